@@ -1,0 +1,1 @@
+"""The Paceline service: store, REST API, pages, bot and background jobs."""

@@ -1,0 +1,1 @@
+"""Commands that work on the database. Each module holds one, as `command`."""

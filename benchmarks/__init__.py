@@ -1,0 +1,1 @@
+"""Measurements of Paceline itself. They print figures and assert nothing about time."""

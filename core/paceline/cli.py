@@ -1,0 +1,69 @@
+"""The `paceline` command. Each subcommand is imported only when it is run, which keeps start-up quick."""
+
+import importlib
+import sys
+import traceback
+
+import click
+
+from paceline.errors import PacelineError
+
+# Name: (the module that holds a click command called `command`, one line of help).
+COMMANDS = {
+    "demo": ("paceline_worker.commands.demo", "Measure, store, compare, plot and comment, all on this machine."),
+    "run": ("paceline_worker.commands.run", "Measure suites, and upload the results when a service is set."),
+    "compare": ("paceline_worker.commands.compare", "Compare two result files, with no service."),
+    "convert": ("paceline_worker.commands.convert", "Print another tool's results as a result file."),
+    "upload": ("paceline_worker.commands.upload", "Convert result files and post them to the service."),
+    "gate": ("paceline_worker.commands.gate", "Wait for a pull request's verdict, and exit by it."),
+    "serve": ("paceline_app.commands.serve", "Migrate the database, then serve the API and the pages."),
+    "project": ("paceline_app.commands.project", "Create, list and configure projects."),
+    "token": ("paceline_app.commands.token", "Create, list and revoke a project's tokens."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module = COMMANDS[cmd_name][0]
+        try:
+            command: click.Command = importlib.import_module(module).command
+        except ModuleNotFoundError as error:
+            if not module.startswith("paceline_app."):
+                raise
+            raise PacelineError(
+                f"`paceline {cmd_name}` needs {error.name}: install Paceline with its `server` extra"
+            ) from error
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="paceline")
+def cli() -> None:
+    """Did this change make anything slower, and how sure are we?
+
+    Exit status: 0 when all is well, 1 when the gate failed, 2 when anything else went wrong.
+    """
+
+
+def main() -> None:
+    """Run a command. Only a failed gate may exit with 1, which is not how click or Python end on an error."""
+    try:
+        sys.exit(cli.main(prog_name="paceline", standalone_mode=False) or 0)
+    except click.ClickException as error:
+        error.show()
+    except click.Abort:
+        click.echo("paceline: interrupted", err=True)
+    except (PacelineError, OSError) as error:
+        click.echo(f"paceline: {error}", err=True)
+    except Exception:  # noqa: BLE001
+        traceback.print_exc()
+    sys.exit(2)

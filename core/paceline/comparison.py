@@ -1,0 +1,107 @@
+"""A comparison of head with base, as the API, the pages, the comment and the command line all see it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import BaseModel, Field
+
+from paceline.units import Better
+from paceline.wire import Identity
+
+Verdict = Literal[
+    "failure", "regression", "suspect", "missing", "improvement", "flaky", "trunk", "environment", "added", "unchanged"
+]  # In the order in which people should see them.
+Status = Literal["failure", "regression", "pending", "inconclusive", "clean"]
+
+
+class Row(BaseModel):
+    """One series in a comparison."""
+
+    testbed: str
+    suite: str
+    name: str
+    params: dict[str, str]
+    metric: str
+    unit: str
+    better: Better = "lower"
+    base: float | None = None
+    head: float | None = None
+    change: float | None = Field(None, description="head / base − 1; null without both sides, or when base is zero.")
+    interval: tuple[float, float] | None = Field(None, description="The 95% interval of `change`.")
+    detectable: float | None = Field(None, description="The smallest change that this evidence could have shown.")
+    noise: float | None = Field(None, description="How much this series varies between trunk runs, as a fraction.")
+    verdict: Verdict
+    reason: str
+    error: str | None = Field(None, description="The head's error, when it failed.")
+    paired: bool = Field(False, description="Both sides were measured in turn.")
+    excused: Literal["accepted", "muted", "not gated"] | None = Field(
+        None, description="Why this verdict does not count towards the status."
+    )
+
+    @property
+    def identity(self) -> Identity:
+        return Identity.of(self.name, self.params, self.metric)
+
+
+class Baseline(BaseModel):
+    """Which commit's results stand for the base on one testbed and suite."""
+
+    testbed: str
+    suite: str
+    commit: str | None = Field(description="The base, else its nearest measured ancestor; null when there is none.")
+    exact: bool = Field(description="Whether `commit` is the base itself.")
+
+
+class Comparison(BaseModel):
+    base: str
+    head: str
+    status: Status
+    counts: dict[Verdict, int]
+    rows: list[Row]
+    baselines: list[Baseline] = Field(default_factory=list)
+    awaiting: list[str] = Field(default_factory=list, description="Shards, testbeds and suites yet to report.")
+    notes: list[str] = Field(default_factory=list, description="What holds for many rows at once, in plain sentences.")
+
+    @classmethod
+    def of(
+        cls,
+        base: str,
+        head: str,
+        rows: list[Row],
+        *,
+        baselines: Iterable[Baseline] = (),
+        awaiting: Iterable[str] = (),
+        notes: Iterable[str] = (),
+    ) -> Self:
+        """A comparison whose status and counts follow from its rows."""
+        awaiting = list(awaiting)
+        return cls(
+            base=base,
+            head=head,
+            status=_status(rows, pending=bool(awaiting)),
+            counts=Counter(row.verdict for row in rows),
+            rows=rows,
+            baselines=list(baselines),
+            awaiting=awaiting,
+            notes=list(notes),
+        )
+
+
+def _status(rows: list[Row], pending: bool) -> Status:
+    counted = {row.verdict for row in rows if not row.excused}
+    if "failure" in counted:
+        return "failure"
+    if "regression" in counted:
+        return "regression"
+    if pending:
+        return "pending"
+    compared = any(row.base is not None and row.head is not None and row.verdict != "environment" for row in rows)
+    return "inconclusive" if "suspect" in counted or not compared else "clean"
+
+
+def gate_exit_code(status: Status, strict: bool = False) -> int:
+    """0 when the change may land, 1 when the gate fails, 2 when there is no answer yet."""
+    if status == "pending":
+        return 2
+    return int(status in ("failure", "regression") or (strict and status == "inconclusive"))

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Installs the programs that the tests drive, where that needs no password. Tests that lack one skip with a notice.
+set -u
+missing=()
+command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
+  [ -x .venv/postgres/bin/initdb ] || missing+=(postgresql)
+command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null ||
+  missing+=(chromium)
+[ ${#missing[@]} -gt 0 ] || exit 0
+
+# Only CI may use sudo: on a person's machine, running tests should not change the system.
+as_root=()
+[ "$(id -u)" = 0 ] || { [ -n "${CI:-}" ] && as_root=(sudo -n); } || as_root=(false)
+if command -v apt-get >/dev/null && "${as_root[@]}" apt-get update -qq &&
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${missing[@]}" >/dev/null; then
+  exit 0
+fi
+if [[ " ${missing[*]} " == *" postgresql "* ]] && command -v micromamba >/dev/null; then
+  micromamba create --quiet --yes --prefix "$PWD/.venv/postgres" --channel conda-forge postgresql
+fi
+echo "The system's packages could not supply: ${missing[*]}. Tests that lack a program will skip." >&2

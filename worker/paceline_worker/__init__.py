@@ -1,0 +1,1 @@
+"""The Paceline worker: measures suites, reads result files and uploads runs."""
