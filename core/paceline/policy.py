@@ -1,0 +1,84 @@
+"""What a project chooses about its verdicts: floors, series to ignore or mute, and what gates."""
+
+import fnmatch
+import functools
+import re
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from paceline.wire import Identity, Label, Name
+
+MAX_PATTERNS = 1000
+
+Pattern = Annotated[
+    Name,
+    Field(
+        description="A glob in which only `*` and `?` are special. It must match all of a series' name, or of its "
+        "label (`add [size=16] (memory)`). With two or more slashes it may also match `testbed/suite/` before either."
+    ),
+]
+Patterns = Annotated[list[Pattern], Field(max_length=MAX_PATTERNS)]
+Fraction = Annotated[float, Field(ge=0, le=100, allow_inf_nan=False)]
+
+
+class _Setting(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Floor(_Setting):
+    pattern: Pattern
+    floor: Fraction
+
+
+class Gate(_Setting):
+    """The rows that count towards a comparison's status. Suspects count where regressions do."""
+
+    verdicts: list[Literal["failure", "regression"]] = ["failure", "regression"]
+    patterns: Patterns = ["*"]
+
+
+class Requirement(_Setting):
+    testbed: Label
+    suite: Label | None = Field(None, description="Default: any suite.")
+
+
+class Policy(_Setting):
+    floor: Fraction = Field(0.02, description="The smallest change that the project cares about, as a fraction.")
+    floors: list[Floor] = Field([], max_length=MAX_PATTERNS, description="Other floors; the first match applies.")
+    ignore: Patterns = Field([], description="Series that get no row.")
+    mute: Patterns = Field([], description="Series that keep their verdict but never count towards the status.")
+    gate: Gate = Gate()
+    required: list[Requirement] = Field([], max_length=MAX_PATTERNS, description="What every pull request must report.")
+
+    def ignores(self, testbed: str, suite: str, identity: Identity) -> bool:
+        return _any_matches(self.ignore, testbed, suite, identity)
+
+    def mutes(self, testbed: str, suite: str, identity: Identity) -> bool:
+        return _any_matches(self.mute, testbed, suite, identity)
+
+    def gates(self, testbed: str, suite: str, identity: Identity, verdict: Literal["failure", "regression"]) -> bool:
+        return verdict in self.gate.verdicts and _any_matches(self.gate.patterns, testbed, suite, identity)
+
+    def floor_for(self, testbed: str, suite: str, identity: Identity) -> float:
+        for rule in self.floors:
+            if _any_matches([rule.pattern], testbed, suite, identity):
+                return rule.floor
+        return self.floor
+
+
+@functools.lru_cache(maxsize=4 * MAX_PATTERNS)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    # Brackets are part of ordinary names, such as pytest's `test_add[16]`, so they start no character class.
+    return re.compile(fnmatch.translate(pattern.replace("[", "[[]")))
+
+
+def _any_matches(patterns: Iterable[str], testbed: str, suite: str, identity: Identity) -> bool:
+    spellings: tuple[str, ...] = ()
+    for pattern in patterns:
+        spellings = spellings or (identity.name, str(identity))
+        prefixes = ("", f"{testbed}/{suite}/") if pattern.count("/") >= 2 else ("",)
+        if any(_compiled(pattern).match(prefix + spelling) for prefix in prefixes for spelling in spellings):
+            return True
+    return False
