@@ -1,0 +1,98 @@
+"""Reads the result files of other benchmark tools, and our own. `read` is the way in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from paceline.errors import PacelineError
+from paceline.formats import (
+    native,
+    pytest_benchmark,
+)
+from paceline.formats.collector import Collector, printable
+from paceline.formats.options import ReadOptions
+from paceline.formats.source import Source, decode, decompress
+from paceline.wire import ResultFile
+
+__all__ = ["FORMATS", "ReadOptions", "Reading", "read"]
+
+
+class Reader(Protocol):
+    """What each format's module offers."""
+
+    def recognises(self, source: Source) -> bool: ...
+
+    def read(self, source: Source, found: Collector) -> None: ...
+
+
+NATIVE = "paceline"
+# In the order in which they are tried: those with the clearest marks come first.
+_JSON_READERS: dict[str, Reader] = {
+    "pytest-benchmark": pytest_benchmark,
+}
+_TEXT_READERS: dict[str, Reader] = {}
+_READERS = _JSON_READERS | _TEXT_READERS
+FORMATS = (NATIVE, *_READERS)
+
+
+@dataclass(frozen=True)
+class Reading:
+    file: ResultFile
+    format: str
+    notes: list[str]  # What was left out or assumed. Each is one printable line.
+    facts: dict[str, str] = field(default_factory=dict)  # What another tool's file says of its host, such as `cpu`.
+
+
+def read(data: bytes, name: str, options: ReadOptions | None = None) -> Reading:
+    """The results in a file of any known format. Errors begin with `name`."""
+    options = options or ReadOptions()
+    with errors_naming(name):
+        return read_source(open_source(data, options), options)
+
+
+@contextmanager
+def errors_naming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except PacelineError as error:
+        raise PacelineError(printable(f"{name}: {error}")) from None
+
+
+def open_source(data: bytes, options: ReadOptions) -> Source:
+    text = decode(decompress(data, options.max_bytes))
+    if not text.strip():
+        raise PacelineError("the file is empty; did the benchmarks run?")
+    return Source(text)
+
+
+def read_source(source: Source, options: ReadOptions) -> Reading:
+    format_ = options.format or _recognise(source)
+    if format_ not in FORMATS:
+        raise PacelineError(f"there is no format called {format_!r}; choose from {', '.join(FORMATS)}")
+    if format_ not in _TEXT_READERS and source.json is None:
+        raise PacelineError(source.json_problem or f"a {format_} file is JSON, and this is not")
+    if format_ == NATIVE:
+        return Reading(native.read(source, options), NATIVE, [])
+    found = Collector(options)
+    _READERS[format_].read(source, found)
+    return reading_of(found, format_)
+
+
+def reading_of(found: Collector, format_: str) -> Reading:
+    if not found.results:
+        causes = "".join(f"; {note}" for note in found.notes[:3])
+        raise PacelineError(f"the file holds no benchmark results (read as {format_}){causes}")
+    facts = {name: printable(fact.strip(), 200) for name, fact in found.facts.items() if fact.strip()}
+    return Reading(found.result_file(), format_, found.notes, facts)
+
+
+def _recognise(source: Source) -> str:
+    if native.recognises(source):
+        return NATIVE
+    for name, reader in _READERS.items():
+        if reader.recognises(source):
+            return name
+    if source.json in ([], {}):
+        raise PacelineError("the file holds no benchmark results")
+    raise PacelineError(source.json_problem or f"unknown format; the known ones are {', '.join(FORMATS)}")

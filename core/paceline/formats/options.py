@@ -1,0 +1,20 @@
+"""What a user may say about a file that the file does not say itself."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from paceline.units import Better
+
+MAX_BYTES = 512 * 2**20
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None  # Default: recognised from the content.
+    # (glob, direction). A glob is matched against each result's name, metric and unit; the last match wins.
+    better: tuple[tuple[str, Better], ...] = ()
+    renames: tuple[tuple[str, str], ...] = ()  # (regular expression, replacement). Never take these from a request.
+    columns: tuple[str, ...] = ()  # CSV: the columns that hold values.
+    unit: str | None = None  # CSV: the unit of values that have none.
+    decimal_mark: Literal[".", ","] | None = None  # CSV: for numbers such as 1,234.
+    max_bytes: int = MAX_BYTES  # After decompression.

@@ -1,0 +1,168 @@
+"""A file's bytes as text, as log lines or as JSON, however it was saved."""
+
+import codecs
+import gzip
+import io
+import json
+import re
+import zlib
+from functools import cached_property
+
+from paceline.errors import PacelineError
+
+MAX_NESTING = 100
+
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\(B)")
+_STAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
+_LOG_PREFIX = re.compile(
+    r"^(?:[^\t\n]{1,200}\t[^\t\n]{1,200}\t)?\ufeff?"  # The job and step that `gh run view --log` adds.
+    rf"(?:{_STAMP}(?: [0-9a-f]{{2}}[OE][ +]| |$)|\[(?:{_STAMP}|\d\d:\d\d:\d\d(?:\.\d{{1,9}})?)\] ?|\d\d:\d\d:\d\d )",
+    re.MULTILINE,
+)
+_JSON_START = re.compile(r'^[ \t]*(?:\{\s*(?:["}]|\Z)|\[\s*(?:[{\[\]]|\Z))', re.MULTILINE)
+_C_NON_FINITE = re.compile(r"(?<=: )(?:-?nan(?:\(ind\))?|-NaN|-?inf)(?=,?$)", re.MULTILINE)
+_SPACE = re.compile(r"[\s\x00\x1a]*")
+_UNFINISHED_TOKEN = re.compile(r"[\w.+\\-]{0,12}[\s\x00]*\Z")
+
+
+def decompress(data: bytes, max_bytes: int) -> bytes:
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
+        except EOFError:
+            raise PacelineError(f"the gzip data is cut off after {len(data):,} bytes") from None
+        except (OSError, zlib.error) as error:
+            raise PacelineError(f"the gzip data is damaged: {error}") from None
+    if len(data) > max_bytes:
+        raise PacelineError(f"the file is larger than the limit of {max_bytes:,} bytes")
+    return data
+
+
+def decode(data: bytes) -> str:
+    """Text with `\\n` for every kind of line end, and without colour codes."""
+    if data.startswith(b"PK\x03\x04"):
+        raise PacelineError("this is a zip archive or a spreadsheet: unpack it, or save the sheet as CSV")
+    if encoding := _wide_encoding(data):
+        text = data.decode(encoding, errors="replace")
+    else:
+        try:
+            text = data.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            text = _decode_mixed(data.removeprefix(codecs.BOM_UTF8))
+    text = text.lstrip("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return _COLOUR.sub("", text)
+
+
+def _wide_encoding(data: bytes) -> str | None:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if data.startswith(mark):
+            return encoding
+    even, odd = data[0:200:2], data[1:200:2]
+    if odd.count(0) > len(odd) / 2 > even.count(0):
+        return "utf-16-le"
+    return "utf-16-be" if even.count(0) > len(even) / 2 > odd.count(0) else None
+
+
+def _decode_mixed(data: bytes) -> str:
+    """Line by line, so that one stray byte in a log does not garble every µs in it."""
+    lines = []
+    for line in data.splitlines(keepends=True):
+        try:
+            lines.append(line.decode())
+        except UnicodeDecodeError:
+            lines.append(line.decode("cp1252", errors="replace"))
+    return "".join(lines)
+
+
+class Source:
+    """The views of one file that readers choose from. Each is worked out at most once."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def log(self) -> str:
+        """The text without the time stamps that CI systems put before each line."""
+        return _LOG_PREFIX.sub("", self.text)
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return self.log.split("\n")
+
+    @property
+    def json(self) -> object:
+        """The JSON value, or None. Several values, as in JSON lines, are joined into one list."""
+        return self._parsed[0]
+
+    @property
+    def json_problem(self) -> str | None:
+        """Why a file that starts like JSON is not JSON."""
+        return self._parsed[1]
+
+    @cached_property
+    def _parsed(self) -> tuple[object, str | None]:
+        text = self.text if _JSON_START.match(self.text.lstrip()) else self.log
+        if not (start := _JSON_START.search(text)):
+            return None, None
+        try:
+            return parse_json(text, start.start()), None
+        except PacelineError as error:
+            return None, str(error)
+
+
+def parse_json(text: str, start: int = 0) -> object:
+    """The JSON from `start` on. Other output may follow it, as when a tool's stdout was saved."""
+    try:
+        try:
+            values = _json_values(text, start)
+        except json.JSONDecodeError:
+            values = _json_values(text[:start] + _C_NON_FINITE.sub("NaN", text[start:]), start)
+    except json.JSONDecodeError as error:
+        raise PacelineError(_describe(error)) from None
+    except RecursionError:
+        raise _too_deep() from None
+    except ValueError:
+        raise PacelineError("the JSON holds a number with thousands of digits") from None
+    _check_nesting(values)
+    if len(values) == 1:
+        return values[0]
+    return [item for value in values for item in (value if isinstance(value, list) else [value])]
+
+
+def _json_values(text: str, position: int) -> list[object]:
+    decoder = json.JSONDecoder(strict=False)
+    values: list[object] = []
+    while True:
+        position += len(match[0]) if (match := _SPACE.match(text, position)) else 0
+        if values and not text.startswith(("{", "["), position):
+            if text.startswith((",", "}", "]", '"'), position) or _JSON_START.search(text, position):
+                raise json.JSONDecodeError("Unexpected text", text, position)
+            return values
+        value, position = decoder.raw_decode(text, position)
+        values.append(value)
+
+
+def _describe(error: json.JSONDecodeError) -> str:
+    place = f"line {error.lineno}, column {error.colno}"
+    if error.msg.startswith("Unterminated") or _UNFINISHED_TOKEN.match(error.doc[error.pos :].strip()):
+        return f"the JSON is cut off at {place}; did the tool finish writing it?"
+    return f"invalid JSON at {place}: {error.msg[0].lower()}{error.msg[1:]}"
+
+
+def _check_nesting(level: list[object]) -> None:
+    for _ in range(MAX_NESTING + 1):
+        inner = [node.values() if isinstance(node, dict) else node for node in level if isinstance(node, dict | list)]
+        if not inner:
+            return
+        level = [child for children in inner for child in children if type(child) is not float]
+    raise _too_deep()
+
+
+def _too_deep() -> PacelineError:
+    return PacelineError(f"the JSON is nested deeper than the limit of {MAX_NESTING} levels")

@@ -1,0 +1,15 @@
+"""`paceline convert`."""
+
+import click
+
+from paceline.formats import ReadOptions
+from paceline_worker.files import read_result_file, reading_options
+
+
+@click.command("convert")
+@click.argument("file")
+@reading_options
+def command(file: str, reading: ReadOptions) -> None:
+    """Print FILE, in any known format, as a Paceline result file. FILE may be `-`, for stdin."""
+    # As bytes: JSON is UTF-8, whatever the terminal's encoding is.
+    click.echo(read_result_file(file, reading).to_json(indent=2).encode())

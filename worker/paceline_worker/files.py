@@ -1,0 +1,107 @@
+"""Result files on disk, and the flags that every command which reads them shares."""
+
+import functools
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from paceline import formats
+from paceline.errors import PacelineError
+from paceline.formats import FORMATS, Reading, ReadOptions
+from paceline.units import Better
+from paceline.wire import ResultFile
+
+STDIN = "-"
+
+
+def read_result_file(path: str | os.PathLike[str], options: ReadOptions | None = None) -> ResultFile:
+    """The results in a file of any known format, or on stdin for `-`. Notes go to stderr."""
+    return read_and_report(path, options).file
+
+
+def read_and_report(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Reading:
+    """`read_result_file`, for callers that also want the format's name or the host's facts."""
+    options = options or ReadOptions()
+    name = "stdin" if os.fspath(path) == STDIN else os.fspath(path)
+    reading = formats.read(read_bytes(path, options), name, options)
+    for note in reading.notes:
+        click.echo(f"{name}: {note}", err=True)
+    return reading
+
+
+def read_bytes(path: str | os.PathLike[str], options: ReadOptions) -> bytes:
+    """At most one byte beyond the limit, which is enough to tell that a file exceeds it."""
+    if os.fspath(path) == STDIN:
+        return sys.stdin.buffer.read(options.max_bytes + 1)
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(options.max_bytes + 1)
+    except OSError as error:
+        raise PacelineError(f"{os.fspath(path)}: cannot be read: {error.strerror}") from None
+
+
+def _direction(rule: str) -> tuple[str, Better]:
+    pattern, _, word = rule.rpartition("=")
+    if word.lower() not in ("lower", "higher"):
+        raise click.BadParameter(f"{rule!r} must be, or end in, `lower` or `higher`", param_hint="--better")
+    return pattern or "*", "lower" if word.lower() == "lower" else "higher"
+
+
+def _rename(pattern: str, replacement: str) -> tuple[str, str]:
+    try:
+        re.sub(pattern, replacement, "")
+    except (re.error, IndexError) as error:
+        raise click.BadParameter(f"{pattern!r} to {replacement!r}: {error}", param_hint="--rename") from None
+    return pattern, replacement
+
+
+_FLAGS = (
+    click.option(
+        "--format",
+        "format_",
+        type=click.Choice(FORMATS, case_sensitive=False),
+        metavar="NAME",
+        help=f"Default: recognised from the content. One of {', '.join(FORMATS)}.",
+    ),
+    click.option(
+        "--better",
+        multiple=True,
+        metavar="[GLOB=]lower|higher",
+        help="Which way is better: for every result, or for those whose name, metric or unit matches. Repeatable.",
+    ),
+    click.option(
+        "--rename",
+        nargs=2,
+        multiple=True,
+        metavar="REGEX TEXT",
+        help="Replace REGEX with TEXT in benchmark names. Repeatable.",
+    ),
+    click.option("--column", multiple=True, metavar="HEADING", help="CSV: a column that holds values. Repeatable."),
+    click.option("--unit", help="CSV: the unit of values that name none."),
+    click.option("--decimal-mark", type=click.Choice([".", ","]), help="CSV: settles numbers such as 1,234."),
+)
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the flags that say how to read files. The command gets them as one argument, `reading: ReadOptions`."""
+
+    @functools.wraps(command)
+    def with_reading(*args: Any, **flags: Any) -> Any:
+        reading = ReadOptions(
+            format=flags.pop("format_"),
+            better=tuple(map(_direction, flags.pop("better"))),
+            renames=tuple(_rename(*pair) for pair in flags.pop("rename")),
+            columns=flags.pop("column"),
+            unit=flags.pop("unit"),
+            decimal_mark=flags.pop("decimal_mark"),
+        )
+        return command(*args, reading=reading, **flags)
+
+    for flag in reversed(_FLAGS):
+        flag(with_reading)
+    return with_reading
