@@ -1,0 +1,189 @@
+"""The service's HTTP API, for one project. Every request that the worker makes goes through here."""
+
+import gzip
+import ipaddress
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any, Self, TypeVar
+from urllib.parse import quote, urlsplit
+
+import httpx2
+import stamina
+from pydantic import BaseModel, ValidationError
+
+from paceline.comparison import Comparison
+from paceline.errors import PacelineError
+from paceline.wire import Receipt, Run
+from paceline_worker.settings import Service, how_to_set
+from paceline_worker.terminal import printable
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_ATTEMPTS = 6  # About five seconds in all, when the service does not say how long to wait.
+_LONGEST_WAIT = 60.0
+_FIELDS_SHOWN = 10
+
+stamina.instrumentation.set_on_retry_hooks(())  # Its default hooks would log into our output.
+
+
+class UnavailableError(PacelineError):
+    """No answer, or a passing fault: the same request may succeed later."""
+
+    def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class RefusedError(PacelineError):
+    """The service said no, and would say so again. `kind` is the problem's RFC 9457 `type`."""
+
+    def __init__(self, message: str, status: int, kind: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        self.kind = kind
+
+
+class Client:
+    """Paths are relative to the project's API, as in `client.get("/runs", limit=10)`."""
+
+    def __init__(self, service: Service, *, attempts: int = _ATTEMPTS, timeout: float = 120) -> None:
+        self.service = service
+        self._attempts = attempts
+        headers = {"User-Agent": "paceline"}
+        if service.token:
+            headers["Authorization"] = f"Bearer {service.token}"
+        self._http = httpx2.Client(
+            base_url=f"{service.url}/api/v1/projects/{quote(service.project, safe='')}",
+            headers=headers,
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
+            # Naming a transport turns the proxy variables off: a proxy cannot reach this machine's loopback.
+            transport=httpx2.HTTPTransport() if _is_loopback(service.url) else None,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def post_run(self, run: Run) -> Receipt:
+        """Safe to repeat: the service stores one key, or one body, once."""
+        body = gzip.compress(run.to_json().encode(), compresslevel=3, mtime=0)
+        headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
+        return self._parse(self._request("POST", "/runs", content=body, headers=headers), Receipt)
+
+    def pull(self, number: int, head: str | None = None) -> Comparison:
+        """The comparison of one head of a pull request, by default its newest."""
+        return self._parse(self._request("GET", f"/pulls/{number}", params=_given({"head": head})), Comparison)
+
+    def comment(self, number: int) -> str:
+        return self._request("GET", f"/pulls/{number}/comment").text
+
+    def get(self, path: str, **params: str | int | None) -> Any:
+        return self._json(self._request("GET", path, params=_given(params)))
+
+    def post(self, path: str, body: object = None) -> Any:
+        """Retried like every request, so the route must be safe to repeat."""
+        return self._json(self._request("POST", path, json=body))
+
+    def _request(self, method: str, path: str, **options: Any) -> httpx2.Response:
+        retried = stamina.retry(
+            on=_backoff, attempts=self._attempts, timeout=_LONGEST_WAIT, wait_initial=0.125, wait_jitter=0.25
+        )
+        return retried(self._attempt)(method, path, options)
+
+    def _attempt(self, method: str, path: str, options: dict[str, Any]) -> httpx2.Response:
+        try:
+            response = self._http.request(method, path, **options)
+        except httpx2.RequestError as error:
+            cause = self._safe(str(error) or type(error).__name__)
+            raise UnavailableError(f"cannot reach {self.service.url}: {cause}") from None
+        if response.is_success:
+            return response
+        status, problem = response.status_code, _problem(response)
+        message = self._explain(response, problem)
+        if status in (408, 429) or status >= 500:
+            raise UnavailableError(message, status, _retry_after(response))
+        raise RefusedError(message, status, str(problem.get("type", "")))
+
+    def _explain(self, response: httpx2.Response, problem: Mapping[str, Any]) -> str:
+        lines = [f"{self.service.url} answered {response.status_code} {problem.get('title', response.reason_phrase)}"]
+        errors = problem.get("errors")
+        fields = [error for error in errors if isinstance(error, dict)] if isinstance(errors, list) else []
+        if fields:
+            lines += [f"{error.get('field') or 'body'}: {error.get('message')}" for error in fields[:_FIELDS_SHOWN]]
+            if len(fields) > _FIELDS_SHOWN:
+                lines.append(f"and {len(fields) - _FIELDS_SHOWN} more")
+        elif detail := problem.get("detail"):
+            lines[0] += f": {detail}"
+        if response.has_redirect_location:
+            lines.append(f"It points to {response.headers['location']}; correct the address (--url, PACELINE_URL).")
+        elif response.status_code == 401:
+            lines.append(f"Give a token of project {self.service.project} with {how_to_set('token')}.")
+        return "\n  ".join(self._safe(line) for line in lines)
+
+    def _safe(self, text: str) -> str:
+        """Text from the other end, which may be a proxy that repeats our headers."""
+        return printable(text.replace(self.service.token, "[token]") if self.service.token else text)
+
+    def _json(self, response: httpx2.Response) -> Any:
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            raise self._strange(response) from None
+
+    def _parse(self, response: httpx2.Response, model: type[Model]) -> Model:
+        try:
+            return model.model_validate_json(response.content)
+        except ValidationError:
+            raise self._strange(response) from None
+
+    def _strange(self, response: httpx2.Response) -> RefusedError:
+        message = f"{self.service.url} did not answer as a Paceline service does: check the address and its version"
+        return RefusedError(message, response.status_code)
+
+
+def _given(params: Mapping[str, str | int | None]) -> dict[str, str | int]:
+    return {name: value for name, value in params.items() if value is not None}
+
+
+def _is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def _problem(response: httpx2.Response) -> dict[str, Any]:
+    try:
+        problem = json.loads(response.content)
+    except ValueError:
+        return {}
+    return problem if isinstance(problem, dict) else {}
+
+
+def _retry_after(response: httpx2.Response) -> float | None:
+    value = response.headers.get("retry-after", "").strip()
+    if value.isdecimal():
+        return float(value)
+    try:
+        return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
+    except (ValueError, TypeError):
+        return None
+
+
+def _backoff(error: BaseException) -> bool | float:
+    """Whether to try again, or the seconds to wait first where the service named them."""
+    if not isinstance(error, UnavailableError):
+        return False
+    if not error.retry_after:
+        return True
+    return error.retry_after if error.retry_after < _LONGEST_WAIT else False

@@ -1,0 +1,93 @@
+"""What git knows about the commits being measured. Outside a repository, or without git, it knows nothing."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from paceline.wire import Commit
+
+ANCESTORS = 500  # Enough to join two nightly runs of a very busy trunk.
+_LONGEST_TITLE = 1000
+_REMOTES = ("upstream", "origin")
+
+
+@dataclass(frozen=True)
+class Repository:
+    folder: Path = Path()
+
+    def resolve(self, revision: str) -> str | None:
+        """The full SHA of a commit, branch or tag."""
+        return self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+
+    def commit(self, revision: str) -> Commit | None:
+        if not (sha := self.resolve(revision)):
+            return None
+        parents, time, title = self._read(sha)
+        return Commit(sha=sha, parents=parents, ancestors=self.ancestors(sha), time=time, title=title)
+
+    def ancestors(self, revision: str) -> list[str]:
+        """First-parent ancestors, newest first."""
+        line = self._first_parents(revision, ANCESTORS + 1)
+        if 0 < len(line) <= ANCESTORS:
+            line += self._read(line[-1])[0][:1]  # A shallow clone's oldest commit still names its parent.
+        return line[1:]
+
+    def merge_base(self, sha: str, others: Sequence[str]) -> str | None:
+        """The newest commit that `sha` shares with any of `others`."""
+        return self._git("merge-base", "--end-of-options", sha, *others) if others else None
+
+    def checked_out_branch(self) -> str | None:
+        ref = self._git("symbolic-ref", "--quiet", "HEAD")
+        return ref and ref.removeprefix("refs/heads/")
+
+    def default_branch(self) -> str | None:
+        for remote in _REMOTES:
+            if ref := self._git("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD"):
+                return ref.removeprefix(f"refs/remotes/{remote}/")
+        return next((name for name in ("main", "master", "trunk") if self.tips(name)), None)
+
+    def tips(self, branch: str) -> list[str]:
+        """Where a branch stands on the usual remotes and here; any of these may lag behind the others."""
+        refs = [*(f"refs/remotes/{remote}/{branch}" for remote in _REMOTES), f"refs/heads/{branch}"]
+        return [sha for ref in refs if (sha := self.resolve(ref))]
+
+    def lies_on(self, sha: str, branch: str) -> bool:
+        """Whether the branch once stood at this commit, as opposed to having merged it."""
+        return any(sha in self._first_parents(tip, 100_000) for tip in set(self.tips(branch)))
+
+    def branches_at(self, sha: str) -> list[str]:
+        refs = self._git("for-each-ref", f"--points-at={sha}", "--format=%(refname)", "refs/heads", "refs/remotes")
+        names = {ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1] for ref in (refs or "").split()}
+        return sorted(names - {"HEAD"})
+
+    def is_dirty(self) -> bool:
+        """Whether tracked files differ from HEAD. Untracked ones, such as results, do not count."""
+        return bool(self._git("status", "--porcelain", "--untracked-files=no"))
+
+    def _first_parents(self, revision: str, most: int) -> list[str]:
+        shas = self._git("rev-list", "--first-parent", f"--max-count={most}", "--end-of-options", revision, "--")
+        return (shas or "").split()
+
+    def _read(self, sha: str) -> tuple[list[str], datetime | None, str | None]:
+        """Parents, time and title from the commit object itself: `git log` hides parents in a shallow clone."""
+        header, _, message = (self._git("cat-file", "commit", sha) or "").partition("\n\n")
+        fields = [line.split(" ") for line in header.split("\n")]
+        parents = [words[1] for words in fields if words[0] == "parent"]
+        seconds = next((words[-2] for words in fields if words[0] == "committer"), "")
+        time = datetime.fromtimestamp(int(seconds), UTC) if seconds.isdecimal() and int(seconds) < 2**32 else None
+        title = message.partition("\n")[0].strip()[:_LONGEST_TITLE]
+        return parents, time, title or None
+
+    def _git(self, *arguments: str) -> str | None:
+        # Asking about a commit must neither lock the index nor make a partial clone fetch.
+        environment = os.environ | {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+        try:
+            done = subprocess.run(
+                ["git", *arguments], cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True
+            )
+        except FileNotFoundError:
+            return None
+        return None if done.returncode else done.stdout.decode(errors="replace").strip() or None

@@ -1,0 +1,205 @@
+"""Says where a result file belongs: flags win, then what the file says, then CI variables and git."""
+
+import functools
+import re
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from paceline.errors import PacelineError, field_path
+from paceline.wire import Commit, Pull, ResultFile, Testbed
+from paceline_worker.ci import CiJob, CiPull, current_job
+from paceline_worker.git import Repository
+from paceline_worker.sending.options import UploadOptions
+from paceline_worker.terminal import note, short_sha
+
+Model = TypeVar("Model", bound=BaseModel)
+
+DEFAULT_TESTBED = "default"  # Not the host's name: in CI and containers that would start a new history every time.
+
+
+def describe(file: ResultFile, upload: UploadOptions) -> ResultFile:
+    """`file` with its commit, branch, pull request and testbed. What nothing tells is left for `deliver` to ask for."""
+    git, job = Repository(), current_job()
+    commit = _commit(file.commit, upload.commit, git, job)
+    if job and commit and not _is_about(job, commit):
+        job = _for_another_commit(job, commit)
+    pull = _pull(file, commit, upload, git, job.pull if job else None)
+    branch = upload.branch or file.branch or (job and job.branch) or _branch(commit, pull, upload, git)
+    described = build(
+        ResultFile,
+        dict(file),
+        commit=commit,
+        branch=branch,
+        pull=pull,
+        testbed=_testbed(file.testbed, upload),
+        suite=upload.suite or file.suite,
+        ci_url=file.ci_url or (job and job.url),
+        results=file.results[:1],  # They are valid already, and there may be very many.
+    )
+    key = upload.key or (None if _is_relabelled(file, described) else file.key)
+    return described.model_copy(update={"key": key, "results": file.results})
+
+
+def build(model: type[Model], fields: dict[str, Any], **changes: Any) -> Model:
+    """A wire model from values that came from outside."""
+    try:
+        return model(**(fields | changes))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = field_path((model.__name__.lower(), *problem["loc"])).removeprefix("resultfile.")
+        raise PacelineError(f"{place} cannot be {problem['input']!r}: {problem['msg']}") from None
+
+
+@functools.cache
+def _note_once(text: str) -> None:
+    note(text)
+
+
+def _same(one: str | None, other: str | None) -> bool:
+    """Whether two SHAs, either of which may be abbreviated, name one commit."""
+    if not one or not other:
+        return False
+    short, long = sorted((one.lower(), other.lower()), key=len)
+    return short == long or (len(short) >= 7 and len(long) >= 40 and long.startswith(short))
+
+
+def _is_relabelled(file: ResultFile, described: ResultFile) -> bool:
+    """Whether flags made this another run than the one that the file's key names."""
+    return bool(
+        (file.commit and described.commit and not _same(file.commit.sha, described.commit.sha))
+        or (file.testbed and file.testbed != described.testbed)
+        or (file.pull and described.pull and file.pull.number != described.pull.number)
+        or (file.branch and file.branch != described.branch)
+        or file.suite != described.suite
+    )
+
+
+def _commit(stated: Commit | None, flag: str | None, git: Repository, job: CiJob | None) -> Commit | None:
+    if flag:
+        known = git.commit(flag) or build(Commit, {"sha": flag})
+    elif stated:
+        # A file's `v1.2` or `main` is a label from another time or place, not one of this checkout's refs.
+        known = (git.commit(stated.sha) if re.fullmatch("[0-9a-f]{7,}", stated.sha) else None) or stated
+    elif not (job and job.forwards) and (head := git.commit("HEAD")):
+        if git.is_dirty():
+            _note_once(f"The working tree has uncommitted changes; the results are filed under {short_sha(head.sha)}.")
+        return head
+    else:
+        return (git.commit(job.sha) or build(Commit, {"sha": job.sha})) if job and job.sha else None
+    return _completed(stated, known) if stated and _same(stated.sha, known.sha) else known
+
+
+def _completed(stated: Commit, known: Commit) -> Commit:
+    """What the file says of a commit, with the gaps filled from git."""
+    agree = len(stated.lineage) == 1 or stated.lineage[1:2] == known.lineage[1:2]
+    return Commit(
+        sha=max(stated.sha, known.sha, key=len),
+        parents=stated.parents or (known.parents if agree else []),
+        ancestors=max(stated.ancestors, known.ancestors if agree else [], key=len),
+        time=stated.time or known.time,
+        title=stated.title or known.title,
+    )
+
+
+def _is_about(job: CiJob, commit: Commit) -> bool:
+    """Whether the job's branch and pull request are this commit's. A job may also measure the base, or backfill."""
+    if not job.pull:
+        return _same(job.sha, commit.sha)
+    # The parents count because a job may merge the target into the head by itself.
+    return any(
+        _same(own, sha) for own in (job.pull.head, job.pull.merge) for sha in (commit.sha, *commit.parents)
+    ) and (not _same(job.sha, commit.sha) or job.sha in (job.pull.head, job.pull.merge))
+
+
+def _for_another_commit(job: CiJob, commit: Commit) -> CiJob:
+    pull = job.pull
+    on_target = pull and any(_same(commit.sha, sha) for sha in (pull.target_tip, pull.merge_base, job.sha))
+    return CiJob(commit.sha, pull.target if pull and on_target else None, job.url)
+
+
+def _pull(
+    file: ResultFile, commit: Commit | None, upload: UploadOptions, git: Repository, ci: CiPull | None
+) -> Pull | None:
+    named = file.pull or ci
+    number = named.number if named and upload.pull is None else upload.pull
+    if number is None:
+        if upload.base or upload.target:
+            raise PacelineError("--base and --target describe a pull request: give --pull N as well")
+        return None
+    if commit is None:
+        raise PacelineError(f"which commit of pull request {number} was measured? Give --commit SHA")
+    ci = ci if ci and ci.number == number else CiPull(number)
+    fields: dict[str, Any] = {"number": number, "target": ci.target, "title": ci.title}
+    if ci.head and not _same(ci.head, commit.sha):
+        fields["head"] = ci.head
+    if file.pull and file.pull.number == number:
+        moved = file.commit and not _same(file.commit.sha, commit.sha)
+        fields |= file.pull.model_dump(exclude_none=True, exclude={"head"} if moved else None)
+    fields["target"] = upload.target or fields["target"]
+    if upload.base:
+        fields |= {"base": _named_base(upload.base, commit, git), "base_ancestors": []}
+    elif "base" not in fields:
+        fields["base"] = _found_base(commit, ci, fields["target"] or _trunk(upload, git), git)
+    if fields["base"] not in commit.lineage and not fields.get("base_ancestors"):
+        fields["base_ancestors"] = git.ancestors(fields["base"])
+    return build(Pull, fields)
+
+
+def _named_base(name: str, commit: Commit, git: Repository) -> str:
+    """A commit is taken as it is. A branch has moved on since the pull request left it, so it gives the merge base."""
+    tips = git.tips(name.removeprefix("origin/").removeprefix("upstream/"))
+    return _merge_base(commit, tips, git) or git.resolve(name) or name
+
+
+def _merge_base(commit: Commit, tips: list[str], git: Repository) -> str | None:
+    # A tip that is the commit itself is a fork's or a local `main` that carries the pull request.
+    base = git.merge_base(commit.sha, [tip for tip in tips if tip != commit.sha])
+    return None if base == commit.sha else base
+
+
+def _found_base(commit: Commit, ci: CiPull, target: str | None, git: Repository) -> str:
+    if _same(commit.sha, ci.merge):
+        if base := next(iter(commit.parents), ci.target_tip):
+            return base
+    elif ci.merge_base and _same(commit.sha, ci.head):
+        return ci.merge_base
+    tips = git.tips(target) if target else []
+    if ci.target_tip and git.resolve(ci.target_tip):
+        tips.append(ci.target_tip)
+    if base := _merge_base(commit, tips, git):
+        return base
+    if ci.target_tip:
+        _note_once(
+            f"This clone is too shallow to find the merge base, so the tip of {target} stands in for it. "
+            "Fetch the history (`fetch-depth: 0`), or measure CI's merge commit."
+        )
+        return ci.target_tip
+    raise PacelineError(
+        f"git finds no merge base of {short_sha(commit.sha)} and {target or 'trunk'} here: give --base SHA, "
+        "name the branch that the pull request aims at with --target, or fetch more history"
+    )
+
+
+def _trunk(upload: UploadOptions, git: Repository) -> str | None:
+    return upload.settings.get("trunk", str) or git.default_branch()
+
+
+def _branch(commit: Commit | None, pull: Pull | None, upload: UploadOptions, git: Repository) -> str | None:
+    if not commit:
+        return None
+    checked_out = git.checked_out_branch()
+    if checked_out and git.resolve("HEAD") == commit.sha:
+        return checked_out
+    if pull:
+        return f"pull/{pull.number}"
+    for branch in (_trunk(upload, git), checked_out):
+        if branch and git.lies_on(commit.sha, branch):
+            return branch
+    return next(iter(git.branches_at(commit.sha)), None)
+
+
+def _testbed(stated: Testbed | None, upload: UploadOptions) -> Testbed:
+    named = stated.name if stated and stated.name != DEFAULT_TESTBED else None
+    name = upload.testbed or named or upload.settings.get("testbed", str) or DEFAULT_TESTBED
+    return build(Testbed, {"name": name, "facts": stated.facts if stated else {}})

@@ -1,0 +1,175 @@
+"""Results and comparisons as tables on stdout, and notes on stderr."""
+
+import re
+import statistics
+import sys
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+import click
+
+from paceline.comparison import Comparison, Row, Status, Verdict
+from paceline.units import format_change, format_percent, format_value
+from paceline.wire import Result, ResultFile
+
+Cell = str | tuple[str, str]  # Text, or text and its rich style.
+
+_VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+_PLURALS = {"failure", "regression", "suspect", "improvement"}
+_QUIET_ROWS = 30  # Beyond this many, unchanged and added rows would push the others off the screen.
+_STYLES: dict[Verdict | Status, str] = {
+    "failure": "bold red",
+    "regression": "bold red",
+    "suspect": "yellow",
+    "missing": "yellow",
+    "pending": "yellow",
+    "inconclusive": "yellow",
+    "improvement": "green",
+    "clean": "green",
+}
+_NUMERIC = {"Value", "Spread", "Samples", "Base", "Head", "Change", "95% interval"}
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """`text` on one line, with the characters that would steer a terminal spelt out."""
+    return _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
+
+
+def note(text: str) -> None:
+    click.echo("\n".join(printable(line) for line in text.split("\n")), err=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_results(file: ResultFile) -> None:
+    rows = [(_result_cells(result), _last_line(result.error)) for result in file.results]
+    _print([], ["Benchmark", "Value", "Spread", "Samples"], rows, [])
+
+
+def print_comparison(comparison: Comparison, *, every_row: bool = False) -> None:
+    """A headline, the rows with those that need attention first, and what holds for all of them."""
+    rows = sorted(comparison.rows, key=_urgency)
+    footer = [*_baseline_notes(comparison), *comparison.notes]
+    if comparison.awaiting:
+        footer.append(f"Waiting for: {', '.join(comparison.awaiting)}.")
+    for verdict in ("unchanged", "added"):
+        if not every_row and (count := comparison.counts.get(verdict, 0)) > _QUIET_ROWS:
+            rows = [row for row in rows if row.verdict != verdict]
+            footer.append(f"{count:,} {verdict} rows are not shown.")
+
+    places = [name for name in ("testbed", "suite") if len({getattr(row, name) for row in comparison.rows}) > 1]
+    columns = ["Verdict", "Benchmark", "Base", "Head", "Change", "95% interval"]
+    if not any(row.interval for row in rows):
+        columns.pop()
+    header: list[Cell] = [
+        (_headline(comparison), _STYLES[comparison.status]),
+        f"Head {short_sha(comparison.head)} against base {short_sha(comparison.base)}",
+    ]
+    _print(header, columns, [(_row_cells(row, places)[: len(columns)], _why(row)) for row in rows], footer)
+
+
+def short_sha(sha: str) -> str:
+    return sha[:7] if re.fullmatch("[0-9a-f]{40,}", sha) else sha
+
+
+def _last_line(error: str | None) -> str:
+    """Where a traceback says what happened."""
+    return (error or "").strip().rpartition("\n")[2][:300]
+
+
+def _result_cells(result: Result) -> list[Cell]:
+    if not result.samples:
+        return [str(result.identity), ("failed", _STYLES["failure"]), "", ""]
+    spread = "–"
+    if len(result.samples) >= 4 and result.value:
+        low, _, high = statistics.quantiles(result.samples, method="inclusive")
+        spread = "±" + format_percent((high - low) / 2 / result.value)
+    return [str(result.identity), format_value(result.value, result.unit), spread, f"{len(result.samples):,}"]
+
+
+def _urgency(row: Row) -> tuple[bool, int, float]:
+    # Unchanged rows keep their order, which is easier to search than the order of their noise.
+    size = 0 if row.verdict == "unchanged" else abs(row.change or 0)
+    return row.verdict == "unchanged" or bool(row.excused), _VERDICTS.index(row.verdict), -size
+
+
+def _headline(comparison: Comparison) -> str:
+    counts = [
+        counted(count, verdict) if verdict in _PLURALS else f"{count:,} {verdict}"
+        for verdict in _VERDICTS
+        if (count := comparison.counts.get(verdict))
+    ]
+    return f"{comparison.status.capitalize()}: {', '.join(counts) or 'no results'}"
+
+
+def _baseline_notes(comparison: Comparison) -> Iterable[str]:
+    for baseline in comparison.baselines:
+        place = f"{baseline.testbed}/{baseline.suite}"
+        if baseline.commit is None:
+            yield f"{place}: neither the base nor any ancestor of it was measured."
+        elif not baseline.exact:
+            yield f"{place}: the base was not measured, so its ancestor {short_sha(baseline.commit)} stands in."
+
+
+def _row_cells(row: Row, places: Sequence[str]) -> list[Cell]:
+    place = "/".join(getattr(row, name) for name in places)
+    style = "" if row.excused else _STYLES.get(row.verdict, "")
+    return [
+        (f"{row.verdict} ({row.excused})" if row.excused else row.verdict, style),
+        f"{place}: {row.identity}" if place else str(row.identity),
+        format_value(row.base, row.unit),
+        "failed" if row.error else format_value(row.head, row.unit),
+        (format_change(row.change), style),
+        " to ".join(map(format_change, row.interval)) if row.interval else "–",
+    ]
+
+
+def _why(row: Row) -> str:
+    if row.verdict == "unchanged":
+        return ""
+    error = _last_line(row.error)
+    return row.reason if error[:40] in row.reason else f"{row.reason}: {error}"
+
+
+def _print(
+    header: Sequence[Cell], columns: Sequence[str], rows: Sequence[tuple[list[Cell], str]], footer: Sequence[Cell]
+) -> None:
+    """Each row has a remark, which a terminal shows under the name. In a pipe, a row is one line however long."""
+    # Imported here because `paceline upload` needs only `note`, and has to start quickly.
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def text(cell: Cell) -> Text:
+        words, style = (cell, "") if isinstance(cell, str) else cell
+        return Text.assemble((printable(words), style))
+
+    piped = not sys.stdout.isatty()
+    table = Table(box=None, pad_edge=False)
+    for column in columns:
+        justify_right = column in _NUMERIC
+        table.add_column(
+            column, justify="right" if justify_right else "left", no_wrap=column != "Benchmark", overflow="fold"
+        )
+    for cells, remark in rows:
+        texts = [text(cell) for cell in cells]
+        if remark and piped:
+            texts.append(text(remark))
+        elif remark:
+            texts[columns.index("Benchmark")].append("\n").append(text((remark, "dim")))
+        table.add_row(*texts)
+
+    console = Console(width=1_000_000 if piped else None)
+    with console.capture() as capture:
+        for line in header:
+            console.print(text(line))
+        if rows:
+            console.print("", table)
+        console.line()
+        for line in footer:
+            console.print(text(line))
+    output = "\n".join(line.rstrip() for line in capture.get().strip("\n").split("\n"))
+    print(output.encode(console.encoding, "replace").decode(console.encoding), flush=True)
