@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,11 @@ import click
 from paceline import formats
 from paceline.errors import PacelineError
 from paceline.formats import FORMATS, Reading, ReadOptions
+from paceline.formats.fields import as_object
+from paceline.formats.source import decompress, is_pickle, parse_json
 from paceline.units import Better
 from paceline.wire import ResultFile
+from paceline_worker.pickles import unpickle_measurements
 
 STDIN = "-"
 
@@ -28,10 +32,35 @@ def read_and_report(path: str | os.PathLike[str], options: ReadOptions | None = 
     """`read_result_file`, for callers that also want the format's name or the host's facts."""
     options = options or ReadOptions()
     name = "stdin" if os.fspath(path) == STDIN else os.fspath(path)
-    reading = formats.read(read_bytes(path, options), name, options)
+    reading = read_file(path, name, options)
     for note in reading.notes:
         click.echo(f"{name}: {note}", err=True)
     return reading
+
+
+def read_file(path: str | os.PathLike[str], name: str, options: ReadOptions) -> Reading:
+    """Adds what the service may not do: unpickling, and looking at neighbouring files."""
+    data = read_bytes(path, options)
+    with formats.errors_naming(name):
+        data = decompress(data, options.max_bytes)
+        if is_pickle(data):
+            return formats.read_measurements(unpickle_measurements(data), options)
+    reading = formats.read(data, name, options)
+    if reading.format == "asv" and not options.asv_benchmarks and os.fspath(path) != STDIN:
+        described = with_asv_benchmarks(Path(path).absolute().parent, options)
+        if described.asv_benchmarks:
+            return formats.read(data, name, described)
+    return reading
+
+
+def with_asv_benchmarks(folder: Path, options: ReadOptions) -> ReadOptions:
+    """asv keeps units and parameter names in benchmarks.json, one folder above each machine's results."""
+    for path in (folder / "benchmarks.json", folder.parent / "benchmarks.json"):
+        if path.is_file():
+            data = read_bytes(path, options)
+            with formats.errors_naming(str(path)):
+                return replace(options, asv_benchmarks=as_object(parse_json(formats.open_source(data, options).text)))
+    return options
 
 
 def read_bytes(path: str | os.PathLike[str], options: ReadOptions) -> bytes:
@@ -82,6 +111,7 @@ _FLAGS = (
         help="Replace REGEX with TEXT in benchmark names. Repeatable.",
     ),
     click.option("--column", multiple=True, metavar="HEADING", help="CSV: a column that holds values. Repeatable."),
+    click.option("--param", multiple=True, metavar="HEADING", help="CSV: a column that holds a parameter. Repeatable."),
     click.option("--unit", help="CSV: the unit of values that name none."),
     click.option("--decimal-mark", type=click.Choice([".", ","]), help="CSV: settles numbers such as 1,234."),
 )
@@ -97,6 +127,7 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
             better=tuple(map(_direction, flags.pop("better"))),
             renames=tuple(_rename(*pair) for pair in flags.pop("rename")),
             columns=flags.pop("column"),
+            params=flags.pop("param"),
             unit=flags.pop("unit"),
             decimal_mark=flags.pop("decimal_mark"),
         )

@@ -1,21 +1,33 @@
 """Reads the result files of other benchmark tools, and our own. `read` is the way in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from paceline.errors import PacelineError
 from paceline.formats import (
+    action_custom,
+    asv,
+    bmf,
+    go,
+    google_benchmark,
+    hyperfine,
+    jmh,
+    measurements,
     native,
+    pyperf,
     pytest_benchmark,
+    pytorch_v3,
+    rust,
+    tables,
 )
 from paceline.formats.collector import Collector, printable
 from paceline.formats.options import ReadOptions
-from paceline.formats.source import Source, decode, decompress
+from paceline.formats.source import Source, decode, decompress, is_pickle
 from paceline.wire import ResultFile
 
-__all__ = ["FORMATS", "ReadOptions", "Reading", "read"]
+__all__ = ["FORMATS", "ReadOptions", "Reading", "read", "read_measurements"]
 
 
 class Reader(Protocol):
@@ -27,11 +39,21 @@ class Reader(Protocol):
 
 
 NATIVE = "paceline"
+MEASUREMENTS = "torch-measurements"
 # In the order in which they are tried: those with the clearest marks come first.
 _JSON_READERS: dict[str, Reader] = {
     "pytest-benchmark": pytest_benchmark,
+    "google-benchmark": google_benchmark,
+    "pyperf": pyperf,
+    "asv": asv,
+    "hyperfine": hyperfine,
+    "jmh": jmh,
+    MEASUREMENTS: measurements,
+    "pytorch-v3": pytorch_v3,
+    "gab-custom": action_custom,
+    "bmf": bmf,
 }
-_TEXT_READERS: dict[str, Reader] = {}
+_TEXT_READERS: dict[str, Reader] = {"go": go, "rust": rust, "csv": tables}
 _READERS = _JSON_READERS | _TEXT_READERS
 FORMATS = (NATIVE, *_READERS)
 
@@ -51,6 +73,13 @@ def read(data: bytes, name: str, options: ReadOptions | None = None) -> Reading:
         return read_source(open_source(data, options), options)
 
 
+def read_measurements(items: Iterable[Mapping[str, object]], options: ReadOptions | None = None) -> Reading:
+    """The results in `torch.utils.benchmark` Measurements, each given as `dataclasses.asdict` gives it."""
+    found = Collector(options or ReadOptions())
+    measurements.read_measurements(items, found)
+    return reading_of(found, MEASUREMENTS)
+
+
 @contextmanager
 def errors_naming(name: str) -> Iterator[None]:
     try:
@@ -60,7 +89,10 @@ def errors_naming(name: str) -> Iterator[None]:
 
 
 def open_source(data: bytes, options: ReadOptions) -> Source:
-    text = decode(decompress(data, options.max_bytes))
+    data = decompress(data, options.max_bytes)
+    if is_pickle(data):
+        raise PacelineError("this is a pickle, which only the command line reads; use `paceline upload`")
+    text = decode(data)
     if not text.strip():
         raise PacelineError("the file is empty; did the benchmarks run?")
     return Source(text)

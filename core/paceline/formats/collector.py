@@ -15,6 +15,7 @@ from typing import Any, Self
 from pydantic import ValidationError
 
 from paceline.errors import PacelineError, field_path
+from paceline.formats.directions import direction_in
 from paceline.formats.fields import as_number
 from paceline.formats.options import ReadOptions
 from paceline.units import BYTES, SECONDS, Better, parse_unit
@@ -48,6 +49,11 @@ class Subject:
     better: Better | None = None
     exact: bool | None = None
     definition: str | None = None
+    unsure: bool = False  # The unit's usual direction may not hold, so tell the user which one was taken.
+
+    @property
+    def identity(self) -> Identity:
+        return Identity.of(self.name, self.params, self.metric)
 
     def with_metric(self, metric: str, unit: str, *, exact: bool | None = None) -> Self:
         return replace(self, metric=metric, unit=unit, better=None, exact=exact)
@@ -67,6 +73,7 @@ class Collector:
         self._notes: list[str] = []
         self._named: dict[str, list[str]] = {}
         self._seen: Counter[Identity] = Counter()
+        self._offered = 0
 
     def note(self, text: str) -> None:
         self._notes.append(text)
@@ -121,7 +128,8 @@ class Collector:
         return good
 
     def _keep(self, subject: Subject, **measured: Any) -> None:
-        if len(self.results) >= MAX_RESULTS:
+        self._offered += 1
+        if self._offered > MAX_RESULTS:
             raise PacelineError(f"the file has more than the limit of {MAX_RESULTS:,} results")
         name = _within_limit(renamed(subject.name, self.options))
         params = {key: _within_limit(value) for key, value in subject.params.items()}
@@ -130,15 +138,30 @@ class Collector:
             params["occurrence"] = str(occurrence)
             self.mention("named more than once, and told apart by the parameter `occurrence`", subject)
         better = chosen_direction(self.options, name, subject.metric, subject.unit) or subject.better
+        if not better and "samples" in measured and (subject.unsure or not parse_unit(subject.unit).better):
+            better = self._assume_direction(subject)
         try:
-            result = Result(**{**vars(subject), "name": name, "params": params, "better": better}, **measured)
+            result = Result(
+                name=name,
+                params=params,
+                metric=subject.metric,
+                unit=subject.unit,
+                better=better,
+                exact=subject.exact,
+                definition=subject.definition,
+                **measured,
+            )
         except ValidationError as error:
             self.note(f"{subject}: left out: {first_problem(error)}")
-            return
-        if result.samples and not (better or parse_unit(result.unit).better):
-            heading = "assumed that lower is better (if not, pass --better higher or --better 'NAME=higher')"
-            self.mention(heading, subject)
-        self.results.append(result)
+        else:
+            self.results.append(result)
+
+    def _assume_direction(self, subject: Subject) -> Better | None:
+        """`lower` is left unsaid, so that a direction which the series already has stands."""
+        higher = direction_in(subject.metric) == "higher"
+        assumed, other = ("higher", "lower") if higher else ("lower", "higher")
+        self.mention(f"assumed that {assumed} is better (if not, pass --better '[GLOB=]{other}')", subject)
+        return "higher" if higher else None
 
     @property
     def notes(self) -> list[str]:

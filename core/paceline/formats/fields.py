@@ -17,6 +17,11 @@ def as_list(value: object) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else []
 
 
+def as_records(value: object) -> list[dict[str, Any]]:
+    """The objects in a list, or a lone object."""
+    return [item for item in as_list(value) or [value] if isinstance(item, dict)]
+
+
 def as_text(value: object) -> str:
     return value if isinstance(value, str) else ""
 

@@ -1,6 +1,7 @@
 """What a user may say about a file that the file does not say itself."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from paceline.units import Better
@@ -15,6 +16,8 @@ class ReadOptions:
     better: tuple[tuple[str, Better], ...] = ()
     renames: tuple[tuple[str, str], ...] = ()  # (regular expression, replacement). Never take these from a request.
     columns: tuple[str, ...] = ()  # CSV: the columns that hold values.
+    params: tuple[str, ...] = ()  # CSV: the columns that hold parameters.
     unit: str | None = None  # CSV: the unit of values that have none.
     decimal_mark: Literal[".", ","] | None = None  # CSV: for numbers such as 1,234.
+    asv_benchmarks: Mapping[str, object] = field(default_factory=dict)  # The content of asv's benchmarks.json.
     max_bytes: int = MAX_BYTES  # After decompression.

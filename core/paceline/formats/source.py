@@ -18,6 +18,7 @@ _BYTE_ORDER_MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_PICKLE_START = re.compile(rb"\x80[\x02-\x05]|(?:\(lp0\n|\]q\x00\(?)?ccopy_reg\n")
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\(B)")
 _STAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _LOG_PREFIX = re.compile(
@@ -44,10 +45,16 @@ def decompress(data: bytes, max_bytes: int) -> bytes:
     return data
 
 
+def is_pickle(data: bytes) -> bool:
+    return bool(_PICKLE_START.match(data))
+
+
 def decode(data: bytes) -> str:
     """Text with `\\n` for every kind of line end, and without colour codes."""
     if data.startswith(b"PK\x03\x04"):
-        raise PacelineError("this is a zip archive or a spreadsheet: unpack it, or save the sheet as CSV")
+        raise PacelineError(
+            "this is a zip archive: unpack it, or save a sheet as CSV and Measurements with pickle.dump"
+        )
     if encoding := _wide_encoding(data):
         text = data.decode(encoding, errors="replace")
     else:

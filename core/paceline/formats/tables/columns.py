@@ -1,0 +1,106 @@
+"""Decides what each column of a table is: from the user's flags, else its heading, else its cells."""
+
+import re
+from dataclasses import dataclass, field
+
+from paceline.errors import PacelineError
+from paceline.formats.collector import Collector
+from paceline.formats.directions import direction_in
+from paceline.formats.tables.grid import Row
+from paceline.formats.tables.headings import Heading
+from paceline.formats.tables.quantities import parse_quantity
+from paceline.units import parse_unit
+
+STATISTICS = ("median", "mean", "min", "max", "spread")
+_HEADLINES = ("value", "time", "median", "mean", "min")  # Best first.
+_DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}\b")
+_EPOCH = re.compile(r"1\d{9}(?:\d{3})?")
+
+
+@dataclass
+class Columns:
+    roles: dict[str, int] = field(default_factory=dict)  # The first column of each role.
+    headline: int | None = None
+    values: list[int] = field(default_factory=list)  # The headline too. With no name column, each is a benchmark.
+    params: list[int] = field(default_factory=list)
+    doubtful: list[int] = field(default_factory=list)  # Fractions without a unit: measurements or parameters?
+
+
+def assign_columns(headings: list[Heading], rows: list[Row], found: Collector) -> Columns:
+    options = found.options
+    columns = Columns(values=_named(options.columns, headings), params=_named(options.params, headings))
+    has_value = any(heading.role == "value" for heading in headings)
+    unknown = []
+    for index, heading in enumerate(headings):
+        cells = [cell for row in rows if (cell := row.cells[index])]
+        if index in columns.values or index in columns.params or not cells:
+            continue
+        role = "date" if heading.role == "time" and _holds_dates(cells[0], has_value) else heading.role
+        if role == "param":
+            columns.params.append(index)
+        elif role is None or (role in ("value", "time") and role in columns.roles):
+            unknown.append(index)
+        else:
+            columns.roles.setdefault(role, index)
+
+    if "name" not in columns.roles:
+        _choose_name(columns, unknown, rows)
+    headlines = [columns.roles[role] for role in _HEADLINES if role in columns.roles]
+    if "value" in columns.roles and "time" in columns.roles:
+        unknown.append(columns.roles["time"])
+    if not options.columns:
+        columns.values = headlines[:1]
+    for index in unknown:
+        _place_unknown(index, headings[index], rows, columns, found)
+    if not columns.values:
+        shown = ", ".join(heading.text for heading in headings[:20] if heading.text)
+        raise PacelineError(f"none of the columns ({shown}) is known to hold the values; name one with --column")
+    if "name" in columns.roles and (len(columns.values) == 1 or columns.values[0] in headlines):
+        columns.headline = columns.values[0]
+    return columns
+
+
+def _named(wanted: tuple[str, ...], headings: list[Heading]) -> list[int]:
+    indexes = {
+        text.casefold(): index for index, heading in enumerate(headings) for text in (heading.label, heading.text)
+    }
+    if missing := [text for text in wanted if text.casefold() not in indexes]:
+        raise PacelineError(f"there is no column {missing[0]!r} among {', '.join(h.text for h in headings[:20])}")
+    return [indexes[text.casefold()] for text in wanted]
+
+
+def _holds_dates(cell: str, has_value: bool) -> bool:
+    return bool(_DATE.match(cell) or (has_value and _EPOCH.fullmatch(cell)))
+
+
+def _choose_name(columns: Columns, unknown: list[int], rows: list[Row]) -> None:
+    """With no column headed as the name, the metric or the first column of text serves."""
+    if not columns.values and not columns.roles.keys() & _HEADLINES and columns.roles.keys() & {"date", "commit"}:
+        return
+    if index := [index for index in unknown if not any(parse_quantity(row.cells[index]) for row in rows)][:1]:
+        columns.roles["name"] = index[0]
+        unknown.remove(index[0])
+    elif "metric" in columns.roles:
+        columns.roles["name"] = columns.roles.pop("metric")
+
+
+def _place_unknown(index: int, heading: Heading, rows: list[Row], columns: Columns, found: Collector) -> None:
+    if not heading.text:
+        return
+    cells = [cell for row in rows if (cell := row.cells[index])]
+    quantities = [quantity for cell in cells if (quantity := parse_quantity(cell))]
+    numeric = len(quantities) * 2 >= len(cells)
+    fractional = numeric and not all(quantity.is_whole for quantity in quantities)
+    timed = fractional and all(parse_unit(quantity.unit or "").better for quantity in quantities)
+    is_dated_row = "name" not in columns.roles and bool(columns.roles.keys() & {"date", "commit"})
+    measured = numeric and (is_dated_row or timed or heading.unit or heading.role or direction_in(heading.label))
+    if measured and not found.options.columns:
+        columns.values.append(index)
+    elif measured or found.options.params or any("@" in cell for cell in cells):
+        found.mention("left out the columns", heading.text)
+    elif fractional:
+        columns.doubtful.append(index)
+        found.mention("left out these columns (to keep one, pass --column or --param)", heading.text)
+    else:
+        columns.params.append(index)
+        found.mention("took these columns for parameters (to choose others, pass --param)", heading.text)

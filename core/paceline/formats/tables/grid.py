@@ -1,0 +1,99 @@
+"""Finds the table in a CSV file: its separator, its header and the rows that hold data."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+from paceline.errors import PacelineError
+from paceline.formats.collector import Collector
+from paceline.formats.tables.headings import Heading, parse_heading
+from paceline.units import parse_unit
+
+_SEPARATORS = ",;\t|"
+_MAX_ROWS_BEFORE_HEADER = 50
+_MAX_COLUMNS = 10_000
+_TELLING_ROLES = {"name", "value", "time", "median", "mean", "min", "unit", "metric", "commit", "date"}
+_FIGURE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+@dataclass(frozen=True)
+class Header:
+    separator: str
+    line: int
+    headings: list[Heading]
+
+
+def find_header(text: str) -> Header | None:
+    """The early row, under any separator, with the most headings that we know. Titles may come before it."""
+    start = text[: 2**20]
+    best, best_score = None, (0, 0)
+    for separator in _SEPARATORS:
+        try:
+            for line, cells in islice(_rows(start, separator, strict=False), _MAX_ROWS_BEFORE_HEADER):
+                if not 2 <= len(cells) <= _MAX_COLUMNS or any(_FIGURE.fullmatch(cell) for cell in cells):
+                    continue
+                headings = [parse_heading(cell) for cell in cells]
+                known = len({heading.role for heading in headings} & _TELLING_ROLES)
+                score = (known, sum(map(bool, cells)))
+                if known and score[1] > 1 and score > best_score:
+                    best, best_score = Header(separator, line, headings), score
+        except PacelineError:
+            continue
+    return best
+
+
+def read_grid(text: str, found: Collector) -> tuple[Header, list[Row]]:
+    """The header, and the data rows, each as wide as the header."""
+    if not (header := find_header(text)):
+        raise PacelineError("no row reads as a header; the table needs headings such as `name`, `value` and `unit`")
+    titles = [heading.text for heading in header.headings]
+    width = max(index for index, title in enumerate(titles, 1) if title)
+    body = "\n" * header.line + "".join(text.split("\n", header.line)[header.line :])
+    rows: list[Row] = []
+    last = None
+    for last in _rows(body, header.separator, strict=True):
+        line, cells = last
+        if cells == titles or not "".join(cells).strip("-=:_* ") or (cells[0].startswith("#") and not any(cells[1:])):
+            continue
+        if any(cells[len(titles) :]):
+            found.note(f"line {line}: left out, since it has {len(cells)} cells under {len(titles)} headings")
+        elif len(cells) < width / 2:
+            found.note(f"line {line}: left out, since it has only {len(cells)} of {width} cells: {cells[0][:80]}")
+        else:
+            rows.append(Row(line, (cells + [""] * width)[:width]))
+    if last and 1 < len(last.cells) < width and not text.endswith("\n"):
+        raise PacelineError(f"the table is cut off in line {last.line}")
+    header = replace(header, headings=header.headings[:width])
+    if rows and _is_units_row(rows[0].cells):
+        units = [cell.strip("()[]") for cell in rows.pop(0).cells]
+        headings = [replace(h, unit=unit or h.unit) for h, unit in zip(header.headings, units, strict=True)]
+        header = replace(header, headings=headings)
+    return header, rows
+
+
+def _is_units_row(cells: list[str]) -> bool:
+    has_digits = any(character.isdigit() for cell in cells for character in cell)
+    return not cells[0] and not has_digits and any(parse_unit(cell.strip("()[]")).better for cell in cells)
+
+
+def _rows(text: str, separator: str, strict: bool) -> Iterator[Row]:
+    """Rows that are not blank, each with the line on which it ends."""
+    stream = io.StringIO(text)
+    reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            if any(stripped := [cell.strip() for cell in cells]):
+                if strict and cells[-1].endswith("\n") and stream.tell() == len(text):
+                    raise PacelineError(f"the table is cut off in line {reader.line_num}, or a quote is never closed")
+                yield Row(reader.line_num, stripped)
+    except csv.Error as error:
+        raise PacelineError(f"line {reader.line_num}: {error}") from None

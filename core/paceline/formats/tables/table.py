@@ -1,0 +1,142 @@
+"""Turns a table's rows into results."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from paceline.errors import PacelineError
+from paceline.formats.collector import Collector, Subject, metric_for
+from paceline.formats.fields import summary_of
+from paceline.formats.tables.columns import STATISTICS, assign_columns
+from paceline.formats.tables.grid import Row, read_grid
+from paceline.formats.tables.quantities import Numbers, parse_quantity
+from paceline.units import SECONDS, Better, parse_unit
+from paceline.wire import Identity, Summary
+
+_DIRECTIONS: dict[str, Better] = {"lower": "lower", "smaller": "lower", "higher": "higher", "bigger": "higher"}
+_FAILED = {"fail", "failed", "failure", "error", "crashed", "timeout", "oom"}
+_SKIPPED = {"skip", "skipped", "ignored"}
+_NO_ERROR = {"", "-", "false", "no", "none", "null", "n/a", "na", "nan", "ok"}
+_TOTALS = {"total", "totals", "grand total"}
+
+
+@dataclass
+class _Series:
+    subject: Subject
+    statistic: str | None
+    summary: Summary | None = None
+    processes: dict[str, list[object]] = field(default_factory=lambda: defaultdict(list))
+    lines: list[int] = field(default_factory=list)
+    error: str | None = None
+
+
+class Table:
+    def __init__(self, text: str, found: Collector) -> None:
+        header, self.rows = read_grid(text, found)
+        self._headings = header.headings
+        if {"real_time", "cpu_time", "error_occurred"} <= {heading.text for heading in self._headings}:
+            raise PacelineError("Google Benchmark's CSV does not mark its aggregates; use --benchmark_format=json")
+        if self.rows and _TOTALS & {cell.casefold().rstrip(":") for cell in self.rows[-1].cells[:2]}:
+            found.note(f"line {self.rows.pop().line}: left out the row of totals")
+        if not self.rows:
+            causes = "".join(f"; {note}" for note in found.notes[:3])
+            raise PacelineError(f"the file holds no benchmark results, only a header{causes}")
+        self._columns = assign_columns(self._headings, self.rows, found)
+        roles = self._columns.roles
+        numeric = {*self._columns.values, *self._columns.doubtful, *(roles[r] for r in STATISTICS if r in roles)}
+        cells = ((row.line, row.cells[index]) for row in self.rows for index in sorted(numeric))
+        self._numbers = Numbers(cells, header.separator, found)
+
+    def cell(self, row: Row, role: str) -> str:
+        return row.cells[self._columns.roles[role]] if role in self._columns.roles else ""
+
+    def distinct(self, role: str) -> set[str]:
+        return {self.cell(row, role) for row in self.rows} - {""}
+
+    def read_rows(self, rows: Iterable[Row], found: Collector, param_roles: tuple[str, ...] = ()) -> None:
+        """Rows of one identity are its samples."""
+        param_columns = [*self._columns.params, *(self._columns.roles[role] for role in param_roles)]
+        series: dict[Identity, _Series] = {}
+        for row in rows:
+            params = {self._headings[index].key: row.cells[index] for index in param_columns if row.cells[index]}
+            for index in self._columns.values:
+                self._read_cell(row, index, params, series, found)
+        for each in series.values():
+            self._report(each, found)
+
+    def _read_cell(
+        self, row: Row, index: int, params: dict[str, str], series: dict[Identity, _Series], found: Collector
+    ) -> None:
+        cell = row.cells[index]
+        quantity = parse_quantity(cell)
+        unit = self._unit(row, index, quantity and quantity.unit, found)
+        subject = self._subject(row, index, params, unit)
+        words = {cell.casefold(), self.cell(row, "status").casefold()}
+        message = self.cell(row, "error")
+        has_message = message.casefold() not in _NO_ERROR and not parse_quantity(message)
+        failed = has_message or bool(words & _FAILED)
+        if words & _SKIPPED:
+            found.skip(subject)
+        elif failed or quantity:
+            role = self._headings[index].role
+            each = series.setdefault(subject.identity, _Series(subject, role if role in STATISTICS else None))
+            if failed:
+                each.error = message if has_message else "failed"
+            elif subject.unit != each.subject.unit:
+                found.note(f"line {row.line}: {subject}: left out, since an earlier line has another unit")
+            else:
+                each.processes[self.cell(row, "process")].append(self._value(cell, unit))
+                each.lines.append(row.line)
+                each.summary = self._summary(row, unit) if index == self._columns.headline else None
+        elif cell or index == self._columns.headline:
+            found.note(f"line {row.line}: {subject}: left out {cell[:40]!r}, which is not a finite number")
+
+    def _unit(self, row: Row, index: int, in_cell: str | None, found: Collector) -> str:
+        heading = self._headings[index]
+        is_main = index == self._columns.headline or "name" not in self._columns.roles
+        unit = in_cell or heading.unit or (self.cell(row, "unit") if is_main else "") or found.options.unit
+        if not unit and heading.role not in (None, "value") and self.cell(row, "metric").lower() in ("", "time"):
+            found.mention("assumed seconds (if not, pass --unit) for the columns", heading.text)
+            return SECONDS
+        return unit or ""
+
+    def _subject(self, row: Row, index: int, params: dict[str, str], unit: str) -> Subject:
+        heading, stored = self._headings[index], parse_unit(unit).name
+        better = _DIRECTIONS.get(self.cell(row, "better").casefold().replace("_", " ").partition(" ")[0])
+        if "name" not in self._columns.roles:
+            return Subject(heading.label, params, metric_for(unit), stored, better)
+        if index != self._columns.headline:
+            return Subject(self.cell(row, "name"), params, heading.key, stored)
+        metric = self.cell(row, "metric").lower()
+        if not metric:
+            metric = metric_for(unit) if heading.role or stored == SECONDS else heading.key
+        return Subject(self.cell(row, "name"), params, metric, stored, better)
+
+    def _value(self, cell: str, unit: str) -> float | None:
+        """In stored units, since each cell may have a unit of its own."""
+        if not (quantity := parse_quantity(cell)) or (number := self._numbers.value(quantity)) is None:
+            return None
+        return parse_unit(quantity.unit or unit).convert(number)
+
+    def _summary(self, row: Row, unit: str) -> Summary | None:
+        figures = {
+            role: self._value(row.cells[index], self._headings[index].unit or unit)
+            for role in STATISTICS
+            if (index := self._columns.roles.get(role)) is not None
+        }
+        return summary_of(**figures) if figures else None
+
+    def _report(self, series: _Series, found: Collector) -> None:
+        groups = list(series.processes.values())
+        if series.error:
+            found.fail(series.subject, series.error)
+        elif len(series.lines) == 1:
+            found.add_figure(series.subject, groups[0][0], series.statistic or "value", series.summary)
+        elif self._columns.doubtful and not found.options.columns:
+            heading = self._headings[self._columns.doubtful[0]].text
+            raise PacelineError(
+                f"lines {series.lines[0]} and {series.lines[1]} are both {series.subject}; if the column {heading!r} "
+                "tells them apart, pass it to --param, and if they are repeats, name the values with --column"
+            )
+        else:
+            found.add_samples(series.subject, groups)
