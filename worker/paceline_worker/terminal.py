@@ -49,8 +49,11 @@ def print_results(file: ResultFile) -> None:
     _print([], ["Benchmark", "Value", "Spread", "Samples"], rows, [])
 
 
-def print_comparison(comparison: Comparison, *, every_row: bool = False) -> None:
+def print_comparison(comparison: Comparison, *, as_json: bool = False, every_row: bool = False) -> None:
     """A headline, the rows with those that need attention first, and what holds for all of them."""
+    if as_json:
+        click.echo(comparison.model_dump_json(indent=2).encode())
+        return
     rows = sorted(comparison.rows, key=_urgency)
     footer = [*_baseline_notes(comparison), *comparison.notes]
     if comparison.awaiting:
@@ -64,10 +67,9 @@ def print_comparison(comparison: Comparison, *, every_row: bool = False) -> None
     columns = ["Verdict", "Benchmark", "Base", "Head", "Change", "95% interval"]
     if not any(row.interval for row in rows):
         columns.pop()
-    header: list[Cell] = [
-        (_headline(comparison), _STYLES[comparison.status]),
-        f"Head {short_sha(comparison.head)} against base {short_sha(comparison.base)}",
-    ]
+    header: list[Cell] = [(_headline(comparison), _STYLES[comparison.status])]
+    if (comparison.base, comparison.head) != ("base", "head"):  # Files need not name their commits.
+        header.append(f"Base {short_sha(comparison.base)}, head {short_sha(comparison.head)}")
     _print(header, columns, [(_row_cells(row, places)[: len(columns)], _why(row)) for row in rows], footer)
 
 

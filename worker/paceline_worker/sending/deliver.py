@@ -57,7 +57,9 @@ def as_runs(files: Sequence[ResultFile], upload: UploadOptions) -> list[Run]:
                 "give --commit SHA and --branch NAME"
             )
         if not file.branch:
-            raise PacelineError(f"which branch is {short_sha(file.commit.sha)} on? git cannot tell: give --branch NAME")
+            raise PacelineError(
+                f"which branch is {short_sha(file.commit.sha)} on? Nothing here tells: give --branch NAME"
+            )
         key = f"{upload.key[:240]}/{position}" if upload.key and len(files) > 1 else file.key
         runs.append(Run(**dict(file) | {"key": key}))
     if upload.gate and not _heads(runs):

@@ -7,8 +7,10 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from paceline.errors import PacelineError, field_path
+from paceline.formats import ReadOptions
 from paceline.wire import Commit, Pull, ResultFile, Testbed
 from paceline_worker.ci import CiJob, CiPull, current_job
+from paceline_worker.files import read_and_report
 from paceline_worker.git import Repository
 from paceline_worker.sending.options import UploadOptions
 from paceline_worker.terminal import note, short_sha
@@ -18,14 +20,25 @@ Model = TypeVar("Model", bound=BaseModel)
 DEFAULT_TESTBED = "default"  # Not the host's name: in CI and containers that would start a new history every time.
 
 
+def read_with_host(path: str, options: ReadOptions) -> ResultFile:
+    """A file's results, with what another tool says of its host, so that a change of host is no regression."""
+    reading = read_and_report(path, options)
+    testbed = reading.file.testbed or build(Testbed, {"name": DEFAULT_TESTBED, "facts": reading.facts})
+    return reading.file.model_copy(update={"testbed": testbed})
+
+
 def describe(file: ResultFile, upload: UploadOptions) -> ResultFile:
     """`file` with its commit, branch, pull request and testbed. What nothing tells is left for `deliver` to ask for."""
     git, job = Repository(), current_job()
     commit = _commit(file.commit, upload.commit, git, job)
+    in_pull_job = bool(job and job.pull)
     if job and commit and not _is_about(job, commit):
         job = _for_another_commit(job, commit)
     pull = _pull(file, commit, upload, git, job.pull if job else None)
-    branch = upload.branch or file.branch or (job and job.branch) or _branch(commit, pull, upload, git)
+    branch = upload.branch or file.branch or (job.branch if job else None)
+    # In a pull request's job, a checkout that CI does not know is on `main` more often than it is trunk.
+    if not branch and commit and (pull or not in_pull_job):
+        branch = _branch(commit, pull, upload, git)
     described = build(
         ResultFile,
         dict(file),
@@ -34,7 +47,7 @@ def describe(file: ResultFile, upload: UploadOptions) -> ResultFile:
         pull=pull,
         testbed=_testbed(file.testbed, upload),
         suite=upload.suite or file.suite,
-        ci_url=file.ci_url or (job and job.url),
+        ci_url=file.ci_url or (job.url if job else None),
         results=file.results[:1],  # They are valid already, and there may be very many.
     )
     key = upload.key or (None if _is_relabelled(file, described) else file.key)
@@ -68,7 +81,7 @@ def _is_relabelled(file: ResultFile, described: ResultFile) -> bool:
     """Whether flags made this another run than the one that the file's key names."""
     return bool(
         (file.commit and described.commit and not _same(file.commit.sha, described.commit.sha))
-        or (file.testbed and file.testbed != described.testbed)
+        or (file.testbed and file.testbed.name != DEFAULT_TESTBED and file.testbed != described.testbed)
         or (file.pull and described.pull and file.pull.number != described.pull.number)
         or (file.branch and file.branch != described.branch)
         or file.suite != described.suite
@@ -106,10 +119,10 @@ def _is_about(job: CiJob, commit: Commit) -> bool:
     """Whether the job's branch and pull request are this commit's. A job may also measure the base, or backfill."""
     if not job.pull:
         return _same(job.sha, commit.sha)
-    # The parents count because a job may merge the target into the head by itself.
-    return any(
-        _same(own, sha) for own in (job.pull.head, job.pull.merge) for sha in (commit.sha, *commit.parents)
-    ) and (not _same(job.sha, commit.sha) or job.sha in (job.pull.head, job.pull.merge))
+    if _same(commit.sha, job.pull.head) or _same(commit.sha, job.pull.merge):
+        return True
+    # The job may have merged the target into the head by itself. Trunk's own merge of it is not the pull request's.
+    return not _same(commit.sha, job.sha) and any(_same(parent, job.pull.head) for parent in commit.parents)
 
 
 def _for_another_commit(job: CiJob, commit: Commit) -> CiJob:
@@ -185,14 +198,14 @@ def _trunk(upload: UploadOptions, git: Repository) -> str | None:
     return upload.settings.get("trunk", str) or git.default_branch()
 
 
-def _branch(commit: Commit | None, pull: Pull | None, upload: UploadOptions, git: Repository) -> str | None:
-    if not commit:
-        return None
+def _branch(commit: Commit, pull: Pull | None, upload: UploadOptions, git: Repository) -> str | None:
     checked_out = git.checked_out_branch()
     if checked_out and git.resolve("HEAD") == commit.sha:
         return checked_out
     if pull:
         return f"pull/{pull.number}"
+    if upload.commit and not git.resolve(commit.sha):
+        return checked_out  # The flag gives a label of the user's own to what was measured here.
     for branch in (_trunk(upload, git), checked_out):
         if branch and git.lies_on(commit.sha, branch):
             return branch

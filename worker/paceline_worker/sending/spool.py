@@ -49,8 +49,15 @@ class Spool:
 def _root() -> Path:
     if folder := os.environ.get("PACELINE_SPOOL"):
         return Path(folder).expanduser()
-    state = os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA") or os.path.expanduser("~/.local/state")  # noqa: PTH111 (Path's raises for a container's user with no home)
+    state = os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA") or _home() / ".local/state"
     return Path(state, "paceline", "spool")
+
+
+def _home() -> Path:
+    try:
+        return Path.home()
+    except RuntimeError:  # A container's user may have no home.
+        return Path()
 
 
 def _digest(content: bytes) -> str:

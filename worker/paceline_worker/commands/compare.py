@@ -1,0 +1,39 @@
+"""`paceline compare`."""
+
+import click
+
+from paceline.comparison import gate_exit_code
+from paceline.formats import ReadOptions
+from paceline.policy import Policy
+from paceline.verdicts import compare_files
+from paceline_worker.files import reading_options
+from paceline_worker.sending.describe import read_with_host
+from paceline_worker.sending.options import comparison_options, strict_option
+from paceline_worker.settings import Settings
+from paceline_worker.terminal import print_comparison
+
+
+@click.command("compare")
+@click.argument("base_file")
+@click.argument("head_file")
+@strict_option
+@comparison_options
+@reading_options
+@click.pass_context
+def command(
+    ctx: click.Context,
+    base_file: str,
+    head_file: str,
+    strict: bool,
+    as_json: bool,
+    every_row: bool,
+    reading: ReadOptions,
+) -> None:
+    """Compare two files of results, in any known formats, with no service.
+
+    Exits with 1 on a regression or a new failure. `[tool.paceline.policy]` sets floors, and what gates.
+    """
+    policy = Settings.find().get("policy", Policy) or Policy()
+    comparison = compare_files(read_with_host(base_file, reading), read_with_host(head_file, reading), policy)
+    print_comparison(comparison, as_json=as_json, every_row=every_row)
+    ctx.exit(gate_exit_code(comparison.status, strict))
