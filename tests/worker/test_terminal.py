@@ -57,15 +57,18 @@ def test_names_stay_whole_and_stay_text(capsys):
     assert err == "a\\x1b[2Jb\n"
 
 
-def test_a_narrow_terminal_folds_names_and_keeps_numbers(capsys, monkeypatch):
+def test_a_narrow_terminal_puts_the_numbers_below_a_long_name(capsys, monkeypatch):
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     monkeypatch.setenv("COLUMNS", "70")
-    monkeypatch.setenv("TTY_COMPATIBLE", "0")  # No escape codes to count.
-    print_comparison(Comparison.of("a", "b", [row("z" * 150, "regression", 0.2, interval=(0.17, 0.23))]))
-    out = capsys.readouterr().out
-    assert max(map(len, out.splitlines())) <= 70
-    assert out.count("z") == 150
-    assert "1.00 µs  1.20 µs    +20%  +17% to +23%" in out
+    monkeypatch.setenv("NO_COLOR", "1")
+    print_comparison(Comparison.of("a", "b", [row("z" * 50, "regression", 0.2), row("short")]))
+    assert capsys.readouterr().out.splitlines()[3:] == [
+        "Verdict     Benchmark     Base     Head  Change",
+        "regression  " + "z" * 50,
+        "                       1.00 µs  1.20 µs    +20%",
+        "            why",
+        "unchanged   short      1.00 µs  1.00 µs      0%",
+    ]
 
 
 def test_results_show_values_and_errors_even_where_only_ascii_can_be_printed(monkeypatch):
@@ -77,6 +80,6 @@ def test_results_show_values_and_errors_even_where_only_ascii_can_be_printed(mon
     print_results(ResultFile(results=results))
     assert stream.buffer.getvalue().decode().splitlines() == [
         "Benchmark    Value  Spread  Samples",
-        "add        1.10 ms   ?9.1%        5",
+        "add        1.10 ms   ~9.1%        5",
         "gr??e       failed                   MemoryError: too big",
     ]

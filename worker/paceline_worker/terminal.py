@@ -1,33 +1,35 @@
 """Results and comparisons as tables on stdout, and notes on stderr."""
 
+import os
 import re
+import shutil
 import statistics
 import sys
-from collections.abc import Iterable, Sequence
-from typing import get_args
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
 
 import click
+from rich.cells import cell_len
 
-from paceline.comparison import Comparison, Row, Status, Verdict
+from paceline.comparison import Comparison, Row, Verdict
 from paceline.units import format_change, format_percent, format_value
 from paceline.wire import Result, ResultFile
 
-Cell = str | tuple[str, str]  # Text, or text and its rich style.
+Cell = str | tuple[str, str]  # Text, or text and its key in _STYLES.
 
 _VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _PLURALS = {"failure", "regression", "suspect", "improvement"}
 _QUIET_ROWS = 30  # Beyond this many, unchanged and added rows would push the others off the screen.
-_STYLES: dict[Verdict | Status, str] = {
-    "failure": "bold red",
-    "regression": "bold red",
-    "suspect": "yellow",
-    "missing": "yellow",
-    "pending": "yellow",
-    "inconclusive": "yellow",
-    "improvement": "green",
-    "clean": "green",
+_STYLES: dict[str, dict[str, Any]] = {
+    **{kind: {"fg": "red", "bold": True} for kind in ("failure", "regression")},
+    **{kind: {"fg": "yellow"} for kind in ("suspect", "missing", "pending", "inconclusive")},
+    **{kind: {"fg": "green"} for kind in ("improvement", "clean")},
+    "heading": {"bold": True},
+    "remark": {"dim": True},
 }
-_NUMERIC = {"Value", "Spread", "Samples", "Base", "Head", "Change", "95% interval"}
+_GAP = "  "
+_WIDEST_NAME = 100  # In a pipe, a longer name shifts its own row rather than widening every row.
+_PLAIN_SIGNS = str.maketrans("−–µ±", "--u~")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -67,7 +69,7 @@ def print_comparison(comparison: Comparison, *, as_json: bool = False, every_row
     columns = ["Verdict", "Benchmark", "Base", "Head", "Change", "95% interval"]
     if not any(row.interval for row in rows):
         columns.pop()
-    header: list[Cell] = [(_headline(comparison), _STYLES[comparison.status])]
+    header: list[Cell] = [(_headline(comparison), comparison.status)]
     if (comparison.base, comparison.head) != ("base", "head"):  # Files need not name their commits.
         header.append(f"Base {short_sha(comparison.base)}, head {short_sha(comparison.head)}")
     _print(header, columns, [(_row_cells(row, places)[: len(columns)], _why(row)) for row in rows], footer)
@@ -84,7 +86,7 @@ def _last_line(error: str | None) -> str:
 
 def _result_cells(result: Result) -> list[Cell]:
     if not result.samples:
-        return [str(result.identity), ("failed", _STYLES["failure"]), "", ""]
+        return [str(result.identity), ("failed", "failure"), "", ""]
     spread = "–"
     if len(result.samples) >= 4 and result.value:
         low, _, high = statistics.quantiles(result.samples, method="inclusive")
@@ -107,7 +109,7 @@ def _headline(comparison: Comparison) -> str:
     return f"{comparison.status.capitalize()}: {', '.join(counts) or 'no results'}"
 
 
-def _baseline_notes(comparison: Comparison) -> Iterable[str]:
+def _baseline_notes(comparison: Comparison) -> Iterator[str]:
     for baseline in comparison.baselines:
         place = f"{baseline.testbed}/{baseline.suite}"
         if baseline.commit is None:
@@ -118,7 +120,7 @@ def _baseline_notes(comparison: Comparison) -> Iterable[str]:
 
 def _row_cells(row: Row, places: Sequence[str]) -> list[Cell]:
     place = "/".join(getattr(row, name) for name in places)
-    style = "" if row.excused else _STYLES.get(row.verdict, "")
+    style = "" if row.excused else row.verdict
     return [
         (f"{row.verdict} ({row.excused})" if row.excused else row.verdict, style),
         f"{place}: {row.identity}" if place else str(row.identity),
@@ -139,39 +141,47 @@ def _why(row: Row) -> str:
 def _print(
     header: Sequence[Cell], columns: Sequence[str], rows: Sequence[tuple[list[Cell], str]], footer: Sequence[Cell]
 ) -> None:
-    """Each row has a remark, which a terminal shows under the name. In a pipe, a row is one line however long."""
-    # Imported here because `paceline upload` needs only `note`, and has to start quickly.
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+    blocks = [list(map(_shown, header)), list(_table(columns, rows)) if rows else [], list(map(_shown, footer))]
+    output = "\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks if block)
+    encoding = sys.stdout.encoding or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        output = output.translate(_PLAIN_SIGNS)
+    print(output.encode(encoding, "replace").decode(encoding), flush=True)
 
-    def text(cell: Cell) -> Text:
-        words, style = (cell, "") if isinstance(cell, str) else cell
-        return Text.assemble((printable(words), style))
 
-    piped = not sys.stdout.isatty()
-    table = Table(box=None, pad_edge=False)
-    for column in columns:
-        justify_right = column in _NUMERIC
-        table.add_column(
-            column, justify="right" if justify_right else "left", no_wrap=column != "Benchmark", overflow="fold"
-        )
-    for cells, remark in rows:
-        texts = [text(cell) for cell in cells]
-        if remark and piped:
-            texts.append(text(remark))
-        elif remark:
-            texts[columns.index("Benchmark")].append("\n").append(text((remark, "dim")))
-        table.add_row(*texts)
+def _table(columns: Sequence[str], rows: Sequence[tuple[list[Cell], str]]) -> Iterator[str]:
+    """Rows, each with a remark. Names are never cut, and in a pipe a row is one line, so that it can be searched.
 
-    console = Console(width=1_000_000 if piped else None)
-    with console.capture() as capture:
-        for line in header:
-            console.print(text(line))
-        if rows:
-            console.print("", table)
-        console.line()
-        for line in footer:
-            console.print(text(line))
-    output = "\n".join(line.rstrip() for line in capture.get().strip("\n").split("\n"))
-    print(output.encode(console.encoding, "replace").decode(console.encoding), flush=True)
+    rich's tables would fold names in the middle, and take seconds over a few thousand rows.
+    """
+    rows = [([(column, "heading") for column in columns], ""), *rows]
+    sizes = [[cell_len(printable(cell if isinstance(cell, str) else cell[0])) for cell in cells] for cells, _ in rows]
+    widths = [max(column) for column in zip(*sizes, strict=True)]
+    name = columns.index("Benchmark")
+    on_terminal = sys.stdout.isatty()
+    others = sum(widths) - widths[name] + len(_GAP) * (len(widths) - 1)
+    room = shutil.get_terminal_size().columns - others if on_terminal else _WIDEST_NAME
+    widths[name] = max(size[name] for size in sizes if size[name] <= max(room, len("Benchmark")))
+    indent = " " * sum(width + len(_GAP) for width in widths[:name])
+
+    for (cells, remark), size in zip(rows, sizes, strict=True):
+        padded = [
+            _shown(cell) + " " * (width - used) if column <= name else " " * (width - used) + _shown(cell)
+            for column, (cell, width, used) in enumerate(zip(cells, widths, size, strict=True))
+        ]
+        if not on_terminal:
+            yield _GAP.join([*padded, printable(remark)])
+            continue
+        if size[name] > widths[name]:
+            yield _GAP.join(padded[: name + 1])
+            padded[: name + 1] = [indent + " " * widths[name]]
+        yield _GAP.join(padded)
+        if remark:
+            yield (indent or _GAP) + _shown((remark, "remark"))
+
+
+def _shown(cell: Cell) -> str:
+    text, kind = (cell, "") if isinstance(cell, str) else cell
+    if kind in _STYLES and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
+        return click.style(printable(text), **_STYLES[kind])
+    return printable(text)
