@@ -107,6 +107,12 @@ def test_git_need_not_be_installed(clone, monkeypatch):
     assert described(commit="bbb", branch="main").commit.lineage == ["bbb"]
 
 
+def test_a_repository_that_git_will_not_read_is_reported(clone, capsys):
+    (clone.folder / ".git/config").write_text("[broken")
+    assert described().commit is None
+    assert "bad config line" in capsys.readouterr().err
+
+
 def test_another_commit_gets_neither_the_parents_of_head_nor_those_of_the_file(clone):
     file = {"key": "k", "commit": {"sha": "aaa", "parents": ["000"], "title": "Old"}}
     run = described(file, commit="1234567deadbeef")

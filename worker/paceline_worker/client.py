@@ -24,6 +24,7 @@ Model = TypeVar("Model", bound=BaseModel)
 _ATTEMPTS = 6  # About five seconds in all, when the service does not say how long to wait.
 _LONGEST_WAIT = 60.0
 _FIELDS_SHOWN = 10
+_SHORTEST_TOKEN = 8  # Anything shorter is a placeholder, and hiding it would garble ordinary words.
 
 stamina.instrumentation.set_on_retry_hooks(())  # Its default hooks would log into our output.
 
@@ -103,6 +104,8 @@ class Client:
             response = self._http.request(method, path, **options)
         except httpx2.RequestError as error:
             cause = self._safe(str(error) or type(error).__name__)
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                cause += ". SSL_CERT_FILE can name a private certificate authority"
             raise UnavailableError(f"cannot reach {self.service.url}: {cause}") from None
         if response.is_success:
             return response
@@ -130,7 +133,8 @@ class Client:
 
     def _safe(self, text: str) -> str:
         """Text from the other end, which may be a proxy that repeats our headers."""
-        return printable(text.replace(self.service.token, "[token]") if self.service.token else text)
+        token = self.service.token or ""
+        return printable(text.replace(token, "[token]") if len(token) >= _SHORTEST_TOKEN else text)
 
     def _json(self, response: httpx2.Response) -> Any:
         try:

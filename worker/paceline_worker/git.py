@@ -81,13 +81,22 @@ class Repository:
         title = message.partition("\n")[0].strip()[:_LONGEST_TITLE]
         return parents, time, title or None
 
+    def complaint(self) -> str | None:
+        """Why git will not read a repository that is here, as when a container's user does not own it."""
+        done = self._run("rev-parse", "--git-dir")
+        text = done.stderr.decode(errors="replace").strip() if done and done.returncode else ""
+        return text if text and "not a git repository" not in text else None
+
     def _git(self, *arguments: str) -> str | None:
+        done = self._run(*arguments)
+        return None if not done or done.returncode else done.stdout.decode(errors="replace").strip() or None
+
+    def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes] | None:
         # Asking about a commit must neither lock the index nor make a partial clone fetch.
-        environment = os.environ | {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+        environment = os.environ | {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
         try:
-            done = subprocess.run(
+            return subprocess.run(
                 ["git", *arguments], cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True
             )
         except FileNotFoundError:
             return None
-        return None if done.returncode else done.stdout.decode(errors="replace").strip() or None

@@ -30,6 +30,8 @@ def read_with_host(path: str, options: ReadOptions) -> ResultFile:
 def describe(file: ResultFile, upload: UploadOptions) -> ResultFile:
     """`file` with its commit, branch, pull request and testbed. What nothing tells is left for `deliver` to ask for."""
     git, job = Repository(), current_job()
+    if complaint := git.complaint():
+        _note_once(f"git will not read this repository, so the commit's history is left out:\n{complaint}")
     commit = _commit(file.commit, upload.commit, git, job)
     in_pull_job = bool(job and job.pull)
     if job and commit and not _is_about(job, commit):

@@ -31,7 +31,7 @@ def await_verdict(service: Service, number: int, head: str | None, timeout: floa
                     raise
                 awaited = f"the first run of pull request {number}" + (f" at {short_sha(head)}" if head else "")
 
-            if (left := deadline - time.monotonic()) <= 0:
+            if not (left := deadline - time.monotonic()) > 0:
                 message = f"no verdict after {timeout:g} s: still waiting for {awaited}"
                 if comparison is None:
                     raise PacelineError(message)
