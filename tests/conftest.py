@@ -3,7 +3,9 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.postgres import Postgres, find_binaries
 from tests.support.reference import REFERENCE
+from tests.support.service import Server
 
 collect_ignore = [] if REFERENCE.is_dir() else ["reference"]
 
@@ -29,3 +31,43 @@ def pytest_runtest_makereport(item):
         report.outcome = "failed"
         report.longrepr = f"Only GPU tests may skip in CI. {report.longrepr}"
     return report
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not (binaries := find_binaries()):
+        pytest.skip("Postgres is not installed")
+    with Postgres(binaries) as running:
+        yield running
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgres"])
+def new_database_url(request, tmp_path_factory):
+    """Makes empty databases. A test that uses this runs once on each engine."""
+    if request.param == "postgres":
+        return request.getfixturevalue("postgres").new_database
+    return lambda: f"sqlite:///{tmp_path_factory.mktemp('database')}/paceline.db"
+
+
+@pytest.fixture(scope="session")
+def sqlite_server(tmp_path_factory):
+    """For tests of clients and pages, to which the engine makes no difference."""
+    with Server(f"sqlite:///{tmp_path_factory.mktemp('server')}/paceline.db") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def postgres_server(postgres):
+    with Server(postgres.new_database()) as running:
+        yield running
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def server(request):
+    """A running service that tests share. A test that uses this runs once on each engine."""
+    return request.getfixturevalue(f"{request.param}_server")
+
+
+@pytest.fixture
+def project(server):
+    return server.project()

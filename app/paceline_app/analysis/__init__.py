@@ -1,0 +1,1 @@
+"""From stored runs to answers: comparisons, histories and trunk changes."""

@@ -1,0 +1,223 @@
+"""Comparisons of pull requests and of any two commits: gathers the evidence and has the core judge it."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from sqlalchemy import Connection
+
+from paceline.comparison import Baseline, Comparison
+from paceline.evidence import Evidence, RunMatrix
+from paceline.verdicts import judge
+from paceline.wire import Result
+from paceline_app.analysis.sides import Base, BaseSide, awaited_shards, base_ancestors
+from paceline_app.refusals import NoRunsError
+from paceline_app.store import catalog, pulls, results, revisions, runs, streams, trunk
+from paceline_app.store.catalog import Catalog
+from paceline_app.store.projects import Project
+from paceline_app.store.runs import StoredRun
+from paceline_app.store.schema import runs as runs_table
+from paceline_app.store.streams import Stream
+from paceline_app.store.trunk import Measured
+
+
+@dataclass(frozen=True)
+class Part:
+    """What a comparison rests on in one stream."""
+
+    stream: Stream
+    catalog: Catalog
+    base: BaseSide
+    head_runs: list[StoredRun]
+    evidence: Evidence
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A comparison with what lies behind it, for those who show more than its rows.
+
+    The evidence's loaders use the connection that made this, so they work only inside that transaction.
+    """
+
+    comparison: Comparison
+    parts: dict[tuple[str, str], Part]  # By testbed and suite.
+
+
+def of_pull(connection: Connection, project: Project, number: int, head: str | None = None) -> Compared:
+    """A pull request's newest head, or the given one, against its base."""
+    all_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
+    if head is None:
+        head = newest_head(pulls.find(connection, project.id, number), all_runs)
+    head_runs = [run for run in all_runs if head and _is_run_of(run, head)]
+    if not head_runs:
+        return _awaited(project, number, head, all_runs)
+    parts, bases, notes = [], {}, []
+    for stream, stream_runs in _by_stream(connection, project, head_runs):
+        newest = _newest_regular(stream_runs)
+        sha = newest.pull_base or ""
+        if sha not in bases:
+            bases[sha] = Base(connection, project, sha, base_ancestors(connection, newest))
+        base = bases[sha]
+        # An earlier merge with an older trunk is other code, and cannot be pooled with this one.
+        of_this_base = [run for run in stream_runs if run.pull_base == sha]
+        later = base.later(stream.id, [newest.sha, newest.pull_head or newest.sha], number)
+        part = _part(connection, stream, base, base.side(stream.id, number), of_this_base, later)
+        parts.append(
+            replace(part, evidence=replace(part.evidence, accepted=pulls.accepted(connection, stream.id, number)))
+        )
+        notes += _baseline_notes(part, base)
+    newest = _newest_regular(head_runs)
+    notes += _stack_notes(connection, project, newest, parts)
+    base_sha = bases[newest.pull_base].sha if newest.pull_base in bases else newest.pull_base
+    return _judged(project, base_sha or "", newest.pull_head or "", parts, _unreported(project, parts), notes)
+
+
+def of_revisions(connection: Connection, project: Project, base_name: str, head_name: str) -> Compared:
+    """Any two commits, branches or tags."""
+    base = Base(connection, project, revisions.resolve(connection, project.id, base_name, "base"))
+    head = revisions.resolve(connection, project.id, head_name, "head")
+    at_head = runs.counted(connection, project.id, runs_table.c.sha == head) or runs.counted(
+        connection, project.id, runs_table.c.pull_head == head
+    )
+    if not at_head:
+        raise NoRunsError(f"head: commit {head[:12]} has no runs")
+    parts, notes = [], []
+    for stream, stream_runs in _by_stream(connection, project, at_head):
+        # A pull request's run never speaks for a commit that was measured in its own right.
+        head_runs = [run for run in stream_runs if run.pull_number is None] or stream_runs
+        parts.append(_part(connection, stream, base, base.side(stream.id), head_runs, later=[]))
+        notes += _baseline_notes(parts[-1], base)
+    return _judged(project, base.sha, head, parts, [], notes)
+
+
+def newest_head(pull: pulls.Pull | None, its_runs: Sequence[StoredRun]) -> str | None:
+    """The head that the forge names, else the one whose run started last."""
+    if pull and pull.forge_head:
+        return pull.forge_head
+    return _newest_regular(its_runs).pull_head if its_runs else None
+
+
+def _newest_regular(in_order: Sequence[StoredRun]) -> StoredRun:
+    # Measuring an old head again, to confirm it, does not make it the newest.
+    return next((run for run in reversed(in_order) if run.purpose == "regular"), in_order[-1])
+
+
+def _is_run_of(run: StoredRun, head: str) -> bool:
+    abbreviates = len(head) >= 7 and (run.pull_head or "").startswith(head)
+    return head in (run.pull_head, run.sha) or abbreviates
+
+
+def _awaited(project: Project, number: int, head: str | None, earlier: Sequence[StoredRun]) -> Compared:
+    """A head without runs is pending if earlier heads had some; otherwise there is nothing to say yet."""
+    if not earlier or not head:
+        raise NoRunsError(f"pull request {number} has no runs yet")
+    return _judged(project, earlier[-1].pull_base or "", head, [], _unreported(project, []) or ["its first run"], [])
+
+
+def _by_stream(
+    connection: Connection, project: Project, found: Iterable[StoredRun]
+) -> list[tuple[Stream, list[StoredRun]]]:
+    grouped = defaultdict(list)
+    for run in found:
+        grouped[run.stream_id].append(run)
+    return [
+        (stream, grouped[stream.id]) for stream in streams.of_project(connection, project.id) if stream.id in grouped
+    ]
+
+
+def _part(
+    connection: Connection, stream: Stream, base: Base, side: BaseSide, head: list[StoredRun], later: list[Measured]
+) -> Part:
+    series = catalog.load(connection, stream)
+    paired_runs = [run for run in head if run.paired_with and _same_commit(run.paired_with, base.sha)]
+    # A bisection's runs count only as a pair with this very base; a confirmation's only where they are paired.
+    single_runs = [
+        run for run in head if run.purpose == "regular" or (run.purpose == "confirm" and not run.paired_with)
+    ]
+    head_matrix = results.matrix(connection, series, [[run] for run in single_runs])
+    evidence = Evidence(
+        testbed=stream.testbed,
+        suite=stream.suite,
+        series=series.series,
+        history=results.matrix(connection, series, trunk.rounds(side.history)),
+        base=results.matrix(connection, series, runs.rounds(side.runs)),
+        head=head_matrix,
+        later=results.matrix(connection, series, trunk.rounds(later)),
+        base_results=functools.partial(results.load, connection, series, side.runs),
+        head_results=functools.partial(results.load, connection, series, single_runs),
+        paired=_paired(connection, series, paired_runs, single_runs, head_matrix),
+        base_is_exact=side.exact,
+        head_is_complete=any(run.purpose == "regular" and not run.partial for run in head)
+        and not awaited_shards(head)[0],
+    )
+    return Part(stream, series, side, head, evidence)
+
+
+def _same_commit(one: str, other: str) -> bool:
+    return one == other or (min(len(one), len(other)) >= 7 and (one.startswith(other) or other.startswith(one)))
+
+
+def _paired(
+    connection: Connection, series: Catalog, paired: list[StoredRun], single: list[StoredRun], head: RunMatrix
+) -> dict[int, list[Result]]:
+    """The paired results by column. Those of regular runs are also taken out of `head`, so none counts twice."""
+    found: dict[int, list[Result]] = defaultdict(list)
+    for run in paired:
+        for column, (result, *_) in results.load(connection, series, [run]).items():
+            if result.baseline:
+                found[column].append(result)
+                if run in single:
+                    head.values[single.index(run), column] = np.nan
+                    head.failed[single.index(run), column] = False
+    return dict(found)
+
+
+def _baseline_notes(part: Part, base: Base) -> list[str]:
+    where = f"{part.stream.testbed}/{part.stream.suite}"
+    if part.base.exact or (part.evidence.paired and not np.isfinite(part.evidence.head.values).any()):
+        return []
+    if part.base.sha:
+        return [f"On {where}, {base.sha[:7]} was not measured, so the baseline is the earlier {part.base.sha[:7]}."]
+    if base.is_placed:
+        return [f"On {where}, neither {base.sha[:7]} nor an ancestor of it was measured: there is no baseline."]
+    return [f"No run of trunk leads to the base {base.sha[:7]}: measure trunk, or upload with more git history."]
+
+
+def _stack_notes(connection: Connection, project: Project, run: StoredRun, parts: Sequence[Part]) -> list[str]:
+    below = {each.pull_number for part in parts for each in part.base.runs if each.pull_number is not None}
+    if below:
+        return [f"Compared with pull request {number}, which this one is stacked on." for number in sorted(below)]
+    if all(part.base.exact or not part.base.runs for part in parts):
+        return []
+    target = runs.contexts(connection, [run.id])[run.id]["pull"].get("target")
+    if target and not project.settings.tracks(target):
+        return ["The pull request below this one was not measured, so these changes are those of the whole stack."]
+    return []
+
+
+def _unreported(project: Project, parts: Sequence[Part]) -> list[str]:
+    reported = [part.stream for part in parts if any(run.purpose == "regular" for run in part.head_runs)]
+    return [
+        f"{need.testbed}/{need.suite}" if need.suite else need.testbed
+        for need in project.settings.policy.required
+        if not any(stream.testbed == need.testbed and need.suite in (None, stream.suite) for stream in reported)
+    ]
+
+
+def _judged(
+    project: Project, base: str, head: str, parts: list[Part], awaiting: list[str], notes: list[str]
+) -> Compared:
+    for part in parts:
+        outstanding, count = awaited_shards(part.head_runs)
+        if outstanding:
+            awaiting.append(f"{outstanding} of {count} shards of {part.stream.testbed}/{part.stream.suite}")
+    judgement = judge([part.evidence for part in parts], project.settings.policy)
+    baselines = [
+        Baseline(testbed=part.stream.testbed, suite=part.stream.suite, commit=part.base.sha, exact=part.base.exact)
+        for part in parts
+    ]
+    notes = [*dict.fromkeys(notes), *judgement.notes]
+    comparison = Comparison.of(base, head, judgement.rows, baselines=baselines, awaiting=awaiting, notes=notes)
+    return Compared(comparison, {(part.stream.testbed, part.stream.suite): part for part in parts})

@@ -1,0 +1,115 @@
+"""One benchmark's values through time."""
+
+import statistics
+from collections.abc import Sequence
+from datetime import datetime
+
+import numpy as np
+from pydantic import BaseModel, Field
+from sqlalchemy import Connection
+
+from paceline.units import Better
+from paceline_app.store import catalog, results, streams, trunk
+from paceline_app.store.catalog import Catalog
+from paceline_app.store.projects import Project
+from paceline_app.store.streams import Stream
+from paceline_app.store.trunk import Measured
+
+
+class Point(BaseModel):
+    commit: str
+    time: datetime
+    value: float = Field(description="The median over the commit's runs.")
+    title: str | None
+    run: int = Field(description="The newest of those runs.")
+
+
+class Failure(BaseModel):
+    commit: str
+    time: datetime
+    run: int
+
+
+class SeriesHistory(BaseModel):
+    testbed: str
+    suite: str
+    name: str
+    params: dict[str, str]
+    metric: str
+    unit: str
+    better: Better
+    points: list[Point]
+    failures: list[Failure]
+
+
+def of_benchmark(
+    connection: Connection,
+    project: Project,
+    name: str,
+    *,
+    testbed: str | None = None,
+    suite: str | None = None,
+    metric: str | None = None,
+    branch: str | None = None,
+    last: int | None = None,
+) -> list[SeriesHistory]:
+    """Every series of that name, oldest commit first."""
+    found = []
+    for stream in streams.of_project(connection, project.id):
+        if testbed in (None, stream.testbed) and suite in (None, stream.suite):
+            known = catalog.load(connection, stream)
+            columns = sorted(known.columns_by_name.get(name, ()))
+            if columns := [column for column in columns if metric in (None, known.series[column].identity.metric)]:
+                history = measured_commits(connection, project, stream, branch, last)
+                found += of_columns(connection, stream, known, columns, history)
+    return [series for series in found if series.points or series.failures]
+
+
+def measured_commits(
+    connection: Connection, project: Project, stream: Stream, branch: str | None = None, last: int | None = None
+) -> list[Measured]:
+    """A branch's measured commits. Any other than trunk inherits trunk's up to its branch point."""
+    own = trunk.measured(connection, project, stream.id, branch=branch, last=last)
+    if not own or branch in (None, project.settings.trunk):
+        return own
+    junction = trunk.route(connection, project, [own[0].commit.sha]).junction
+    inherited = trunk.measured(connection, project, stream.id, trunk.up_to(junction), last=last) if junction else []
+    return [*(each for each in inherited if each.commit.sha != own[0].commit.sha), *own][-(last or 0) :]
+
+
+def of_columns(
+    connection: Connection, stream: Stream, known: Catalog, columns: Sequence[int], history: Sequence[Measured]
+) -> list[SeriesHistory]:
+    rows = [(commit, run) for commit, its_runs in history for run in its_runs]
+    matrix = results.matrix(connection, known, [[run] for _, run in rows], columns)
+    found = []
+    for place, column in enumerate(columns):
+        values = matrix.values[:, place]
+        by_commit: dict[str, list[int]] = {}
+        for row in np.flatnonzero(~np.isnan(values)).tolist():
+            by_commit.setdefault(rows[row][0].sha, []).append(row)
+        points = []
+        for its_rows in by_commit.values():
+            commit, run = rows[its_rows[-1]]
+            value = statistics.median(values[row] for row in its_rows)
+            points.append(
+                Point(commit=commit.sha, time=commit.when or run.started, value=value, title=commit.title, run=run.id)
+            )
+        failed = [rows[row] for row in np.flatnonzero(matrix.failed[:, place]).tolist()]
+        identity, unit, better, _ = known.series[column]
+        found.append(
+            SeriesHistory(
+                testbed=stream.testbed,
+                suite=stream.suite,
+                name=identity.name,
+                params=dict(identity.params),
+                metric=identity.metric,
+                unit=unit,
+                better=better,
+                points=points,
+                failures=[
+                    Failure(commit=commit.sha, time=commit.when or run.started, run=run.id) for commit, run in failed
+                ],
+            )
+        )
+    return found

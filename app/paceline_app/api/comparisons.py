@@ -1,0 +1,80 @@
+"""Comparisons: of a pull request, and of any two commits."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, ConfigDict, Field
+
+from paceline.comparison import Comparison
+from paceline.policy import Pattern
+from paceline.wire import Label, Name, Sha
+from paceline_app import curation
+from paceline_app.access import Admin, Reader
+from paceline_app.analysis import comparisons
+from paceline_app.api.parameters import Cursor, Limit, Page, PullNumber, page_of
+from paceline_app.bot.comment import render_comment
+from paceline_app.links import Links
+from paceline_app.service import Served
+from paceline_app.store import pulls
+
+router = APIRouter(tags=["comparisons"])
+
+_Revision = Annotated[Label, Query(description="A SHA, a short SHA or a branch.")]
+_Head = Annotated[Sha | None, Query(description="Judge this push instead of the newest.")]
+
+
+class MarkdownResponse(PlainTextResponse):
+    media_type = "text/markdown"
+
+
+class PullReport(BaseModel):
+    number: int
+    title: str | None
+    state: str
+    updated: datetime
+
+
+class AcceptRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    note: Name = Field(description="Why the slowdown is intended.")
+    pattern: Pattern = "*"
+
+
+@router.get("/compare")
+def compare(access: Reader, service: Served, base: _Revision, head: _Revision) -> Comparison:
+    """Head against base, or against the base's nearest measured ancestor."""
+    with service.database.read() as connection:
+        return comparisons.of_revisions(connection, access.project, base, head).comparison
+
+
+@router.get("/pulls")
+def list_pulls(access: Reader, service: Served, limit: Limit = 100, cursor: Cursor = None) -> Page[PullReport]:
+    """Pull requests, highest number first."""
+    with service.database.read() as connection:
+        found = pulls.newest(connection, access.project.id, limit + 1, below=cursor)
+    return page_of([PullReport.model_validate(pull._asdict()) for pull in found], limit, lambda pull: pull.number)
+
+
+@router.get("/pulls/{number}")
+def get_pull(access: Reader, service: Served, number: PullNumber, head: _Head = None) -> Comparison:
+    """The newest head against the merge base, with every run accepted so far."""
+    with service.database.read() as connection:
+        return comparisons.of_pull(connection, access.project, number, head).comparison
+
+
+@router.get("/pulls/{number}/comment", response_class=MarkdownResponse)
+def get_comment(access: Reader, service: Served, request: Request, number: PullNumber, head: _Head = None) -> str:
+    """The bot's comment, as Markdown."""
+    with service.database.read() as connection:
+        compared = comparisons.of_pull(connection, access.project, number, head)
+        return render_comment(compared, number, Links.for_request(request, access.project.name))
+
+
+@router.post("/pulls/{number}/accept")
+def accept_pull(access: Admin, service: Served, number: PullNumber, wish: AcceptRequest) -> Comparison:
+    """Accept the present regressions. That holds through later pushes unless they grow, and carries to trunk."""
+    curation.accept(service.database, access.project, number, wish.note, access.actor, wish.pattern)
+    return get_pull(access, service, number)

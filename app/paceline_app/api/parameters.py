@@ -1,0 +1,28 @@
+"""Parameters that many routes share, and paging."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Path, Query
+from pydantic import BaseModel, Field
+
+from paceline.wire import MAX_PULL_NUMBER, Name
+from paceline_app.store.schema import MAX_ID
+
+Item = TypeVar("Item")
+
+Id = Annotated[int, Path(ge=0, le=MAX_ID)]
+PullNumber = Annotated[int, Path(ge=0, le=MAX_PULL_NUMBER)]
+Filter = Annotated[Name | None, Query()]
+Limit = Annotated[int, Query(ge=1, le=10_000)]
+Cursor = Annotated[int | None, Query(ge=0, le=MAX_ID, description="The `next` of the page before.")]
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next: str | None = Field(description="The cursor of the next page; null on the last.")
+
+
+def page_of(found: Sequence[Item], limit: int, cursor_of: Callable[[Item], object]) -> Page[Item]:
+    """`found` was fetched with `limit + 1`, so that one item too many shows that there is another page."""
+    return Page(items=list(found[:limit]), next=str(cursor_of(found[limit - 1])) if len(found) > limit else None)

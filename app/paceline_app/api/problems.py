@@ -1,0 +1,70 @@
+"""Every error of the API in one shape: the problem details of RFC 9457."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field
+from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from paceline_app.refusals import InvalidError, RefusedError
+
+MEDIA_TYPE = "application/problem+json"
+UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeoutError)
+HANDLED = (RefusedError, RequestValidationError, HTTPException, ClientDisconnect, *UNAVAILABLE, Exception)
+
+_log = logging.getLogger(__name__)
+
+
+class FieldError(BaseModel):
+    field: str = Field(examples=["results[3].samples[0]"])
+    message: str
+
+
+class Problem(BaseModel):
+    type: str = Field(examples=["urn:paceline:problem:invalid"])
+    title: str
+    status: int
+    detail: str
+    errors: list[FieldError]
+
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    status: {"description": description, "content": {MEDIA_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}}
+    for status, description in {"4XX": "The request was refused.", "503": "The database is unavailable."}.items()
+}
+
+
+def problem_of(error: Exception) -> tuple[Problem, dict[str, str]]:
+    """The problem that `error` stands for, and the headers that go with it."""
+    if isinstance(error, RequestValidationError):
+        # The first part of each location only says "query", "path" or "body".
+        error = InvalidError.from_validation([each | {"loc": each["loc"][1:]} for each in error.errors()])
+    if isinstance(error, ClientDisconnect):
+        error = RefusedError("the connection closed before the whole body had arrived")
+    if isinstance(error, RefusedError):
+        problem = _problem(error.status, error.kind, str(error))
+        problem.errors = [FieldError(field=field, message=message) for field, message in error.fields]
+        return problem, {"WWW-Authenticate": "Bearer"} if error.status == HTTPStatus.UNAUTHORIZED else {}
+    if isinstance(error, HTTPException):
+        kind = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
+        return _problem(error.status_code, kind, error.detail), dict(error.headers or {})
+    if isinstance(error, UNAVAILABLE):
+        _log.error("The database is unavailable: %s", getattr(error, "orig", error))
+        return _problem(503, "unavailable", "the database is unavailable or full; try again"), {"Retry-After": "2"}
+    return _problem(500, "internal", "the service failed; its log has the cause"), {}
+
+
+def respond(_request: Request, error: Exception) -> Response:
+    problem, headers = problem_of(error)
+    return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
+
+
+def _problem(status: int, kind: str, detail: str) -> Problem:
+    title = HTTPStatus(status).phrase
+    return Problem(type=f"urn:paceline:problem:{kind}", title=title, status=status, detail=detail, errors=[])

@@ -1,0 +1,50 @@
+"""Every route of the API, and its OpenAPI description."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, FastAPI
+from pydantic import BaseModel
+from pydantic.json_schema import models_json_schema
+from sqlalchemy import select
+
+from paceline.wire import Run
+from paceline_app.api import administration, comparisons, history, problems, runs
+from paceline_app.service import Served
+from paceline_app.store.schema import projects
+
+PROJECT_PREFIX = "/api/v1/projects/{project}"
+_PROJECT_ROUTERS = [
+    runs.router,
+    comparisons.router,
+    history.router,
+    administration.router,
+]
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+def check_health(service: Served) -> Health:
+    """Answers 200 while the database does."""
+    with service.database.read() as connection:
+        connection.execute(select(projects.c.id).limit(1))
+    return Health(status="ok")
+
+
+def add_api(app: FastAPI) -> None:
+    health = APIRouter(tags=["service"])
+    health.get("/healthz")(check_health)
+    app.include_router(health, responses=problems.DOCUMENTED)
+    for router in _PROJECT_ROUTERS:
+        app.include_router(router, prefix=PROJECT_PREFIX, responses=problems.DOCUMENTED)
+    generate = app.openapi
+    app.openapi = lambda: app.openapi_schema or _completed(generate())  # type: ignore[method-assign]
+
+
+def _completed(description: dict[str, Any]) -> dict[str, Any]:
+    """Add the models that routes name only by reference."""
+    models = [(Run, "validation"), (problems.Problem, "validation")]
+    _, extra = models_json_schema(models, ref_template="#/components/schemas/{model}")  # type: ignore[arg-type]
+    description["components"]["schemas"] = extra["$defs"] | description["components"]["schemas"]
+    return description

@@ -1,0 +1,1 @@
+"""What Paceline says on pull requests."""

@@ -1,0 +1,27 @@
+"""The option that every command on the database takes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from paceline_app.settings import load_settings
+from paceline_app.store.migrate import open_database
+
+db_option = click.option("--db", metavar="URL", help="The database. Default: PACELINE_DB, else sqlite:///paceline.db.")
+
+
+def with_database(function: Callable[..., None]) -> Callable[..., None]:
+    """Adds `--db`, and passes the opened database as the first argument."""
+
+    @db_option
+    @functools.wraps(function)
+    def opened(db: str | None, **arguments: Any) -> None:
+        database = open_database(load_settings(db=db).db)
+        try:
+            function(database, **arguments)
+        finally:
+            database.close()
+
+    return opened

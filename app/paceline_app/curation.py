@@ -1,0 +1,68 @@
+"""What maintainers change about a project, each with whatever it makes stale. The API, pages and bot all call these."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from paceline.evidence import Acceptance
+from paceline.policy import Policy
+from paceline_app.analysis import comparisons
+from paceline_app.jobs import triggers
+from paceline_app.refusals import ConflictError, InvalidError
+from paceline_app.store import projects, pulls, runs, streams
+from paceline_app.store.database import Database
+from paceline_app.store.projects import Project, ProjectSettings
+
+
+def change_settings(database: Database, project: Project, patch: Mapping[str, Any]) -> ProjectSettings:
+    """Apply a JSON merge patch (RFC 7396): what it omits stays, and null restores the default."""
+    with database.write(project.id) as connection:
+        before = projects.get(connection, project.id).settings
+        try:
+            after = ProjectSettings.model_validate(_merged(before.model_dump(mode="json"), patch))
+        except ValidationError as error:
+            raise InvalidError.from_validation(error.errors()) from None
+        projects.save_settings(connection, project.id, after)
+        if (before.trunk, before.policy) != (after.trunk, after.policy):
+            for stream in streams.of_project(connection, project.id):
+                triggers.trunk_changed(connection, project, stream.id)
+    return after
+
+
+def _merged(current: Any, patch: Any) -> Any:
+    if not isinstance(patch, Mapping) or not isinstance(current, Mapping):
+        return patch
+    changed = {key: _merged(current.get(key), value) for key, value in patch.items()}
+    return {key: value for key, value in {**current, **changed}.items() if value is not None}
+
+
+def set_excluded(database: Database, project: Project, run_id: int, excluded: bool) -> None:
+    with database.write(project.id) as connection:
+        run = runs.get(connection, project.id, run_id)
+        runs.set_excluded(connection, run.id, excluded)
+        if run.pull_number is None:
+            triggers.trunk_changed(connection, project, run.stream_id)
+        else:
+            triggers.pull_changed(connection, project, run.pull_number)
+
+
+def accept(database: Database, project: Project, number: int, note: str, author: str, pattern: str = "*") -> int:
+    """Accept a pull request's present regressions and suspects that match `pattern`, and return how many."""
+    by_stream: dict[int, dict[int, Acceptance]] = defaultdict(dict)
+    selection = Policy(mute=[pattern])
+    with database.read() as connection:
+        compared = comparisons.of_pull(connection, project, number)
+    for row in compared.comparison.rows:
+        if row.verdict in ("regression", "suspect") and selection.mutes(row.testbed, row.suite, row.identity):
+            part = compared.parts[row.testbed, row.suite]
+            if (column := part.catalog.column_of(row.identity)) is not None:
+                by_stream[part.stream.id][column] = Acceptance(row.change, row.head, note)
+    if not by_stream:
+        raise ConflictError(f"pull request {number} has no regression or suspect to accept")
+    with database.write(project.id) as connection:
+        for stream_id, accepted in by_stream.items():
+            pulls.accept(connection, stream_id, number, accepted, author)
+        triggers.pull_changed(connection, project, number)
+    return sum(map(len, by_stream.values()))

@@ -1,0 +1,105 @@
+"""Storing a run: all of it, once, in one transaction, with no wait for a forge or for analysis."""
+
+import hashlib
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection
+
+from paceline.evidence import host_of
+from paceline.wire import Run
+from paceline_app.jobs import triggers
+from paceline_app.refusals import ConflictError
+from paceline_app.store import catalog, commits, pulls, results, runs, streams
+from paceline_app.store.database import Database
+from paceline_app.store.projects import Project
+
+
+class Stored(NamedTuple):
+    run_id: int
+    is_new: bool
+
+
+def store_run(database: Database, project: Project, run: Run, *, trusted: bool = True) -> Stored:
+    digest = _digest(run)
+    key = run.key or digest.hex()
+    with database.write(project.id) as connection:
+        if earlier := runs.with_key(connection, project.id, key):
+            if earlier[1] != digest:
+                message = f"run {earlier[0]} has the key {key!r} and other contents; give each run its own key"
+                raise ConflictError.at("key", message)
+            return Stored(earlier[0], is_new=False)
+        return Stored(
+            _insert(connection, project, run, {"key": key, "digest": digest, "trusted": trusted}), is_new=True
+        )
+
+
+def _digest(run: Run) -> bytes:
+    # Of the content, not of the bytes, so that spacing and the order of fields do not matter. Leaving defaults out
+    # keeps it the same when a later release adds a field.
+    return hashlib.sha256(run.model_dump_json(exclude_defaults=True).encode()).digest()[:20]
+
+
+def _insert(connection: Connection, project: Project, run: Run, values: dict[str, Any]) -> int:
+    received = datetime.now(UTC)
+    started = run.started or received
+    place = project.id, run.testbed.name, run.suite
+    stream = streams.find(connection, *place) or streams.create(connection, *place)
+    slots = catalog.assign_slots(connection, stream, run.results, from_pull=run.pull is not None)
+    values |= _columns(run) | {
+        "project_id": project.id,
+        "stream_id": stream.id,
+        "started": started,
+        "received": received,
+    }
+    run_id = runs.add(connection, values | {"context": _context(connection, project, run)})
+    results.store(connection, run_id, slots, run.results)
+    if run.pull:
+        pulls.touch(connection, project.id, run.pull.number, run.pull.title)
+        triggers.pull_changed(connection, project, run.pull.number)
+    else:
+        position = commits.record(connection, project.id, run.commit, started if run.purpose == "regular" else None)
+        if run.branch == project.settings.trunk and run.purpose == "regular":
+            triggers.trunk_changed(connection, project, stream.id, position)
+    return run_id
+
+
+def _columns(run: Run) -> dict[str, Any]:
+    pull, shard = run.pull, run.shard
+    is_paired = any(result.baseline for result in run.results)
+    return {
+        "sha": run.commit.sha,
+        "branch": run.branch,
+        "pull_number": pull and pull.number,
+        "pull_head": pull and (pull.head or run.commit.sha),
+        "pull_base": pull and pull.base,
+        "paired_with": (run.paired_with or (pull and pull.base)) if is_paired else None,
+        "purpose": run.purpose,
+        "shard_index": shard and shard.index,
+        "shard_count": shard and shard.count,
+        "partial": run.partial,
+        "result_count": len(run.results),
+        "failed_count": sum(result.error is not None for result in run.results),
+        "host": host_of(run.testbed.facts),
+    }
+
+
+def _context(connection: Connection, project: Project, run: Run) -> dict[str, Any]:
+    context = run.model_dump(mode="json", exclude={"results": True, "commit": {"ancestors"}}, exclude_none=True)
+    if run.pull:
+        context["pull"]["base_ancestors"] = _unknown_ancestry(connection, project, run)
+    return context
+
+
+def _unknown_ancestry(connection: Connection, project: Project, run: Run) -> list[str]:
+    """The base's ancestors, as far as they add to the graph: past the last gap in it, the graph knows the way."""
+    assert run.pull
+    lineage = run.commit.lineage
+    ancestors = run.pull.base_ancestors or (
+        lineage[lineage.index(run.pull.base) + 1 :] if run.pull.base in lineage else []
+    )
+    known = commits.find_all(connection, project.id, [run.pull.base, *ancestors])
+    for count, sha in enumerate([run.pull.base, *ancestors]):
+        if sha in known and known[sha].first_measured:
+            return ancestors[:count]
+    return ancestors

@@ -1,0 +1,64 @@
+"""Why the service turns a request down. The API and the pages each present these in their own way."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+from pydantic_core import ErrorDetails
+
+from paceline.errors import PacelineError, field_path
+
+_MOST_FIELDS = 20
+
+
+class FieldProblem(NamedTuple):
+    field: str
+    message: str
+
+
+class RefusedError(PacelineError):
+    status = 400
+    kind = "bad-request"  # Ends the problem's `type`, which programs may match on.
+
+    def __init__(self, detail: str, fields: Iterable[FieldProblem] = ()) -> None:
+        super().__init__(detail)
+        self.fields = list(fields)
+
+    @classmethod
+    def at(cls, field: str, message: str) -> Self:
+        return cls(f"{field}: {message}", [FieldProblem(field, message)])
+
+
+class SignInNeededError(RefusedError):
+    status, kind = 401, "unauthorized"
+
+
+class ForbiddenError(RefusedError):
+    status, kind = 403, "forbidden"
+
+
+class NotFoundError(RefusedError):
+    status, kind = 404, "not-found"
+
+
+class NoRunsError(NotFoundError):
+    """Nothing has been uploaded for this yet; a gate keeps waiting."""
+
+    kind = "no-runs"
+
+
+class ConflictError(RefusedError):
+    status, kind = 409, "conflict"
+
+
+class TooLargeError(RefusedError):
+    status, kind = 413, "too-large"
+
+
+class InvalidError(RefusedError):
+    status, kind = 422, "invalid"
+
+    @classmethod
+    def from_validation(cls, errors: list[ErrorDetails]) -> Self:
+        fields = [FieldProblem(field_path(error["loc"]) or "body", error["msg"]) for error in errors[:_MOST_FIELDS]]
+        more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+        return cls(f"{fields[0].field}: {fields[0].message}{more}", fields)

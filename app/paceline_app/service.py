@@ -1,0 +1,23 @@
+"""What every request and job is given."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from paceline_app.settings import Settings
+from paceline_app.store.database import Database
+
+
+@dataclass(frozen=True)
+class Service:
+    settings: Settings
+    database: Database
+
+
+async def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+Served = Annotated[Service, Depends(service_of)]

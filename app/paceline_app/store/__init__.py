@@ -1,0 +1,1 @@
+"""The database: one schema and one set of queries for SQLite and Postgres."""

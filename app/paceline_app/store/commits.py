@@ -1,0 +1,126 @@
+"""The first-parent graph of a project's commits.
+
+Each commit has a position: its time in microseconds, raised where necessary to lie after its parent's (git calls
+this a corrected commit date). Sorting by it follows ancestry where that is known and time elsewhere, whatever order
+the uploads came in.
+"""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, insert, select, update
+
+from paceline import wire
+from paceline_app.refusals import InvalidError
+from paceline_app.store.schema import commits
+
+_LANDED_FROM = re.compile(r"\(#(\d{1,9})\)\s*$|^Merge pull request #(\d{1,9})\b")
+_LOOKUP_SIZE = 10_000  # Both engines bound the parameters of one statement.
+
+
+@dataclass(frozen=True)
+class Commit:
+    sha: str
+    parent: str | None = None
+    time: datetime | None = None
+    first_measured: datetime | None = None
+    position: int = 0
+    title: str | None = None
+    pull_number: int | None = None
+
+    @property
+    def when(self) -> datetime | None:
+        return self.time or self.first_measured
+
+
+COLUMNS = [commits.c[field.name] for field in fields(Commit)]
+_BY_SHA = select(*COLUMNS).where(
+    commits.c.project_id == bindparam("project"), commits.c.sha.in_(bindparam("shas", expanding=True))
+)
+_INSERT = insert(commits)
+_UPDATE = update(commits).where(commits.c.project_id == bindparam("project"), commits.c.sha == bindparam("of"))
+
+
+def find_all(connection: Connection, project_id: int, shas: Collection[str]) -> dict[str, Commit]:
+    wanted = list(shas)
+    return {
+        row.sha: Commit(*row)
+        for start in range(0, len(wanted), _LOOKUP_SIZE)
+        for row in connection.execute(_BY_SHA, {"project": project_id, "shas": wanted[start : start + _LOOKUP_SIZE]})
+    }
+
+
+def find(connection: Connection, project_id: int, sha: str) -> Commit | None:
+    return find_all(connection, project_id, [sha]).get(sha)
+
+
+def record(connection: Connection, project_id: int, commit: wire.Commit, measured: datetime | None) -> int:
+    """Add what `commit` tells to the graph, and return the first position that this may have affected.
+
+    What is known already stands. Needs the project's write lock.
+    """
+    stored = find_all(connection, project_id, commit.lineage)
+    graph = _linked(stored, commit.lineage)
+    graph[commit.sha] = _described(graph[commit.sha], commit, measured)
+    if altered := [sha for sha, old in stored.items() if graph.get(sha, old) != old]:
+        stored |= _descendants(connection, project_id, altered)
+    graph = stored | graph
+    outside = {each.parent for each in graph.values() if each.parent and each.parent not in graph}
+    graph = _positioned(graph, find_all(connection, project_id, outside))
+
+    if new := [asdict(each) | {"project_id": project_id} for sha, each in graph.items() if sha not in stored]:
+        connection.execute(_INSERT, new)
+    changed = [each for sha, each in graph.items() if stored.get(sha, each) != each]
+    if changed:
+        connection.execute(_UPDATE, [asdict(each) | {"project": project_id, "of": each.sha} for each in changed])
+    moved_from = [stored[each.sha].position for each in changed if stored[each.sha].when]
+    return min([graph[commit.sha].position, *moved_from])
+
+
+def _linked(stored: Mapping[str, Commit], lineage: list[str]) -> dict[str, Commit]:
+    graph = {}
+    for sha, parent in zip(lineage, [*lineage[1:], None], strict=True):
+        known = stored.get(sha) or Commit(sha)
+        graph[sha] = known if known.parent else replace(known, parent=parent)
+        if graph[sha].parent != parent:
+            break
+    return graph
+
+
+def _described(known: Commit, commit: wire.Commit, measured: datetime | None) -> Commit:
+    landed = _LANDED_FROM.search(commit.title or "")
+    return replace(
+        known,
+        time=known.time or commit.time,
+        first_measured=known.first_measured or measured,
+        title=known.title or commit.title,
+        pull_number=known.pull_number or (int(landed[1] or landed[2]) if landed else None),
+    )
+
+
+def _descendants(connection: Connection, project_id: int, shas: list[str]) -> dict[str, Commit]:
+    children = select(*COLUMNS).where(commits.c.project_id == project_id)
+    found = children.where(commits.c.parent.in_(shas)).cte(recursive=True)
+    found = found.union(children.join(found, commits.c.parent == found.c.sha))
+    return {row.sha: Commit(*row) for row in connection.execute(select(found))}
+
+
+def _positioned(graph: Mapping[str, Commit], fixed: Mapping[str, Commit]) -> dict[str, Commit]:
+    positions = {sha: commit.position for sha, commit in fixed.items()}
+    for start in graph:
+        path: dict[str, Commit] = {}
+        sha: str | None = start
+        while sha and sha not in positions:
+            if sha in path:
+                raise InvalidError.at("commit.parents", f"with earlier uploads, this makes {sha} its own ancestor")
+            path[sha] = graph[sha]
+            sha = graph[sha].parent
+        for commit in reversed(path.values()):
+            own = round(commit.when.timestamp() * 1e6) if commit.when else 0
+            positions[commit.sha] = max(own, positions[commit.parent] + 1) if commit.parent else own
+    return {
+        sha: commit if commit.position == positions[sha] else replace(commit, position=positions[sha])
+        for sha, commit in graph.items()
+    }

@@ -1,0 +1,104 @@
+"""Connections and transactions. The few differences between SQLite and Postgres live here."""
+
+import contextlib
+import sqlite3
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError
+
+from paceline.errors import PacelineError
+
+_WAIT_SECONDS = 60
+_LOCK_SPACE = 0x70616365  # Keeps our advisory locks apart from those of anything else in the database.
+_LOCK = text("SELECT pg_advisory_xact_lock(CAST(:space AS integer), CAST(:subject AS integer))")
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.url = _parse(url)
+        self.is_sqlite = self.url.get_backend_name() == "sqlite"
+        self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgres_engine(self.url)
+        # SQLite has one writer. Threads queue here in turn, rather than polling for its lock.
+        self._writer = threading.Lock() if self.is_sqlite else contextlib.nullcontext()
+
+    def __str__(self) -> str:
+        return self.url.set(query={}).render_as_string(hide_password=True)
+
+    @contextlib.contextmanager
+    def read(self) -> Iterator[Connection]:
+        """A transaction that sees one moment throughout."""
+        with self.engine.connect() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN")
+            else:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    @contextlib.contextmanager
+    def write(self, project_id: int | None = None) -> Iterator[Connection]:
+        """A transaction that is durable once it ends. Those that name the same project run one at a time."""
+        with self._writer, self.engine.begin() as connection:
+            if self.is_sqlite:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif project_id is not None:
+                connection.execute(_LOCK, {"space": _LOCK_SPACE, "subject": project_id})
+            yield connection
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """An INSERT that takes `on_conflict_do_update` or `on_conflict_do_nothing`."""
+    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+
+
+def _parse(text: str) -> URL:
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise PacelineError(
+            "PACELINE_DB is not a database URL, such as sqlite:///paceline.db or postgresql://user@host/paceline"
+        ) from None
+    if url.drivername in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() not in ("sqlite", "postgresql"):
+        raise PacelineError(f"PACELINE_DB: {url.get_backend_name()} is not supported; use SQLite or Postgres")
+    if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
+        raise PacelineError(
+            "PACELINE_DB: name a file, as in sqlite:///paceline.db; a database in memory loses its runs"
+        )
+    return url
+
+
+def _sqlite_engine(url: URL) -> Engine:
+    engine = create_engine(
+        url, pool_size=8, max_overflow=-1, hide_parameters=True, connect_args={"timeout": _WAIT_SECONDS}
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _record: Any) -> None:
+        connection.isolation_level = None  # `read` and `write` say BEGIN themselves.
+        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+
+    return engine
+
+
+def _postgres_engine(url: URL) -> Engine:
+    try:
+        return create_engine(
+            url,
+            pool_size=10,
+            max_overflow=10,
+            pool_timeout=_WAIT_SECONDS,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            connect_args={"connect_timeout": 10},
+        )
+    except ModuleNotFoundError as error:
+        raise PacelineError(f"Postgres needs {error.name}: install Paceline with its `postgres` extra") from error

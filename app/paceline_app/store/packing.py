@@ -1,0 +1,71 @@
+"""The bytes of a block: the results of one run in up to 64 neighbouring slots.
+
+A comparison reads all blocks of 100 runs and a trend reads one block of every run, so both are a few sequential
+reads however much is stored. All numbers are little-endian. This layout is stored data: it can grow, never change.
+"""
+
+import zlib
+from array import array
+from collections.abc import Mapping, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic_core import from_json, to_json
+
+from paceline.evidence import definition_code
+from paceline.wire import Result
+
+BLOCK_SIZE = 64
+# One for each result, in slot order. The value is NaN for a failure.
+SUMMARY = np.dtype([("offset", "u1"), ("value", "<f8"), ("definition", "<u4")])
+
+_DETAIL_FIELDS = {"processes", "error", "summary", "definition", "baseline"}
+
+
+class Block(NamedTuple):
+    summaries: bytes
+    counts: bytes  # How many samples each result has, as 32-bit integers.
+    samples: bytes  # All of them, one result after another, as 64-bit floats.
+    details: bytes | None  # Compressed JSON: for each offset that has any, the result's rarer fields.
+
+
+def compress(document: object) -> bytes:
+    return zlib.compress(to_json(document), 3)
+
+
+def decompress(data: bytes) -> Any:
+    return from_json(zlib.decompress(data))
+
+
+def pack(results: Mapping[int, Result]) -> Block:
+    """`results` by their offset within the block."""
+    summaries, counts, samples, details = [], [], array("d"), {}
+    for offset, result in sorted(results.items()):
+        value = result.value
+        summaries.append((offset, np.nan if value is None else value, definition_code(result.definition)))
+        counts.append(len(result.samples or ()))
+        samples.fromlist(result.samples or [])
+        if result.processes or result.error or result.summary or result.definition or result.baseline:
+            details[offset] = result.model_dump(
+                include=_DETAIL_FIELDS, exclude={"baseline": {"attachments"}}, exclude_none=True
+            )
+    return Block(
+        np.array(summaries, SUMMARY).tobytes(),
+        np.array(counts, "<u4").tobytes(),
+        np.asarray(samples, "<f8").tobytes(),
+        compress(details) if details else None,
+    )
+
+
+def unpack(block: Block, offsets: Sequence[int] | None = None) -> dict[int, dict[str, Any]]:
+    """The stored fields of the results at `offsets` (default: all), by offset."""
+    present = np.frombuffer(block.summaries, SUMMARY)["offset"].tolist()
+    bounds = [0, *accumulate(np.frombuffer(block.counts, "<u4").tolist())]
+    samples = np.frombuffer(block.samples, "<f8")
+    details = decompress(block.details) if block.details else {}
+    return {
+        offset: {"samples": samples[bounds[index] : bounds[index + 1]].tolist() or None} | details.get(str(offset), {})
+        for index, offset in enumerate(present)
+        if offsets is None or offset in offsets
+    }

@@ -1,0 +1,57 @@
+"""Pull requests, and the regressions that maintainers accepted on them."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from sqlalchemy import Connection, func, select
+
+from paceline.evidence import Acceptance
+from paceline_app.store.database import upsert
+from paceline_app.store.schema import acceptances, pulls
+
+
+class Pull(NamedTuple):
+    number: int
+    title: str | None
+    state: Literal["open", "merged", "closed"]
+    forge_head: str | None
+    updated: datetime
+
+
+_COLUMNS = [pulls.c[name] for name in Pull._fields]
+
+
+def touch(connection: Connection, project_id: int, number: int, title: str | None) -> None:
+    """Note that the pull request has news."""
+    now = datetime.now(UTC)
+    statement = upsert(connection, pulls).values(project_id=project_id, number=number, title=title, updated=now)
+    changes = {"updated": now, "title": func.coalesce(statement.excluded.title, pulls.c.title)}
+    connection.execute(statement.on_conflict_do_update(index_elements=["project_id", "number"], set_=changes))
+
+
+def find(connection: Connection, project_id: int, number: int) -> Pull | None:
+    row = connection.execute(
+        select(*_COLUMNS).where(pulls.c.project_id == project_id, pulls.c.number == number)
+    ).first()
+    return Pull(*row) if row else None
+
+
+def newest(connection: Connection, project_id: int, limit: int, below: int | None = None) -> list[Pull]:
+    query = select(*_COLUMNS).where(pulls.c.project_id == project_id).order_by(pulls.c.number.desc()).limit(limit)
+    return [Pull(*row) for row in connection.execute(query if below is None else query.where(pulls.c.number < below))]
+
+
+def accept(connection: Connection, stream_id: int, number: int, by_slot: Mapping[int, Acceptance], author: str) -> None:
+    shared = {"stream_id": stream_id, "pull_number": number, "author": author, "created": datetime.now(UTC)}
+    statement = upsert(connection, acceptances)
+    renewed = {name: statement.excluded[name] for name in (*Acceptance._fields, "author", "created")}
+    connection.execute(
+        statement.on_conflict_do_update(index_elements=["stream_id", "pull_number", "slot"], set_=renewed),
+        [shared | acceptance._asdict() | {"slot": slot} for slot, acceptance in by_slot.items()],
+    )
+
+
+def accepted(connection: Connection, stream_id: int, number: int) -> dict[int, Acceptance]:
+    query = select(acceptances).where(acceptances.c.stream_id == stream_id, acceptances.c.pull_number == number)
+    return {row.slot: Acceptance(row.change, row.head, row.note) for row in connection.execute(query)}

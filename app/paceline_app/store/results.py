@@ -1,0 +1,149 @@
+"""Writing a run's results, and reading them back as matrices or in full."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, Row, Select, bindparam, insert, select
+
+from paceline.evidence import RunMatrix
+from paceline.wire import Result, Sampled, Summary
+from paceline_app.store import packing
+from paceline_app.store.catalog import Catalog
+from paceline_app.store.packing import BLOCK_SIZE
+from paceline_app.store.runs import StoredRun
+from paceline_app.store.schema import attachments, samples, summaries
+
+_RUNS_AT_ONCE = 5000  # Both engines bound the parameters of one statement.
+_INSERT_SUMMARIES, _INSERT_SAMPLES = insert(summaries), insert(samples)
+_OF_RUNS = summaries.c.run_id.in_(bindparam("runs", expanding=True))
+_IN_BLOCKS = summaries.c.block.in_(bindparam("blocks", expanding=True))
+_SUMMARIES = select(summaries.c.run_id, summaries.c.block, summaries.c.data).where(_OF_RUNS)
+_BLOCKS = _SUMMARIES.add_columns(samples.c.counts, samples.c.data, samples.c.details).join(
+    samples, (samples.c.run_id == summaries.c.run_id) & (samples.c.block == summaries.c.block)
+)
+
+
+def pack_all(slots: Sequence[int], results: Sequence[Result]) -> dict[int, packing.Block]:
+    grouped: dict[int, dict[int, Result]] = defaultdict(dict)
+    for slot, result in zip(slots, results, strict=True):
+        grouped[slot // BLOCK_SIZE][slot % BLOCK_SIZE] = result
+    return {number: packing.pack(members) for number, members in sorted(grouped.items())}
+
+
+def store(connection: Connection, run_id: int, slots: Sequence[int], results: Sequence[Result]) -> None:
+    blocks = pack_all(slots, results).items()
+    connection.execute(_INSERT_SUMMARIES, [{"run_id": run_id, "block": n, "data": b.summaries} for n, b in blocks])
+    connection.execute(
+        _INSERT_SAMPLES,
+        [
+            {"run_id": run_id, "block": n, "counts": b.counts, "data": b.samples, "details": b.details}
+            for n, b in blocks
+        ],
+    )
+    attached = [
+        {"run_id": run_id, "slot": slot, "data": packing.compress(sides)}
+        for slot, result in zip(slots, results, strict=True)
+        if any(sides := (result.attachments, result.baseline and result.baseline.attachments))
+    ]
+    if attached:
+        connection.execute(insert(attachments), attached)
+
+
+def matrix(
+    connection: Connection, catalog: Catalog, rows: Sequence[Sequence[StoredRun]], columns: Sequence[int] | None = None
+) -> RunMatrix:
+    """One row for each group of runs in `rows`; one column for each of `columns` (default: every slot)."""
+    found = RunMatrix.blank(
+        [runs[0].sha for runs in rows],
+        [tuple(runs[0].host) for runs in rows],
+        len(catalog if columns is None else columns),
+    )
+    place_of, slots = catalog.columns, None
+    if columns is not None:
+        places = np.full(len(catalog), -1)
+        places[list(columns)] = np.arange(len(columns))
+        place_of, slots = places[catalog.columns], catalog.slots_of(columns)
+    row_of = {run.id: index for index, runs in enumerate(rows) for run in runs}
+    for blocks in _read_blocks(connection, _SUMMARIES, list(row_of), slots):
+        run_ids, numbers, data = zip(*blocks, strict=True)
+        entries = np.frombuffer(b"".join(data), packing.SUMMARY)
+        sizes = [len(each) // packing.SUMMARY.itemsize for each in data]
+        place = place_of[np.repeat(np.array(numbers) * BLOCK_SIZE, sizes) + entries["offset"]]
+        wanted = place >= 0
+        cells = np.repeat([row_of[run_id] for run_id in run_ids], sizes)[wanted], place[wanted]
+        values = entries["value"][wanted]
+        found.values[cells] = values
+        found.failed[cells] = np.isnan(values)
+        found.definitions[cells] = entries["definition"][wanted]
+    return found
+
+
+def load(
+    connection: Connection,
+    catalog: Catalog,
+    runs: Sequence[StoredRun],
+    columns: Sequence[int] | None = None,
+    *,
+    with_attachments: bool = False,
+) -> dict[int, list[Result]]:
+    """Full results by column (default: all), one for each run that has the column, in the order of `runs`."""
+    slots = None if columns is None else catalog.slots_of(columns)
+    offsets: dict[int, list[int]] = defaultdict(list)
+    for slot in slots or ():
+        offsets[slot // BLOCK_SIZE].append(slot % BLOCK_SIZE)
+    by_run: dict[int, dict[int, Result]] = {run.id: {} for run in runs}
+    for blocks in _read_blocks(connection, _BLOCKS, list(by_run), slots):
+        for run_id, number, *parts in blocks:
+            for offset, stored in packing.unpack(packing.Block(*parts), offsets.get(number)).items():
+                slot = number * BLOCK_SIZE + offset
+                by_run[run_id][slot] = _result(catalog, slot, stored)
+    if with_attachments:
+        _attach(connection, by_run, slots)
+    found: dict[int, list[Result]] = {}
+    for results in by_run.values():
+        for slot, result in sorted(results.items()):
+            found.setdefault(int(catalog.columns[slot]), []).append(result)
+    return found
+
+
+def _read_blocks(
+    connection: Connection, query: Select[*tuple[Any, ...]], run_ids: list[int], slots: Sequence[int] | None
+) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
+    """Blocks in batches, so that memory holds the result and little more."""
+    parameters = {}
+    if slots is not None:
+        query, parameters = query.where(_IN_BLOCKS), {"blocks": sorted({slot // BLOCK_SIZE for slot in slots})}
+    for start in range(0, len(run_ids), _RUNS_AT_ONCE):
+        batch = {"runs": run_ids[start : start + _RUNS_AT_ONCE]}
+        yield from connection.execute(query, parameters | batch).partitions(2000)
+
+
+def _result(catalog: Catalog, slot: int, stored: dict[str, Any]) -> Result:
+    identity, unit, better, exact = catalog.series[slot]
+    if "summary" in stored:
+        stored["summary"] = Summary.model_validate(stored["summary"])
+    if "baseline" in stored:
+        stored["baseline"] = Sampled.model_validate(stored["baseline"])
+    # It was validated on the way in, and later limits must not make stored data unreadable.
+    return Result.model_construct(
+        name=identity.name,
+        params=dict(identity.params),
+        metric=identity.metric,
+        unit=unit,
+        better=better,
+        exact=exact,
+        **stored,
+    )
+
+
+def _attach(connection: Connection, by_run: Mapping[int, Mapping[int, Result]], slots: Sequence[int] | None) -> None:
+    query = select(attachments).where(attachments.c.run_id.in_(by_run))
+    for run_id, slot, data in connection.execute(
+        query if slots is None else query.where(attachments.c.slot.in_(slots))
+    ):
+        result = by_run[run_id][slot]
+        result.attachments, of_baseline = packing.decompress(data)
+        if result.baseline:
+            result.baseline.attachments = of_baseline

@@ -1,0 +1,63 @@
+"""Turning what people type, a short SHA or a branch name, into a commit."""
+
+import re
+
+from sqlalchemy import Connection, select, union
+
+from paceline_app.refusals import InvalidError, NoRunsError
+from paceline_app.store import trunk
+from paceline_app.store.runs import COUNTED
+from paceline_app.store.schema import commits, runs
+
+_HEX = re.compile(r"[0-9a-fA-F]{4,64}")
+_SHORTEST_UPLOADED = 7
+
+
+def resolve(connection: Connection, project_id: int, revision: str, field: str) -> str:
+    """The commit that `revision` names: a SHA, else a branch's or tag's newest measured commit, else a short SHA."""
+    found = _matching(connection, project_id, revision)
+    if revision in found:
+        return revision
+    if tip := _tip(connection, project_id, revision):
+        return tip
+    if len(found) > 1:
+        raise InvalidError.at(field, f"{revision} could be {' or '.join(sorted(found)[:3])}; give more of it")
+    if not found:
+        raise NoRunsError(f"{field}: no run names a commit or a branch {revision}")
+    return found.pop()
+
+
+def canonical(connection: Connection, project_id: int, sha: str) -> str:
+    """`sha` as other uploads spelt it, when one of them abbreviated it and another did not."""
+    found = _matching(connection, project_id, sha) if len(sha) >= _SHORTEST_UPLOADED else set()
+    return found.pop() if len(found) == 1 else sha
+
+
+def _matching(connection: Connection, project_id: int, text: str) -> set[str]:
+    is_hex = _HEX.fullmatch(text)
+    text = text.lower() if is_hex else text
+    end = text + "g" if is_hex else text  # A range can use the index, where LIKE could not.
+    shorter = [text[:length] for length in range(_SHORTEST_UPLOADED, min(len(text), 13))] if is_hex else []
+    named = [
+        (commits.c.project_id, commits.c.sha),
+        (runs.c.project_id, runs.c.sha),
+        (runs.c.project_id, runs.c.pull_head),
+    ]
+    longer = union(*(select(sha).where(project == project_id, sha.between(text, end)) for project, sha in named))
+    found = {sha for sha in connection.scalars(longer.limit(20)) if sha.startswith(text)}
+    if text in found:
+        return {text}
+    abbreviated = select(commits.c.sha).where(commits.c.project_id == project_id, commits.c.sha.in_(shorter))
+    return found or set(connection.scalars(abbreviated))
+
+
+def _tip(connection: Connection, project_id: int, branch: str) -> str | None:
+    on_branch = select(runs.c.sha).where(runs.c.project_id == project_id, runs.c.branch == branch).limit(1)
+    pushed = (
+        on_branch.join(commits, (commits.c.project_id == project_id) & (commits.c.sha == runs.c.sha))
+        .where(trunk.REGULAR)
+        .order_by(commits.c.position.desc(), commits.c.sha.desc())
+    )
+    proposed = on_branch.where(COUNTED, runs.c.pull_number.is_not(None)).order_by(runs.c.started.desc())
+    tip: str | None = connection.scalar(pushed) or connection.scalar(proposed)
+    return tip

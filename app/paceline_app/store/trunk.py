@@ -1,0 +1,128 @@
+"""Measured commits in trunk order, and the way from any commit back to trunk."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Integer, and_, exists, literal, select
+
+from paceline_app.store import commits as commit_store
+from paceline_app.store import runs as run_store
+from paceline_app.store.commits import Commit
+from paceline_app.store.projects import Project
+from paceline_app.store.runs import StoredRun
+from paceline_app.store.schema import commits, runs
+
+_LONGEST_WALK = 20_000
+
+# Only these runs feed a history.
+REGULAR = and_(runs.c.pull_number.is_(None), runs.c.purpose == "regular", run_store.COUNTED)
+_RUN_OF_COMMIT = and_(runs.c.project_id == commits.c.project_id, runs.c.sha == commits.c.sha)
+
+
+class Measured(NamedTuple):
+    commit: Commit
+    runs: list[StoredRun]  # Of one stream, in the order in which they started.
+
+
+def measured(
+    connection: Connection,
+    project: Project,
+    stream_id: int,
+    *conditions: ColumnElement[bool],
+    branch: str | None = None,
+    last: int | None = None,
+    first: int | None = None,
+) -> list[Measured]:
+    """The commits with regular runs on `branch` (default: trunk), oldest first: all, the `last` few, or the `first`."""
+    of_stream = and_(REGULAR, runs.c.stream_id == stream_id, runs.c.branch == (branch or project.settings.trunk))
+    order = [commits.c.position, commits.c.sha]
+    chosen = (
+        select(*commit_store.COLUMNS)
+        .where(commits.c.project_id == project.id, exists().where(_RUN_OF_COMMIT, of_stream), *conditions)
+        .order_by(*(order if last is None else [column.desc() for column in order]))
+        .limit(first if last is None else last)
+        .subquery()
+    )
+    query = select(chosen, *run_store.COLUMNS).join(
+        runs, and_(runs.c.project_id == project.id, runs.c.sha == chosen.c.sha, of_stream)
+    )
+    found: dict[str, Measured] = {}
+    split = len(commit_store.COLUMNS)
+    for row in connection.execute(query):
+        if row[0] not in found:
+            found[row[0]] = Measured(Commit(*row[:split]), [])
+        found[row[0]].runs.append(StoredRun(*row[split:]))
+    ordered = sorted(found.values(), key=lambda each: (each.commit.position, each.commit.sha))
+    return [Measured(commit, run_store.in_order(its_runs)) for commit, its_runs in ordered]
+
+
+def up_to(commit: Commit) -> ColumnElement[bool]:
+    """A condition for `measured`: this commit and those before it."""
+    return and_(
+        commits.c.position <= commit.position, (commits.c.position < commit.position) | (commits.c.sha == commit.sha)
+    )
+
+
+def after(commit: Commit) -> ColumnElement[bool]:
+    return commits.c.position > commit.position
+
+
+def rounds(history: Iterable[Measured]) -> list[list[StoredRun]]:
+    return [round_ for each in history for round_ in run_store.rounds(each.runs)]
+
+
+class Route(NamedTuple):
+    """The way from a commit back to trunk."""
+
+    approach: list[Commit]  # The commit and its ancestors that trunk has not measured, nearest first.
+    junction: Commit | None  # Where trunk's history takes over; None when nothing places the commit.
+
+
+def route(connection: Connection, project: Project, lineage: Sequence[str]) -> Route:
+    """The route from `lineage[0]`, whose known first-parent ancestors are the rest of `lineage`."""
+    known = commit_store.find_all(connection, project.id, lineage)
+    approach: dict[str, Commit] = {}
+    for sha in lineage:
+        if sha not in approach:
+            for commit, on_trunk in _walk(connection, project, sha) if sha in known else [(Commit(sha), False)]:
+                if on_trunk:
+                    return Route(list(approach.values()), commit)
+                approach[commit.sha] = commit
+    return Route(list(approach.values()), _placed_by_time(connection, project, list(approach.values())))
+
+
+def measured_on(connection: Connection, project: Project, approach: Sequence[Commit]) -> dict[int, list[Measured]]:
+    """By stream, the regular runs at these commits, on whichever branch, oldest commit first."""
+    by_stream: dict[int, dict[str, list[StoredRun]]] = defaultdict(lambda: defaultdict(list))
+    if approach:
+        for run in run_store.counted(connection, project.id, REGULAR, runs.c.sha.in_([c.sha for c in approach])):
+            by_stream[run.stream_id][run.sha].append(run)
+    return {
+        stream_id: [Measured(commit, by_sha[commit.sha]) for commit in reversed(approach) if commit.sha in by_sha]
+        for stream_id, by_sha in by_stream.items()
+    }
+
+
+def _walk(connection: Connection, project: Project, sha: str) -> list[tuple[Commit, bool]]:
+    """First parents from `sha`, each with whether trunk measured it, ending at the first that it did."""
+    on_trunk = exists().where(_RUN_OF_COMMIT, REGULAR, runs.c.branch == project.settings.trunk).label("on_trunk")
+    step = select(*commit_store.COLUMNS, on_trunk).where(commits.c.project_id == project.id)
+    path = step.add_columns(literal(0, Integer).label("depth")).where(commits.c.sha == sha).cte(recursive=True)
+    path = path.union_all(
+        step.add_columns(path.c.depth + 1)
+        .join(path, commits.c.sha == path.c.parent)
+        .where(~path.c.on_trunk, path.c.depth < _LONGEST_WALK)
+    )
+    return [(Commit(*row[:-2]), row.on_trunk) for row in connection.execute(select(path).order_by(path.c.depth))]
+
+
+def _placed_by_time(connection: Connection, project: Project, approach: Sequence[Commit]) -> Commit | None:
+    """With no ancestry that reaches trunk, the oldest dated commit of the approach marks the place, else a child."""
+    if dated := [commit for commit in approach if commit.when]:
+        return dated[-1]
+    children = select(commits.c.position).where(
+        commits.c.project_id == project.id, commits.c.parent == approach[0].sha, commits.c.time.is_not(None)
+    )
+    position = connection.scalar(children.order_by(commits.c.position).limit(1))
+    return None if position is None else Commit(approach[0].sha, position=position - 1)

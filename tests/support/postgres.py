@@ -1,0 +1,65 @@
+"""A real Postgres of the tests' own, started from whichever binaries are installed."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import uuid
+from pathlib import Path
+
+import psycopg
+
+
+def find_binaries() -> Path | None:
+    on_path = [Path(found).resolve()] if (found := shutil.which("initdb")) else []
+    of_debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"), reverse=True)
+    candidates = [*of_debian, *on_path, Path(sys.prefix) / "postgres/bin/initdb"]
+    return next((initdb.parent for initdb in candidates if initdb.exists()), None)
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class Postgres(contextlib.AbstractContextManager["Postgres"]):
+    def __init__(self, binaries: Path, *, durable: bool = False) -> None:
+        self._binaries = binaries
+        self._durable = durable
+        self._user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root.
+        self._folder = Path(tempfile.mkdtemp(prefix="paceline-postgres-"))
+        self.port = free_port()
+
+    def __enter__(self) -> "Postgres":
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "--username=paceline", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync")
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with contextlib.suppress(subprocess.CalledProcessError):
+            self.stop()
+        shutil.rmtree(self._folder)
+
+    def start(self) -> None:
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c fsync={'on' if self._durable else 'off'}"
+        self._run("pg_ctl", "start", "--wait", "--log", str(self._folder / "log"), "--options", options)
+
+    def stop(self) -> None:
+        self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
+
+    def new_database(self) -> str:
+        """The URL of a new, empty database."""
+        name = f"test_{uuid.uuid4().hex}"
+        with psycopg.connect(f"postgresql://paceline@127.0.0.1:{self.port}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"postgresql+psycopg://paceline@127.0.0.1:{self.port}/{name}"
+
+    def _run(self, program: str, *arguments: str) -> None:
+        command = [str(self._binaries / program), "--pgdata", str(self._folder / "data"), *arguments]
+        subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
