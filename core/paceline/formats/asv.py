@@ -30,7 +30,9 @@ def recognises(source: Source) -> bool:
 def read(source: Source, found: Collector) -> None:
     document = as_object(source.json)
     found.commit = as_commit(document.get("commit_hash"), document.get("date"))
-    found.suite = as_text(document.get("env_name")) or found.suite
+    environment = as_text(document.get("env_name"))
+    # The rest of an existing environment's name is the path of its Python.
+    found.suite = "existing" if environment.startswith("existing-") else environment or found.suite
     found.facts["cpu"] = as_text(as_object(document.get("params")).get("cpu"))
     rows = {name: _row(document, name, entry) for name, entry in as_object(document.get("results")).items()}
     found.started = min(filter(None, (as_time(row.get("started_at")) for row in rows.values())), default=None)

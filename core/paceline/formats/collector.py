@@ -131,7 +131,7 @@ class Collector:
         self._offered += 1
         if self._offered > MAX_RESULTS:
             raise PacelineError(f"the file has more than the limit of {MAX_RESULTS:,} results")
-        name = _within_limit(renamed(subject.name, self.options))
+        name = _within_limit(renamed(subject.name.replace("\0", "").strip(), self.options))
         params = {key: _within_limit(value) for key, value in subject.params.items()}
         self._seen[identity := Identity.of(name, params, subject.metric)] += 1
         if (occurrence := self._seen[identity]) > 1:

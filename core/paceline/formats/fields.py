@@ -18,8 +18,9 @@ def as_list(value: object) -> list[Any]:
 
 
 def as_records(value: object) -> list[dict[str, Any]]:
-    """The objects in a list, or a lone object."""
-    return [item for item in as_list(value) or [value] if isinstance(item, dict)]
+    """A lone object, or the objects in a list or in a list of lists."""
+    items = (item for outer in as_list(value) or [value] for item in as_list(outer) or [outer])
+    return [item for item in items if isinstance(item, dict)]
 
 
 def as_text(value: object) -> str:

@@ -78,8 +78,8 @@ class _Log:
             self._ended(self.running, failed=True)
         elif _LOGGED.match(line):
             self.messages.append(line.strip())
-        elif "ns/op" in words and words[0] != "Unit":
-            self.found.note(f"line {number}: left out, since it is not a whole result: {line.strip()[:100]}")
+        elif ("ns/op" in words and words[0] != "Unit") or '"Action":' in line:
+            self.found.note(f"line {number}: left out, since it is damaged or incomplete: {line.strip()[:100]}")
         elif len(words) > 1:
             self._configure(words)
 

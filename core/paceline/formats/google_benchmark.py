@@ -18,6 +18,10 @@ _NOT_COUNTERS = {
     "complexity_n",
     "family_index",
     "iterations",
+    "error_message",
+    "label",
+    "name",
+    "run_name",
     "per_family_instance_index",
     "repetition_index",
     "repetitions",
@@ -86,7 +90,8 @@ def _read_benchmark(subject: Subject, benchmark: _Benchmark, found: Collector) -
     samples: dict[str, list[object]] = {"real_time": []}
     for row in rows:
         for key, value in row.items():
-            if key in _TIMES or (key not in _NOT_COUNTERS and type(value) in (int, float)):
+            is_number = isinstance(value, float) or as_number(value) is not None
+            if key in _TIMES or (is_number and key not in _NOT_COUNTERS):
                 samples.setdefault(key, [])
     for row in benchmark.repetitions:
         for key in row.keys() & samples.keys():

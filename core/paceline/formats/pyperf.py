@@ -1,6 +1,6 @@
 """pyperf's `-o` files."""
 
-from paceline.formats.collector import Collector, Subject
+from paceline.formats.collector import Collector, Subject, metric_for
 from paceline.formats.fields import as_list, as_object, as_text
 from paceline.formats.source import Source
 
@@ -27,7 +27,7 @@ def read(source: Source, found: Collector) -> None:
             for key in ("name", "unit", "cpu_model_name")
         )
         found.facts["cpu"] = cpu
-        metric, unit = _METRICS.get(unit or "second", (unit, unit))
+        metric, unit = _METRICS.get(unit or "second", (metric_for(unit), unit))
         # Each run is a process. Those that only calibrate have no values.
         processes = [values for run in runs if (values := as_list(run.get("values") or run.get("samples")))]
         found.add_samples(Subject(name, metric=metric, unit=unit, exact=False if unit == "B" else None), processes)

@@ -35,7 +35,7 @@ def read(source: Source, found: Collector) -> None:
         elif number == len(source.lines) and (rest != line or "time:   [" in line) and "%" not in line:
             raise PacelineError(f"the output is cut off in line {number}; did the tool finish writing it?")
         elif "bench:" in rest:
-            found.note(f"line {number}: left out, since it is not a whole result: {line[:100]}")
+            found.note(f"line {number}: left out, since it is damaged or incomplete: {line[:100]}")
         previous = line or previous
 
 

@@ -96,7 +96,7 @@ class Source:
     @cached_property
     def log(self) -> str:
         """The text without the time stamps that CI systems put before each line."""
-        return _LOG_PREFIX.sub("", self.text)
+        return _LOG_PREFIX.sub("", self.text).replace("\xa0", " ")
 
     @cached_property
     def lines(self) -> list[str]:

@@ -8,7 +8,7 @@ from paceline.formats.collector import Collector
 from paceline.formats.directions import direction_in
 from paceline.formats.tables.grid import Row
 from paceline.formats.tables.headings import Heading
-from paceline.formats.tables.quantities import parse_quantity
+from paceline.formats.tables.quantities import Numbers, parse_quantity
 from paceline.units import parse_unit
 
 STATISTICS = ("median", "mean", "min", "max", "spread")
@@ -55,7 +55,9 @@ def assign_columns(headings: list[Heading], rows: list[Row], found: Collector) -
     if not columns.values:
         shown = ", ".join(heading.text for heading in headings[:20] if heading.text)
         raise PacelineError(f"none of the columns ({shown}) is known to hold the values; name one with --column")
-    if "name" in columns.roles and (len(columns.values) == 1 or columns.values[0] in headlines):
+    if "name" not in columns.roles:
+        found.note("no column holds names, so each column of values is a benchmark, named by its heading")
+    elif len(columns.values) == 1 or columns.values[0] in headlines:
         columns.headline = columns.values[0]
     return columns
 
@@ -90,7 +92,7 @@ def _place_unknown(index: int, heading: Heading, rows: list[Row], columns: Colum
     cells = [cell for row in rows if (cell := row.cells[index])]
     quantities = [quantity for cell in cells if (quantity := parse_quantity(cell))]
     numeric = len(quantities) * 2 >= len(cells)
-    fractional = numeric and not all(quantity.is_whole for quantity in quantities)
+    fractional = numeric and any(re.search(r"\d[.,'\s]\d", cell) for cell in cells)
     timed = fractional and all(parse_unit(quantity.unit or "").better for quantity in quantities)
     is_dated_row = "name" not in columns.roles and bool(columns.roles.keys() & {"date", "commit"})
     measured = numeric and (is_dated_row or timed or heading.unit or heading.role or direction_in(heading.label))
@@ -100,7 +102,26 @@ def _place_unknown(index: int, heading: Heading, rows: list[Row], columns: Colum
         found.mention("left out the columns", heading.text)
     elif fractional:
         columns.doubtful.append(index)
-        found.mention("left out these columns (to keep one, pass --column or --param)", heading.text)
     else:
-        columns.params.append(index)
-        found.mention("took these columns for parameters (to choose others, pass --param)", heading.text)
+        _take_as_param(index, heading, columns, found)
+
+
+def settle_doubts(
+    columns: Columns, headings: list[Heading], rows: list[Row], numbers: Numbers, found: Collector
+) -> None:
+    """Once the decimal mark is known, `16.0` and `1,024` may turn out to be whole numbers, and so parameters."""
+    for index in list(columns.doubtful):
+        quantities = [(row, parse_quantity(row.cells[index])) for row in rows if row.cells[index]]
+        values = [numbers.value(quantity) if quantity and not quantity.unit else None for _, quantity in quantities]
+        if any(value is None or not value.is_integer() for value in values):
+            found.mention("left out these columns (to keep one, pass --column or --param)", headings[index].text)
+            continue
+        for (row, _), value in zip(quantities, values, strict=True):
+            row.cells[index] = f"{value:.0f}"
+        columns.doubtful.remove(index)
+        _take_as_param(index, headings[index], columns, found)
+
+
+def _take_as_param(index: int, heading: Heading, columns: Columns, found: Collector) -> None:
+    columns.params.append(index)
+    found.mention("took these columns for parameters (to choose others, pass --param)", heading.text)

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -91,7 +92,7 @@ def _rows(text: str, separator: str, strict: bool) -> Iterator[Row]:
     reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
     try:
         for cells in reader:
-            if any(stripped := [cell.strip() for cell in cells]):
+            if any(stripped := [unicodedata.normalize("NFC", cell).strip(" \t\n\xa0\0") for cell in cells]):
                 if strict and cells[-1].endswith("\n") and stream.tell() == len(text):
                     raise PacelineError(f"the table is cut off in line {reader.line_num}, or a quote is never closed")
                 yield Row(reader.line_num, stripped)

@@ -19,6 +19,7 @@ class Quantity(NamedTuple):
 
     @property
     def is_whole(self) -> bool:
+        """Written with digits alone, so that no decimal mark can change it."""
         return self.as_point == self.as_comma
 
 

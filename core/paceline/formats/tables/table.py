@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from unicodedata import normalize
 
 from paceline.errors import PacelineError
 from paceline.formats.collector import Collector, Subject, metric_for
 from paceline.formats.fields import summary_of
-from paceline.formats.tables.columns import STATISTICS, assign_columns
+from paceline.formats.tables.columns import STATISTICS, assign_columns, settle_doubts
 from paceline.formats.tables.grid import Row, read_grid
 from paceline.formats.tables.quantities import Numbers, parse_quantity
 from paceline.units import SECONDS, Better, parse_unit
@@ -46,6 +47,8 @@ class Table:
         numeric = {*self._columns.values, *self._columns.doubtful, *(roles[r] for r in STATISTICS if r in roles)}
         cells = ((row.line, row.cells[index]) for row in self.rows for index in sorted(numeric))
         self._numbers = Numbers(cells, header.separator, found)
+        settle_doubts(self._columns, self._headings, self.rows, self._numbers, found)
+        _mention_near_twins(self.distinct("name"), found)
 
     def cell(self, row: Row, role: str) -> str:
         return row.cells[self._columns.roles[role]] if role in self._columns.roles else ""
@@ -140,3 +143,10 @@ class Table:
             )
         else:
             found.add_samples(series.subject, groups)
+
+
+def _mention_near_twins(names: set[str], found: Collector) -> None:
+    first: dict[str, str] = {}
+    for name in sorted(names):
+        if (twin := first.setdefault(normalize("NFKC", name).casefold().rstrip("."), name)) != name:
+            found.mention("kept apart, though spelt almost alike", f"{twin} and {name}")
