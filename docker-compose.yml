@@ -1,0 +1,114 @@
+# Postgres, the service and workers. Settings come from .env; docs/deployment.md has the steps.
+name: paceline
+
+x-password: &password ${POSTGRES_PASSWORD:?copy .env.example to .env and set POSTGRES_PASSWORD}
+
+x-worker-environment: &worker-environment
+  PACELINE_URL: http://service:8000
+  PACELINE_PROJECT: ${PACELINE_PROJECT:-ops}
+  PACELINE_TOKEN: ${PACELINE_TOKEN:-}
+  TORCH_VERSION: ${TORCH_VERSION:-2.13.0}
+
+x-worker: &worker
+  init: true
+  # The `ops` suite measures torch itself, so torch's release stands for the commit.
+  command:
+    - sh
+    - -c
+    - |
+      if [ -z "$$PACELINE_TOKEN" ]; then
+        echo "No token yet. Run: docker compose exec service paceline project create $$PACELINE_PROJECT"
+        echo "Then set PACELINE_TOKEN in .env, and run docker compose up again."
+        exit 0
+      fi
+      exec paceline run ops --commit "torch-$$TORCH_VERSION" --branch main
+  volumes:
+    - spool:/data
+  depends_on:
+    service:
+      condition: service_healthy
+
+services:
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: paceline
+      POSTGRES_DB: paceline
+      POSTGRES_PASSWORD: *password
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    networks: [database]
+    shm_size: 256mb
+    healthcheck:
+      # Over TCP, because the server that runs during first-time set-up listens only on its socket.
+      test: [CMD, pg_isready, --host, 127.0.0.1, --username, paceline, --dbname, paceline]
+      interval: 5s
+      timeout: 5s
+      retries: 24
+
+  service:
+    build:
+      context: .
+      target: service
+    restart: unless-stopped
+    init: true
+    environment:
+      PACELINE_DB: postgresql+psycopg://paceline@postgres/paceline
+      PGPASSWORD: *password # Not in the URL, where @, / and % would need escaping.
+      PACELINE_PUBLIC_URL: ${PACELINE_PUBLIC_URL:-http://localhost:${PACELINE_PORT:-8000}}
+    ports:
+      - ${PACELINE_BIND:-127.0.0.1}:${PACELINE_PORT:-8000}:8000
+    networks: [default, database]
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -c
+        - from urllib.request import *; build_opener(ProxyHandler({})).open('http://127.0.0.1:8000/healthz', timeout=4)
+      interval: 10s
+      timeout: 5s
+      start_period: 60s
+    depends_on:
+      postgres:
+        condition: service_healthy
+
+  worker-cpu:
+    <<: *worker
+    build:
+      context: .
+      target: worker
+      args:
+        TORCH_VERSION: ${TORCH_VERSION:-2.13.0}
+    environment:
+      <<: *worker-environment
+      PACELINE_TESTBED: cpu
+
+  worker-gpu:
+    <<: *worker
+    profiles: [gpu]
+    build:
+      context: .
+      target: worker
+      args:
+        TORCH_VERSION: ${TORCH_VERSION:-2.13.0}
+        TORCH_INDEX: ""
+    environment:
+      <<: *worker-environment
+      PACELINE_TESTBED: gpu
+    deploy:
+      resources:
+        reservations:
+          devices:
+            - driver: nvidia
+              count: 1
+              capabilities: [gpu]
+
+networks:
+  # Workers run the code that they measure, so they have no route to Postgres.
+  database:
+    internal: true
+
+volumes:
+  postgres:
+  spool:
