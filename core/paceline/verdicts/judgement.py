@@ -1,21 +1,19 @@
 """A verdict for each series of a comparison."""
 
-import math
-import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from paceline.comparison import Row, Verdict
-from paceline.evidence import Evidence
+from paceline.comparison import Row
+from paceline.evidence import Acceptance, Evidence, Series
 from paceline.policy import Policy
-from paceline.units import format_percent
-
-ENOUGH_RUNS = 5
-DEVIATIONS = 6
-NOISE_WITHOUT_HISTORY = 0.05
+from paceline.stats import gaps
+from paceline.verdicts.failures import judge_failures
+from paceline.verdicts.finding import Budget, Finding
+from paceline.verdicts.paired import judge_paired
+from paceline.verdicts.sides import base_values
+from paceline.verdicts.unpaired import judge_unpaired
 
 
 @dataclass(frozen=True)
@@ -26,28 +24,79 @@ class Judgement:
 
 def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
     """Judge every testbed and suite of one comparison, under one false-alarm budget."""
-    rows = []
-    for one in evidence:
-        for column, series in enumerate(one.series):
-            where = (one.testbed, one.suite, series.identity)
-            if not policy.ignores(*where) and (row := _row(one, column, policy.floor_for(*where))):
-                if policy.mutes(*where):
-                    row.excused = "muted"
+    floors = [_floors(one, policy) for one in evidence]
+    counts = [_measured_at_head(one, its_floors) for one, its_floors in zip(evidence, floors, strict=True)]
+    budget = Budget(rows=max(1, sum(counts)), suites=max(1, sum(map(bool, counts))))
+    rows, notes = [], []
+    for one, its_floors in zip(evidence, floors, strict=True):
+        findings, its_notes = _findings(one, its_floors, budget)
+        notes += its_notes
+        for column, floor in its_floors.items():
+            if finding := findings.get(column):
+                row = _row(one, one.series[column], finding)
+                _excuse(row, one.series[column], one.accepted.get(column), floor, policy)
                 rows.append(row)
-    return Judgement(rows, [])
+    return Judgement(rows, notes)
 
 
-def _measured(values: NDArray[np.float64]) -> list[float]:
-    return [value for value in values.tolist() if not math.isnan(value)]
+def _floors(evidence: Evidence, policy: Policy) -> dict[int, float]:
+    """The floor of each column that is not ignored."""
+    places = ((evidence.testbed, evidence.suite, series.identity) for series in evidence.series)
+    return {column: policy.floor_for(*place) for column, place in enumerate(places) if not policy.ignores(*place)}
 
 
-def _row(evidence: Evidence, column: int, floor: float) -> Row | None:
-    series = evidence.series[column]
-    bases, heads = _measured(evidence.base.values[:, column]), _measured(evidence.head.values[:, column])
-    if pairs := evidence.paired.get(column):
-        heads = [result.value for result in pairs if result.value is not None]
-        bases = [result.baseline.value for result in pairs if result.baseline and result.baseline.value is not None]
-    row = Row(
+def _measured_at_head(evidence: Evidence, floors: dict[int, float]) -> int:
+    return len(floors.keys() & {*np.flatnonzero(gaps.count(evidence.head.values)).tolist(), *evidence.paired})
+
+
+def _findings(evidence: Evidence, floors: dict[int, float], budget: Budget) -> tuple[dict[int, Finding], list[str]]:
+    failures, spoken_for = judge_failures(evidence)
+    base, base_is_earlier = base_values(evidence)
+    head = gaps.mean(evidence.head.values)
+    has_base, has_head, edited = ~np.isnan(base), ~np.isnan(head), _edited(evidence)
+    findings: dict[int, Finding] = {}
+    compared = {}
+    for column, floor in floors.items():
+        if results := evidence.paired.get(column):
+            findings[column] = judge_paired(evidence.series[column], results, floor, budget.rows)
+        elif has_head[column] and has_base[column] and not edited[column]:
+            compared[column] = floor
+        elif column in failures or column in spoken_for:
+            continue
+        elif has_head[column] and has_base[column]:
+            reason = "The benchmark's own code changed, so its numbers start afresh"
+            findings[column] = Finding("added", reason, base[column], head[column])
+        elif has_head[column]:
+            findings[column] = Finding("added", _why_added(evidence, column), head=head[column])
+        elif has_base[column] and not base_is_earlier[column] and evidence.head_is_complete:
+            findings[column] = Finding("missing", "Measured at the base, but not here", base=base[column])
+
+    notes: list[str] = []
+    if compared:
+        measured, notes = judge_unpaired(evidence, compared, base, base_is_earlier, budget)
+        findings |= measured
+    for column, failure in failures.items():
+        # Where only some runs failed, a regression in the others still counts.
+        other = findings.get(column)
+        if not other or not (other.paired or (other.verdict == "regression" and failure.verdict != "failure")):
+            findings[column] = failure
+    return findings, notes
+
+
+def _edited(evidence: Evidence) -> gaps.Flags:
+    base, head = (side.definitions.max(axis=0, initial=0) for side in (evidence.base, evidence.head))
+    edited: gaps.Flags = (base != head) & (base != 0) & (head != 0)
+    return edited
+
+
+def _why_added(evidence: Evidence, column: int) -> str:
+    if not len(evidence.base):
+        return "No run of the base to compare with"
+    return "Runs here, and failed at the base" if evidence.base.failed[:, column].any() else "Not measured at the base"
+
+
+def _row(evidence: Evidence, series: Series, finding: Finding) -> Row:
+    return Row(
         testbed=evidence.testbed,
         suite=evidence.suite,
         name=series.identity.name,
@@ -55,37 +104,34 @@ def _row(evidence: Evidence, column: int, floor: float) -> Row | None:
         metric=series.identity.metric,
         unit=series.unit,
         better=series.better,
-        base=statistics.median(bases) if bases else None,
-        head=statistics.median(heads) if heads else None,
-        verdict="added",
-        reason="New in this change",
-        paired=bool(pairs),
+        change=finding.change,
+        **vars(finding),
     )
-    if evidence.head.failed[:, column].any():
-        row.error = next((result.error for result in evidence.head_results([column]).get(column, ())), None)
-        shared = evidence.base.failed[:, column].any()
-        row.verdict, row.reason = ("trunk", "Fails at the base too") if shared else ("failure", "Fails here")
-    elif row.head is None:
-        if row.base is None or not evidence.head_is_complete:
-            return None
-        row.verdict, row.reason = "missing", "Measured at the base but not here"
-    elif row.base is not None:
-        row.change = row.head / row.base - 1 if row.base else None
-        row.verdict, row.reason = _by_history(row, _measured(evidence.history.values[-30:, column]), floor)
-    return row
 
 
-def _by_history(row: Row, history: list[float], floor: float) -> tuple[Verdict, str]:
-    if row.change is None:
-        return "unchanged", "The base is zero"
-    known = len(history) >= ENOUGH_RUNS and statistics.median(history) != 0
-    noise = NOISE_WITHOUT_HISTORY
-    if known:
-        noise = row.noise = 1.05 * float(np.median(np.abs(np.diff(history)))) / abs(statistics.median(history))
-    row.detectable = max(floor, DEVIATIONS * noise)
-    row.interval = (row.change - 2 * noise, row.change + 2 * noise)
-    worse = (row.change > 0) == (row.better == "lower")
-    if abs(row.change) <= row.detectable:
-        return "unchanged", f"Within {format_percent(row.detectable)} of the base"
-    verdict: Verdict = "improvement" if not worse else "regression" if known else "suspect"
-    return verdict, f"{format_percent(row.change)} {'worse' if worse else 'better'}"
+def _excuse(row: Row, series: Series, acceptance: Acceptance | None, floor: float, policy: Policy) -> None:
+    place = (row.testbed, row.suite, series.identity)
+    if policy.mutes(*place):
+        row.excused = "muted"
+    if row.excused or row.verdict not in ("failure", "regression", "suspect"):
+        return
+    if not policy.gates(*place, "failure" if row.verdict == "failure" else "regression"):
+        row.excused = "not gated"
+    elif acceptance and row.error is None:
+        if _has_grown(row, acceptance, floor):
+            row.reason += "; it has grown since it was accepted"
+        else:
+            row.excused = "accepted"
+
+
+def _has_grown(row: Row, acceptance: Acceptance, floor: float) -> bool:
+    """Whether even the mild end of the row's interval is worse than what was accepted, by more than the floor."""
+    if row.base and acceptance.change is not None:
+        accepted = row.base * (1 + acceptance.change)
+    elif acceptance.head is not None:
+        accepted = acceptance.head
+    else:
+        return True
+    heads = [(row.base or 0) * (1 + end) for end in row.interval] if row.interval else [row.head or 0]
+    sign = 1 if row.better == "lower" else -1
+    return min(sign * (head - accepted) for head in heads) > (floor + 1e-9) * abs(accepted)

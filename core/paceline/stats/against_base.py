@@ -1,0 +1,69 @@
+"""Grades from the base and the head alone: for exact metrics, and for series with too little history."""
+
+import math
+import statistics
+from collections.abc import Sequence
+
+import numpy as np
+
+from paceline.stats import gaps
+from paceline.stats.gaps import Flags, Floats
+from paceline.stats.moves import Basis, Floors, Grade, Moves
+from paceline.stats.noise import FEWEST_RUNS
+
+# How far one run strays from the one before it in the CI histories of docs/verdicts.md, as costs.
+USUAL_MARGIN = 0.2  # 95% of rows stay within this.
+DOUBT, DOUBT_GROWTH = 0.09, 0.03  # For one row, and what each factor of e in the number of rows adds.
+PROOF, PROOF_GROWTH = 0.3, 0.08
+MOST_PROOF = 0.6  # A clean doubling is a regression among any number of rows.
+ERRORS = 4.0  # Standard errors that a move must also exceed.
+ROUNDING = 1e-12
+
+
+def doubt_bound(rows: int) -> float:
+    return DOUBT + DOUBT_GROWTH * math.log(rows)
+
+
+def by_prior(rise: Floats, error: Floats, repeated: Flags, floors: Floors, rows: int) -> Moves:
+    """`error` is the standard error that the data show. Without `repeated` measurements nothing is proved worse."""
+    proof = np.hypot(min(PROOF + PROOF_GROWTH * math.log(rows), MOST_PROOF), ERRORS * error)
+    doubt = np.hypot(doubt_bound(rows), ERRORS / 2 * error)
+    moves = Moves.blank(len(rise))
+    moves.rise[:], moves.margin[:], moves.basis[:] = rise, np.hypot(USUAL_MARGIN, 2 * error), Basis.PRIOR
+    moves.detectable[repeated] = np.maximum(floors.worse, proof)[repeated]
+    moves.grade[-rise > np.maximum(floors.better, proof)] = Grade.BETTER
+    moves.grade[rise > np.maximum(floors.worse, doubt)] = Grade.SUSPECT
+    moves.grade[rise > moves.detectable] = Grade.WORSE
+    return moves
+
+
+def exactly(rise: Floats, error: Floats, history: Floats, floors: Floors) -> Moves:
+    """An exact metric needs no history, but where its history shows noise, that counts."""
+    shown = gaps.count(history) >= FEWEST_RUNS
+    # Most commits leave a count alone, so the upper quartile of its differences is noise, not their doing.
+    noise = np.where(shown, gaps.quantile(np.abs(np.diff(gaps.packed(history), axis=0)), 0.75) / 1.15, 0)
+    error = np.maximum(error, noise)
+    moves = Moves.blank(len(rise))
+    moves.rise[:], moves.margin[:], moves.basis[:] = rise, 2 * error, Basis.EXACT
+    moves.noise[shown] = noise[shown] / math.sqrt(2)
+    moves.detectable[:] = np.maximum(floors.worse, ERRORS * error)
+    moves.grade[-rise > np.maximum(floors.better, ERRORS * error) + ROUNDING] = Grade.BETTER
+    moves.grade[rise > np.maximum(floors.worse, 3 * error) + ROUNDING] = Grade.SUSPECT
+    moves.grade[rise > moves.detectable + ROUNDING] = Grade.WORSE
+    return moves
+
+
+def difference_noise(history: Floats) -> Floats:
+    """The standard deviation of the difference of two runs, from a few runs; zero from fewer than three."""
+    differences = np.abs(np.diff(gaps.packed(history), axis=0))
+    return np.where(gaps.count(differences) >= 2, 1.48 * gaps.median(differences), 0)
+
+
+def standard_error(processes: Sequence[Sequence[float]]) -> float:
+    """Of one side's value, in its own unit, from the samples of each process. Samples of one process are not
+    independent, so they count as four at most."""
+    several = len(processes) > 1
+    values = [statistics.median(samples) for samples in processes] if several else processes[0]
+    middle = statistics.median(values)
+    spread = 1.48 * statistics.median(abs(value - middle) for value in values)
+    return spread / math.sqrt(len(values) if several else min(len(values), 4))
