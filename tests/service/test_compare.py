@@ -1,0 +1,154 @@
+import pytest
+
+from tests.support.runs import hour, pull_run, sha, steady_trunk, trunk_run
+
+LEVELS = {"add": 1.0, "mul": 2.0, "sub": 3.0}
+SLOWER = LEVELS | {"add": 1.3}
+BASE = 19
+
+
+@pytest.fixture
+def project(project):
+    project.upload(*steady_trunk(LEVELS, BASE + 1))
+    return project
+
+
+def verdicts(comparison):
+    return {row["name"]: row["verdict"] for row in comparison["rows"]}
+
+
+def test_a_slowdown_is_a_regression_with_its_size_and_reason(project):
+    project.upload(pull_run(1, BASE, SLOWER))
+    comparison = project.get("/pulls/1")
+    assert (comparison["status"], comparison["base"]) == ("regression", sha(BASE))
+    assert comparison["counts"] == {"regression": 1, "unchanged": 2}
+    [row] = [row for row in comparison["rows"] if row["name"] == "add"]
+    assert row["change"] == pytest.approx(row["head"] / row["base"] - 1)
+    assert row["interval"][0] < 0.3 < row["interval"][1]
+    assert "slower" in row["reason"]
+
+
+def test_the_push_that_started_last_is_judged_whichever_arrives_last(project):
+    project.upload(pull_run(1, BASE, LEVELS, push=2, started=hour(2)), pull_run(1, BASE, SLOWER, started=hour(1)))
+    assert project.get("/pulls/1")["status"] == "clean"
+    assert project.get("/pulls/1", head=sha("pull 1 push 0"))["status"] == "regression"
+
+
+def test_running_again_does_not_clear_a_regression(project):
+    project.upload(pull_run(1, BASE, SLOWER), pull_run(1, BASE, LEVELS))
+    assert project.get("/pulls/1")["status"] != "clean"
+
+
+def test_shards_are_awaited_and_nothing_is_missing_until_all_are_in(project):
+    project.upload(pull_run(1, BASE, {"add": 1.0}, shard={"index": 1, "count": 2}))
+    waiting = project.get("/pulls/1")
+    assert (waiting["status"], waiting["awaiting"]) == ("pending", ["1 of 2 shards of cpu/default"])
+    assert "missing" not in waiting["counts"]
+    project.upload(pull_run(1, BASE, {"mul": 2.0}, shard={"index": 0, "count": 2}))
+    done = project.get("/pulls/1")
+    assert (done["status"], verdicts(done)) == ("clean", {"add": "unchanged", "mul": "unchanged", "sub": "missing"})
+
+
+def test_a_required_testbed_is_awaited(project):
+    project.holding("admin").call("PATCH", "/settings", json={"policy": {"required": [{"testbed": "gpu"}]}})
+    project.upload(pull_run(1, BASE, LEVELS))
+    assert project.get("/pulls/1")["awaiting"] == ["gpu"]
+    project.upload(pull_run(1, BASE, LEVELS, testbed={"name": "gpu"}))
+    assert project.get("/pulls/1")["status"] == "clean"
+
+
+def test_an_unmeasured_base_falls_back_to_a_named_ancestor_and_only_suspects(project):
+    project.upload(pull_run(1, 22, SLOWER, commit={"ancestors": [sha(n) for n in range(22, 10, -1)]}))
+    comparison = project.get("/pulls/1")
+    assert (comparison["status"], verdicts(comparison)["add"]) == ("inconclusive", "suspect")
+    assert comparison["baselines"] == [{"testbed": "cpu", "suite": "default", "commit": sha(BASE), "exact": False}]
+    assert sha(BASE)[:7] in comparison["notes"][0]
+
+    project.upload(trunk_run(22, LEVELS))
+    assert project.get("/pulls/1")["status"] == "regression"
+
+
+def test_a_base_between_two_nightly_runs_gets_the_earlier_one(project):
+    project.upload(trunk_run(30, SLOWER, commit={"ancestors": [sha(n) for n in range(29, 15, -1)]}))
+    project.upload(pull_run(1, 25, LEVELS))
+    assert project.get("/pulls/1")["baselines"][0]["commit"] == sha(BASE)
+
+
+def test_a_base_that_nothing_leads_to_is_inconclusive(project):
+    project.upload(pull_run(1, "elsewhere", SLOWER))
+    comparison = project.get("/pulls/1")
+    assert (comparison["status"], comparison["counts"]) == ("inconclusive", {"added": 3})
+
+
+def test_a_step_that_trunk_took_after_the_base_is_not_the_authors(project):
+    project.upload(*steady_trunk(SLOWER, 6, start=BASE + 1), pull_run(1, BASE, SLOWER))
+    assert verdicts(project.get("/pulls/1"))["add"] == "trunk"
+
+
+def test_landing_does_not_turn_a_pull_requests_own_regression_into_trunks(project):
+    landed = steady_trunk(SLOWER, 6, start=BASE + 1)
+    landed[0]["commit"]["title"] = "Check bounds (#1)"
+    project.upload(*landed, pull_run(1, BASE, SLOWER))
+    assert verdicts(project.get("/pulls/1"))["add"] == "regression"
+
+
+def test_a_stacked_pull_request_is_compared_with_the_one_below(project):
+    project.upload(pull_run(1, BASE, SLOWER), pull_run(2, "pull 1 push 0", SLOWER | {"mul": 2.6}))
+    comparison = project.get("/pulls/2")
+    assert verdicts(comparison) == {"add": "unchanged", "mul": "regression", "sub": "unchanged"}
+    assert "pull request 1" in comparison["notes"][0]
+
+
+def test_a_stack_whose_lower_part_was_not_measured_is_labelled_as_a_whole(project):
+    ancestors = [sha("below"), sha(BASE)]
+    project.upload(pull_run(2, "below", SLOWER, commit={"ancestors": ancestors}, pull={"target": "topic-1"}))
+    assert any("whole stack" in note for note in project.get("/pulls/2")["notes"])
+
+
+def test_a_pull_only_token_cannot_set_another_pull_requests_baseline(project):
+    project.holding("upload-pulls").upload(pull_run(1, BASE, SLOWER, commit={"sha": sha(20)}))
+    project.upload(pull_run(2, 20, LEVELS, commit={"ancestors": [sha(20), sha(BASE)]}))
+    assert project.get("/pulls/2")["baselines"][0]["commit"] == sha(BASE)
+
+
+def test_a_release_branch_is_judged_by_its_own_level(project):
+    release = steady_trunk(SLOWER, 6, start=100, branch="release/2")
+    release[0]["commit"]["parents"] = [sha(15)]
+    project.upload(*release, pull_run(1, 105, SLOWER | {"mul": 2.6}))
+    assert verdicts(project.get("/pulls/1")) == {"add": "unchanged", "mul": "regression", "sub": "unchanged"}
+
+
+def test_an_accepted_regression_holds_through_pushes_until_it_grows(project):
+    project.upload(pull_run(1, BASE, SLOWER))
+    assert project.holding("admin").call("POST", "/pulls/1/accept", json={"note": "Safer"})["status"] == "clean"
+    project.upload(pull_run(1, BASE, SLOWER, push=1))
+    assert project.get("/pulls/1")["status"] == "clean"
+    project.upload(pull_run(1, BASE, LEVELS | {"add": 1.6}, push=2))
+    assert project.get("/pulls/1")["status"] == "regression"
+
+
+def test_paired_evidence_replaces_unpaired(project):
+    pairs = {"processes": [0, 1, 2, 3, 4, 5]}
+    baseline = {"samples": [1.0, 1.1, 1.2, 1.0, 1.1, 1.2]} | pairs
+    paired = {"name": "add", "samples": [1.001, 1.099, 1.201, 0.999, 1.101, 1.2], "baseline": baseline} | pairs
+    project.upload(pull_run(1, BASE, SLOWER), pull_run(1, BASE, [paired], purpose="confirm"))
+    assert project.get("/pulls/1")["counts"] == {"unchanged": 3}
+
+
+def test_any_two_commits_compare_by_short_sha_or_branch(project):
+    project.upload(trunk_run(BASE + 1, SLOWER))
+    comparison = project.get("/compare", base=sha(BASE)[:7].upper(), head="main")
+    assert (comparison["base"], comparison["head"]) == (sha(BASE), sha(BASE + 1))
+    assert verdicts(comparison)["add"] == "regression"
+    unknown = project.request("GET", "/compare", params={"base": "main", "head": "nowhere"})
+    assert (unknown.status_code, unknown.json()["detail"][:5]) == (404, "head:")
+
+
+def test_an_abbreviated_base_finds_its_commit(project):
+    project.upload(pull_run(1, BASE, SLOWER, pull={"base": sha(BASE)[:7]}))
+    assert project.get("/pulls/1")["status"] == "regression"
+
+
+def test_a_pull_request_without_runs_says_so(project):
+    response = project.request("GET", "/pulls/1")
+    assert (response.status_code, response.json()["type"]) == (404, "urn:paceline:problem:no-runs")

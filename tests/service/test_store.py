@@ -1,0 +1,103 @@
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from sqlalchemy import select, text
+
+from paceline.errors import PacelineError
+from paceline_app.jobs.runner import JobRunner
+from paceline_app.service import Service
+from paceline_app.settings import Settings
+from paceline_app.store import jobs, projects, schema
+from paceline_app.store.migrate import open_database
+
+
+@pytest.fixture
+def database(new_database_url):
+    opened = open_database(new_database_url())
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def enqueue(database):
+    with database.write() as connection:
+        project = projects.create(connection, "p", projects.ProjectSettings())
+
+    def enqueue(subject="", delay=0):
+        with database.write() as connection:
+            jobs.enqueue(connection, project.id, "test", subject, delay)
+
+    return enqueue
+
+
+def runner(database, handler):
+    return JobRunner(Service(Settings(), database), {"test": lambda _service, _project, subject: handler(subject)})
+
+
+def test_the_migrations_build_the_schema_that_the_code_describes(database):
+    with database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_a_database_from_a_newer_release_is_refused(database):
+    with database.write() as connection:
+        connection.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(PacelineError, match="newer Paceline"):
+        open_database(database.url.render_as_string())
+
+
+@pytest.mark.parametrize(
+    ("url", "message"),
+    [("paceline.db", "not a database URL"), ("mysql:///db", "not supported"), ("sqlite:///{}/a/b.db", "cannot open")],
+)
+def test_an_unusable_database_url_is_explained(url, message, tmp_path):
+    with pytest.raises(PacelineError, match=message):
+        open_database(url.format(tmp_path))
+
+
+def test_a_burst_gives_one_job_and_a_request_during_it_gives_one_more(database, enqueue):
+    done = []
+
+    def handle(subject):
+        done.append(subject)
+        if len(done) == 1:
+            enqueue()
+
+    for _ in range(5):
+        enqueue()
+    jobs_runner = runner(database, handle)
+    assert [jobs_runner.run_next() for _ in range(3)] == [True, True, False]
+
+
+def test_concurrent_runners_do_each_job_once(database, enqueue):
+    done = []
+    for subject in range(20):
+        enqueue(str(subject))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: runner(database, done.append).run_next(), range(30)))
+    assert sorted(done, key=int) == [str(subject) for subject in range(20)]
+
+
+def test_a_job_whose_lease_ran_out_goes_to_another_runner(database, enqueue, monkeypatch):
+    enqueue()
+    with monkeypatch.context() as patch, database.write() as connection:
+        patch.setattr(jobs, "LEASE", timedelta(0))
+        abandoned = jobs.claim(connection)
+    with database.write() as connection:
+        taken = jobs.claim(connection)
+        jobs.finish(connection, abandoned)
+        assert connection.scalar(select(schema.jobs.c.lease)) == taken.lease
+        assert jobs.claim(connection) is None
+
+
+def test_a_failing_job_waits_and_keeps_its_error(database, enqueue):
+    enqueue()
+    failing = runner(database, int)
+    assert failing.run_next()
+    enqueue()
+    assert not failing.run_next()
+    with database.read() as connection:
+        assert "invalid literal" in connection.scalar(select(schema.jobs.c.error))
