@@ -11,8 +11,9 @@ from paceline.policy import Policy
 from paceline_app.analysis import comparisons
 from paceline_app.jobs import triggers
 from paceline_app.refusals import ConflictError, InvalidError
-from paceline_app.store import projects, pulls, runs, streams
+from paceline_app.store import events, projects, pulls, runs, streams
 from paceline_app.store.database import Database
+from paceline_app.store.events import State
 from paceline_app.store.projects import Project, ProjectSettings
 
 
@@ -28,6 +29,8 @@ def change_settings(database: Database, project: Project, patch: Mapping[str, An
         if (before.trunk, before.policy) != (after.trunk, after.policy):
             for stream in streams.of_project(connection, project.id):
                 triggers.trunk_changed(connection, project, stream.id)
+            for number in pulls.active(connection, project.id):
+                triggers.pull_changed(connection, project, number)
     return after
 
 
@@ -65,4 +68,11 @@ def accept(database: Database, project: Project, number: int, note: str, author:
         for stream_id, accepted in by_stream.items():
             pulls.accept(connection, stream_id, number, accepted, author)
         triggers.pull_changed(connection, project, number)
+        triggers.project_changed(connection, project)  # It may have landed already.
     return sum(map(len, by_stream.values()))
+
+
+def triage(database: Database, project: Project, event_id: int, state: State, note: str | None, author: str) -> None:
+    """Set an event's state. Without a note, the earlier one stays."""
+    with database.write(project.id) as connection:
+        events.set_triage(connection, project.id, event_id, state, note, author)

@@ -61,6 +61,8 @@ def _insert(connection: Connection, project: Project, run: Run, values: dict[str
         position = commits.record(connection, project.id, run.commit, started if run.purpose == "regular" else None)
         if run.branch == project.settings.trunk and run.purpose == "regular":
             triggers.trunk_changed(connection, project, stream.id, position)
+        else:
+            triggers.project_changed(connection, project)
     return run_id
 
 

@@ -50,6 +50,15 @@ def _scalar_as_text(value: object) -> object:
     return json.dumps(value) if value is None or isinstance(value, bool | int | float) else value
 
 
+def _finite_throughout(document: JsonValue) -> JsonValue:
+    try:
+        json.dumps(document, allow_nan=False)
+    except ValueError:
+        raise ValueError("NaN and infinity cannot be stored") from None
+    return document
+
+
+Document = Annotated[JsonValue, AfterValidator(_finite_throughout)]
 Sha = Annotated[str, StringConstraints(pattern=r"^[0-9A-Za-z][0-9A-Za-z._+-]{0,63}$"), AfterValidator(_lower_if_hex)]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 Label = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=_NO_NUL)]
@@ -115,7 +124,7 @@ class Sampled(WireModel):
         None, description="For each sample, the process that gave it. In a paired result, equal numbers form a pair."
     )
     error: ErrorText | None = None
-    attachments: dict[Label, JsonValue] | None = Field(None, description="Histograms and profiles, by kind.")
+    attachments: dict[Label, Document] | None = Field(None, description="Histograms and profiles, by kind.")
 
     @property
     def value(self) -> float | None:
@@ -230,7 +239,7 @@ class Testbed(WireModel):
     __test__ = False  # Not a test case, whatever pytest makes of the name.
 
     name: Label
-    facts: dict[Label, JsonValue] = Field(default_factory=dict, max_length=200)
+    facts: dict[Label, Document] = Field(default_factory=dict, max_length=200)
 
 
 class Shard(WireModel):

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from paceline.comparison import Comparison
+from paceline.comparison import Comparison, Status, Verdict
 from paceline.policy import Pattern
 from paceline.wire import Label, Name, Sha
 from paceline_app import curation
@@ -34,6 +34,8 @@ class PullReport(BaseModel):
     title: str | None
     state: str
     updated: datetime
+    status: Status | None = Field(description="With `counts`, a few seconds behind the comparison itself.")
+    counts: dict[Verdict, int] | None
 
 
 class AcceptRequest(BaseModel):

@@ -8,7 +8,7 @@ from pydantic.json_schema import models_json_schema
 from sqlalchemy import select
 
 from paceline.wire import Run
-from paceline_app.api import administration, comparisons, history, problems, runs
+from paceline_app.api import administration, changes, comparisons, history, problems, runs
 from paceline_app.service import Served
 from paceline_app.store.schema import projects
 
@@ -17,6 +17,7 @@ _PROJECT_ROUTERS = [
     runs.router,
     comparisons.router,
     history.router,
+    changes.router,
     administration.router,
 ]
 

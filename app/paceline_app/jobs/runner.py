@@ -8,7 +8,7 @@ from typing import Self
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from paceline_app.jobs import triggers
+from paceline_app.jobs import refreshing, triggers
 from paceline_app.service import Service
 from paceline_app.store import jobs, projects
 from paceline_app.store.projects import Project
@@ -16,7 +16,8 @@ from paceline_app.store.projects import Project
 Handler = Callable[[Service, Project, str], None]  # The last argument is the job's subject.
 
 HANDLERS: Mapping[str, Handler] = {
-    triggers.ANALYSE: lambda service, project, _: None,
+    triggers.ANALYSE: refreshing.refresh_project,
+    triggers.REFRESH_PULL: refreshing.refresh_pull,
 }
 
 _THREADS = 2  # So that a long analysis does not hold up everything else.

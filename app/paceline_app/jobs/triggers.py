@@ -6,6 +6,7 @@ from paceline_app.store import jobs, streams
 from paceline_app.store.projects import Project
 
 ANALYSE = "analyse"
+REFRESH_PULL = "refresh-pull"
 
 _QUIET_SECONDS = 2  # Shards and imports come in bursts; wait for a pause.
 
@@ -13,8 +14,18 @@ _QUIET_SECONDS = 2  # Shards and imports come in bursts; wait for a pause.
 def trunk_changed(connection: Connection, project: Project, stream_id: int, position: int = streams.EVERYTHING) -> None:
     """A stream's trunk history changed at the commit with this position, or later."""
     streams.mark_stale(connection, stream_id, position)
+    project_changed(connection, project)
+
+
+def project_changed(connection: Connection, project: Project) -> None:
+    """Something that events or pull requests' baselines rest on has changed."""
     jobs.enqueue(connection, project.id, ANALYSE, delay=_QUIET_SECONDS)
 
 
 def pull_changed(connection: Connection, project: Project, number: int) -> None:
     """A pull request's comparison may have changed."""
+    jobs.enqueue(connection, project.id, REFRESH_PULL, str(number), delay=_QUIET_SECONDS)
+
+
+def events_changed(connection: Connection, project: Project) -> None:
+    """Analysis found, moved or withdrew changes on trunk."""

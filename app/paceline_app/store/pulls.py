@@ -1,11 +1,12 @@
 """Pull requests, and the regressions that maintainers accepted on them."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, func, select, update
 
+from paceline.comparison import Comparison, Status, Verdict
 from paceline.evidence import Acceptance
 from paceline_app.store.database import upsert
 from paceline_app.store.schema import acceptances, pulls
@@ -17,8 +18,12 @@ class Pull(NamedTuple):
     state: Literal["open", "merged", "closed"]
     forge_head: str | None
     updated: datetime
+    status: Status | None  # With `counts`, as of the last refresh; null before the first.
+    counts: dict[Verdict, int] | None
 
 
+_ACTIVE_FOR = timedelta(days=14)
+_MOST_ACTIVE = 100
 _COLUMNS = [pulls.c[name] for name in Pull._fields]
 
 
@@ -40,6 +45,27 @@ def find(connection: Connection, project_id: int, number: int) -> Pull | None:
 def newest(connection: Connection, project_id: int, limit: int, below: int | None = None) -> list[Pull]:
     query = select(*_COLUMNS).where(pulls.c.project_id == project_id).order_by(pulls.c.number.desc()).limit(limit)
     return [Pull(*row) for row in connection.execute(query if below is None else query.where(pulls.c.number < below))]
+
+
+def active(connection: Connection, project_id: int, *, only_unsettled: bool = False) -> list[int]:
+    """Open pull requests with recent news. One is unsettled while a run on trunk could still change its verdict."""
+    query = select(pulls.c.number).where(
+        pulls.c.project_id == project_id, pulls.c.state == "open", pulls.c.updated > datetime.now(UTC) - _ACTIVE_FOR
+    )
+    if only_unsettled:
+        query = query.where((pulls.c.status != "clean") | ~pulls.c.baselines_exact)
+    return list(connection.scalars(query.order_by(pulls.c.updated.desc()).limit(_MOST_ACTIVE)))
+
+
+def save_outcome(connection: Connection, project_id: int, number: int, comparison: Comparison | None) -> None:
+    outcome = update(pulls).where(pulls.c.project_id == project_id, pulls.c.number == number)
+    connection.execute(
+        outcome.values(
+            status=comparison and comparison.status,
+            counts=comparison and comparison.counts,
+            baselines_exact=comparison and all(baseline.exact for baseline in comparison.baselines),
+        )
+    )
 
 
 def accept(connection: Connection, stream_id: int, number: int, by_slot: Mapping[int, Acceptance], author: str) -> None:

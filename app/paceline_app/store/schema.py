@@ -197,6 +197,10 @@ pulls = Table(
     required("state", Text, default="open"),  # open, merged or closed.
     Column("forge_head", Text),  # The head that the forge names, which outranks that of the newest run.
     required("updated", UtcTime),
+    # Of the comparison when a job last made it, for lists. Null until then.
+    Column("status", Text),
+    Column("counts", JSON),
+    Column("baselines_exact", Boolean),
 )
 
 acceptances = Table(
@@ -237,7 +241,7 @@ changes = Table(
     required("previous_sha", Text),  # The last measured commit at the old level.
     required("before", Double),
     required("after", Double),
-    required("worse", Boolean),
+    required("regression", Boolean),  # For the worse, and neither muted nor caused by editing the benchmark.
     required("confidence", Double),
     required("facts_changed", JSON),  # Testbed facts that changed with it: {name: [before, after]}.
     Column("recovered_sha", Text),  # Where the level returned.

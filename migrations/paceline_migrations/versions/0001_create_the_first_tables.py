@@ -82,6 +82,9 @@ def upgrade() -> None:
         sa.Column("state", sa.Text(), nullable=False),
         sa.Column("forge_head", sa.Text(), nullable=True),
         sa.Column("updated", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("status", sa.Text(), nullable=True),
+        sa.Column("counts", sa.JSON(), nullable=True),
+        sa.Column("baselines_exact", sa.Boolean(), nullable=True),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_pulls_project_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("project_id", "number", name=op.f("pk_pulls")),
     )
@@ -141,7 +144,7 @@ def upgrade() -> None:
         sa.Column("previous_sha", sa.Text(), nullable=False),
         sa.Column("before", sa.Double(), nullable=False),
         sa.Column("after", sa.Double(), nullable=False),
-        sa.Column("worse", sa.Boolean(), nullable=False),
+        sa.Column("regression", sa.Boolean(), nullable=False),
         sa.Column("confidence", sa.Double(), nullable=False),
         sa.Column("facts_changed", sa.JSON(), nullable=False),
         sa.Column("recovered_sha", sa.Text(), nullable=True),

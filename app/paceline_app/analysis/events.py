@@ -1,0 +1,176 @@
+"""Trunk's changes and events, as people and programs read them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Connection, false, or_
+
+from paceline.units import Better
+from paceline.wire import Identity
+from paceline_app.refusals import NotFoundError
+from paceline_app.store import catalog, commits, events, streams
+from paceline_app.store.changes import Kind
+from paceline_app.store.events import Event, EventChange, State
+from paceline_app.store.projects import Project
+from paceline_app.store.schema import changes as changes_table
+from paceline_app.store.schema import events as events_table
+
+
+class ChangeReport(BaseModel):
+    testbed: str
+    suite: str
+    name: str
+    params: dict[str, str]
+    metric: str
+    unit: str
+    better: Better
+    kind: Kind
+    commit: str = Field(description="The first measured commit at the new level.")
+    previous: str = Field(description="The last at the old level. The cause lies after it, up to `commit`.")
+    before: float
+    after: float
+    change: float | None = Field(description="after / before − 1; null from zero.")
+    confidence: float
+    regression: bool = Field(description="For the worse, and neither muted nor caused by editing the benchmark.")
+    facts_changed: dict[str, Any] = Field(description="Testbed facts that changed with it, each as [before, after].")
+    recovered: str | None = Field(description="The commit at which the level returned.")
+    event: int
+    state: State
+
+    @property
+    def identity(self) -> Identity:
+        return Identity.of(self.name, self.params, self.metric)
+
+
+class EventReport(BaseModel):
+    id: int
+    kind: Kind
+    commit: str
+    title: str | None
+    time: datetime | None
+    pull_number: int | None = Field(description="The pull request that the commit landed from.")
+    previous: str = Field(description="The newest commit at which a series was still at its old level.")
+    is_range: bool = Field(description="Whether commits that were not measured may lie between the two.")
+    state: State
+    note: str | None
+    triaged_by: str | None
+    triaged: datetime | None
+    created: datetime
+    series_count: int
+    regression_count: int
+    facts_changed: dict[str, Any]
+    changes: list[ChangeReport] = Field(
+        description="Regressions first, the largest first. Lists give only the top few."
+    )
+
+
+def list_changes(
+    connection: Connection,
+    project: Project,
+    *,
+    testbed: str | None = None,
+    suite: str | None = None,
+    name: str | None = None,
+    kind: Kind | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[ChangeReport]:
+    """Changes, the newest commit first."""
+    of_streams = []
+    for stream in streams.of_project(connection, project.id):
+        if testbed in (None, stream.testbed) and suite in (None, stream.suite):
+            condition = changes_table.c.stream_id == stream.id
+            if name is not None:
+                condition &= changes_table.c.slot.in_(catalog.load(connection, stream).columns_by_name.get(name, ()))
+            of_streams.append(condition)
+    conditions = [or_(false(), *of_streams), *([events_table.c.kind == kind] if kind else [])]
+    return _reports(
+        connection, project, events.changes_of(connection, project.id, *conditions, limit=limit, offset=offset)
+    )
+
+
+def list_events(
+    connection: Connection,
+    project: Project,
+    *,
+    states: Sequence[State] = (),
+    only_regressions: bool = False,
+    limit: int,
+    offset: int = 0,
+    changes_each: int | None = 5,
+) -> list[EventReport]:
+    """Events, the newest commit first."""
+    conditions: list[ColumnElement[bool]] = [events.STATE.in_(states)] if states else []
+    conditions += [events.HAS_REGRESSIONS] if only_regressions else []
+    found = events.newest(connection, project.id, *conditions, limit=limit, offset=offset)
+    return _event_reports(connection, project, found, changes_each)
+
+
+def get_event(connection: Connection, project: Project, event_id: int) -> EventReport:
+    if found := events.newest(connection, project.id, events_table.c.id == event_id, limit=1):
+        return _event_reports(connection, project, found, None)[0]
+    raise NotFoundError(f"the project has no event {event_id}, or later runs showed that there was no change")
+
+
+def _event_reports(
+    connection: Connection, project: Project, found: Sequence[Event], changes_each: int | None
+) -> list[EventReport]:
+    by_event = defaultdict(list)
+    for each in events.changes_of(connection, project.id, events_table.c.id.in_([event.id for event in found])):
+        by_event[each.event_id].append(each)
+    shas = {event.sha for event in found} | {each.change.previous_sha for own in by_event.values() for each in own}
+    graph = commits.find_all(connection, project.id, shas)
+    reports = []
+    for event in found:
+        own = sorted(by_event[event.id], key=_importance, reverse=True)
+        previous = max({each.change.previous_sha for each in own}, key=lambda sha: graph[sha].position)
+        reports.append(
+            EventReport(
+                **event._asdict(),
+                commit=event.sha,
+                previous=previous,
+                is_range=graph[event.sha].parent != previous,
+                series_count=len(own),
+                regression_count=sum(each.change.regression for each in own),
+                facts_changed={name: pair for each in own for name, pair in each.change.facts_changed.items()},
+                changes=_reports(connection, project, own[:changes_each]),
+            )
+        )
+    return reports
+
+
+def _importance(found: EventChange) -> tuple[bool, float]:
+    before, after = found.change.before, found.change.after
+    return found.change.regression, abs(math.log(after / before)) if before * after > 0 else math.inf
+
+
+def _reports(connection: Connection, project: Project, found: Sequence[EventChange]) -> list[ChangeReport]:
+    wanted = {each.stream_id for each in found}
+    by_id = {stream.id: stream for stream in streams.of_project(connection, project.id) if stream.id in wanted}
+    catalogs = {stream.id: catalog.load(connection, stream) for stream in by_id.values()}
+    reports = []
+    for event_id, state, stream_id, change in found:
+        identity, unit, better, _ = catalogs[stream_id].series[change.slot]
+        reports.append(
+            ChangeReport(
+                **change._asdict(),
+                testbed=by_id[stream_id].testbed,
+                suite=by_id[stream_id].suite,
+                name=identity.name,
+                params=dict(identity.params),
+                metric=identity.metric,
+                unit=unit,
+                better=better,
+                commit=change.sha,
+                previous=change.previous_sha,
+                change=change.after / change.before - 1 if change.before else None,
+                recovered=change.recovered_sha,
+                event=event_id,
+                state=state,
+            )
+        )
+    return reports

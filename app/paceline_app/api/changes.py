@@ -1,0 +1,92 @@
+"""Lasting changes on trunk, and the events that group them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from paceline.wire import Text
+from paceline_app import curation
+from paceline_app.access import Admin, Reader
+from paceline_app.analysis import events, trunk_analysis
+from paceline_app.analysis.events import ChangeReport, EventReport
+from paceline_app.api.parameters import Cursor, Filter, Id, Limit, Page, page_of
+from paceline_app.service import Served
+from paceline_app.store.changes import Kind
+from paceline_app.store.events import State
+
+router = APIRouter(tags=["trunk"])
+
+_Fresh = Annotated[bool, Query(description="First analyse whatever is outstanding.")]
+
+
+class Triage(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    state: State
+    note: Text | None = Field(None, description="Default: keep the earlier note.")
+
+
+@router.get("/changes")
+def list_changes(
+    access: Reader,
+    service: Served,
+    fresh: _Fresh = False,
+    testbed: Filter = None,
+    suite: Filter = None,
+    name: Filter = None,
+    kind: Kind | None = None,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> Page[ChangeReport]:
+    """One item for each step or drift in each series, the newest commit first."""
+    if fresh:
+        trunk_analysis.bring_up_to_date(service.database, access.project)
+    offset = cursor or 0
+    with service.database.read() as connection:
+        found = events.list_changes(
+            connection,
+            access.project,
+            testbed=testbed,
+            suite=suite,
+            name=name,
+            kind=kind,
+            limit=limit + 1,
+            offset=offset,
+        )
+    return page_of(found, limit, lambda _: offset + limit)
+
+
+@router.get("/events")
+def list_events(
+    access: Reader,
+    service: Served,
+    fresh: _Fresh = False,
+    state: Annotated[list[State] | None, Query()] = None,
+    regressions: Annotated[bool, Query(description="Only events in which something got worse.")] = False,
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> Page[EventReport]:
+    """One item for each commit with changes, the newest first."""
+    if fresh:
+        trunk_analysis.bring_up_to_date(service.database, access.project)
+    offset = cursor or 0
+    with service.database.read() as connection:
+        found = events.list_events(
+            connection, access.project, states=state or (), only_regressions=regressions, limit=limit + 1, offset=offset
+        )
+    return page_of(found, limit, lambda _: offset + limit)
+
+
+@router.get("/events/{id}")
+def get_event(access: Reader, service: Served, id: Id) -> EventReport:
+    """An event with all its changes."""
+    with service.database.read() as connection:
+        return events.get_event(connection, access.project, id)
+
+
+@router.patch("/events/{id}")
+def triage_event(access: Admin, service: Served, id: Id, triage: Triage) -> EventReport:
+    """Set an event's state. It is kept when analysis runs again."""
+    curation.triage(service.database, access.project, id, triage.state, triage.note, access.actor)
+    return get_event(access, service, id)
