@@ -1,0 +1,198 @@
+"""Workload W1 against Paceline, LNT and a bare sqlite3 insert, in one run: `make bench`."""
+
+import contextlib
+import json
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from array import array
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import urlencode
+
+import click
+from rich.console import Console
+from rich.table import Table
+from sqlalchemy import text
+
+from benchmarks.workload import Caller, Workload, median_seconds, name_of, resident_bytes, seconds, sha_of, time_of
+from paceline.units import format_value
+from paceline.wire import Result, ResultFile
+from tests.support.postgres import Postgres, find_binaries, free_port
+from tests.support.service import RemoteProject, Server
+
+W1 = Workload()
+_COMPARISONS, _HISTORIES = 15, 50
+
+Figures = dict[str, float]
+UNITS = {"ingest": "results/s", "comparison": "s", "history": "s", "bytes for each result": "B", "memory": "B"}
+
+
+class Contestant(NamedTuple):
+    name: str
+    figures: Figures
+
+
+def caller_of(project: RemoteProject) -> Caller:
+    headers = {"Authorization": f"Bearer {project.token}", "Content-Type": "application/json"}
+    return Caller(project.server.port, f"/api/v1/projects/{project.name}", headers)
+
+
+def stored_bytes(server: Server) -> int:
+    with server.database.engine.connect() as connection:
+        if server.database.is_sqlite:
+            return int(
+                connection.scalar(text("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"))
+            )
+        ours = "SELECT sum(pg_total_relation_size(relid)) FROM pg_stat_user_tables"
+        return int(connection.scalar(text(ours)))
+
+
+def measure_paceline(database_url: str) -> Figures:
+    bodies = [W1.run(commit) for commit in range(W1.commits)]
+    last = W1.commits - 1
+    with Server(database_url) as server:
+        call = caller_of(server.project())
+        ingest = W1.results / seconds(lambda: [call("/runs", body) for body in bodies])
+        call("/changes?fresh=true")  # So that background analysis does not run into the timings below.
+        return {
+            "ingest": ingest,
+            "comparison": median_seconds(
+                lambda back: call(f"/compare?base={sha_of(last - back - 1)}&head={sha_of(last - back)}"), _COMPARISONS
+            ),
+            "history": median_seconds(lambda index: call(f"/history?name={name_of(index)}&testbed=m1"), _HISTORIES),
+            "bytes for each result": stored_bytes(server) / W1.results,
+            "memory": resident_bytes(server.process.pid),
+        }
+
+
+@contextlib.contextmanager
+def _serving_lnt(programs: Path, instance: Path, port: int) -> Iterator[int]:
+    subprocess.run(
+        [programs / "lnt", "create", instance, "--url", f"http://127.0.0.1:{port}"], check=True, capture_output=True
+    )
+    shutil.copy(instance / "lnt.wsgi", instance / "lnt_wsgi.py")
+    options = ["--chdir", str(instance), "-b", f"127.0.0.1:{port}", "-w", "1", "-t", "300", "lnt_wsgi:application"]
+    with subprocess.Popen([programs / "gunicorn", *options], stderr=subprocess.DEVNULL) as process:
+        try:
+            for _ in range(100):
+                with contextlib.suppress(ConnectionError):
+                    Caller(port)("/")
+                    break
+                time.sleep(0.2)
+            yield process.pid
+        finally:
+            process.terminate()
+
+
+def _lnt_form(commit: int) -> bytes:
+    when = time_of(commit).strftime("%FT%T")
+    report = {
+        "format_version": "2",
+        "machine": {"name": "m1"},
+        "run": {"start_time": when, "end_time": when, "llvm_project_revision": str(commit + 1)},
+        "tests": [{"name": name, "execution_time": samples} for name, samples in W1.measurements(commit).items()],
+    }
+    form = {"commit": 1, "select_machine": "match", "merge": "replace", "input_data": json.dumps(report)}
+    return urlencode(form).encode()
+
+
+def measure_lnt(environment: Path, folder: Path) -> Figures:
+    bodies = [_lnt_form(commit) for commit in range(W1.commits)]
+    port = free_port()
+    with _serving_lnt(environment / "bin", folder / "lnt", port) as pid:
+        call = Caller(port, headers={"Content-Type": "application/x-www-form-urlencoded"})
+
+        def history(index: int) -> None:
+            if len(json.loads(call(f"/api/db_default/v4/nts/graph/1/{index + 1}/3"))) < W1.commits:
+                raise RuntimeError("LNT's history is incomplete")
+
+        return {
+            "ingest": W1.results / seconds(lambda: [call("/db_default/v4/nts/submitRun", body) for body in bodies]),
+            "comparison": median_seconds(
+                lambda back: call(f"/db_default/v4/nts/{W1.commits - back}?compare_to={W1.commits - back - 1}"),
+                _COMPARISONS,
+            ),
+            "history": median_seconds(history, _HISTORIES),
+            "bytes for each result": sum(path.stat().st_size for path in folder.glob("lnt/data/lnt.db*")) / W1.results,
+            "memory": resident_bytes(pid),
+        }
+
+
+def measure_floor(path: Path) -> Figures:
+    """Rows of packed samples, one durable transaction for each commit: no HTTP, JSON or validation."""
+    runs = [list(W1.measurements(commit).values()) for commit in range(W1.commits)]
+    with contextlib.closing(sqlite3.connect(path)) as connection:
+        connection.executescript(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+            "CREATE TABLE results (run INTEGER, series INTEGER, samples BLOB, PRIMARY KEY (run, series)) WITHOUT ROWID"
+        )
+
+        def insert_all() -> None:
+            for run, results in enumerate(runs):
+                with connection:
+                    rows = [(run, series, array("d", samples).tobytes()) for series, samples in enumerate(results)]
+                    connection.executemany("INSERT INTO results VALUES (?, ?, ?)", rows)
+
+        ingest = W1.results / seconds(insert_all)
+    return {"ingest": ingest, "bytes for each result": path.stat().st_size / W1.results}
+
+
+def measure_commands(folder: Path) -> Figures:
+    (folder / "run.json").write_bytes(W1.run(0))
+    program = Path(sys.executable).with_name("paceline")
+    with Server(f"sqlite:///{folder}/commands.db") as server:
+        environment = server.project().env | {"PACELINE_SPOOL": str(folder / "spool")}
+
+        def run(*arguments: str) -> None:
+            subprocess.run([program, *arguments], env=environment, cwd=folder, check=True, capture_output=True)
+
+        return {
+            "paceline --help": median_seconds(lambda _: run("--help"), 7),
+            "paceline upload": median_seconds(lambda repeat: run("upload", "run.json", "--key", str(repeat)), 7),
+        }
+
+
+def _table(contestants: list[Contestant]) -> Table:
+    table = Table("W1", *(contestant.name for contestant in contestants))
+    for figure, unit in UNITS.items():
+        table.add_row(figure, *(format_value(contestant.figures.get(figure), unit) for contestant in contestants))
+    return table
+
+
+@click.command()
+@click.option(
+    "--lnt", type=click.Path(exists=True, path_type=Path), help="A virtual environment with LNT and gunicorn."
+)
+@click.option("--out", type=click.Path(path_type=Path), help="Write Paceline's figures as a result file, to upload.")
+def main(lnt: Path | None, out: Path | None) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        ours = [Contestant("SQLite", measure_paceline(f"sqlite:///{folder}/paceline.db"))]
+        if binaries := find_binaries():
+            with Postgres(binaries, durable=True) as postgres:
+                ours.append(Contestant("Postgres", measure_paceline(postgres.new_database())))
+        others = [Contestant("LNT", measure_lnt(lnt, folder))] if lnt else []
+        others.append(Contestant("Bare sqlite3", measure_floor(folder / "floor.db")))
+        commands = measure_commands(folder)
+    Console().print(_table(ours + others))
+    for command, duration in commands.items():
+        click.echo(f"{command}: {format_value(duration, 's')}")
+    if out:
+        results = [
+            Result(
+                name=figure, params={"database": name}, metric="value", unit=UNITS[figure], samples=[value], exact=False
+            )
+            for name, figures in ours
+            for figure, value in figures.items()
+        ]
+        results += [Result(name=command, samples=[duration]) for command, duration in commands.items()]
+        out.write_text(ResultFile(suite="w1", results=results).to_json(indent=2))
+
+
+if __name__ == "__main__":
+    main()
