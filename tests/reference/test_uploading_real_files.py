@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.reference import REFERENCE
 
-FORMATS = REFERENCE / "data/formats"
+FORMATS = REFERENCE / "formats"
 EXPECTED = [json.loads(line) for line in (FORMATS / "expected.jsonl").read_text().splitlines()]
 
 
