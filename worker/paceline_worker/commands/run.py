@@ -1,0 +1,100 @@
+"""`paceline run`: measure suites, then print, save and upload the results."""
+
+import click
+
+from paceline.errors import PacelineError
+from paceline.wire import Result, ResultFile, Shard
+from paceline_worker.measuring import options
+from paceline_worker.measuring.out_files import plan_out_files, write_out_file
+from paceline_worker.measuring.process import Launch
+from paceline_worker.measuring.progress import ProgressDisplay
+from paceline_worker.measuring.runner import SuiteRunner
+from paceline_worker.measuring.sampling import Effort
+from paceline_worker.measuring.suite import find_suites
+from paceline_worker.sending.deliver import check_deliverable, deliver
+from paceline_worker.sending.describe import describe
+from paceline_worker.sending.options import UploadOptions, parse_shard, upload_options
+from paceline_worker.terminal import note, print_results
+
+
+@click.command()
+@click.argument("suite_arguments", metavar="SUITE...", nargs=-1, required=True)
+@options.patterns_option
+@click.option(
+    "--out",
+    metavar="FILE",
+    help="Save the results. Several suites get a file each: r.json becomes r.SUITE.json, a folder holds SUITE.json.",
+)
+@click.option("--shard", metavar="I/N", callback=parse_shard, help="Measure one of N parts; I counts from 0 or 1.")
+@click.option(
+    "--processes",
+    type=click.IntRange(1, 1000),
+    default=Effort.processes,
+    show_default=True,
+    help="How many fresh processes measure each benchmark.",
+)
+@click.option(
+    "--min-samples",
+    type=click.IntRange(1, 100_000),
+    default=Effort.min_samples,
+    show_default=True,
+    help="The least number of samples of each benchmark, however long they take.",
+)
+@click.option(
+    "--budget",
+    type=options.Seconds(min=0),
+    default=Effort.budget,
+    show_default=True,
+    help="The time to spend on each benchmark's samples, over all processes.",
+)
+@options.hang_timeout_option
+@options.show_output_option
+@upload_options
+@click.pass_context
+def command(
+    ctx: click.Context,
+    suite_arguments: tuple[str, ...],
+    patterns: tuple[str, ...],
+    out: str | None,
+    shard: Shard | None,
+    processes: int,
+    min_samples: int,
+    budget: float,
+    hang_timeout: float,
+    show_output: bool,
+    upload: UploadOptions,
+) -> None:
+    """Measure suites, and upload the results when a service is set.
+
+    SUITE is a Python file, a folder of them, or the name of a bundled suite such as `ops`. Each becomes one run.
+    A benchmark that raises, crashes or hangs becomes a failed result, and the rest go on.
+    """
+    suites = find_suites(suite_arguments)
+    if upload.suite and len(suites) > 1:
+        raise PacelineError("--suite names one suite, and several were given: name their folder, or run each apart")
+    out_files = plan_out_files(out, [suite.name for suite in suites]) if out else {}
+    check_deliverable(upload)
+    # Asked now, since the checkout may move on while we measure.
+    origin = describe(ResultFile(results=[Result(name="any", error="not measured yet")]), upload)
+    effort = Effort(processes, min_samples, budget)
+    launch = Launch(timeout=hang_timeout, on_output=options.write_to_stderr if show_output else None)
+    options.interrupt_on_termination()
+
+    files = []
+    for suite in suites:
+        with ProgressDisplay(suite.name, processes) as progress:
+            measured = SuiteRunner(suite, effort, launch, progress, [p for p in patterns if p], shard).run()
+        if measured is None:
+            continue
+        files.append(file := describe(measured.model_copy(update={"commit": origin.commit}), upload))
+        if out:
+            write_out_file(out_files[suite.name], file)
+            note(f"Wrote {out_files[suite.name]}")
+        print_results(file)
+    if not files:
+        raise PacelineError(f"-k {' -k '.join(patterns)} matches no benchmark of {', '.join(suite_arguments)}")
+
+    exit_code = deliver(files, upload)
+    if not exit_code and not any(result.samples for file in files for result in file.results):
+        raise PacelineError("nothing could be measured: every benchmark failed")
+    ctx.exit(exit_code)
