@@ -46,13 +46,15 @@ def _insert(connection: Connection, project: Project, run: Run, values: dict[str
     place = project.id, run.testbed.name, run.suite
     stream = streams.find(connection, *place) or streams.create(connection, *place)
     slots = catalog.assign_slots(connection, stream, run.results, from_pull=run.pull is not None)
-    values |= _columns(run) | {
+    values |= columns_of(run) | {
         "project_id": project.id,
         "stream_id": stream.id,
         "started": started,
         "received": received,
     }
-    run_id = runs.add(connection, values | {"context": _context(connection, project, run)})
+    if run.pull:
+        values["context"]["pull"]["base_ancestors"] = _unknown_ancestry(connection, project, run)
+    run_id = runs.add(connection, values)
     results.store(connection, run_id, slots, run.results)
     if run.pull:
         pulls.touch(connection, project.id, run.pull.number, run.pull.title)
@@ -66,7 +68,8 @@ def _insert(connection: Connection, project: Project, run: Run, values: dict[str
     return run_id
 
 
-def _columns(run: Run) -> dict[str, Any]:
+def columns_of(run: Run) -> dict[str, Any]:
+    """The columns of `runs` that follow from the run alone."""
     pull, shard = run.pull, run.shard
     is_paired = any(result.baseline for result in run.results)
     return {
@@ -83,14 +86,8 @@ def _columns(run: Run) -> dict[str, Any]:
         "result_count": len(run.results),
         "failed_count": sum(result.error is not None for result in run.results),
         "host": host_of(run.testbed.facts),
+        "context": run.model_dump(mode="json", exclude={"results": True, "commit": {"ancestors"}}, exclude_none=True),
     }
-
-
-def _context(connection: Connection, project: Project, run: Run) -> dict[str, Any]:
-    context = run.model_dump(mode="json", exclude={"results": True, "commit": {"ancestors"}}, exclude_none=True)
-    if run.pull:
-        context["pull"]["base_ancestors"] = _unknown_ancestry(connection, project, run)
-    return context
 
 
 def _unknown_ancestry(connection: Connection, project: Project, run: Run) -> list[str]:

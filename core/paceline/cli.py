@@ -16,6 +16,8 @@ COMMANDS = {
     "convert": ("paceline_worker.commands.convert", "Print another tool's results as a result file."),
     "upload": ("paceline_worker.commands.upload", "Convert result files and post them to the service."),
     "gate": ("paceline_worker.commands.gate", "Wait for a pull request's verdict, and exit by it."),
+    "backtest": ("paceline_worker.commands.backtest", "Replay trunk, and report how often the gate would have failed."),
+    "export": ("paceline_worker.commands.export", "Write a whole project to a file that `import` restores."),
     "serve": ("paceline_app.commands.serve", "Migrate the database, then serve the API and the pages."),
     "project": ("paceline_app.commands.project", "Create, list and configure projects."),
     "token": ("paceline_app.commands.token", "Create, list and revoke a project's tokens."),

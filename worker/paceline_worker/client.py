@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from typing import Any, Self, TypeVar
+from typing import IO, Any, Self, TypeVar
 from urllib.parse import quote, urlsplit
 
 import httpx2
@@ -93,6 +93,21 @@ class Client:
         """Retried like every request, so the route must be safe to repeat."""
         return self._json(self._request("POST", path, json=body))
 
+    def post_file(self, path: str, file: IO[bytes]) -> Any:
+        """Streamed, and so tried only once."""
+        return self._json(self._attempt("POST", path, {"content": file}))
+
+    def download(self, path: str, file: IO[bytes]) -> None:
+        """Streamed, and so tried only once."""
+        try:
+            with self._http.stream("GET", path) as response:
+                if not response.is_success:
+                    response.read()
+                    raise self._failure(response)
+                file.writelines(response.iter_bytes())
+        except httpx2.RequestError as error:
+            raise self._unreachable(error) from None
+
     def _request(self, method: str, path: str, **options: Any) -> httpx2.Response:
         retried = stamina.retry(
             on=_backoff, attempts=self._attempts, timeout=_LONGEST_WAIT, wait_initial=0.125, wait_jitter=0.25
@@ -103,17 +118,23 @@ class Client:
         try:
             response = self._http.request(method, path, **options)
         except httpx2.RequestError as error:
-            cause = self._safe(str(error) or type(error).__name__)
-            if "CERTIFICATE_VERIFY_FAILED" in cause:
-                cause += ". SSL_CERT_FILE can name a private certificate authority"
-            raise UnavailableError(f"cannot reach {self.service.url}: {cause}") from None
-        if response.is_success:
-            return response
+            raise self._unreachable(error) from None
+        if not response.is_success:
+            raise self._failure(response)
+        return response
+
+    def _unreachable(self, error: httpx2.RequestError) -> UnavailableError:
+        cause = self._safe(str(error) or type(error).__name__)
+        if "CERTIFICATE_VERIFY_FAILED" in cause:
+            cause += ". SSL_CERT_FILE can name a private certificate authority"
+        return UnavailableError(f"cannot reach {self.service.url}: {cause}")
+
+    def _failure(self, response: httpx2.Response) -> PacelineError:
         status, problem = response.status_code, _problem(response)
         message = self._explain(response, problem)
         if status in (408, 429) or status >= 500:
-            raise UnavailableError(message, status, _retry_after(response))
-        raise RefusedError(message, status, str(problem.get("type", "")))
+            return UnavailableError(message, status, _retry_after(response))
+        return RefusedError(message, status, str(problem.get("type", "")))
 
     def _explain(self, response: httpx2.Response, problem: Mapping[str, Any]) -> str:
         lines = [f"{self.service.url} answered {response.status_code} {problem.get('title', response.reason_phrase)}"]

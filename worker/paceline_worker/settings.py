@@ -90,6 +90,12 @@ def find_service(settings: Settings, url: str | None, project: str | None, token
     return Service(url, project, token or None)
 
 
+def required_service(settings: Settings, url: str | None, project: str | None, token: str | None) -> Service:
+    if service := find_service(settings, url, project, token):
+        return service
+    raise PacelineError(f"there is no service to ask: give {how_to_set('url')}")
+
+
 def _checked_url(url: str) -> str:
     try:
         parts = urlsplit(url)

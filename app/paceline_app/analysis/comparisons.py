@@ -16,6 +16,7 @@ from paceline_app.analysis.sides import Base, BaseSide, awaited_shards, base_anc
 from paceline_app.refusals import NoRunsError
 from paceline_app.store import catalog, pulls, results, revisions, runs, streams, trunk
 from paceline_app.store.catalog import Catalog
+from paceline_app.store.commits import Commit
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import runs as runs_table
@@ -90,6 +91,17 @@ def of_revisions(connection: Connection, project: Project, base_name: str, head_
         parts.append(_part(connection, stream, base, base.side(stream.id), head_runs, later=[]))
         notes += _baseline_notes(parts[-1], base)
     return _judged(project, base.sha, head, parts, [], notes)
+
+
+def as_if_pull(connection: Connection, project: Project, commit: Commit) -> Compared:
+    """A trunk commit against the one that each stream measured before it, knowing nothing of what came later."""
+    parts = []
+    for stream in streams.of_project(connection, project.id):
+        pair = trunk.measured(connection, project, stream.id, trunk.up_to(commit), last=2)
+        if len(pair) == 2 and pair[1].commit.sha == commit.sha:
+            base = Base(connection, project, pair[0].commit.sha)
+            parts.append(_part(connection, stream, base, base.side(stream.id), pair[1].runs, later=[]))
+    return _judged(project, commit.parent or "", commit.sha, parts, [], [])
 
 
 def newest_head(pull: pulls.Pull | None, its_runs: Sequence[StoredRun]) -> str | None:

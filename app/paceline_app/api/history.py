@@ -1,16 +1,18 @@
-"""A benchmark's history."""
+"""Trunk's history: of one benchmark, and replayed as pull requests."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
+from paceline.backtest import Replay
 from paceline.wire import Name
 from paceline_app.access import Reader
-from paceline_app.analysis import history
+from paceline_app.analysis import backtest, history, trunk_analysis
 from paceline_app.analysis.history import SeriesHistory
-from paceline_app.api.parameters import Filter
+from paceline_app.api.parameters import Cursor, Filter, Page
 from paceline_app.service import Served
+from paceline_app.store import trunk
 from paceline_app.store.schema import MAX_ID
 
 router = APIRouter(tags=["trunk"])
@@ -37,3 +39,16 @@ def get_history(
             connection, access.project, name, testbed=testbed, suite=suite, metric=metric, branch=branch, last=limit
         )
     return History(series=found)
+
+
+@router.get("/backtest")
+def replay_trunk(
+    access: Reader, service: Served, limit: Annotated[int, Query(ge=1, le=50)] = 10, cursor: Cursor = None
+) -> Page[Replay]:
+    """Trunk's commits, newest first, each judged as if it were a pull request under the present settings."""
+    offset = cursor or 0
+    trunk_analysis.bring_up_to_date(service.database, access.project)
+    with service.database.read() as connection:
+        found = backtest.replay(connection, access.project, limit, offset)
+        has_more = bool(trunk.newest_commits(connection, access.project, 1, offset + limit))
+    return Page(items=found, next=str(offset + limit) if has_more else None)

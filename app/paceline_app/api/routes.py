@@ -8,17 +8,19 @@ from pydantic.json_schema import models_json_schema
 from sqlalchemy import select
 
 from paceline.wire import Run
-from paceline_app.api import administration, changes, comparisons, history, problems, runs
+from paceline_app.api import administration, changes, comparisons, files, history, problems, runs, transfer
 from paceline_app.service import Served
 from paceline_app.store.schema import projects
 
 PROJECT_PREFIX = "/api/v1/projects/{project}"
 _PROJECT_ROUTERS = [
     runs.router,
+    files.router,
     comparisons.router,
     history.router,
     changes.router,
     administration.router,
+    transfer.router,
 ]
 
 

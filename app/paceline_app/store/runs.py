@@ -64,6 +64,11 @@ def newest(connection: Connection, project_id: int, *conditions: ColumnElement[b
     return [StoredRun(*row) for row in connection.execute(query.limit(limit))]
 
 
+def arrived_after(connection: Connection, project_id: int, run_id: int, limit: int) -> list[StoredRun]:
+    query = select(*COLUMNS).where(runs.c.project_id == project_id, runs.c.id > run_id).order_by(runs.c.id)
+    return [StoredRun(*row) for row in connection.execute(query.limit(limit))]
+
+
 def counted(connection: Connection, project_id: int, *conditions: ColumnElement[bool]) -> list[StoredRun]:
     """The runs that meet the conditions and are not excluded, in the order in which they started."""
     query = select(*COLUMNS).where(runs.c.project_id == project_id, COUNTED, *conditions)

@@ -57,6 +57,14 @@ def measured(
     return [Measured(commit, run_store.in_order(its_runs)) for commit, its_runs in ordered]
 
 
+def newest_commits(connection: Connection, project: Project, limit: int, offset: int = 0) -> list[Commit]:
+    """Trunk's commits that any stream measured, newest first."""
+    is_measured = exists().where(_RUN_OF_COMMIT, REGULAR, runs.c.branch == project.settings.trunk)
+    query = select(*commit_store.COLUMNS).where(commits.c.project_id == project.id, is_measured)
+    query = query.order_by(commits.c.position.desc(), commits.c.sha.desc()).limit(limit).offset(offset)
+    return [Commit(*row) for row in connection.execute(query)]
+
+
 def up_to(commit: Commit) -> ColumnElement[bool]:
     """A condition for `measured`: this commit and those before it."""
     return and_(

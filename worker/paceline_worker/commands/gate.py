@@ -3,7 +3,6 @@
 import click
 
 from paceline.comparison import gate_exit_code
-from paceline.errors import PacelineError
 from paceline_worker.ci import current_job
 from paceline_worker.sending.gate import await_verdict
 from paceline_worker.sending.options import (
@@ -13,7 +12,7 @@ from paceline_worker.sending.options import (
     strict_option,
     timeout_option,
 )
-from paceline_worker.settings import Settings, find_service, how_to_set
+from paceline_worker.settings import Settings, required_service
 from paceline_worker.terminal import print_comparison
 
 
@@ -41,8 +40,7 @@ def command(
 
     Exits with 1 on a regression or a new failure, and with 2 when there is no verdict at the deadline.
     """
-    if not (service := find_service(Settings.find(), url, project, token)):
-        raise PacelineError(f"there is no service to ask: give {how_to_set('url')}")
+    service = required_service(Settings.find(), url, project, token)
     # In CI the newest head may still be the previous push, whose verdict says nothing about this one.
     if (job := current_job()) and job.pull and pull in (None, job.pull.number):
         pull, head = job.pull.number, head or job.pull.head

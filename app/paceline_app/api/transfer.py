@@ -1,0 +1,40 @@
+"""Exporting a project, and restoring one."""
+
+import tempfile
+from typing import Any
+
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import StreamingResponse
+
+from paceline_app.access import Admin
+from paceline_app.service import Served
+from paceline_app.transfer.export import export
+from paceline_app.transfer.restore import Restored, restore
+
+router = APIRouter(tags=["administration"])
+
+_GZIP = "application/gzip"
+_FILE: dict[str, Any] = {"content": {_GZIP: {"schema": {"type": "string", "format": "binary"}}}}
+_LINE_GROWTH = 8  # An exported run spells out the fields that its upload may have left to their defaults.
+
+
+@router.get("/export", response_class=StreamingResponse, responses={200: _FILE})
+def export_project(access: Admin, service: Served) -> StreamingResponse:
+    """The whole project as of one moment: settings, runs with their samples, and triage. No token or secret."""
+    headers = {
+        "Content-Disposition": f'attachment; filename="{access.project.name}.paceline.gz"',
+        "Content-Encoding": "identity",  # It is compressed already.
+    }
+    return StreamingResponse(export(service.database, access.project.id), media_type=_GZIP, headers=headers)
+
+
+@router.post("/restore", status_code=201, openapi_extra={"requestBody": _FILE | {"required": True}})
+async def restore_project(access: Admin, service: Served, request: Request) -> Restored:
+    """Fill this project, which must have no runs, from an export."""
+    with tempfile.TemporaryFile() as file:  # The database is not held while a slow client sends.
+        async for chunk in request.stream():
+            await run_in_threadpool(file.write, chunk)
+        file.seek(0)
+        longest_line = service.settings.max_body_bytes * _LINE_GROWTH
+        return await run_in_threadpool(restore, service.database, access.project, file, longest_line)

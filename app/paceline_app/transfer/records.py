@@ -1,0 +1,121 @@
+"""The lines of an export. docs/export.md describes them; like all stored data, they can grow but never change."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from paceline.units import Better
+from paceline.wire import Document, Label, Name, Number, Params, Run, Sha, Text, Time, WireModel
+from paceline_app.store.changes import Kind
+from paceline_app.store.events import State
+from paceline_app.store.projects import ProjectSettings
+from paceline_app.store.schema import MAX_ID
+
+VERSION = 1
+
+_Count = Annotated[int, Field(ge=0, le=MAX_ID)]
+
+
+class Header(WireModel):
+    record: Literal["paceline-export"] = "paceline-export"
+    version: int
+    project: Label
+    settings: ProjectSettings
+
+
+class CommitRecord(WireModel):
+    record: Literal["commit"] = "commit"
+    sha: Sha
+    parent: Sha | None = None
+    time: Time | None = None
+    first_measured: Time | None = None
+    position: int = Field(ge=-(2**62), le=2**62)
+    title: Text | None = None
+    pull_number: _Count | None = None
+
+
+class PullRecord(WireModel):
+    record: Literal["pull"] = "pull"
+    number: _Count
+    title: Text | None = None
+    state: Literal["open", "merged", "closed"]
+    forge_head: Sha | None = None
+    updated: Time
+
+
+class EventRecord(WireModel):
+    record: Literal["event"] = "event"
+    sha: Sha
+    kind: Kind
+    triage: State
+    note: Text | None = None
+    triaged_by: Text | None = None
+    triaged: Time | None = None
+    created: Time
+
+
+class SeriesEntry(WireModel):
+    name: Name
+    params: Params
+    metric: Label
+    unit: Text
+    better: Better
+    exact: bool
+    standing: Literal[0, 1, 2]
+    joined_to: _Count | None = None
+
+
+class StreamRecord(WireModel):
+    """The `acceptance` and `change` records after it belong to it, and name its series by their place here."""
+
+    record: Literal["stream"] = "stream"
+    testbed: Label
+    suite: Label
+    series: list[SeriesEntry]
+
+
+class AcceptanceRecord(WireModel):
+    record: Literal["acceptance"] = "acceptance"
+    pull_number: _Count
+    slot: _Count
+    change: float | None = None
+    head: Number | None = None
+    note: Text
+    author: Text
+    created: Time
+
+
+class ChangeRecord(WireModel):
+    record: Literal["change"] = "change"
+    slot: _Count
+    sha: Sha
+    kind: Kind
+    previous_sha: Sha
+    before: float
+    after: float
+    regression: bool
+    confidence: float
+    facts_changed: dict[Label, Document]
+    recovered_sha: Sha | None = None
+
+
+class RunRecord(WireModel):
+    record: Literal["run"] = "run"
+    key: Label
+    digest: str = Field(pattern=r"^([0-9a-f]{2}){1,64}$")
+    trusted: bool
+    excluded: bool
+    started: Time
+    received: Time
+    run: Run
+
+
+class End(WireModel):
+    record: Literal["end"] = "end"
+    records: int  # How many came before this one, so that a file with lines missing is refused.
+
+
+Record = (
+    Header | CommitRecord | PullRecord | EventRecord | StreamRecord | AcceptanceRecord | ChangeRecord | RunRecord | End
+)
+RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="record")])

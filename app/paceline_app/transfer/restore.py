@@ -1,0 +1,183 @@
+"""Filling an empty project from an export, in one transaction: all of it or nothing."""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+from sqlalchemy import Connection, Table, insert, select
+from sqlalchemy.exc import IntegrityError
+
+from paceline.errors import field_path
+from paceline.wire import Identity
+from paceline_app import ingest
+from paceline_app.jobs import triggers
+from paceline_app.refusals import ConflictError, InvalidError
+from paceline_app.store import projects, results, runs, schema, streams
+from paceline_app.store.changes import EventKey
+from paceline_app.store.database import Database
+from paceline_app.store.projects import Project
+from paceline_app.transfer import records
+from paceline_app.transfer.records import Record
+
+
+class Restored(BaseModel):
+    runs: int = 0
+    results: int = 0
+    events: int = 0
+
+
+class _DamagedError(Exception):
+    """A record that is well-formed, but does not fit the others."""
+
+
+def restore(database: Database, project: Project, file: IO[bytes], longest_line: int) -> Restored:
+    with database.write(project.id) as connection:
+        if streams.of_project(connection, project.id):
+            raise ConflictError(f"the project {project.name} has runs already; restore into a new one")
+        restorer = _Restorer(connection, project)
+        for number, record in _read(file, longest_line):
+            try:
+                restorer.add(record)
+            except _DamagedError as error:
+                raise InvalidError.at(f"line {number}", str(error)) from None
+            except IntegrityError:
+                raise InvalidError.at(f"line {number}", f"this {record.record} is there already") from None
+        for stream in streams.of_project(connection, project.id):
+            triggers.trunk_changed(connection, project, stream.id)
+        return restorer.restored
+
+
+def _read(file: IO[bytes], longest_line: int) -> Iterator[tuple[int, Record]]:
+    """The records between the header, which comes too, and the end."""
+    number = 0
+    lines = _lines(file, longest_line)
+    for number, line in enumerate(lines, 1):
+        if number == 1:
+            _check_header(line)
+        try:
+            record = records.RECORD.validate_json(line)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InvalidError.at(
+                f"line {number}", f"{field_path(problem['loc'][1:])} {problem['msg']}".strip()
+            ) from None
+        if isinstance(record, records.End):
+            if record.records != number - 1 or next(lines, None):
+                raise InvalidError.at(f"line {number}", f"the export should end here, after {record.records} records")
+            return
+        yield number, record
+    raise InvalidError.at(f"line {number}", "the export is cut off: it has no end record")
+
+
+def _lines(file: IO[bytes], longest: int) -> Iterator[bytes]:
+    is_gzip = file.read(2) == b"\x1f\x8b"
+    file.seek(0)
+    source = gzip.GzipFile(fileobj=file, mode="rb") if is_gzip else file
+    try:
+        while line := source.readline(longest + 1):
+            if len(line) > longest:
+                raise InvalidError.at("body", f"a line is longer than the limit of {longest:,} bytes")
+            if line.strip():
+                yield line.removeprefix(b"\xef\xbb\xbf")
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise InvalidError.at("body", f"the export is cut off or damaged ({error})") from None
+
+
+def _check_header(line: bytes) -> None:
+    try:
+        header = from_json(line)
+    except ValueError:
+        header = None
+    if not isinstance(header, dict) or header.get("record") != "paceline-export":
+        raise InvalidError.at("line 1", "this is not a Paceline export")
+    if header.get("version") not in range(1, records.VERSION + 1):
+        raise InvalidError.at("line 1", f"version {header.get('version')} of the export needs a newer Paceline")
+
+
+class _Restorer:
+    def __init__(self, connection: Connection, project: Project) -> None:
+        self._connection = connection
+        self._project = project
+        self._commits: set[str] = set()
+        self._event_ids: dict[EventKey, int] = {}
+        self._streams: dict[tuple[str, str], tuple[int, dict[tuple[Identity, str], int]]] = {}
+        self._current_stream, self._current_slots = 0, 0
+        self.restored = Restored()
+
+    def add(self, record: Record) -> None:
+        match record:
+            case records.Header():
+                projects.save_settings(self._connection, self._project.id, record.settings)
+            case records.CommitRecord():
+                self._need_commits(record.parent)
+                self._insert(schema.commits, record, project_id=self._project.id)
+                self._commits.add(record.sha)
+            case records.PullRecord():
+                self._insert(schema.pulls, record, project_id=self._project.id)
+                if record.state == "open":
+                    triggers.pull_changed(self._connection, self._project, record.number)
+            case records.EventRecord():
+                self._add_event(record)
+            case records.StreamRecord():
+                self._add_stream(record)
+            case records.AcceptanceRecord():
+                self._insert(schema.acceptances, record, stream_id=self._stream_with(record.slot))
+            case records.ChangeRecord():
+                self._add_change(record)
+            case records.RunRecord():
+                self._add_run(record)
+
+    def _insert(self, table: Table, record: BaseModel, **more: Any) -> None:
+        values = {name: value for name, value in record.model_dump().items() if name in table.c}
+        self._connection.execute(insert(table), values | more)
+
+    def _need_commits(self, *shas: str | None) -> None:
+        if absent := [sha for sha in shas if sha and sha not in self._commits]:
+            raise _DamagedError(f"no earlier line has the commit {absent[0]}")
+
+    def _stream_with(self, slot: int) -> int:
+        if slot >= self._current_slots:
+            raise _DamagedError(f"the stream before this line has no series {slot}")
+        return self._current_stream
+
+    def _add_event(self, record: records.EventRecord) -> None:
+        self._need_commits(record.sha)
+        events = schema.events
+        self._insert(events, record, project_id=self._project.id)
+        own = select(events.c.id).filter_by(project_id=self._project.id, sha=record.sha, kind=record.kind)
+        self._event_ids[record.sha, record.kind] = self._connection.execute(own).scalar_one()
+        self.restored.events += 1
+
+    def _add_stream(self, record: records.StreamRecord) -> None:
+        stream = streams.create(self._connection, self._project.id, record.testbed, record.suite)
+        self._current_stream, self._current_slots = stream.id, len(record.series)
+        rows, slots = [], {}
+        for slot, entry in enumerate(record.series):
+            rows.append(entry.model_dump() | {"stream_id": self._stream_with(entry.joined_to or 0), "slot": slot})
+            slots[Identity.of(entry.name, entry.params, entry.metric), entry.unit] = slot
+        if rows:
+            self._connection.execute(insert(schema.series), rows)
+        self._streams[record.testbed, record.suite] = stream.id, slots
+
+    def _add_change(self, record: records.ChangeRecord) -> None:
+        self._need_commits(record.previous_sha)
+        if (event_id := self._event_ids.get((record.sha, record.kind))) is None:
+            raise _DamagedError(f"no earlier line has an event at {record.sha}")
+        self._insert(schema.changes, record, stream_id=self._stream_with(record.slot), event_id=event_id)
+
+    def _add_run(self, record: records.RunRecord) -> None:
+        run = record.run
+        self._need_commits(None if run.pull else run.commit.sha)
+        stream_id, slot_of = self._streams.get((run.testbed.name, run.suite), (0, {}))
+        try:
+            slots = [slot_of[result.identity, result.unit] for result in run.results]
+        except KeyError as error:
+            raise _DamagedError(f"no earlier stream has the series {error.args[0][0]}") from None
+        values = record.model_dump(exclude={"record", "run"}) | {"digest": bytes.fromhex(record.digest)}
+        values |= ingest.columns_of(run) | {"project_id": self._project.id, "stream_id": stream_id}
+        results.store(self._connection, runs.add(self._connection, values), slots, run.results)
+        self.restored.runs += 1
+        self.restored.results += len(slots)

@@ -1,0 +1,51 @@
+"""Fetching a project's export, and sending one back."""
+
+import zlib
+from pathlib import Path
+from typing import IO
+
+from paceline.errors import PacelineError
+from paceline_worker.client import Client, RefusedError
+from paceline_worker.settings import Service
+from paceline_worker.terminal import counted
+
+_PATIENCE = 6 * 3600  # The service answers only once years of runs are stored.
+
+
+def download(service: Service, file: IO[bytes]) -> None:
+    with Client(service) as client:
+        client.download("/export", file)
+
+
+def save(service: Service, path: Path) -> None:
+    """An earlier export at `path` stays until the new one is whole."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        with partial.open("wb") as file:
+            download(service, file)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def is_export(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(4096)
+    try:
+        text = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, 4096) if start[:2] == b"\x1f\x8b" else start
+    except zlib.error:
+        return False
+    return b'"paceline-export"' in text[:100]
+
+
+def restore(service: Service, path: Path) -> str:
+    """Restore an export into the project, and say what it held."""
+    with Client(service, timeout=_PATIENCE) as client, path.open("rb") as file:
+        client.get("/tokens", limit=1)  # A token without the admin scope fails here, before a long upload.
+        try:
+            restored = client.post_file("/restore", file)
+        except RefusedError as error:
+            raise PacelineError(f"{path} was not restored: {error}") from None
+    return ", ".join(counted(restored[f"{noun}s"], noun) for noun in ("run", "result", "event"))
