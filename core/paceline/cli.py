@@ -15,6 +15,7 @@ COMMANDS = {
     "compare": ("paceline_worker.commands.compare", "Compare two result files, with no service."),
     "convert": ("paceline_worker.commands.convert", "Print another tool's results as a result file."),
     "upload": ("paceline_worker.commands.upload", "Convert result files and post them to the service."),
+    "import": ("paceline_worker.commands.import_", "Load the history that another tool kept."),
     "gate": ("paceline_worker.commands.gate", "Wait for a pull request's verdict, and exit by it."),
     "backtest": ("paceline_worker.commands.backtest", "Replay trunk, and report how often the gate would have failed."),
     "export": ("paceline_worker.commands.export", "Write a whole project to a file that `import` restores."),

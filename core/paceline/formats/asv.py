@@ -5,7 +5,7 @@ import math
 import re
 from typing import Any
 
-from paceline.formats.collector import Collector, Subject, metric_for
+from paceline.formats.collector import MAX_PARAMS, Collector, Subject, metric_for
 from paceline.formats.fields import as_commit, as_list, as_number, as_object, as_param, as_text, as_time, summary_of
 from paceline.formats.source import Source
 
@@ -65,7 +65,7 @@ def _read_benchmark(name: str, row: Row, found: Collector) -> None:
     if isinstance(result, float) and math.isnan(result):
         found.skip(Subject(name, metric=metric))
         return
-    count = math.prod(map(len, axes)) if len(axes) <= 64 else 0
+    count = math.prod(map(len, axes)) if len(axes) <= MAX_PARAMS else 0
     if not 0 < count <= _MAX_COMBINATIONS or (result is not None and len(as_list(result) or [result]) != count):
         found.note(f"{name}: left out, since its results do not match its parameters")
         return

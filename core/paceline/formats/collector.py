@@ -22,6 +22,7 @@ from paceline.units import BYTES, SECONDS, Better, parse_unit
 from paceline.wire import MAX_ERROR, MAX_NAME, MAX_RESULTS, MAX_SAMPLES, Commit, Identity, Result, ResultFile, Summary
 
 MAX_NOTES = 50
+MAX_PARAMS = 64
 _MAX_NAMES_IN_A_NOTE = 10
 _METRICS_BY_UNIT = {SECONDS: "time", BYTES: "size", f"{BYTES}/s": "bandwidth", "ops/s": "throughput", "": "value"}
 
@@ -51,6 +52,10 @@ class Subject:
     definition: str | None = None
     unsure: bool = False  # The unit's usual direction may not hold, so tell the user which one was taken.
 
+    def __post_init__(self) -> None:
+        if len(self.params) > MAX_PARAMS:
+            raise PacelineError(f"{self.name[:200]} has more than the limit of {MAX_PARAMS} parameters")
+
     @property
     def identity(self) -> Identity:
         return Identity.of(self.name, self.params, self.metric)
@@ -59,7 +64,7 @@ class Subject:
         return replace(self, metric=metric, unit=unit, better=None, exact=exact)
 
     def __str__(self) -> str:
-        return printable(str(Identity.of(self.name or "a row without a name", self.params, self.metric)), 200)
+        return printable(str(Identity.of(self.name[:200] or "a row without a name", self.params, self.metric)), 200)
 
 
 class Collector:
@@ -74,6 +79,7 @@ class Collector:
         self._named: dict[str, list[str]] = {}
         self._seen: Counter[Identity] = Counter()
         self._offered = 0
+        self._names: dict[str, str] = {}  # As stored. Many metrics may share one long name.
 
     def note(self, text: str) -> None:
         self._notes.append(text)
@@ -101,7 +107,9 @@ class Collector:
         """Raw samples, in one group for each process. The tool's own summary stands in for absent or partial ones."""
         numbered = [(index, n) for index, group in enumerate(groups) for n in self._numbers(subject, group)]
         samples = [sample for _, sample in numbered]
-        if summary and summary.median is not None and not _has_median(samples, summary.median):
+        if self.options.statistic == "mean" and summary and summary.mean is not None:
+            self.add_figure(subject, summary.mean, "mean", summary)
+        elif summary and summary.median is not None and not _has_median(samples, summary.median):
             if samples:
                 self.mention("took the tool's median, which the samples in the file do not give", subject)
             self.add_figure(subject, summary.median, "median", summary)
@@ -131,7 +139,9 @@ class Collector:
         self._offered += 1
         if self._offered > MAX_RESULTS:
             raise PacelineError(f"the file has more than the limit of {MAX_RESULTS:,} results")
-        name = _within_limit(renamed(subject.name.replace("\0", "").strip(), self.options))
+        if subject.name not in self._names:
+            self._names[subject.name] = _within_limit(renamed(subject.name.replace("\0", "").strip(), self.options))
+        name = self._names[subject.name]
         params = {key: _within_limit(value) for key, value in subject.params.items()}
         self._seen[identity := Identity.of(name, params, subject.metric)] += 1
         if (occurrence := self._seen[identity]) > 1:

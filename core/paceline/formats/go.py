@@ -13,9 +13,10 @@ from paceline.formats.source import Source
 from paceline.units import Better
 
 _NAME = re.compile(r"Benchmark(?![a-z])")
+_FULL_NAME = re.compile(r"Benchmark[A-Z\d_]")
 _OUTCOME = re.compile(r"--- (FAIL|SKIP): (Benchmark\S*)")
 _LOGGED = re.compile(r"\s+\S+\.go:\d+: ")
-_PROCS = re.compile(r"-\d{1,5}$")
+PROCS = re.compile(r"-\d{1,5}$")
 _USUAL_UNITS = ("ns/op", "MB/s", "B/op", "allocs/op")
 
 Key = tuple[str, str]  # Package and name.
@@ -106,7 +107,7 @@ class _Log:
         """Failures under the names that their results would have had, without parents that only pass one on."""
         parents = {(package, name.rpartition("/")[0]) for package, name in self.failed}
         # A failure in the first, single iteration is reported without the -N of GOMAXPROCS.
-        suffixes = {match[0] if (match := _PROCS.search(name)) else "" for _, name in self.values}
+        suffixes = {match[0] if (match := PROCS.search(name)) else "" for _, name in self.values}
         suffix = suffixes.pop() if len(suffixes) == 1 else ""
         return {
             (package, name.removesuffix(suffix) + suffix): messages
@@ -157,7 +158,7 @@ def _refuse_if_cut_off(source: Source) -> None:
     words = last.split()
     if last.startswith('{"'):
         cut = not last.endswith("}")
-    elif words and _NAME.match(words[0]) and "panic:" not in words and not _OUTCOME.search(last):
+    elif _FULL_NAME.match(last) and "panic:" not in words and not _OUTCOME.search(last):
         cut = not _figures(words[1:]) or any(unit != words[-1] and unit.startswith(words[-1]) for unit in _USUAL_UNITS)
     else:
         cut = False

@@ -15,6 +15,7 @@ class ReadOptions:
     # (glob, direction). A glob is matched against each result's name, metric and unit; the last match wins.
     better: tuple[tuple[str, Better], ...] = ()
     renames: tuple[tuple[str, str], ...] = ()  # (regular expression, replacement). Never take these from a request.
+    statistic: Literal["median", "mean"] = "median"  # With `mean`, that one figure replaces the samples.
     columns: tuple[str, ...] = ()  # CSV: the columns that hold values.
     params: tuple[str, ...] = ()  # CSV: the columns that hold parameters.
     unit: str | None = None  # CSV: the unit of values that have none.

@@ -13,7 +13,7 @@ from paceline.units import parse_unit
 
 STATISTICS = ("median", "mean", "min", "max", "spread")
 _HEADLINES = ("value", "time", "median", "mean", "min")  # Best first.
-_DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}\b")
+_DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(?![\d.,])")
 _EPOCH = re.compile(r"1\d{9}(?:\d{3})?")
 
 

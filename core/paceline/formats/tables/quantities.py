@@ -8,7 +8,7 @@ from typing import NamedTuple
 from paceline.errors import PacelineError
 from paceline.formats.collector import Collector
 
-_QUANTITY = re.compile(r"([-+]?)((?:\d[\d.,' ]{0,40})?[.,]?\d)([eE][-+]?\d{1,3})?\.? ?((?:[^\W\d_]|%)[^\d±]{0,30})?")
+_QUANTITY = re.compile(r"([-+]?)([.,]?(?:\d[\d.,' ]{0,40})?\d)([eE][-+]?\d{1,3})?\.? ?((?:[^\W\d_]|%)[^\d±]{0,30})?")
 _GROUPED = {mark: re.compile(rf"[1-9]\d{{0,2}}(?:[{mark}]\d\d)*(?:[{mark}]\d{{3}})+") for mark in ".,"}
 
 

@@ -47,6 +47,8 @@ class Table:
         numeric = {*self._columns.values, *self._columns.doubtful, *(roles[r] for r in STATISTICS if r in roles)}
         cells = ((row.line, row.cells[index]) for row in self.rows for index in sorted(numeric))
         self._numbers = Numbers(cells, header.separator, found)
+        # A cell that only says `FAILED` belongs to the same metric as its neighbours.
+        self._unit_in_cells = {index: _first_unit(self.rows, index) for index in self._columns.values}
         settle_doubts(self._columns, self._headings, self.rows, self._numbers, found)
         _mention_near_twins(self.distinct("name"), found)
 
@@ -55,6 +57,11 @@ class Table:
 
     def distinct(self, role: str) -> set[str]:
         return {self.cell(row, role) for row in self.rows} - {""}
+
+    def benchmark(self, row: Row) -> tuple[str, ...]:
+        """The cells that say what a row measured."""
+        labels = (self.cell(row, role) for role in ("name", "metric"))
+        return *labels, *(row.cells[index] for index in self._columns.params)
 
     def read_rows(self, rows: Iterable[Row], found: Collector, param_roles: tuple[str, ...] = ()) -> None:
         """Rows of one identity are its samples."""
@@ -72,7 +79,7 @@ class Table:
     ) -> None:
         cell = row.cells[index]
         quantity = parse_quantity(cell)
-        unit = self._unit(row, index, quantity and quantity.unit, found)
+        unit = self._unit(row, index, quantity.unit if quantity else self._unit_in_cells[index], found)
         subject = self._subject(row, index, params, unit)
         words = {cell.casefold(), self.cell(row, "status").casefold()}
         message = self.cell(row, "error")
@@ -143,6 +150,10 @@ class Table:
             )
         else:
             found.add_samples(series.subject, groups)
+
+
+def _first_unit(rows: list[Row], index: int) -> str | None:
+    return next((quantity.unit for row in rows if (quantity := parse_quantity(row.cells[index]))), None)
 
 
 def _mention_near_twins(names: set[str], found: Collector) -> None:

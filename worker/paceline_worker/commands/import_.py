@@ -1,0 +1,118 @@
+"""`paceline import`."""
+
+import shlex
+from collections import defaultdict
+from contextlib import nullcontext
+from pathlib import Path
+from urllib.parse import quote
+
+import click
+
+from paceline.errors import PacelineError
+from paceline.formats import ReadOptions
+from paceline.wire import Run
+from paceline_worker.client import Client, RefusedError, UnavailableError
+from paceline_worker.files import read_file, reading_options
+from paceline_worker.importing.history import History, ImportOptions
+from paceline_worker.importing.loading import load, past_changes
+from paceline_worker.importing.placing import Placement, place
+from paceline_worker.importing.sources import read_history
+from paceline_worker.sending.describe import DEFAULT_TESTBED
+from paceline_worker.sending.options import service_options
+from paceline_worker.settings import Settings, find_service, how_to_set
+from paceline_worker.terminal import counted, note
+
+_NOTES_SHOWN = 15
+
+
+@click.command("import")
+@click.argument("source", type=click.Path(exists=True, path_type=Path))
+@service_options
+@click.option("--testbed", metavar="NAME", envvar="PACELINE_TESTBED", help="The testbed that new uploads will name.")
+@click.option("--suite", metavar="NAME", help="The suite that new uploads will name.")
+@click.option("--branch", metavar="NAME", help="Put every run on this branch. Default: the run's own, else trunk.")
+@click.option("--only", multiple=True, metavar="GLOB", help="Only this machine, environment or chart. Repeatable.")
+@click.option("--like", multiple=True, metavar="FILE", help="Today's results, for Go packages and JMH modes.")
+@click.option("--date-format", metavar="FORMAT", help="CSV: how dates are written, such as %d/%m/%Y.")
+@click.option("--dry-run", is_flag=True, help="Say what would be imported, and send nothing.")
+@reading_options
+def command(
+    source: Path,
+    url: str | None,
+    project: str | None,
+    token: str | None,
+    testbed: str | None,
+    suite: str | None,
+    branch: str | None,
+    only: tuple[str, ...],
+    like: tuple[str, ...],
+    date_format: str | None,
+    dry_run: bool,
+    reading: ReadOptions,
+) -> None:
+    """Load a history: github-action-benchmark's data.js, asv's results folder, a .benchmarks folder, or a dated CSV.
+
+    It is safe to run again, after an interruption or when the history has grown: no run is stored twice.
+    """
+    settings = Settings.find()
+    service = find_service(settings, url, project, token)
+    if not service and not dry_run:
+        raise PacelineError(f"there is no service to import into: give {how_to_set('url')}, or --dry-run")
+    with Client(service) if service else nullcontext() as client:
+        trunk = client.get("/settings")["trunk"] if client else settings.get("trunk", str) or "main"
+        placement = Placement(trunk, settings.get("testbed", str) or DEFAULT_TESTBED, testbed, suite, branch, only)
+        todays = tuple(result for path in like for result in read_file(path, path, ReadOptions()).file.results)
+
+        history = read_history(source, ImportOptions(reading, todays, date_format))
+        runs = place(history, placement)
+        _describe(history, runs, placement)
+        if client and not dry_run:
+            _send(client, runs)
+
+
+def _describe(history: History, runs: list[Run], placement: Placement) -> None:
+    _note_some(history.notes)
+    streams: dict[tuple[str, str], list[Run]] = defaultdict(list)
+    for run in runs:
+        streams[run.testbed.name, run.suite].append(run)
+    for (testbed, suite), its_runs in streams.items():
+        series = {result.identity for run in its_runs for result in run.results}
+        days = sorted(f"{run.started:%Y-%m-%d}" for run in its_runs)
+        flags = ["--testbed", testbed] * (testbed != placement.default_testbed)
+        flags += ["--suite", suite] * (suite != Run.model_fields["suite"].default)
+        note(
+            f"{history.source}: {counted(len(its_runs), 'run')} of {len(series):,} series, {days[0]} to {days[-1]}. "
+            f"To continue them: {shlex.join(['paceline', 'upload', 'FILE', *flags])}"
+        )
+    if elsewhere := sum(run.branch != placement.trunk for run in runs):
+        note(f"Not on trunk ({placement.trunk}): {counted(elsewhere, 'run')}. To put them there, pass --branch.")
+    for advice in history.advice:
+        note(advice)
+
+
+def _send(client: Client, runs: list[Run]) -> None:
+    outcome = load(client, runs)
+    note(f"Imported {counted(outcome.new, 'new run')}; the project had {outcome.known + outcome.differing:,} already.")
+    if outcome.differing:
+        note(f"Left as they were imported before, although they now read differently: {outcome.differing:,}.")
+    if outcome.refusals:
+        _note_some(outcome.refusals)
+        raise PacelineError(f"the service refused {len(outcome.refusals):,} of {counted(len(runs), 'run')}")
+    try:
+        changes = past_changes(client)
+    except (RefusedError, UnavailableError) as error:
+        note(f"The runs are stored, but their past changes could not be listed yet: {error}")
+    else:
+        commits = len({change["commit"] for change in changes})
+        note(
+            f"Found {counted(len(changes), 'past change')}" + f", at {counted(commits, 'commit')}" * bool(commits) + "."
+        )
+    click.echo(f"{client.service.url}/p/{quote(client.service.project)}")
+
+
+def _note_some(notes: list[str]) -> None:
+    distinct = list(dict.fromkeys(notes))
+    for text in distinct[:_NOTES_SHOWN]:
+        note(text)
+    if len(distinct) > _NOTES_SHOWN:
+        note(f"and {len(distinct) - _NOTES_SHOWN:,} more")

@@ -1,0 +1,1 @@
+"""`paceline import`: histories that other tools kept, as runs."""
