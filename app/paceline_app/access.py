@@ -1,19 +1,26 @@
 """Who is asking, and what they may do with a project."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Annotated
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, NamedTuple
+from urllib.parse import urlsplit
 
-from fastapi import Depends, Path
+from fastapi import Depends, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from sqlalchemy import Connection
 
 from paceline_app.refusals import ForbiddenError, NotFoundError, SignInNeededError
-from paceline_app.service import Served
-from paceline_app.store import projects, tokens
+from paceline_app.service import Served, Service
+from paceline_app.store import members, projects, sessions, tokens
+from paceline_app.store.members import ROLES, Role
 from paceline_app.store.projects import Project
-from paceline_app.store.tokens import SCOPES, Scope
+from paceline_app.store.sessions import Session
+from paceline_app.store.tokens import SCOPES, Scope, Token
+
+SESSION_COOKIE = "paceline_session"
 
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+_Need = Scope | Literal["maintainer"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +28,109 @@ class Access:
     project: Project
     scopes: frozenset[Scope]
     actor: str  # Who to name beside a note or a change.
+    role: Role | None  # None for a token that cannot read.
+
+    @property
+    def may_maintain(self) -> bool:
+        return self.role in ("maintainer", "admin")
+
+    @property
+    def may_administer(self) -> bool:
+        return self.role == "admin"
+
+    def allows(self, need: _Need) -> bool:
+        return self.may_maintain if need == "maintainer" else need in self.scopes
+
+
+class Grant(NamedTuple):
+    role: Role
+    actor: str
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """A browser. Its grants are read anew for every request, so that taking one away works at once."""
+
+    session: Session | None = None
+    grants: Mapping[int, Grant] = field(default_factory=dict)  # By project id.
+
+
+def role_of(token: Token) -> Role | None:
+    if "admin" in token.scopes:
+        return "admin"
+    return "viewer" if "read" in token.scopes else None
+
+
+def visitor_of(request: Request) -> Visitor:
+    if not (secret := request.cookies.get(SESSION_COOKIE)):
+        return Visitor()
+    if not hasattr(request.state, "visitor"):
+        service: Service = request.app.state.service
+        with service.database.read() as connection:
+            session = sessions.find(connection, secret)
+            request.state.visitor = Visitor(session, _grants(connection, session) if session else {})
+    visitor: Visitor = request.state.visitor
+    return visitor
+
+
+def is_cross_site(request: Request) -> bool:
+    """Whether a browser says that another origin caused the request. One that says nothing has SameSite to stop it."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    if not (origin := request.headers.get("origin")):
+        return False
+    service: Service = request.app.state.service
+    ours = (urlsplit(url) for url in (str(request.base_url), service.settings.public_url) if url)
+    return all(origin != f"{url.scheme}://{url.netloc}" for url in ours)
+
+
+def refuse_cross_site(request: Request) -> None:
+    if is_cross_site(request):
+        raise ForbiddenError("the request came from another site; make the change on Paceline's own pages")
+
+
+def requires(need: _Need) -> Callable[..., Access]:
+    """A dependency that admits those who meet `need`. To outsiders, a private project looks like one not there."""
+
+    def admit(
+        name: Annotated[str, Path(alias="project")], request: Request, service: Served, bearer: _Bearer
+    ) -> Access:
+        with service.database.read() as connection:
+            project = projects.find(connection, name)
+            token = _known_token(connection, bearer) if bearer else None
+        if token:
+            return _admit_token(token, project, need)
+        if request.method not in ("GET", "HEAD") and SESSION_COOKIE in request.cookies:
+            refuse_cross_site(request)
+        return _admit_visitor(visitor_of(request), project, need)
+
+    return admit
+
+
+def visible_projects(request: Request, service: Served, bearer: _Bearer) -> list[Project]:
+    """A dependency: the projects that whoever asks may read, by name."""
+    with service.database.read() as connection:
+        every = projects.every(connection)
+        token = _known_token(connection, bearer) if bearer else None
+    granted = ({token.project_id} if role_of(token) else set()) if token else set(visitor_of(request).grants)
+    return [project for project in every if project.settings.public or project.id in granted]
+
+
+def _known_token(connection: Connection, bearer: HTTPAuthorizationCredentials) -> Token:
+    if token := tokens.find(connection, bearer.credentials):
+        return token
+    raise SignInNeededError("the token is not known here, or was revoked")
+
+
+def _name_of(token: Token) -> str:
+    return token.name or f"token {token.id}"
+
+
+def _grants(connection: Connection, session: Session) -> dict[int, Grant]:
+    held = [(token.project_id, Grant(role, _name_of(token))) for token in session.tokens if (role := role_of(token))]
+    if person := session.person:
+        held += [(key, Grant(role, person.handle)) for key, role in members.roles_of(connection, person).items()]
+    return dict(sorted(held, key=lambda pair: ROLES.index(pair[1].role)))  # The highest role comes last, and stays.
 
 
 def _with_implied(scopes: list[Scope]) -> frozenset[Scope]:
@@ -29,33 +139,36 @@ def _with_implied(scopes: list[Scope]) -> frozenset[Scope]:
     return frozenset([*scopes, "upload-pulls"] if "upload" in scopes else scopes)
 
 
-def requires(scope: Scope) -> Callable[..., Access]:
-    """A dependency that admits holders of `scope`. To outsiders, a private project looks like one that is not there."""
-
-    def admit(name: Annotated[str, Path(alias="project")], service: Served, bearer: _Bearer) -> Access:
-        with service.database.read() as connection:
-            project = projects.find(connection, name)
-            token = tokens.find(connection, bearer.credentials) if bearer else None
-        if bearer and not token:
-            raise SignInNeededError("the token is not known here, or was revoked")
-        is_public = project is not None and project.settings.public
-        if project and token and token.project_id == project.id:
-            scopes = _with_implied([*token.scopes, "read"] if is_public else token.scopes)
-            if scope not in scopes:
-                needed = "upload or upload-pulls" if scope == "upload-pulls" else scope
-                raise ForbiddenError(f"this needs the scope {needed}; the token has {', '.join(token.scopes)}")
-            return Access(project, scopes, token.name or f"token {token.id}")
-        if project and is_public and scope == "read":
-            return Access(project, frozenset(["read"]), "anyone")
-        if not token:
-            raise SignInNeededError("send a token of the project, as `Authorization: Bearer TOKEN`")
-        if is_public:
-            raise ForbiddenError("the token belongs to another project")
+def _admit_token(token: Token, project: Project | None, need: _Need) -> Access:
+    is_public = project is not None and project.settings.public
+    if project and token.project_id == project.id:
+        scopes = _with_implied([*token.scopes, "read"] if is_public else token.scopes)
+        access = Access(project, scopes, _name_of(token), role_of(token) or ("viewer" if is_public else None))
+        if not access.allows(need):
+            needed = {"upload-pulls": "upload or upload-pulls", "maintainer": "admin"}.get(need, need)
+            raise ForbiddenError(f"this needs the scope {needed}; the token has {', '.join(token.scopes)}")
+        return access
+    if not is_public:
         raise NotFoundError("there is no such project, or the token belongs to another")
+    if need != "read":
+        raise ForbiddenError("the token belongs to another project")
+    return _admit_visitor(Visitor(), project, need)
 
-    return admit
+
+def _admit_visitor(visitor: Visitor, project: Project | None, need: _Need) -> Access:
+    if project and (grant := visitor.grants.get(project.id)):
+        access = Access(project, _with_implied(["admin" if grant.role == "admin" else "read"]), grant.actor, grant.role)
+        if not access.allows(need):
+            needed = "maintainer" if need == "maintainer" else "admin"
+            raise ForbiddenError(f"this needs the role {needed}; yours is {grant.role}")
+        return access
+    if project and project.settings.public and need == "read":
+        return Access(project, frozenset(["read"]), "anyone", "viewer")
+    raise SignInNeededError("sign in, or send a token of the project as `Authorization: Bearer TOKEN`")
 
 
 Reader = Annotated[Access, Depends(requires("read"))]
 Uploader = Annotated[Access, Depends(requires("upload-pulls"))]
+Maintainer = Annotated[Access, Depends(requires("maintainer"))]
 Admin = Annotated[Access, Depends(requires("admin"))]
+VisibleProjects = Annotated[list[Project], Depends(visible_projects)]

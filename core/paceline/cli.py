@@ -22,6 +22,7 @@ COMMANDS = {
     "serve": ("paceline_app.commands.serve", "Migrate the database, then serve the API and the pages."),
     "project": ("paceline_app.commands.project", "Create, list and configure projects."),
     "token": ("paceline_app.commands.token", "Create, list and revoke a project's tokens."),
+    "member": ("paceline_app.commands.member", "Give people roles in a project."),
 }
 
 

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from paceline.wire import Text
 from paceline_app import curation
-from paceline_app.access import Admin, Reader
+from paceline_app.access import Maintainer, Reader
 from paceline_app.analysis import events, trunk_analysis
 from paceline_app.analysis.events import ChangeReport, EventReport
 from paceline_app.api.parameters import Cursor, Filter, Id, Limit, Page, page_of
@@ -86,7 +86,7 @@ def get_event(access: Reader, service: Served, id: Id) -> EventReport:
 
 
 @router.patch("/events/{id}")
-def triage_event(access: Admin, service: Served, id: Id, triage: Triage) -> EventReport:
+def triage_event(access: Maintainer, service: Served, id: Id, triage: Triage) -> EventReport:
     """Set an event's state. It is kept when analysis runs again."""
     curation.triage(service.database, access.project, id, triage.state, triage.note, access.actor)
     return get_event(access, service, id)

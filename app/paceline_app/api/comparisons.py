@@ -11,7 +11,7 @@ from paceline.comparison import Comparison, Status, Verdict
 from paceline.policy import Pattern
 from paceline.wire import Label, Name, Sha
 from paceline_app import curation
-from paceline_app.access import Admin, Reader
+from paceline_app.access import Maintainer, Reader
 from paceline_app.analysis import comparisons
 from paceline_app.api.parameters import Cursor, Limit, Page, PullNumber, page_of
 from paceline_app.bot.comment import render_comment
@@ -76,7 +76,7 @@ def get_comment(access: Reader, service: Served, request: Request, number: PullN
 
 
 @router.post("/pulls/{number}/accept")
-def accept_pull(access: Admin, service: Served, number: PullNumber, wish: AcceptRequest) -> Comparison:
+def accept_pull(access: Maintainer, service: Served, number: PullNumber, wish: AcceptRequest) -> Comparison:
     """Accept the present regressions. That holds through later pushes unless they grow, and carries to trunk."""
     curation.accept(service.database, access.project, number, wish.note, access.actor, wish.pattern)
     return get_pull(access, service, number)

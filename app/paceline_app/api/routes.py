@@ -8,7 +8,7 @@ from pydantic.json_schema import models_json_schema
 from sqlalchemy import select
 
 from paceline.wire import Run
-from paceline_app.api import administration, changes, comparisons, files, history, problems, runs, transfer
+from paceline_app.api import administration, changes, comparisons, files, history, members, problems, runs, transfer
 from paceline_app.service import Served
 from paceline_app.store.schema import projects
 
@@ -20,6 +20,7 @@ _PROJECT_ROUTERS = [
     history.router,
     changes.router,
     administration.router,
+    members.router,
     transfer.router,
 ]
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from paceline.wire import MAX_PULL_NUMBER, Receipt, Run
 from paceline_app import curation
-from paceline_app.access import Access, Admin, Reader, Uploader
+from paceline_app.access import Access, Maintainer, Reader, Uploader
 from paceline_app.analysis import run_reports
 from paceline_app.analysis.run_reports import FullRunReport, RunReport
 from paceline_app.api.body import Body
@@ -89,6 +89,6 @@ def get_run(access: Reader, service: Served, request: Request, id: Id) -> FullRu
 
 
 @router.patch("/runs/{id}", status_code=204)
-def update_run(access: Admin, service: Served, id: Id, update: RunUpdate) -> None:
+def update_run(access: Maintainer, service: Served, id: Id, update: RunUpdate) -> None:
     """Leave a bad run out of every history and comparison, or bring it back."""
     curation.set_excluded(service.database, access.project, id, update.excluded)

@@ -79,6 +79,36 @@ tokens = Table(
     Column("revoked", UtcTime),
 )
 
+members = Table(
+    "members",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    owner("project_id", "projects"),
+    required("handle", Text, index=True),  # An e-mail address, `github:LOGIN`, or `@DOMAIN`.
+    required("role", Text),
+    Column("account", Text, index=True),  # The provider's lasting id of whoever first signed in with the handle.
+    required("created", UtcTime),
+    UniqueConstraint("project_id", "handle"),
+)
+
+# A signed-in browser. `account` and `handle` are null when it has only shown tokens.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    required("digest", LargeBinary, unique=True),
+    Column("account", Text),
+    Column("handle", Text),
+    required("expires", UtcTime, index=True),
+)
+
+session_tokens = Table(
+    "session_tokens",
+    metadata,
+    owner("session_id", "sessions", primary_key=True),
+    owner("token_id", "tokens", primary_key=True),
+)
+
 # Written only by runs that are not a pull request's, so that a pull request can never reorder trunk.
 commits = Table(
     "commits",
