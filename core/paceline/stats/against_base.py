@@ -9,25 +9,22 @@ import numpy as np
 from paceline.stats import gaps
 from paceline.stats.gaps import Flags, Floats
 from paceline.stats.moves import Basis, Floors, Grade, Moves
-from paceline.stats.noise import FEWEST_RUNS
+from paceline.stats.noise import FEWEST_RUNS, REACH, has_precedents
 
 # How far one run strays from the one before it in the CI histories of docs/verdicts.md, as costs.
-USUAL_MARGIN = 0.2  # 95% of rows stay within this.
+USUAL_MARGIN = 0.3  # About 95% of rows stay within this.
 DOUBT, DOUBT_GROWTH = 0.09, 0.03  # For one row, and what each factor of e in the number of rows adds.
 PROOF, PROOF_GROWTH = 0.3, 0.08
 MOST_PROOF = 0.6  # A clean doubling is a regression among any number of rows.
 ERRORS = 4.0  # Standard errors that a move must also exceed.
+EXACT_ERRORS = 6.0  # More for exact metrics, which have no prior to add.
 ROUNDING = 1e-12
-
-
-def doubt_bound(rows: int) -> float:
-    return DOUBT + DOUBT_GROWTH * math.log(rows)
 
 
 def by_prior(rise: Floats, error: Floats, repeated: Flags, floors: Floors, rows: int) -> Moves:
     """`error` is the standard error that the data show. Without `repeated` measurements nothing is proved worse."""
     proof = np.hypot(min(PROOF + PROOF_GROWTH * math.log(rows), MOST_PROOF), ERRORS * error)
-    doubt = np.hypot(doubt_bound(rows), ERRORS / 2 * error)
+    doubt = np.hypot(DOUBT + DOUBT_GROWTH * math.log(rows), ERRORS / 2 * error)
     moves = Moves.blank(len(rise))
     moves.rise[:], moves.margin[:], moves.basis[:] = rise, np.hypot(USUAL_MARGIN, 2 * error), Basis.PRIOR
     moves.detectable[repeated] = np.maximum(floors.worse, proof)[repeated]
@@ -46,17 +43,14 @@ def exactly(rise: Floats, error: Floats, history: Floats, floors: Floors) -> Mov
     moves = Moves.blank(len(rise))
     moves.rise[:], moves.margin[:], moves.basis[:] = rise, 2 * error, Basis.EXACT
     moves.noise[shown] = noise[shown] / math.sqrt(2)
-    moves.detectable[:] = np.maximum(floors.worse, ERRORS * error)
-    moves.grade[-rise > np.maximum(floors.better, ERRORS * error) + ROUNDING] = Grade.BETTER
-    moves.grade[rise > np.maximum(floors.worse, 3 * error) + ROUNDING] = Grade.SUSPECT
+    moves.detectable[:] = np.maximum(floors.worse, EXACT_ERRORS * error)
+    moves.grade[-rise > np.maximum(floors.better, EXACT_ERRORS * error) + ROUNDING] = Grade.BETTER
+    moves.grade[rise > np.maximum(floors.worse, ERRORS * error) + ROUNDING] = Grade.SUSPECT
     moves.grade[rise > moves.detectable + ROUNDING] = Grade.WORSE
+    rose = np.flatnonzero(moves.grade > Grade.SAME)
+    residuals = history[:, rose] - gaps.running_median(history[:, rose], REACH)
+    moves.grade[rose[has_precedents(rise[rose], residuals[:-REACH])]] = Grade.FLAKY
     return moves
-
-
-def difference_noise(history: Floats) -> Floats:
-    """The standard deviation of the difference of two runs, from a few runs; zero from fewer than three."""
-    differences = np.abs(np.diff(gaps.packed(history), axis=0))
-    return np.where(gaps.count(differences) >= 2, 1.48 * gaps.median(differences), 0)
 
 
 def standard_error(processes: Sequence[Sequence[float]]) -> float:

@@ -8,7 +8,7 @@ from scipy import special
 from paceline.stats.gaps import Floats
 
 RATE = 0.1  # Trunk's tail is read where this many series a run exceed it.
-TAIL_GROWTH = 0.3  # A heavy tail's excess grows with this power of the number of tries.
+SHARING = 0.2  # Bars grow with this power of the number of suites that share the budget.
 
 
 @dataclass(frozen=True)
@@ -21,8 +21,8 @@ class Standard:
     most: float
 
 
-PROOF = Standard(normal=1.9, excess=5.0, least=4.5, most=35.0)
-DOUBT = Standard(normal=1.6, excess=1.2, least=2.75, most=12.0)
+PROOF = Standard(normal=1.7, excess=6.0, least=5.0, most=30.0)
+DOUBT = Standard(normal=1.6, excess=1.5, least=2.75, most=12.0)
 COMPANY = 1.5  # How fast the bar falls with the number of series that rose.
 IN_COMPANY = 0.3
 
@@ -35,13 +35,13 @@ def bar(scores: Floats, trunk_scores: Floats, standard: Standard, suites: int) -
     """
     runs, series = trunk_scores.shape
     ranks = np.arange(1.0, series + 1)
-    rates = np.minimum(RATE * ranks, 0.15 * series)
+    rates = np.minimum(RATE * ranks**COMPANY, 0.15 * series)
     tail = np.sort(trunk_scores[trunk_scores > 0])[::-1]
     seen = np.append(tail, 0)[np.minimum((rates * runs).astype(np.intp), len(tail))]
-    excess = np.maximum(0, seen + special.stdtrit(runs, rates / series)) * suites**TAIL_GROWTH
-    alone = -standard.normal * special.ndtri(rates / series / suites) + standard.excess * excess
+    excess = np.maximum(0, seen + special.stdtrit(runs, rates / series))
+    alone = -standard.normal * special.ndtri(rates / series) + standard.excess * excess
     bars = np.clip(alone * (IN_COMPANY + (1 - IN_COMPANY) * ranks**-COMPANY), standard.least, standard.most)
-    bars = np.minimum.accumulate(bars)
+    bars = np.minimum.accumulate(bars) * suites**SHARING
     cleared = int(np.flatnonzero(np.sort(scores)[::-1] >= bars).max(initial=-1)) + 1
     # The bar that one more series would have to clear; by the rule's construction, no other does.
     return float(bars[min(cleared, series - 1)])

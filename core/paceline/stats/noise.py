@@ -25,6 +25,7 @@ NEW_LEVEL = 6.0  # Noises by which the newest runs must all differ to be a step.
 HOST_MARGIN = 2.0  # A host may do this many times what any host did on trunk, and no more.
 ROUGHNESS = 0.6  # Noise grows with this power of how badly the run's other series are predicted.
 FEWEST_FOR_ROUGHNESS = 8
+PRECEDENT = 0.75  # A run on trunk that went this much of the way is a precedent.
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,18 @@ class Trunk:
         """The noise in a run with these rises: more than usual when most of its series are off."""
         noise: Floats = self.noise * _widening(_roughness((rise / self.noise)[None]), self.roughness_range)
         return noise
+
+
+def difference_noise(history: Floats) -> Floats:
+    """The standard deviation of the difference of two runs, robust to steps; zero from fewer than three."""
+    differences = np.abs(np.diff(gaps.packed(history), axis=0))
+    return np.where(gaps.count(differences) >= 2, 1.48 * gaps.median(differences), 0)
+
+
+def has_precedents(rise: Floats, residuals: Floats) -> Flags:
+    """Whether each series has risen about this far on trunk, and come back, more than once."""
+    precedented: Flags = np.count_nonzero(residuals > PRECEDENT * rise, axis=0) > 1
+    return precedented
 
 
 def _at_newest_level(history: Floats, may_have_stepped: Flags) -> tuple[Floats, Floats]:

@@ -9,10 +9,10 @@ from paceline.stats import gaps
 from paceline.stats.gaps import Floats
 
 SHARE = 0.35  # A run's shift is what at least this share of its series rose by.
-LEAST_SPREAD = 0.005
-UNUSUAL = 3.0  # In spreads.
-FAR = 7.0
-FAR_BEYOND_GREATEST = 1.5
+LEAST_SPREAD = 0.012
+UNUSUAL = 2.6  # In spreads.
+FAR = 4.5
+FAR_BEYOND_GREATEST = 1.25
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,8 @@ def judge_failures(evidence: Evidence) -> tuple[dict[int, Finding], set[int]]:
         if column not in spoken_for:
             finding = findings[column] = _classify(evidence, column, [column, *stand_ins.get(column, ())])
             finding.error = min((result.error for result in results.get(source, ()) if result.error), default=None)
-            finding.base, finding.head = (None if np.isnan(side[column]) else side[column] for side in (base, head))
+            values = (float(base[column]), float(head[column]))
+            finding.base, finding.head = (None if np.isnan(value) else value for value in values)
     return findings, spoken_for
 
 

@@ -9,7 +9,7 @@ from paceline.evidence import Evidence
 from paceline.stats import against_base, against_trunk, gaps
 from paceline.stats.gaps import Flags, Floats
 from paceline.stats.moves import Basis, Floors, Moves
-from paceline.stats.noise import FEWEST_RUNS, Trunk
+from paceline.stats.noise import FEWEST_RUNS, Trunk, difference_noise
 from paceline.verdicts.finding import Budget
 from paceline.verdicts.sides import Sides
 from paceline.wire import Result
@@ -34,7 +34,7 @@ def grade(evidence: Evidence, sides: Sides, floors: Floors, budget: Budget) -> t
 
     if (thin := ~np.isnan(rise) & ~sides.exact & ~known).any():
         error, sampled = _sample_errors(evidence, sides, thin)
-        error = np.maximum(error, against_base.difference_noise(sides.history[:, thin]))
+        error = np.maximum(error, difference_noise(sides.history[:, thin]))
         repeated = sampled | (runs[thin] >= FEWEST_TRUNK_RUNS)
         moves.put(thin, against_base.by_prior(rise[thin], error, repeated, floors.at(thin), budget.rows))
 

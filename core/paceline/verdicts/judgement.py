@@ -65,7 +65,7 @@ def _findings(evidence: Evidence, floors: dict[int, float], budget: Budget) -> t
             continue
         elif has_head[column] and has_base[column]:
             reason = "The benchmark's own code changed, so its numbers start afresh"
-            findings[column] = Finding("added", reason, base[column], head[column])
+            findings[column] = Finding("added", reason, float(base[column]), float(head[column]))
         elif has_head[column]:
             findings[column] = Finding("added", _why_added(evidence, column), head=head[column])
         elif has_base[column] and not base_is_earlier[column] and evidence.head_is_complete:

@@ -129,6 +129,8 @@ def _what(series: Series, one: _Figures, change: float | None) -> str:
 
 def _why(one: _Figures, noise: float | None) -> str:
     varies = "" if noise is None else f"varies by {format_percent(noise)}" if noise > 5e-5 else "does not vary"
+    if one.grade == Grade.FLAKY:
+        return "; on trunk this benchmark often strays and comes back"
     match one.basis:
         case Basis.EXACT if not varies or varies == "does not vary":
             return "; this metric is exact" if one.low == one.high else "; the samples of this count vary"
@@ -143,9 +145,7 @@ def _why(one: _Figures, noise: float | None) -> str:
             return "; the base's run broke with those before it, and may be a step or an accident"
         case Basis.ONE_RUN:
             return " over all its runs, but one of them alone would be a regression"
-    if one.grade == Grade.FLAKY:
-        return "; on trunk this benchmark strays as far and comes back"
-    unsettled = ", and one run cannot settle it" if one.grade == Grade.SUSPECT else ""
+    unsettled = ", but runs stray too often for this to settle it" if one.grade == Grade.SUSPECT else ""
     return f"; on trunk this benchmark {varies or 'is compared by its noise'}{unsettled}"
 
 
