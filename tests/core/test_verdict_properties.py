@@ -83,6 +83,15 @@ def test_quantiles_with_gaps_agree_with_numpys():
     assert math.isnan(gaps.median(np.full((3, 1), np.nan))[0])
 
 
+def test_a_running_median_reaches_across_gaps():
+    values = noisy(15, 200)
+    values[noisy(15, 200, seed=1) > 1.005] = np.nan
+    for column, medians in zip(values.T, gaps.running_median(values, 3).T, strict=True):
+        measured = column[~np.isnan(column)]
+        expected = [np.median(measured[max(0, at - 3) : at + 4]) for at in range(len(measured))]
+        assert medians[~np.isnan(column)] == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("width", [6, 40])
 def test_a_trunk_run_is_predicted_as_if_it_were_new(width):
     deviations = np.log(noisy(20, width) * noisy(20, 1, 0.05, seed=1))

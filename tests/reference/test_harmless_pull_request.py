@@ -1,4 +1,4 @@
-"""pytorch/rl's pull request 2627 changed only CI files, and its bot flagged dozens of rows."""
+"""pytorch/rl's pull request 2627 changed only CI files."""
 
 import csv
 
@@ -9,7 +9,7 @@ from tests.support.reference import REFERENCE
 
 
 def test_one_number_a_side_gives_no_regression():
-    with (REFERENCE / "data" / "torchrl-pr2627.csv").open() as file:
+    with (REFERENCE / "torchrl-pr2627.csv").open() as file:
         table = list(csv.DictReader(file))
 
     def side(column):

@@ -7,6 +7,8 @@ Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
+CACHED_COLUMNS = 128
+
 
 def count(values: Floats, axis: int = 0) -> Indices:
     counts: Indices = np.count_nonzero(~np.isnan(values), axis=axis)
@@ -67,4 +69,19 @@ def running_median(values: Floats, reach: int) -> Floats:
 def _running_median(values: Floats, reach: int) -> Floats:
     margin = np.full((reach, values.shape[1]), np.nan)
     windows = np.lib.stride_tricks.sliding_window_view(np.vstack([margin, values, margin]), 2 * reach + 1, axis=0)
-    return median(windows, axis=-1)
+    medians = np.empty_like(values)
+    for start in range(0, values.shape[1], CACHED_COLUMNS):
+        block = slice(start, start + CACHED_COLUMNS)
+        medians[:, block] = _middle(list(np.moveaxis(windows[:, block], -1, 0)))
+    at_an_end = np.isnan(medians) & ~np.isnan(values)
+    medians[at_an_end] = median(windows[at_an_end], axis=1)
+    return medians
+
+
+def _middle(arrays: list[Floats]) -> Floats:
+    """The median of an odd number of arrays, by half a bubble sort: far faster than sorting each short window."""
+    for _ in range(len(arrays) // 2 + 1):
+        largest = arrays.pop()
+        for index, other in enumerate(arrays):
+            arrays[index], largest = np.minimum(other, largest), np.maximum(other, largest)
+    return largest
