@@ -3,10 +3,42 @@
 import json
 from pathlib import Path
 
+from hypothesis import strategies as st
+
 from paceline.formats import ReadOptions, read
 
 FILES = Path(__file__).parents[1] / "core" / "formats" / "files"
 SAMPLES = sorted(path.name for path in FILES.iterdir())
+ODD_VALUES = st.sampled_from(
+    [
+        None,
+        True,
+        0,
+        -1,
+        1e99,
+        1e308,
+        10**400,
+        float("nan"),
+        "",
+        "x",
+        "\0",
+        "\ud800",
+        "a" * 5000,
+        [],
+        {},
+        [[]],
+        [None],
+        [{}],
+    ]
+)
+
+
+def places(node):
+    """Every (container, key) in a JSON value."""
+    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from places(child)
 
 
 def sample(name):

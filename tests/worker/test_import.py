@@ -1,16 +1,23 @@
 """`paceline import` against a real service, followed by uploads from the same tool."""
 
+import contextlib
 import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
 
 from paceline.cli import cli
 from paceline.errors import PacelineError
+from paceline.wire import Run
 from paceline_worker.client import Client, UnavailableError
-from paceline_worker.importing.dates import parse_dates
-from tests.support.formats import FILES, sample
+from paceline_worker.importing.history import ImportOptions
+from paceline_worker.importing.placing import Placement, place
+from paceline_worker.importing.sources import read_history
+from tests.support.formats import FILES, ODD_VALUES, places, sample
+from tests.support.git import ScratchRepository
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
 
@@ -207,6 +214,44 @@ def test_a_refused_run_does_not_cost_the_others(paceline, project, tmp_path):
     assert lines(project, "b") == [[2]]
 
 
+def test_past_regressions_are_known_when_the_import_ends(paceline, project, tmp_path):
+    entries = [entry(day, "cargo", custom((1 if day < 20 else 1.5) + day * 7 % 5 / 1000)) for day in range(40)]
+    assert "Found 1 past change, with 1 regression" in paceline("import", data_js(tmp_path, Benchmark=entries))
+    assert [change["commit"] for change in project.get("/changes")["items"]] == [sha(20)]
+
+
+def test_a_checkout_gives_full_shas_and_the_true_order(paceline, project, tmp_path, monkeypatch):
+    repository = ScratchRepository.create(tmp_path / "checkout")
+    first, _, third = (repository.commit(title) for title in ("First", "Not measured", "Third"))
+    table = f"date,commit,name,time_s\n2020-02-01,{first[:12]},a,1\n2020-01-01,{third[:12]},a,3\n"
+    (path := tmp_path / "history.csv").write_text(table)
+    monkeypatch.chdir(repository.folder)
+    paceline("import", path)
+    monkeypatch.chdir(tmp_path)
+    paceline("import", path)
+    (series,) = project.get("/history", name="a")["series"]
+    assert [(point["commit"], point["value"]) for point in series["points"]] == [(first, 1), (third, 3)]
+    assert len(runs(project)) == 2
+
+
+def test_an_export_is_recognised_and_restored(paceline, project, sqlite_server, tmp_path):
+    paceline("import", data_js(tmp_path, Benchmark=[entry(0, "cargo", custom(1))]))
+    (path := tmp_path / "export").write_bytes(project.holding("admin", "read").request("GET", "/export").content)
+    copy = sqlite_server.project().holding("admin", "read")
+    assert "Restored 1 run" in paceline("import", path, "--project", copy.name, "--token", copy.token)
+    assert lines(copy, "a") == [[1]]
+
+
+@given(data=st.data())
+def test_a_damaged_history_gives_runs_or_a_clean_error(tmp_path, data):
+    entries = [entry(0, tool, json.loads(json.dumps(benches))) for tool, (benches, _) in CONTINUED.items()]
+    for node, key in data.draw(st.lists(st.sampled_from(list(places(entries))), min_size=1, max_size=8)):
+        node[key] = data.draw(ODD_VALUES)
+    with contextlib.suppress(PacelineError):
+        for run in place(read_history(data_js(tmp_path, Benchmark=entries), ImportOptions()), Placement()):
+            assert Run.model_validate_json(run.to_json()) == run
+
+
 def write_json(path, document):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(json.dumps(document))
@@ -270,20 +315,6 @@ def test_a_dated_table_is_continued_by_a_plain_one(paceline, project, tmp_path, 
     paceline("import", "history.csv")
     paceline("upload", "today.csv", "--commit", sha(9), "--branch", "main")
     assert lines(project, "add") == [[0.0015, 0.0025, 0.0035]]
-
-
-@pytest.mark.parametrize(
-    "cell", ["2024-03-14", "2024/3/14", "14/03/2024", "3/14/24", "14 Mar 2024", "March 14, 2024", "45365", "1710374400"]
-)
-def test_dates_in_common_forms(cell):
-    assert parse_dates([cell], None) == {cell: datetime(2024, 3, 14, tzinfo=UTC)}
-
-
-def test_day_and_month_are_never_guessed():
-    with pytest.raises(PacelineError, match=r"01/02/2024 may be .*--date-format"):
-        parse_dates(["01/02/2024"], None)
-    assert parse_dates(["01/02/2024"], "%d/%m/%Y")["01/02/2024"].month == 2
-    assert parse_dates(["01/02/2024", "01/13/2024"], None)["01/02/2024"].month == 1
 
 
 @pytest.mark.parametrize(

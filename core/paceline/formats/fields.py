@@ -8,6 +8,8 @@ from pydantic import ValidationError
 
 from paceline.wire import LARGEST_SAMPLE, Commit, Summary
 
+_LARGEST = LARGEST_SAMPLE / 1e30  # Leaves room for converting units.
+
 
 def as_object(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
@@ -35,7 +37,7 @@ def as_number(value: object) -> float | None:
         number = float(value)
     except (ValueError, OverflowError):
         return None
-    return number if abs(number) <= LARGEST_SAMPLE else None
+    return number if abs(number) <= _LARGEST else None
 
 
 def as_param(value: object) -> str:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from paceline.errors import PacelineError
 from paceline.formats import FORMATS
-from tests.support.formats import SAMPLES, reading, sample
+from tests.support.formats import ODD_VALUES, SAMPLES, places, reading, sample
 
 
 def each_line(before, after=""):
@@ -33,28 +33,6 @@ LOGGED = {
     "other output": lambda text: f"[INFO] Compiling\n{text}Done in 3 s\n".encode(),
 }
 JSON_SAMPLES = [name for name in SAMPLES if name.endswith(".json")]
-ODD_VALUES = st.sampled_from(
-    [
-        None,
-        True,
-        0,
-        -1,
-        1e99,
-        1e308,
-        10**400,
-        float("nan"),
-        "",
-        "x",
-        "\0",
-        "\ud800",
-        "a" * 5000,
-        [],
-        {},
-        [[]],
-        [None],
-        [{}],
-    ]
-)
 ODD_BYTES = st.sampled_from(
     [b"", b"\n", b" ", b"\t", b"\0", b"\xff", b'"', b",", b";", b"-", b"e999", b"[", b"}", b"NaN"]
 )
@@ -92,13 +70,6 @@ def test_damaged_bytes_give_results_or_a_clean_error(name, data):
         end = start + data.draw(st.sampled_from([0, 1, 5, 40, len(content)]))
         content = content[:start] + data.draw(ODD_BYTES) + content[end:]
     read_or_refuse(content)
-
-
-def places(node):
-    for key, child in node.items() if isinstance(node, dict) else enumerate(node):
-        yield node, key
-        if isinstance(child, dict | list):
-            yield from places(child)
 
 
 @pytest.mark.parametrize("name", JSON_SAMPLES)

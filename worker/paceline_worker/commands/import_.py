@@ -11,6 +11,7 @@ import click
 from paceline.errors import PacelineError
 from paceline.formats import ReadOptions
 from paceline.wire import Run
+from paceline_worker import exports
 from paceline_worker.client import Client, RefusedError, UnavailableError
 from paceline_worker.files import read_file, reading_options
 from paceline_worker.importing.history import History, ImportOptions
@@ -53,11 +54,17 @@ def command(
     """Load a history: github-action-benchmark's data.js, asv's results folder, a .benchmarks folder, or a dated CSV.
 
     It is safe to run again, after an interruption or when the history has grown: no run is stored twice.
+    A file that `paceline export` wrote is restored exactly.
     """
     settings = Settings.find()
     service = find_service(settings, url, project, token)
     if not service and not dry_run:
         raise PacelineError(f"there is no service to import into: give {how_to_set('url')}, or --dry-run")
+    if exports.is_export(source):
+        if not service or dry_run or any((suite, branch, only, like)) or reading != ReadOptions():
+            raise PacelineError(f"{source} is a Paceline export, which is restored as it is: give only the service")
+        note(f"Restored {exports.restore(service, source)}.")
+        return
     with Client(service) if service else nullcontext() as client:
         trunk = client.get("/settings")["trunk"] if client else settings.get("trunk", str) or "main"
         placement = Placement(trunk, settings.get("testbed", str) or DEFAULT_TESTBED, testbed, suite, branch, only)
@@ -103,10 +110,8 @@ def _send(client: Client, runs: list[Run]) -> None:
     except (RefusedError, UnavailableError) as error:
         note(f"The runs are stored, but their past changes could not be listed yet: {error}")
     else:
-        commits = len({change["commit"] for change in changes})
-        note(
-            f"Found {counted(len(changes), 'past change')}" + f", at {counted(commits, 'commit')}" * bool(commits) + "."
-        )
+        worse = sum(change["regression"] for change in changes)
+        note(f"Found {counted(len(changes), 'past change')}, with {counted(worse, 'regression')}. See:")
     click.echo(f"{client.service.url}/p/{quote(client.service.project)}")
 
 
