@@ -72,7 +72,9 @@ def get_comment(access: Reader, service: Served, request: Request, number: PullN
     """The bot's comment, as Markdown."""
     with service.database.read() as connection:
         compared = comparisons.of_pull(connection, access.project, number, head)
-        return render_comment(compared, number, Links.for_request(request, access.project.name))
+        return render_comment(
+            connection, access.project, compared, number, Links.for_request(request, access.project.name)
+        )
 
 
 @router.post("/pulls/{number}/accept")

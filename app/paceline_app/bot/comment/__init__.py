@@ -1,0 +1,77 @@
+"""The comment on a pull request: what is new first, then what is not the author's doing, then everything."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from sqlalchemy import Connection
+
+from paceline.comparison import Comparison, Row
+from paceline.forges import COMMENT_BYTES, comment_marker
+from paceline_app.analysis.comparisons import Compared
+from paceline_app.bot.comment import markdown
+from paceline_app.bot.comment.background import Background
+from paceline_app.bot.comment.full_table import full_tables
+from paceline_app.bot.comment.groups import GROUPS, ON_TRUNK, GroupTable, urgency
+from paceline_app.bot.comment.headline import ICONS, headline, sensitivity
+from paceline_app.links import Links
+from paceline_app.store.projects import Project
+
+_FRAMES = 4000  # Bytes kept for the groups' titles and for saying what was left out.
+_MOST_NOTES = 4
+
+
+def render_comment(connection: Connection, project: Project, compared: Compared, number: int, links: Links) -> str:
+    """Markdown that fits every forge's limit. Needs the transaction that made `compared`."""
+    comparison = compared.comparison
+    background = Background(connection, project, compared)
+    rows = sorted(comparison.rows, key=urgency)
+    blocks = list(_opening(project, comparison, number, links))
+    blocks += _groups(background, rows, links, _room_after(blocks))
+    blocks += full_tables(background, rows, _room_after(blocks))
+    return "\n\n".join(blocks) + "\n"
+
+
+def _room_after(blocks: Sequence[str]) -> int:
+    return COMMENT_BYTES - _FRAMES - sum(map(markdown.size, blocks))
+
+
+def _opening(project: Project, comparison: Comparison, number: int, links: Links) -> Iterator[str]:
+    yield f"{comment_marker(project.name)}\n### {ICONS[comparison.status]} {headline(comparison)}"
+    lines = [
+        f"Benchmarks as of commit {_commit(comparison.head)} with merge base {_commit(comparison.base)}"
+        f" · {markdown.link('Full report', links.pull(number))} · {markdown.link('Paceline dashboard', links.project)}"
+    ]
+    if comparison.awaiting:
+        lines.append(
+            f"⏳ Still waiting for {markdown.listed([markdown.prose(a, 100) for a in comparison.awaiting], 8)}."
+        )
+    if comparison.status in ("clean", "inconclusive") and (seen := sensitivity(comparison)):
+        lines.append(seen)
+    if added := comparison.counts.get("added"):
+        lines.append(f"{markdown.counted(added, 'result')} had no baseline.")
+    yield "\n".join(lines)
+    if notes := [markdown.prose(note) for note in comparison.notes]:
+        more = [f"{len(notes) - _MOST_NOTES:,} more notes are in the full report."] if notes[_MOST_NOTES:] else []
+        yield "\n>\n".join(f"> {note}" for note in notes[:_MOST_NOTES] + more)
+
+
+def _commit(sha: str) -> str:
+    # Both forges link a bare SHA to its commit.
+    return sha[:7] if re.fullmatch("[0-9a-f]{40,}", sha) else markdown.prose(sha)
+
+
+def _groups(background: Background, rows: Sequence[Row], links: Links, room: int) -> Iterator[str]:
+    tables = GroupTable(background, links)
+    filled = [(group, members) for group in GROUPS if (members := list(filter(group.holds, rows)))]
+    for position, (group, members) in enumerate(filled):
+        body = tables.render(group, members, room // 2)
+        if group is ON_TRUNK:
+            body = f"{_rebase_advice(background, members)}\n\n{body}"
+        room -= markdown.size(body)
+        yield markdown.details(f"<b>{group.title}</b> ({len(members):,})", body, not position and group.may_open)
+
+
+def _rebase_advice(background: Background, rows: Sequence[Row]) -> str:
+    if good := background.newest_good_commit(rows):
+        return f"Not caused by this change. The newest good trunk commit to rebase onto is {_commit(good)}."
+    return "Not caused by this change. No recent trunk commit runs them all, so a rebase will not help yet."

@@ -1,0 +1,80 @@
+"""Every row, in a folded table for each testbed. When they do not all fit, the least important go."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from paceline.comparison import Row
+from paceline.units import SECONDS, format_change, format_value
+from paceline.wire import Result
+from paceline_app.bot.comment import markdown
+from paceline_app.bot.comment.background import Background
+from paceline_app.bot.comment.groups import amount, head_amount
+
+_SHORTEST_LINE = 35
+_FRAME = 400  # Bytes around one testbed's rows, apart from its name.
+_STATISTICS = ("Max", "Mean", "Ops/s")
+
+
+def full_tables(background: Background, rows: Sequence[Row], room: int) -> list[str]:
+    """`rows` are in order of urgency."""
+    candidates = rows[: max(0, room) // _SHORTEST_LINE]
+    several_suites = len({row.suite for row in rows}) > 1
+    kept: dict[str, list[tuple[Row, list[str]]]] = defaultdict(list)
+    for row, results in zip(candidates, background.head_results(candidates), strict=True):
+        cells = _cells(row, results, several_suites)
+        frame = 0 if row.testbed in kept else _FRAME + markdown.size(markdown.html_code(row.testbed))
+        if (room := room - frame - markdown.size(markdown.table_row(cells))) < 0:
+            break
+        kept[row.testbed].append((row, cells))
+    totals = Counter(row.testbed for row in rows)
+    tables = [_table(testbed, kept[testbed], totals[testbed]) for testbed in sorted(kept)]
+    if dropped := len(rows) - sum(map(len, kept.values())):
+        tables.append(
+            f"To fit in a comment, the tables leave out the {dropped:,} least important of {len(rows):,} rows."
+        )
+    return tables
+
+
+def _table(testbed: str, lines: list[tuple[Row, list[str]]], total: int) -> str:
+    lines.sort(key=lambda line: (line[0].suite, line[0].name))
+    headings = ["Base", "Head", "Change", *_STATISTICS]
+    width = 2 + len(headings)
+    if all(cells[-len(_STATISTICS) :] == ["–"] * len(_STATISTICS) for _, cells in lines):
+        width -= len(_STATISTICS)
+    head = markdown.table_head(["Benchmark", "Verdict"], headings[: width - 2])
+    body = "\n".join([head, *(markdown.table_row(cells[:width]) for _, cells in lines)])
+    extent = f"{total:,}" if len(lines) == total else f"{len(lines):,} of {total:,}"
+    return markdown.details(f"All results on {markdown.html_code(testbed)} ({extent})", body)
+
+
+def _cells(row: Row, results: Sequence[Result], with_suite: bool) -> list[str]:
+    largest, mean = _largest_and_mean(results)
+    rate = 1 / mean if mean and row.unit == SECONDS else None
+    return [
+        markdown.code(f"{row.suite}: {row.identity}" if with_suite else str(row.identity)),
+        f"{row.verdict}, {row.excused}" if row.excused else row.verdict,
+        amount(row.base, row),
+        head_amount(row),
+        format_change(row.change),
+        amount(largest, row),
+        amount(mean, row),
+        format_value(rate, ""),
+    ]
+
+
+def _largest_and_mean(results: Sequence[Result]) -> tuple[float | None, float | None]:
+    """By the tool's own account where it gave one. A lone number may be any statistic, so it gives neither."""
+    maxima, means = [], []
+    for result in results:
+        samples, summary = result.samples or [], result.summary
+        are_raw = len(samples) > 1
+        if summary and summary.max is not None:
+            maxima.append(summary.max)
+        elif are_raw:
+            maxima.append(max(samples))
+        if summary and summary.mean is not None:
+            means.append(summary.mean)
+        elif samples and (are_raw or (summary and summary.statistic == "mean")):
+            means.append(statistics.fmean(samples))
+    return max(maxima, default=None), statistics.fmean(means) if means else None

@@ -1,0 +1,131 @@
+"""The rows that moved, in groups by whose doing it is."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, get_args
+
+from paceline.comparison import Row, Verdict
+from paceline.units import format_change, format_value
+from paceline_app.bot.comment import markdown
+from paceline_app.bot.comment.background import Background
+from paceline_app.bot.comment.markdown import code, prose
+from paceline_app.links import Links
+
+_VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+_BLAMING = ("failure", "regression", "suspect")
+_FOLD_FROM = 3
+_NO_BREAK = "\N{NO-BREAK SPACE}"
+_HEAD = markdown.table_head(["Benchmark"], ["Base", "Head", "Change", "Trunk, head"])
+
+
+class Group(NamedTuple):
+    title: str
+    holds: Callable[[Row], bool]
+    may_open: bool = False  # When it comes first.
+    most_lines: int = 20
+
+
+NEW = Group("❌ New regressions and failures", lambda row: row.verdict in _BLAMING[:2] and not row.excused, True, 60)
+ON_TRUNK = Group("🌳 Already on trunk", lambda row: row.verdict == "trunk")
+GROUPS = (
+    NEW,
+    Group("🔎 Suspects, to be confirmed", lambda row: row.verdict == "suspect" and not row.excused, True),
+    Group("🚀 Improvements", lambda row: row.verdict == "improvement", True),
+    Group("❔ No longer measured", lambda row: row.verdict == "missing"),
+    Group("☑️ Accepted, muted or not gated", lambda row: row.verdict in _BLAMING and bool(row.excused)),
+    Group("🎲 Flaky", lambda row: row.verdict == "flaky"),
+    ON_TRUNK,
+    Group("🖥️ Environment changed", lambda row: row.verdict == "environment"),
+)
+
+
+def urgency(row: Row) -> tuple[int, bool, float]:
+    """Sorts the rows that matter most to the front."""
+    ratio = 1 + (math.inf if row.change is None else row.change)
+    return _VERDICTS.index(row.verdict), bool(row.excused), -abs(math.log(ratio)) if ratio > 0 else -math.inf
+
+
+def amount(value: float | None, row: Row) -> str:
+    # The row's name shows the metric already.
+    return prose(format_value(value, "" if row.unit == row.metric else row.unit))
+
+
+def head_amount(row: Row) -> str:
+    return "failed" if row.error and row.head is None else amount(row.head, row)
+
+
+@dataclass(frozen=True)
+class GroupTable:
+    background: Background
+    links: Links
+
+    def render(self, group: Group, rows: Sequence[Row], room: int) -> str:
+        """As many of the rows, which are in order of urgency, as fit in `room` bytes."""
+        lines, shown = [_HEAD], 0
+        for fold in list(_folds(rows))[: group.most_lines]:
+            line = self._line(fold, emphasise=group is NEW)
+            if (room := room - markdown.size(line)) < 0:
+                break
+            lines.append(line)
+            shown += len(fold)
+        more = f"\n\n{len(rows) - shown:,} more are in the full report." if shown < len(rows) else ""
+        return ("\n".join(lines) if shown else "") + more
+
+    def _line(self, fold: Sequence[Row], emphasise: bool) -> str:
+        row = fold[0]
+        name = markdown.link(code(str(row.identity)), self.links.trend(row.name, row.testbed, row.suite))
+        title = name + self._where(row) + (f" **and {len(fold) - 1:,} more**" if fold[1:] else "")
+        title += f" _({row.verdict}, {row.excused})_" if row.excused else ""
+        change = format_change(row.change)
+        change = f"**{change}**" if emphasise and row.change is not None else change
+        if row.interval and row.interval[0] != row.interval[1]:
+            change += f"<br><sub>{' to '.join(map(format_change, row.interval))}</sub>"
+        sparkline = self.background.sparkline(row)
+        numbers = [
+            amount(row.base, row),
+            head_amount(row),
+            change,
+            code(sparkline) if sparkline else "–",
+        ]
+        remarks = "".join(f"<br><sub>{remark}</sub>" for remark in self._remarks(fold))
+        return markdown.table_row([title + remarks, *(cell.replace(" ", _NO_BREAK) for cell in numbers)])
+
+    def _where(self, row: Row) -> str:
+        """Only what tells this row's testbed and suite from the others."""
+        testbeds, suites = map(set, zip(*self.background.compared.parts, strict=True))
+        names = [name for name, others in ((row.testbed, testbeds), (row.suite, suites)) if len(others) > 1]
+        return f" on {code('/'.join(names), 60)}" if names else ""
+
+    def _remarks(self, fold: Sequence[Row]) -> Iterator[str]:
+        row, *others = fold
+        yield prose(row.reason)
+        if row.error:
+            yield code(row.error.strip().rpartition("\n")[2], 200)  # Where a traceback says what happened.
+        elif row.verdict == "regression" and (grown := self.background.grown_functions(row)):
+            gains = [f"{code(name, 70)} +{format_value(gain, '')}" for name, gain in grown]
+            yield f"Instructions gained: {markdown.listed(gains, 3)}"
+        if others:
+            yield f"Also {markdown.listed([_variant(other, row) for other in others], 4)}"
+
+
+def _family(row: Row) -> str:
+    """The name without the parameters that pytest and others put in it."""
+    return row.name.partition("[")[0]
+
+
+def _folds(rows: Sequence[Row]) -> Iterator[list[Row]]:
+    families = defaultdict(list)
+    for row in rows:
+        families[row.testbed, row.suite, _family(row), row.metric, row.verdict, row.excused].append(row)
+    folds = []
+    for family in families.values():
+        folds += [family] if len(family) >= _FOLD_FROM else [[row] for row in family]
+    yield from sorted(folds, key=lambda fold: urgency(fold[0]))
+
+
+def _variant(row: Row, shown: Row) -> str:
+    differing = [f"{key}={value}" for key, value in row.params.items() if shown.params.get(key) != value]
+    label = ", ".join(differing) if row.name == shown.name else row.name.removeprefix(_family(row))
+    return code(label or str(row.identity), 50) + ("" if row.change is None else f" {format_change(row.change)}")
