@@ -14,7 +14,7 @@ from paceline_worker.measuring.suite import find_suites
 from paceline_worker.sending.deliver import check_deliverable, deliver
 from paceline_worker.sending.describe import describe
 from paceline_worker.sending.options import UploadOptions, parse_shard, upload_options
-from paceline_worker.terminal import note, print_results
+from paceline_worker.terminal import note, print_results, printable
 
 
 @click.command()
@@ -90,6 +90,8 @@ def command(
         if out:
             write_out_file(out_files[suite.name], file)
             note(f"Wrote {out_files[suite.name]}")
+        if len(suites) > 1:
+            click.echo(f"\nSuite {printable(suite.name)}")
         print_results(file)
     if not files:
         raise PacelineError(f"-k {' -k '.join(patterns)} matches no benchmark of {', '.join(suite_arguments)}")

@@ -11,6 +11,8 @@ from paceline.wire import ResultFile
 
 def plan_out_files(out: str, suite_names: Sequence[str]) -> dict[str, Path]:
     """A path for each suite, checked now so that no measuring is lost to a folder that cannot be written."""
+    if out == "-":
+        raise PacelineError("--out needs a file: stdout holds the table")
     path = Path(out)
     if path.is_dir() or out.endswith(os.sep):
         paths = {name: path / f"{name}.json" for name in suite_names}

@@ -61,30 +61,32 @@ class SuiteRunner:
         self._process: MeasuringProcess | None = None
         self._process_number = 0
         self._interpreter_facts: dict[str, str | None] = {}
+        self._started = datetime.now(UTC)
         self._turns_done = 0
         self._turns_total: int | None = None
 
     def run(self) -> ResultFile | None:
-        """None when the patterns match nothing."""
-        started = datetime.now(UTC)
-        with self._fresh_process(0):
-            for function in self._functions():
-                self._discover(function)
-        if not self._found and not self._unbuilt and not self._patterns:
-            raise PacelineError(f"{self._suite.name}: no bench_* function gave a Timer")
-        self._fill_empty_shard()
-        self._turns_total = self._turns_done + sum(len(self._owing(n)) for n in range(self._effort.processes))
         for number in range(self._effort.processes):
-            with self._fresh_process(number):
-                for function in dict.fromkeys(tally.benchmark.function for tally in self._owing(number)):
-                    self._revisit(function)
+            self.run_process(number)
+        return self.result_file()
+
+    def run_process(self, number: int) -> None:
+        """One step of `run`, for callers that measure several checkouts in turn. Numbers go up from 0."""
+        if number == 0:
+            self._discover_suite()
+        with self._fresh_process(number):
+            for function in dict.fromkeys(tally.benchmark.function for tally in self._owing(number)):
+                self._revisit(function)
+
+    def result_file(self) -> ResultFile | None:
+        """None when the patterns match nothing."""
         if not (results := self._results()):
             return None
         return ResultFile(
             suite=self._suite.name,
             shard=self._shard,
             partial=bool(self._patterns),
-            started=started,
+            started=self._started,
             testbed=Testbed(name=DEFAULT_TESTBED, facts=testbed_facts(self._interpreter_facts)),
             results=results,
         )
@@ -105,6 +107,15 @@ class SuiteRunner:
             self._process = MeasuringProcess(self._launch, self._process_number)
             self._interpreter_facts = self._process.facts
         return self._process
+
+    def _discover_suite(self) -> None:
+        with self._fresh_process(0):
+            for function in self._functions():
+                self._discover(function)
+        if not self._found and not self._unbuilt and not self._patterns:
+            raise PacelineError(f"{self._suite.name}: no bench_* function gave a Timer")
+        self._fill_empty_shard()
+        self._turns_total = self._turns_done + sum(len(self._owing(n)) for n in range(self._effort.processes))
 
     def _functions(self) -> Iterator[BenchFunction]:
         for file in self._suite.files:

@@ -1,0 +1,132 @@
+"""The parts of measuring, one by one."""
+
+import sysconfig
+import venv
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+from paceline.errors import PacelineError
+from paceline.wire import MAX_ERROR, Identity
+from paceline_worker.measuring.benchmarks import build_benchmarks, list_functions
+from paceline_worker.measuring.definition import definition_hash
+from paceline_worker.measuring.error_text import publishable
+from paceline_worker.measuring.out_files import plan_out_files
+from paceline_worker.measuring.process import Launch, MeasuringProcess
+from paceline_worker.measuring.sampling import time_block
+from paceline_worker.measuring.selection import matches
+from paceline_worker.measuring.suite import find_suite, find_suites
+
+FUNCTION = "def bench_add():\n    return Timer('x + x', globals={'x': ones(4)})\n"
+
+
+@pytest.mark.parametrize(
+    "same",
+    [
+        FUNCTION.replace(":\n", ":  # Why.\n\n"),
+        FUNCTION.replace(":\n", ':\n    """Adds."""\n'),
+        FUNCTION.replace("'x + x', ", '\n        "x+x  # Doubles.",\n        '),
+    ],
+)
+def test_comments_docstrings_and_layout_leave_the_definition_alone(same):
+    assert definition_hash(same, "x+x  # Doubles.") == definition_hash(FUNCTION, "x + x")
+
+
+def test_editing_the_function_or_the_statement_changes_the_definition():
+    variants = [(FUNCTION, "x + x"), (FUNCTION.replace("4", "5"), "x + x"), (FUNCTION, "x * 2"), (FUNCTION, "auto y;")]
+    assert len({definition_hash(*variant) for variant in variants}) == len(variants)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "expected"),
+    [
+        ("ADD", True),
+        ("extra zero", True),
+        ("add*zero", True),
+        ("num_threads=4", True),
+        ("add [num_threads=4, sub_label=extra zero]", True),
+        ("bench_sums", True),
+        ("num_threads=1", False),
+        ("read", False),
+        ("sub", False),
+        ("a.d", False),
+    ],
+)
+def test_a_pattern_looks_at_names_and_values_and_at_keys_only_when_it_names_one(pattern, expected):
+    identity = Identity.of("add", {"sub_label": "extra zero", "num_threads": "4"}, "time")
+    assert matches([pattern], identity, "bench_sums") is expected
+
+
+def test_a_folder_with_no_benchmarks_does_not_hide_the_bundled_suite_of_its_name(tmp_path):
+    (tmp_path / "ops").mkdir()
+    assert find_suite("ops", tmp_path).files[0].name == "ops.py"
+    (tmp_path / "ops/mine.py").write_bytes(b"\xef\xbb\xbf" + FUNCTION.replace("\n", "\r\n").encode())
+    assert find_suite("ops", tmp_path).files == (tmp_path / "ops/mine.py",)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["opz"], "bundled: .*ops"),
+        (["empty"], "no Python file"),
+        (["r.json"], "a suite is"),
+        (["ops.py", "ops"], "both"),
+    ],
+)
+def test_what_is_no_suite_is_refused(tmp_path, arguments, message):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "r.json").touch()
+    (tmp_path / "ops.py").touch()
+    with pytest.raises(PacelineError, match=message):
+        find_suites(arguments, tmp_path)
+
+
+def test_out_gives_each_suite_a_file_of_its_own(tmp_path):
+    assert plan_out_files(f"{tmp_path}/r.json", ["a"]) == {"a": tmp_path / "r.json"}
+    assert plan_out_files(f"{tmp_path}/r.json", ["a", "b"]) == {name: tmp_path / f"r.{name}.json" for name in "ab"}
+    assert plan_out_files(f"{tmp_path}/new/", ["a"]) == {"a": tmp_path / "new/a.json"}
+
+
+@pytest.mark.parametrize("out", ["suite.py", "suite.py/r.json"])
+def test_an_out_that_cannot_or_must_not_be_written_is_refused_beforehand(tmp_path, out):
+    (tmp_path / "suite.py").touch()
+    with pytest.raises(PacelineError, match="--out"):
+        plan_out_files(f"{tmp_path}/{out}", ["a"])
+
+
+def test_a_long_error_keeps_both_ends_and_names_no_home():
+    error = publishable(f"{Path.home()}/data {'x' * MAX_ERROR} cause")
+    assert (error[:6], error[-5:], len(error) <= MAX_ERROR) == ("~/data", "cause", True)
+
+
+@pytest.fixture
+def bare_python(tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    return tmp_path / "bare/bin/python"
+
+
+def test_an_interpreter_without_torch_is_named_with_the_remedy(bare_python):
+    with pytest.raises(PacelineError, match=r"bare/bin/python lacks: install"):
+        MeasuringProcess(Launch(python=str(bare_python)))
+
+
+def test_an_interpreter_without_paceline_measures_with_a_checkout_first_on_its_path(tmp_path, bare_python):
+    packages = Path(sysconfig.get_path("purelib", "venv", {"base": tmp_path / "bare"}))
+    for entry in Path(find_spec("torch").origin).parents[1].iterdir():
+        if "paceline" not in entry.name and entry.suffix != ".pth":
+            (packages / entry.name).symlink_to(entry)
+    for side in ("checkout", "suite"):
+        (tmp_path / side).mkdir()
+        (tmp_path / side / "library.py").write_text(f"SIDE = {side!r}")
+    (tmp_path / "suite/s.py").write_text(
+        "import importlib.util, library\nfrom torch.utils.benchmark import Timer\n"
+        "assert not importlib.util.find_spec('paceline')\n"
+        "def bench_side():\n    return Timer('pass', label=library.SIDE)"
+    )
+    suite = find_suite("suite/s.py", tmp_path)
+    with MeasuringProcess(Launch(str(bare_python), [tmp_path / "checkout"], cwd=tmp_path)) as process:
+        [function] = list_functions(process, suite, suite.files[0])
+        assert next(build_benchmarks(process, function)).identity.name == "checkout"
+        assert time_block(process, 1000) > 0
+    assert not process.alive

@@ -1,0 +1,101 @@
+"""`paceline demo`: the whole main job on this machine."""
+
+import importlib.util
+import os
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from paceline.errors import PacelineError
+from paceline.units import format_change, format_percent
+from paceline.wire import Identity, Run
+from paceline_worker.client import Client
+from paceline_worker.demo import story
+from paceline_worker.demo.history import create_history
+from paceline_worker.demo.measurement import measure_revisions
+from paceline_worker.demo.scratch_service import ScratchService, scratch_service
+from paceline_worker.measuring.options import interrupt_on_termination
+from paceline_worker.terminal import note, short_sha
+
+_PROJECT = "demo"
+_FLOOR = 0.25  # The demo measures for a moment, on a machine that is in use.
+_EXTRAS = {"server": ("fastapi", "uvicorn", "sqlalchemy", "alembic", "plotly", "jinja2"), "torch": ("torch",)}
+
+
+@click.command()
+@click.option("--no-serve", is_flag=True, help="Stop once the comments are printed.")
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="The service's port. Default: a free one.")
+def command(no_serve: bool, port: int) -> None:
+    """Measure, store, compare, plot and comment, all on this machine.
+
+    Makes a git repository with ten commits and three pull requests, measures each, and posts the runs to a service on
+    a scratch database. All of it is removed at the end.
+    """
+    _check_installed()
+    _forget_settings()
+    interrupt_on_termination()
+    with (
+        tempfile.TemporaryDirectory(prefix="paceline-demo-") as folder,
+        scratch_service(Path(folder), port, _PROJECT, [f"policy.floor={_FLOOR}"]) as scratch,
+    ):
+        revisions = create_history(Path(folder))
+        note(f"Made a small image library with {len(revisions)} commits in {Path(folder, 'pixels')}")
+        note(f"Its project is set to ignore changes under {format_percent(_FLOOR)}, since this measuring is brief.")
+        note("Measuring every commit, which takes about two minutes.")
+        runs = measure_revisions(revisions)
+        with Client(scratch.service) as client:
+            for run in runs:
+                client.post_run(run)
+            _print_comments(client)
+            _print_trunk_changes(client, runs)
+        if no_serve:
+            note("Leave out --no-serve to keep the dashboard running.")
+        else:
+            _serve(scratch)
+
+
+def _check_installed() -> None:
+    lacking = [extra for extra, modules in _EXTRAS.items() if not all(map(importlib.util.find_spec, modules))]
+    if lacking:
+        extras = " and ".join(f"`{extra}`" for extra in lacking)
+        raise PacelineError(
+            f"the demo needs Paceline's {extras} extra{'s' * (len(lacking) > 1)}: "
+            f"in its checkout, run pip install '.[{','.join(lacking)}]'"
+        )
+    if not shutil.which("git"):
+        raise PacelineError("the demo makes a git repository: install git")
+
+
+def _forget_settings() -> None:
+    """Nothing that the demo starts may reach the user's own service, database or repository."""
+    for name in [name for name in os.environ if name.startswith(("PACELINE_", "GIT_"))]:
+        del os.environ[name]
+
+
+def _print_comments(client: Client) -> None:
+    for request in story.PULL_REQUESTS:
+        click.secho(f"\n=== Pull request {request.number}: {request.edit.title} ({request.expectation})\n", bold=True)
+        click.echo(client.comment(request.number).strip())
+
+
+def _print_trunk_changes(client: Client, runs: Sequence[Run]) -> None:
+    click.secho("\n=== Lasting changes on trunk\n", bold=True)
+    titles = {run.commit.sha: run.commit.title for run in runs}
+    changes = client.get("/changes", fresh="true")["items"]
+    for change in changes:
+        series, sha = Identity.of(change["name"], change["params"], "time"), change["commit"]
+        click.echo(f"{series}: {format_change(change['change'])} at {short_sha(sha)}, {titles[sha]}")
+    if not changes:
+        click.echo("None stands out from this machine's noise.")
+
+
+def _serve(scratch: ScratchService) -> None:
+    try:
+        click.echo(f"\nDashboard: {scratch.service.url}/p/{_PROJECT}")
+        note("Serving until Ctrl-C.")
+        scratch.serve_forever()
+    except KeyboardInterrupt:
+        note("Stopped. The demo leaves nothing behind.")

@@ -1,0 +1,1 @@
+"""`paceline demo`: a small project's history, really measured and posted to a real service."""
