@@ -101,3 +101,15 @@ def test_a_damaged_pickle_gives_results_or_a_clean_error(measurement, data):
         assert "pickle" in str(error) or "no benchmark results" in str(error)  # noqa: PT017
     else:
         assert len(file.results) == 1
+
+
+def test_a_saved_measurement_has_the_identity_that_run_gives_its_timer(measurement, tmp_path):
+    (suite := tmp_path / "suite.py").write_text(
+        "from torch.utils.benchmark import Timer\n"
+        "def bench_add():\n"
+        '    return Timer("1 + 1", label="add", sub_label="ints", description="small", env="cpu")\n'
+    )
+    out = tmp_path / "run.json"
+    subprocess.run([sys.executable, "-m", "paceline", "run", suite, "--out", out], cwd=tmp_path, check=True)
+    (saved,) = read_measurements([dataclasses.asdict(measurement)]).file.results
+    assert [result.identity for result in read_result_file(out).results] == [saved.identity]

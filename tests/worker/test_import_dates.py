@@ -18,5 +18,3 @@ def test_day_and_month_are_never_guessed():
         parse_dates(["01/02/2024"], None)
     assert parse_dates(["01/02/2024"], "%d/%m/%Y")["01/02/2024"].month == 2
     assert parse_dates(["01/02/2024", "01/13/2024"], None)["01/02/2024"].month == 1
-
-
