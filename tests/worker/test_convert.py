@@ -110,6 +110,7 @@ def test_a_saved_measurement_has_the_identity_that_run_gives_its_timer(measureme
         '    return Timer("1 + 1", label="add", sub_label="ints", description="small", env="cpu")\n'
     )
     out = tmp_path / "run.json"
-    subprocess.run([sys.executable, "-m", "paceline", "run", suite, "--out", out], cwd=tmp_path, check=True)
+    flags = ["--out", out, "--processes=1", "--budget=0", "--min-samples=2"]
+    subprocess.run([sys.executable, "-m", "paceline", "run", suite, *flags], cwd=tmp_path, check=True)
     (saved,) = read_measurements([dataclasses.asdict(measurement)]).file.results
     assert [result.identity for result in read_result_file(out).results] == [saved.identity]
