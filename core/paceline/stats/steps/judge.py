@@ -16,6 +16,7 @@ EXCURSION = 2.0  # A level that is soon left for the old one pays for both of it
 SAME_COMMIT = 4  # Rows. Steps this close may be one event.
 BRIEF = 3
 CERTAIN = 10.0  # More evidence to spare than this changes nothing.
+SIDE_PRIOR = 3  # A side has its series' noise until more points than this say otherwise.
 RELIED_ON = 0.1  # A partial correlation.
 CONTRADICTION = 2.0  # The evidence against a step, in the values as measured, that refutes it.
 
@@ -84,7 +85,8 @@ class Judge:
         for side, count in ((cuts.offset < 0, cuts.left), (cuts.offset >= 0, cuts.right)):
             local = np.ones(len(cuts.at))
             for _ in range(4):
-                local = np.maximum((cuts.pairs.sum(side * tempered(squares, cuts.pairs.spread(local))) + 1) / count, 1)
+                total = cuts.pairs.sum(side * tempered(squares, cuts.pairs.spread(local)))
+                local = np.maximum((total + SIDE_PRIOR) / (count - 1 + SIDE_PRIOR), 1)
             variance += INEFFICIENCY * local / cuts.pairs.sum(side * cuts.precision)
         return self._t_evidence(cuts.series, cuts.step**2 / (variance * self.noise.persistence[cuts.series]))
 
@@ -125,7 +127,7 @@ class Judge:
         points = self.points
         start, end = points.around(at)
         series, rows = points.series[at], points.row[at]
-        own = (self.noise.variance * self.noise.persistence)[series]
+        own = INEFFICIENCY * (self.noise.variance * self.noise.persistence)[series]
 
         def spare(unexplained: Floats) -> Floats:
             variance = own + unexplained * self.measured_noise.persistence[series]

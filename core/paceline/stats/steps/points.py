@@ -20,6 +20,8 @@ class Points:
         self.shortest = fewest_points(exact)
         self.floor = floor
         self.least_variance = np.maximum(floor * NOISE_OF_FLOOR, 1e-9) ** 2
+        self.commits = np.flatnonzero(np.isfinite(values).any(axis=1))  # The caller's row for each row here.
+        values = values[self.commits]
         self.measured = np.isfinite(values.T)
         self.series, self.row = np.nonzero(self.measured)
         self.count = self.measured.sum(axis=1)

@@ -15,6 +15,7 @@ CLOSE = 2  # A step's confidence includes that it lies within this many points o
 def report(cuts: Cuts, spare: Floats, persistence: Floats, columns: Ints) -> list[Change]:
     """`columns` gives each series' column in the caller's table."""
     points = cuts.points
+    rows = points.commits[points.row]
     before, after = _level(cuts, cuts.start, cuts.at), _level(cuts, cuts.at, cuts.end)
     is_step = _reaches_floor(points, cuts.series, before, after)
     real = expit(spare / 2)
@@ -25,14 +26,14 @@ def report(cuts: Cuts, spare: Floats, persistence: Floats, columns: Ints) -> lis
         ends, series = np.array([drift.previous, drift.at]), points.series[drift.at]
         old, new = points.in_units(np.array([drift.before, drift.after]), ends)
         if _reaches_floor(points, series, old, new):
-            previous, at = points.row[ends].tolist()
+            previous, at = rows[ends].tolist()
             confidence = float(1 - np.prod(1 - real[drift.cuts]))
             changes.append(Change(int(columns[series]), at, previous, float(old), float(new), confidence, "drift"))
 
     belief = cuts.pooled_belief()
     places = _apart(cuts, cuts.best_places(belief))
     placed = np.minimum(cuts.pairs.sum(belief * (np.abs(cuts.pairs.index - cuts.pairs.spread(places)) <= CLOSE)), 1)
-    fields = columns[cuts.series], points.row[places], points.row[places - 1], before, after, real * placed
+    fields = columns[cuts.series], rows[places], rows[places - 1], before, after, real * placed
     for column, at, previous, old, new, confidence in zip(*(field[is_step].tolist() for field in fields), strict=True):
         changes.append(Change(column, at, previous, old, new, confidence, "step"))
     return changes

@@ -53,7 +53,7 @@ def _groups(values: Floats, exact: Bools, floor: Floats) -> Iterator[Ints]:
             if len(columns):
                 points = Points(values[:, columns], floor[columns], kind)
                 usable.append(columns)
-                traits.append([points.each.mean(np.abs(points.moves())), points.row[points.start]])
+                traits.append([points.each.mean(np.abs(points.moves())), points.commits[points.row[points.start]]])
         if usable:
             ordered = np.concatenate(usable)[np.lexsort(np.concatenate(traits, axis=1))]
             yield from np.array_split(ordered, -(-len(ordered) // GROUP))
@@ -61,7 +61,7 @@ def _groups(values: Floats, exact: Bools, floor: Floats) -> Iterator[Ints]:
 
 def _search(points: Points, columns: Ints) -> list[Change]:
     judge, at, spare = _fit_alone(points)
-    if not points.exact and len(columns) > 1 and points.measured.any(axis=0).sum() >= ROWS_TO_SHARE:
+    if not points.exact and len(columns) > 1 and len(points.commits) >= ROWS_TO_SHARE:
         for _ in range(ROUNDS):
             judge, at, spare = _fit_together(judge, at)
     if not len(at):

@@ -12,7 +12,7 @@ from paceline.stats.steps.points import Points
 from paceline.stats.steps.spans import Floats, Ints
 
 RIDGES = (0.03, 0.2, 1.5)  # For each row, on series of unit variance. Each series takes the one that predicts it best.
-NEIGHBOURHOOD = 21  # Rows. Regression learns from moves faster than this, which steps not yet found hardly affect.
+ROWS_PER_WAVE = 15  # Slow waves are fitted alongside, so that a step not yet found does not teach the regression.
 
 
 @dataclass(frozen=True)
@@ -36,31 +36,32 @@ class SharedNoise:
 
 def learn_shared_noise(points: Points, deviations: Floats, run_weight: Floats) -> SharedNoise:
     variance = np.maximum(points.each.mean(deviations**2), points.least_variance)
-    scale = np.sqrt(variance)[:, None]
-    whole = points.table(deviations) / scale
-    weight = points.measured * run_weight
-    slow = points.measured * _moving_sum(whole * weight) / (_moving_sum(weight) + 1e-9)
-    fast = whole - slow
+    scale, root_weight = np.sqrt(variance)[:, None], np.sqrt(run_weight)
+    whole = points.table(deviations) / scale * root_weight
     count, rows = whole.shape
-    correlation = (fast * run_weight) @ fast.T / rows
+    waves = np.cos(np.pi / rows * np.outer(np.arange(rows) + 0.5, np.arange(1 + rows // ROWS_PER_WAVE)))
+    slow = np.linalg.qr(waves * root_weight[:, None]).Q
+    fast = whole - whole @ slow @ slow.T
+    free = np.maximum(1 - (slow**2).sum(axis=1), 1e-3)  # What the waves leave of each run's own say in its fit.
+    target = fast / free * points.measured
 
-    inverses = [np.linalg.inv(correlation + ridge * np.eye(count)) for ridge in RIDGES]
+    inverses = [np.linalg.inv(fast @ fast.T / rows + ridge * np.eye(count)) for ridge in RIDGES]
     best, least_error = np.zeros_like(whole), np.full(count, np.inf)
     for inverse in inverses:
-        # One inverse gives every series' regression on the rest, and leverage leaves the predicted run out of it.
+        # One inverse gives every series' regression on the rest. Leverage then takes the predicted run out of that
+        # regression, which could otherwise explain anything where series outnumber runs.
         diagonal = np.diag(inverse)[:, None]
-        product = inverse @ fast
-        leverage = ((product * fast).sum(axis=0) - product**2 / diagonal) * run_weight / rows
-        guess = fast - product / diagonal / (1 - leverage)
+        fast_miss, whole_miss = inverse @ fast / diagonal, inverse @ whole / diagonal
+        fast_leverage, whole_leverage = (
+            ((fast_miss * diagonal * table).sum(axis=0) - fast_miss * diagonal * miss) / rows
+            for table, miss in ((fast, fast_miss), (whole, whole_miss))
+        )
+        left_out = fast_miss / np.maximum(free - fast_leverage, 1e-6)
+        guess = (target - left_out) * points.measured
         # Ridge and gaps both shrink the guess; witnesses that know nothing get a gain of zero.
-        gain = np.clip((guess * fast * weight).sum(axis=1) / ((guess**2 * weight).sum(axis=1) + 1e-9), 0, 1.5)[:, None]
-        error = (np.abs(fast - gain * guess) * points.measured).sum(axis=1)
+        gain = np.clip((guess * target).sum(axis=1) / ((guess**2).sum(axis=1) + 1e-9), 0, 1.5)[:, None]
+        error = np.abs((target - gain * guess) / root_weight).sum(axis=1)
         better = error < least_error
-        best[better] = (gain * (guess + slow - inverse @ slow / diagonal))[better]
+        best[better] = (gain * (whole - whole_miss - whole_leverage * left_out))[better]
         least_error[better] = error[better]
-    return SharedNoise((best * scale)[points.measured], inverses[1], variance)
-
-
-def _moving_sum(table: Floats) -> Floats:
-    sums = np.cumsum(np.pad(table, ((0, 0), (NEIGHBOURHOOD // 2 + 1, NEIGHBOURHOOD // 2))), axis=1)
-    return sums[:, NEIGHBOURHOOD:] - sums[:, :-NEIGHBOURHOOD]
+    return SharedNoise((best * scale / root_weight)[points.measured], inverses[1], variance)
