@@ -29,7 +29,9 @@ def main() -> None:
         find_changes(values)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        print(f"{series} series, {commits} commits: {len(changes)} changes, {seconds:.2f} s of CPU, {peak / 1e6:.0f} MB")
+        print(
+            f"{series} series, {commits} commits: {len(changes)} changes, {seconds:.2f} s of CPU, {peak / 1e6:.0f} MB"
+        )
 
 
 if __name__ == "__main__":

@@ -9,12 +9,12 @@ from paceline.stats.steps.cuts import Cuts
 from paceline.stats.steps.noise import Noise, tempered
 from paceline.stats.steps.points import Points
 from paceline.stats.steps.shared import SharedNoise
-from paceline.stats.steps.spans import INEFFICIENCY, Bools, Floats, Ints
+from paceline.stats.steps.spans import INEFFICIENCY, Bools, Floats, Ints, Ranking
 
-BASE_EVIDENCE, EVIDENCE_PER_LOG_POINT = 3.5, 1.5
+BASE_EVIDENCE, EVIDENCE_PER_LOG_POINT = 2.4, 2.0
 EXCURSION = 2.0  # A level that is soon left for the old one pays for both of its cuts.
 SAME_COMMIT = 4  # Rows. Steps this close may be one event.
-BRIEF = 3
+BRIEF = 3  # Soon: this many times sooner than the old level lasted.
 CERTAIN = 10.0  # More evidence to spare than this changes nothing.
 SIDE_PRIOR = 3  # A side has its series' noise until more points than this say otherwise.
 RELIED_ON = 0.1  # A partial correlation.
@@ -30,7 +30,7 @@ def needed_evidence(points: Points) -> Floats:
 class Judge:
     points: Points
     values: Floats  # Less the shared noise, where that is known.
-    errors: Floats  # From the levels of the proposed cuts.
+    errors: Ranking  # From the levels of the proposed cuts.
     noise: Noise
     measured_noise: Noise  # Of the values as measured.
     shared: SharedNoise | None
@@ -39,9 +39,10 @@ class Judge:
         """Drops the weakest cuts until all that remain hold. Returns those, with the evidence each has to spare."""
         spare, size, unsure = np.zeros(len(at)), np.zeros(len(at)), np.ones(len(at), bool)
         while len(at):
-            at[unsure] = self._moved(self._moved(at[unsure], 0), 1)
-            cuts = self._cuts(at[unsure])
-            spare[unsure], size[unsure] = self._spare_evidence(cuts), cuts.step
+            if unsure.any():
+                at[unsure] = self._moved(at[unsure])
+                cuts = self._cuts(at[unsure])
+                spare[unsure], size[unsure] = self._spare_evidence(cuts), cuts.step
             dropped = _weakest_among_neighbours(self.points.series[at], spare)
             if self.shared and not dropped.any():
                 unwitnessed = self._spare_without_company(self.shared, at, size)
@@ -57,12 +58,11 @@ class Judge:
     def _cuts(self, at: Ints) -> Cuts:
         return Cuts(self.points, self.values, self.noise.precision, at)
 
-    def _moved(self, at: Ints, turn: int) -> Ints:
-        """Moves every other cut of each series to its best place; neighbours moved together could cross."""
+    def _moved(self, at: Ints) -> Ints:
+        """Moves each cut to its best place. Of two neighbours that would meet or cross, the later stays."""
         cuts = self._cuts(at)
-        rank = np.arange(len(at)) - np.searchsorted(cuts.series, cuts.series)
-        moving = rank % 2 == turn
-        return np.where(moving, cuts.best_places(cuts.belief()), at) if moving.any() else at
+        best = cuts.best_places(cuts.belief())
+        return np.asarray(np.where(cuts.follows & (best <= np.roll(best, 1)), at, best))
 
     def _spare_evidence(self, cuts: Cuts) -> Floats:
         evidence = np.minimum.reduce([self._better_fit(cuts), self._beyond_scatter(cuts), self._no_streak(cuts)])
@@ -103,7 +103,7 @@ class Judge:
         inside = (cuts.offset >= 0) == cuts.pairs.spread(newer)
         towards = cuts.errors * cuts.pairs.spread(np.sign(height)) + cuts.pairs.spread(np.abs(height) / 2)
         hits = cuts.pairs.sum(inside & (towards > 0))
-        elsewhere = self.points.each.count_beyond(self.errors, cuts.series, height / 2)
+        elsewhere = self.errors.count_beyond(cuts.series, height / 2)
         own = cuts.pairs.sum(inside & (towards > cuts.pairs.spread(np.abs(height))))
         rest = self.points.count[cuts.series] - length
         strays = np.clip(elsewhere - own, 0, rest)
@@ -153,7 +153,7 @@ class Judge:
 
 
 def _excursions(cuts: Cuts) -> Bools:
-    """The cuts on both sides of a segment that is shorter than its neighbours, where those lie at about one level."""
+    """The cuts on both sides of a segment that is brief, between two that lie at about one level."""
     returns = cuts.follows & (np.abs(cuts.step + np.roll(cuts.step, 1)) < np.abs(cuts.step) / 2)
     returns &= cuts.left < np.maximum(cuts.right, np.roll(cuts.left, 1)) / BRIEF
     return np.asarray(returns | np.roll(returns, -1))

@@ -36,9 +36,9 @@ def measure_noise(points: Points, errors: Floats, *, by_run: bool) -> Noise:
 
 def series_variance(points: Points, errors: Floats) -> Floats:
     """The squared scale of each series' errors."""
-    variance: Floats = np.maximum(points.each.quantile(np.abs(errors), 0.75) ** 2, points.least_variance)
+    variance: Floats = np.maximum(points.each.rough_quantile(np.abs(errors), 0.75) ** 2, points.least_variance)
     squares = errors**2
-    for _ in range(4):
+    for _ in range(3):
         variance = np.maximum(points.each.mean(tempered(squares, points.each.spread(variance))), points.least_variance)
     return variance
 

@@ -1,5 +1,7 @@
 """The measured points of a group of series, on a scale where a relative change has the same size at any level."""
 
+from functools import cached_property
+
 import numpy as np
 
 from paceline.stats.steps.spans import Floats, Ints, Spans
@@ -37,6 +39,13 @@ class Points:
         self.value = logs - self.each.spread(self.typical)
         signed = ~self.each.spread(self.logarithmic)
         self.value[signed] = np.sign(self.raw[signed]) * np.arcsinh(np.exp(np.minimum(self.value[signed], 700)))
+
+    @cached_property
+    def neighbours(self) -> list[Ints]:
+        """The `shortest - 1` points on either side of each point, mirrored at the ends of its series."""
+        first, last = self.each.spread(self.start), self.each.spread(self.end - 1)
+        shifts = [side * reach for reach in range(1, self.shortest) for side in (-1, 1)]
+        return [last - np.abs(last - first - np.abs(self.each.index + shift - first)) for shift in shifts]
 
     def table(self, flat: Floats) -> Floats:
         """Series by rows, with zero in the gaps."""

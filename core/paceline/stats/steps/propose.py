@@ -37,10 +37,11 @@ def propose_cuts(points: Points, values: Floats, precision: Floats, cuts: Ints, 
 
 def _without_spikes(points: Points, values: Floats, precision: Floats) -> Floats:
     """Pulls each point towards a running median, which keeps the edges of every level that is long enough."""
-    reach = points.shortest - 1
-    first, last = points.each.spread(points.start)[:, None], points.each.spread(points.end - 1)[:, None]
-    window = np.arange(len(values))[:, None] + np.arange(-reach, reach + 1)
-    mirrored = last - np.abs(last - first - np.abs(window - first))
-    median: Floats = np.sort(values[mirrored], axis=1)[:, reach]
+    near = [values[index] for index in points.neighbours]
+    low, high = np.minimum(near[0], near[1]), np.maximum(near[0], near[1])
+    if len(near) == 4:  # The middle two of four.
+        one, other = np.maximum(low, np.minimum(near[2], near[3])), np.minimum(high, np.maximum(near[2], near[3]))
+        low, high = np.minimum(one, other), np.maximum(one, other)
+    median: Floats = np.clip(values, low, high)
     limit = 2 / np.sqrt(precision)
     return median + np.clip(values - median, -limit, limit)

@@ -15,9 +15,9 @@ from paceline.stats.steps.points import Points, fewest_points
 from paceline.stats.steps.propose import propose_cuts
 from paceline.stats.steps.report import report
 from paceline.stats.steps.shared import learn_shared_noise
-from paceline.stats.steps.spans import Bools, Floats, Ints
+from paceline.stats.steps.spans import Bools, Floats, Ints, Ranking
 
-GROUP = 320  # The most series searched together. It keeps the cost linear, and more witnesses add little.
+GROUP = 200  # The most series searched together. It keeps the cost linear, and more witnesses add little.
 ROUNDS = 3
 ROWS_TO_SHARE = 16  # Fewer runs cannot show what series have in common.
 PROPOSED = 0.5  # The share of the needed evidence for which a cut is proposed.
@@ -75,7 +75,7 @@ def _fit_alone(points: Points) -> tuple[Judge, Ints, Floats]:
     at = propose_cuts(points, points.value, precision, np.zeros(0, np.intp), PROPOSED * needed_evidence(points))
     errors = points.value - points.levels(points.value, precision, at)
     noise = measure_noise(points, errors, by_run=False)
-    judge = Judge(points, points.value, errors, noise, noise, shared=None)
+    judge = Judge(points, points.value, Ranking(points.each, errors), noise, noise, shared=None)
     at, spare = judge.settle(at)
     if len(at) and (mixed := changes_of_mix(Cuts(points, points.value, noise.precision, at))).any():
         at, spare = judge.settle(at[~mixed])
@@ -101,5 +101,6 @@ def _fit_together(last: Judge, at: Ints) -> tuple[Judge, Ints, Floats]:
     precision = measure_noise(points, values - points.levels(values, last.noise.precision, at), by_run=True).precision
     at = propose_cuts(points, values, precision, at, PROPOSED * needed_evidence(points))
     errors = values - points.levels(values, precision, at)
-    judge = Judge(points, values, errors, measure_noise(points, errors, by_run=True), measured_noise, shared)
+    noise = measure_noise(points, errors, by_run=True)
+    judge = Judge(points, values, Ranking(points.each, errors), noise, measured_noise, shared)
     return judge, *judge.settle(at)

@@ -1,5 +1,6 @@
 """Many stretches of one array, handled at once, so that no Python loop runs over series or segments."""
 
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ Scalar = TypeVar("Scalar", bound=np.generic)
 # Benchmark noise is taken for Student's t with these degrees of freedom: a spike costs little more than a stray point.
 TAILS = 4.0
 INEFFICIENCY = (TAILS + 3) / (TAILS + 1)  # A level of n such points has this × their squared scale / n as variance.
+SAMPLES = 33  # For a rough quantile.
 
 
 def misfit(errors: Floats, precision: Floats) -> Floats:
@@ -29,11 +31,15 @@ class Spans:
     def __init__(self, start: Ints, end: Ints) -> None:
         self.size: Ints = end - start
         self.first = np.cumsum(self.size) - self.size
-        self.index = np.arange(self.size.sum()) + self.spread(start - self.first)
+        self.start = start
+
+    @cached_property
+    def index(self) -> Ints:
+        return np.asarray(np.arange(self.size.sum()) + self.spread(self.start - self.first))
 
     def spread(self, each: NDArray[Scalar]) -> NDArray[Scalar]:
         """One value for each range, repeated for each of its entries."""
-        return np.repeat(each, self.size)
+        return each.repeat(self.size)
 
     def sum(self, values: Floats | Bools) -> Floats:
         return np.add.reduceat(values, self.first, dtype=np.float64)
@@ -46,27 +52,36 @@ class Spans:
         largest = np.flatnonzero(values == self.spread(np.maximum.reduceat(values, self.first)))
         return np.asarray(largest[np.searchsorted(largest, self.first)])
 
-    def quantile(self, values: Floats, share: float) -> Floats:
-        ranked, offset = self._ranked(values)
-        place = self.first + share * (self.size - 1)
-        below, above = ranked[np.floor(place).astype(int)], ranked[np.ceil(place).astype(int)]
-        return np.asarray((np.tan(below - offset) + np.tan(above - offset)) / 2)
+    def rough_quantile(self, values: Floats, share: float) -> Floats:
+        """From evenly spaced samples: a start for an iteration, at a fraction of the cost of sorting."""
+        places = self.first[:, None] + (self.size[:, None] * ((np.arange(SAMPLES) + 0.5) / SAMPLES)).astype(int)
+        return np.asarray(np.sort(values[places], axis=1)[:, round(share * (SAMPLES - 1))])
 
-    def count_beyond(self, values: Floats, ranges: Ints, limit: Floats) -> Ints:
-        """How many values of each of `ranges` lie further from zero than its `limit`, on the same side."""
-        ranked, offset = self._ranked(values)
-        below = np.searchsorted(ranked, offset[ranges] + np.arctan(limit)) - self.first[ranges]
-        return np.asarray(np.where(limit < 0, below, self.size[ranges] - below))
+    def quantile(self, values: Floats, share: float) -> Floats:
+        ranking = Ranking(self, values)
+        place = self.first + share * (self.size - 1)
+        below, above = ranking.keys[np.floor(place).astype(int)], ranking.keys[np.ceil(place).astype(int)]
+        return np.asarray((np.tan(below - ranking.slots) + np.tan(above - ranking.slots)) / 2)
 
     def centre(self, values: Floats, precision: Floats, start: Floats | None = None) -> Floats:
         """The level with the least misfit, sought from `start` or else from the median."""
-        level = self.quantile(values, 0.5) if start is None else start
+        level = self.rough_quantile(values, 0.5) if start is None else start
+        spike = TAILS / precision
         for _ in range(3):
-            weight = precision / (TAILS + (values - self.spread(level)) ** 2 * precision)
+            weight = 1 / (spike + (values - self.spread(level)) ** 2)
             level = self.sum(weight * values) / self.sum(weight)
         return level
 
-    def _ranked(self, values: Floats) -> tuple[Floats, Floats]:
-        # The arctangent keeps order and fits each range into a slot of its own, so one sort serves them all.
-        offset = 4 * np.arange(len(self.size), dtype=np.float64)
-        return np.sort(self.spread(offset) + np.arctan(values)), offset
+
+class Ranking:
+    """The values of each range in order. The arctangent fits each range into its own slot, so one sort serves all."""
+
+    def __init__(self, spans: Spans, values: Floats) -> None:
+        self.spans = spans
+        self.slots = 4.0 * np.arange(len(spans.size))
+        self.keys = np.sort(spans.spread(self.slots) + np.arctan(values))
+
+    def count_beyond(self, ranges: Ints, limit: Floats) -> Ints:
+        """How many values of each of `ranges` lie further from zero than its `limit`, on the same side."""
+        below = np.searchsorted(self.keys, self.slots[ranges] + np.arctan(limit)) - self.spans.first[ranges]
+        return np.asarray(np.where(limit < 0, below, self.spans.size[ranges] - below))
