@@ -185,7 +185,7 @@ def test_exact_metrics_need_no_history():
 
 
 def test_an_exact_metric_that_varies_on_trunk_is_held_to_that():
-    history = np.column_stack([noisy(30, 1, 0.05), np.where(np.arange(30) % 12 == 5, 1.1, 1), np.arange(30) // 10 + 1])
+    history = np.column_stack([noisy(30, 1, 0.05), np.where(np.arange(30) % 12 == 5, 1.1, 1), 1.05 ** np.arange(30)])
     found = verdicts(history, history[-1] * 1.1, unit="B", exact=True)
     assert found == ["unchanged", "flaky", "regression"]
 

@@ -37,8 +37,11 @@ def by_prior(rise: Floats, error: Floats, repeated: Flags, floors: Floors, rows:
 def exactly(rise: Floats, error: Floats, history: Floats, floors: Floors) -> Moves:
     """An exact metric needs no history, but where its history shows noise, that counts."""
     shown = gaps.count(history) >= FEWEST_RUNS
-    # Most commits leave a count alone, so the upper quartile of its differences is noise, not their doing.
-    noise = np.where(shown, gaps.quantile(np.abs(np.diff(gaps.packed(history), axis=0)), 0.75) / 1.15, 0)
+    # Commits move a count and leave it there. Noise is what the next run takes back.
+    values = gaps.packed(history)
+    before, after = np.diff(values[:-1], axis=0), np.diff(values[1:], axis=0)
+    taken_back = np.minimum(np.abs(before), np.abs(after)) * (before * after < 0)
+    noise = np.where(shown, 1.8 * gaps.quantile(taken_back, 0.75), 0)  # Of a difference, if noise is normal.
     error = np.maximum(error, noise)
     moves = Moves.blank(len(rise))
     moves.rise[:], moves.margin[:], moves.basis[:] = rise, 2 * error, Basis.EXACT

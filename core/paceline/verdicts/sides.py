@@ -1,11 +1,12 @@
 """The unpaired runs of the series being compared, as costs on one kind of host."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from paceline.evidence import Evidence
+from paceline.evidence import Evidence, Host
 from paceline.stats import gaps
 from paceline.stats.costs import Costs
 from paceline.stats.gaps import Flags, Floats, Indices
@@ -51,12 +52,12 @@ class Sides:
         history = costs.of(values)
         kinds = HostKinds.of(hosts, history)
 
-        def translated(run_hosts: list[tuple[str | None, ...]], run_costs: Floats) -> Floats:
+        def translated(run_hosts: Sequence[Host], run_costs: Floats) -> Floats:
             return np.where(exact, run_costs, kinds.translated(run_hosts, run_costs))
 
         history = translated(hosts, history)
-        pooled = gaps.mean(translated(list(evidence.base.hosts), costs.of(evidence.base.values[:, columns])))
-        later = translated(list(evidence.later.hosts), costs.of(evidence.later.values[:, columns]))
+        pooled = gaps.mean(translated(evidence.base.hosts, costs.of(evidence.base.values[:, columns])))
+        later = translated(evidence.later.hosts, costs.of(evidence.later.values[:, columns]))
         newest = gaps.packed(history[-GAP_RUNS:])[-2:]
         definitions = np.vstack([part.definitions[-2:, columns] for part in parts])[-2:]
         stepped = off_trunk | (definitions[0] != definitions[-1])
@@ -69,7 +70,7 @@ class Sides:
             exact=exact,
             history=history,
             base=np.where(np.isnan(pooled), newest[-1], pooled),
-            head=translated(list(evidence.head.hosts), costs.of(head)),
+            head=translated(evidence.head.hosts, costs.of(head)),
             later=later[-LATER_RUNS:],
             may_have_stepped=stepped,
         )

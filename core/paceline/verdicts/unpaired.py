@@ -11,7 +11,7 @@ from paceline.evidence import Evidence, Series
 from paceline.stats import gaps, hosts
 from paceline.stats.gaps import Floats
 from paceline.stats.moves import Basis, Floors, Grade, Moves
-from paceline.units import format_percent, format_value
+from paceline.units import format_percent, format_value, parse_unit
 from paceline.verdicts.finding import Budget, Finding, describe
 from paceline.verdicts.grading import grade
 from paceline.verdicts.sides import Sides
@@ -90,11 +90,13 @@ def _finding(series: Series, one: _Figures) -> Finding:
     finding = Finding(VERDICTS[one.grade], "", one.base, one.head)
     if (change := finding.change) is not None:
         low, high = (one.low, one.high) if one.base > 0 else (-one.high, -one.low)
+        if parse_unit(series.unit).better:  # Times, sizes and rates cannot fall below zero.
+            low = max(low, -1)
         finding.interval = (min(low, change), max(high, change))
         finding.detectable = None if math.isnan(one.detectable) else one.detectable
         finding.noise = None if math.isnan(one.noise) else one.noise
 
-    why = _why(one, finding.noise)
+    why = _why(one)
     if one.followed and one.grade not in (Grade.SAME, Grade.FLAKY):
         finding.verdict, why = "trunk", "; trunk has since taken the same step"
     elif one.grade == Grade.WORSE and (doubt := _doubt(one)):
@@ -123,17 +125,19 @@ def _what(series: Series, one: _Figures, change: float | None) -> str:
     if abs(shown - one.estimate) <= max((one.high - one.low) / 2, abs(shown) / 4, 1e-9):
         return describe(series, shown)
     if one.grade == Grade.SAME:
-        return f"{describe(series, shown)}, but in line with trunk's recent runs once hosts are allowed for"
+        return f"{describe(series, shown)}, but what trunk's recent runs predict for this host"
     return f"{describe(series, one.estimate)} than trunk's recent runs predict for this host"
 
 
-def _why(one: _Figures, noise: float | None) -> str:
-    varies = "" if noise is None else f"varies by {format_percent(noise)}" if noise > 5e-5 else "does not vary"
+def _why(one: _Figures) -> str:
+    noise = 0 if one.noise < 5e-5 or math.isnan(one.noise) else one.noise
     if one.grade == Grade.FLAKY:
         return "; on trunk this benchmark often strays and comes back"
     match one.basis:
-        case Basis.EXACT if not varies or varies == "does not vary":
+        case Basis.EXACT if not noise:
             return "; this metric is exact" if one.low == one.high else "; the samples of this count vary"
+        case Basis.PRIOR if one.grade in (Grade.BETTER, Grade.WORSE):
+            return "; there is little history, but runs seldom differ by this much"
         case Basis.PRIOR if math.isnan(one.detectable):
             return "; one number a side, with no history, cannot settle a change"
         case Basis.PRIOR:
@@ -146,7 +150,8 @@ def _why(one: _Figures, noise: float | None) -> str:
         case Basis.ONE_RUN:
             return " over all its runs, but one of them alone would be a regression"
     unsettled = ", but runs stray too often for this to settle it" if one.grade == Grade.SUSPECT else ""
-    return f"; on trunk this benchmark {varies or 'is compared by its noise'}{unsettled}"
+    varies = f"varies by {format_percent(noise)}" if noise else "does not vary"
+    return f"; on trunk this benchmark {varies}{unsettled}"
 
 
 def _shift_notes(evidence: Evidence, sides: Sides, moves: Moves, shown: Floats) -> list[str]:
@@ -166,5 +171,5 @@ def _shift_notes(evidence: Evidence, sides: Sides, moves: Moves, shown: Floats) 
         meaning = "which hosts also do to trunk's runs, so each row is judged with that taken out"
     else:
         meaning = "which the hosts do not explain"
-    size = f"{format_percent(math.expm1(min(abs(shift), 100)))} {'worse' if shift > 0 else 'better'}"
+    size = f"{format_percent(math.expm1(min(shift, 100)))} {'worse' if shift > 0 else 'better'}"
     return [f"The whole run of {evidence.suite} on {evidence.testbed} is about {size} than the base's, {meaning}."]
