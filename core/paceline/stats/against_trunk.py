@@ -14,6 +14,7 @@ YOUNG = 20  # Runs under which a history says little about its tail.
 YOUTH = 0.7  # Bars grow with this power of how far a history falls short of that.
 BEYOND_YOUNG_TAIL, BEYOND_OLD_TAIL = 0.6, 1.4  # As costs: 1.8 and 4 times.
 BLATANT = 3.5  # Standard deviations of the difference between two runs.
+BROAD = 0.3  # Of the series quiet enough to show a shift, the share that must, for it to be the whole run's.
 STRAY = 5.0  # Times the noise of its quiet runs, for a series to have strayed at all.
 
 
@@ -84,6 +85,8 @@ def _grade_shift(moves: Moves, trunk: Trunk, rises: Floats, floors: Floors, suit
     for direction, floor in ((-1, floors.better), (1, floors.worse)):
         shift = Shift.of(direction * rises[shared], direction * trunk.deviations[:, shared])
         along = shared & (direction * rises > np.maximum(np.maximum(floor, shift.size / 2), 3 * trunk.noise))
+        if along.sum() < BROAD * np.count_nonzero(shared & (shift.size > 3 * trunk.noise)):
+            continue
         if shift.size > shift.far * caution * suites**budget.SHARING:
             verdict = Grade.WORSE if direction > 0 else Grade.BETTER
         elif shift.size > shift.unusual * caution and direction > 0:
