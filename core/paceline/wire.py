@@ -113,7 +113,7 @@ class Summary(WireModel):
 
     def converted(self, unit: Unit) -> Self:
         numbers = {name: getattr(self, name) for name in ("min", "max", "mean", "median", "spread")}
-        return self.model_copy(update={name: unit.convert(n) for name, n in numbers.items() if n is not None})
+        return self.model_validate(dict(self) | {name: unit.convert(n) for name, n in numbers.items() if n is not None})
 
 
 class Sampled(WireModel):
@@ -155,6 +155,8 @@ class Sampled(WireModel):
             refuse((*at, "samples", samples.index(least)), f"a value in {unit.name} cannot be negative")
         if unit.factor != 1:
             self.samples = [unit.convert(sample) for sample in samples]
+            if max(map(abs, self.samples)) > LARGEST_SAMPLE:
+                refuse((*at, "samples"), f"a value cannot be larger than {LARGEST_SAMPLE:g} {unit.name}")
 
 
 class Result(Sampled):
