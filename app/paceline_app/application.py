@@ -12,6 +12,8 @@ from paceline_app.api import problems
 from paceline_app.api.routes import add_api
 from paceline_app.jobs.runner import JobRunner
 from paceline_app.service import Service
+from paceline_app.web import errors
+from paceline_app.web.routes import add_pages
 
 
 def create_app(service: Service) -> FastAPI:
@@ -31,6 +33,7 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.add_middleware(GZipMiddleware, minimum_size=4096, compresslevel=3)
     for kind in problems.HANDLED:
-        app.add_exception_handler(kind, problems.respond)
+        app.add_exception_handler(kind, errors.respond)
     add_api(app)
+    add_pages(app)
     return app

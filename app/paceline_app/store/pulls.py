@@ -47,6 +47,13 @@ def newest(connection: Connection, project_id: int, limit: int, below: int | Non
     return [Pull(*row) for row in connection.execute(query if below is None else query.where(pulls.c.number < below))]
 
 
+def by_news(connection: Connection, project_id: int, state: str | None, limit: int, offset: int = 0) -> list[Pull]:
+    """Those with the latest news first."""
+    query = select(*_COLUMNS).where(pulls.c.project_id == project_id, *([pulls.c.state == state] if state else []))
+    query = query.order_by(pulls.c.updated.desc(), pulls.c.number.desc())
+    return [Pull(*row) for row in connection.execute(query.limit(limit).offset(offset))]
+
+
 def active(connection: Connection, project_id: int, *, only_unsettled: bool = False) -> list[int]:
     """Open pull requests with recent news. One is unsettled while a run on trunk could still change its verdict."""
     query = select(pulls.c.number).where(

@@ -1,0 +1,107 @@
+"""Finding a project's series: by the key that addresses carry, by name, and by the words that people type."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, Field, StringConstraints
+from sqlalchemy import Connection
+
+from paceline.units import Better
+from paceline.wire import Identity
+from paceline_app.refusals import NotFoundError
+from paceline_app.store import catalog, streams
+from paceline_app.store.catalog import Catalog
+from paceline_app.store.projects import Project
+from paceline_app.store.streams import Stream
+
+Key = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,10}-[0-9]{1,10}$")]
+
+_NUMBER = re.compile(r"(\d{1,18}(?:\.\d{1,18})?(?:e[+-]?\d{1,2})?)", re.ASCII)
+_GROUPED_DIGITS = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
+
+
+class SeriesReport(BaseModel):
+    key: str = Field(description="Names the series in the dashboard's addresses.")
+    testbed: str
+    suite: str
+    name: str
+    params: dict[str, str]
+    metric: str
+    unit: str
+    better: Better
+
+    @property
+    def identity(self) -> Identity:
+        return Identity.of(self.name, self.params, self.metric)
+
+
+class Located(NamedTuple):
+    """A series, and where its results are."""
+
+    stream: Stream
+    catalog: Catalog
+    column: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.stream.id}-{self.column}"
+
+    @property
+    def identity(self) -> Identity:
+        return self.catalog.series[self.column].identity
+
+    def continued(self) -> "Located":
+        """The series under its present name."""
+        return self._replace(column=int(self.catalog.columns[self.column]))
+
+    def report(self) -> SeriesReport:
+        (name, params, metric), unit, better, _ = self.catalog.series[self.column]
+        place = {"key": self.key, "testbed": self.stream.testbed, "suite": self.stream.suite}
+        return SeriesReport(**place, name=name, params=dict(params), metric=metric, unit=unit, better=better)
+
+
+def streams_at(connection: Connection, project: Project, testbed: str | None, suite: str | None) -> list[Stream]:
+    every = streams.of_project(connection, project.id)
+    return [stream for stream in every if testbed in (None, stream.testbed) and suite in (None, stream.suite)]
+
+
+def with_key(connection: Connection, project: Project, key: str) -> Located:
+    """The series itself, even if it was joined to another."""
+    stream_id, slot = map(int, key.split("-"))
+    for stream in streams.of_project(connection, project.id):
+        if stream.id == stream_id and slot < len(known := catalog.load(connection, stream)):
+            return Located(stream, known, slot)
+    raise NotFoundError(f"the project has no series {key}")
+
+
+def named(connection: Connection, project: Project, name: str) -> list[Located]:
+    """Every series of that name, on every testbed, sizes in their order."""
+    found = []
+    for stream in streams.of_project(connection, project.id):
+        known = catalog.load(connection, stream)
+        own = [Located(stream, known, column) for column in known.columns_by_name.get(name, ())]
+        found += sorted(own, key=lambda each: (each.identity.metric != "time", natural_order(str(each.identity))))
+    return found
+
+
+def by_stream(found: Sequence[Located]) -> Iterator[tuple[Stream, Catalog, list[int]]]:
+    for stream, known in {each.stream: each.catalog for each in found}.items():
+        yield stream, known, list(dict.fromkeys(each.column for each in found if each.stream == stream))
+
+
+def matches(words: Sequence[str], text: str) -> bool:
+    """Whether each of the words, which are in lower case, is somewhere in the text."""
+    text = text.lower()
+    return all(word in text for word in words)
+
+
+def natural_order(text: str) -> list[str | float]:
+    """Sorts `size=16` before `size=128`."""
+    parts = _NUMBER.split(_GROUPED_DIGITS.sub("", text))
+    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
+
+
+def number_in(text: str) -> float | None:
+    """The first number in a parameter's value, as in `size: 1,024`."""
+    return next((part for part in natural_order(text) if isinstance(part, float)), None)

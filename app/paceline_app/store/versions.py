@@ -1,0 +1,27 @@
+"""A cheap test of whether anything that a comparison rests on has changed."""
+
+from collections.abc import Hashable
+
+from sqlalchemy import Connection, func, select
+
+from paceline_app.store import streams
+from paceline_app.store.projects import Project
+from paceline_app.store.schema import acceptances, pulls, runs
+
+_NEWEST_PULLS = 200
+
+
+def of_comparisons(connection: Connection, project: Project) -> Hashable:
+    """Differs after an upload, an exclusion, an acceptance, a join, a change of settings or news of a pull request."""
+    every = streams.of_project(connection, project.id)
+    of_project = runs.c.project_id == project.id
+    news = select(pulls.c.number, pulls.c.forge_head, pulls.c.status).where(pulls.c.project_id == project.id)
+    accepted = select(func.count(), func.max(acceptances.c.created))
+    return (
+        project.settings.model_dump_json(),
+        tuple((stream.catalog_version, stream.revision) for stream in every),
+        connection.scalar(select(func.max(runs.c.id)).where(of_project)),
+        frozenset(connection.scalars(select(runs.c.id).where(of_project, runs.c.excluded))),
+        tuple(connection.execute(accepted.where(acceptances.c.stream_id.in_([stream.id for stream in every]))).one()),
+        frozenset(map(tuple, connection.execute(news.order_by(pulls.c.updated.desc()).limit(_NEWEST_PULLS)))),
+    )

@@ -1,0 +1,157 @@
+"""What static/charts.js draws with plotly. All wording and scaling is settled here; the script only adds the look."""
+
+import html
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from paceline.units import display_scale, format_change, format_value
+from paceline_app.analysis.series import SeriesReport
+from paceline_app.analysis.trends import Line, Trend
+from paceline_app.web import wording
+from paceline_app.web.urls import Urls
+
+Json = dict[str, Any]
+
+_MOST_POINTS = 2400  # Of one chart. SVG grows slow beyond a few thousand.
+_LONGEST_TEXT = 80
+
+
+def names_apart(reports: Sequence[SeriesReport]) -> list[str]:
+    """For each series, only what tells it from the others."""
+    parts = [
+        [each.testbed, each.suite, each.name, *(f"{key}={value}" for key, value in each.params.items()), each.metric]
+        for each in reports
+    ]
+    shared = set.intersection(*map(set, parts)) if parts else set()
+    return [
+        ", ".join(part for part in own if part not in shared) or str(each.identity)
+        for own, each in zip(parts, reports, strict=True)
+    ]
+
+
+def _plain(text: str) -> str:
+    """Plotly reads tags in labels, and `%{...}` in templates."""
+    shortened = text if len(text) <= _LONGEST_TEXT else f"{text[: _LONGEST_TEXT - 1]}…"
+    return html.escape(shortened, quote=False).replace("%{", "&#37;{")
+
+
+def _axis(report: SeriesReport, typical: float) -> tuple[float, str]:
+    divisor, label = display_scale(typical, report.unit)
+    return divisor, _plain(f"{report.metric}{f' ({label})' if label else ''}, {report.better} is better")
+
+
+@dataclass(frozen=True)
+class TrendCharts:
+    trend: Trend
+    url: Urls
+    by_date: bool
+    log: bool
+    relative_to: int | None  # A place on the axis.
+    pull: int | None
+
+    def all(self) -> list[Json]:
+        """One chart for each metric and unit."""
+        groups: dict[tuple[str, str], list[Line]] = {}
+        for line in self.trend.lines:
+            if len(line.values) or line.failures or line.proposals:
+                groups.setdefault((line.series.metric, line.series.unit), []).append(line)
+        return [self._chart(lines) for lines in groups.values()]
+
+    def _chart(self, lines: list[Line]) -> Json:
+        typical = max((float(np.median(np.abs(line.values))) for line in lines if len(line.values)), default=0)
+        divisor, title = _axis(lines[0].series, typical)
+        if self.relative_to is not None:
+            title = f"% of the value at {wording.short(self.trend.commits[self.relative_to].sha)}"
+        names = names_apart([line.series for line in lines])
+        count = len(self.trend.commits)
+        ticks = np.unique(np.linspace(0, count - 1, min(count, 9)).round().astype(int)).tolist()
+        return {
+            "kind": "trend",
+            "label": f"{lines[0].series.metric} of {len(lines)} series over {count:,} commits",
+            "yTitle": title,
+            "logY": self.log,
+            "ticks": None if self.by_date else {"at": ticks, "text": [self._sha(place) for place in ticks]},
+            "lines": [
+                self._line(line, _plain(name), self._divisor(line) or divisor, _MOST_POINTS // max(2, len(lines)))
+                for line, name in zip(lines, names, strict=True)
+            ],
+            "facts": self._facts(),
+            "runUrl": self.url.page("/run/"),
+            "compareUrl": self.url.page("/compare"),
+        }
+
+    def _divisor(self, line: Line) -> float | None:
+        return None if self.relative_to is None or not len(line.values) else line.value_at(self.relative_to) / 100
+
+    def _line(self, line: Line, name: str, divisor: float, most: int) -> Json:
+        kept, unit = line.thinned(most), line.series.unit
+        places, values = line.at[kept].tolist(), line.values[kept].tolist()
+        band = line.band()
+        scaled: Callable[[float], float] = lambda value: float(f"{value / divisor:.6g}")  # noqa: E731
+        return {
+            "name": name,
+            "x": [self._x(place) for place in places],
+            "y": [scaled(value) for value in values],
+            "text": [
+                f"<b>{format_value(value, unit, 4)}</b><br>{self._commit(place)}"
+                for place, value in zip(places, values, strict=True)
+            ],
+            "runs": line.runs[kept].tolist(),
+            "commits": [self.trend.commits[place].sha for place in places],
+            "band": band and [[scaled(value) for value in edge[kept].tolist()] for edge in band],
+            "steps": [
+                {
+                    "x": self._x(step.at),
+                    "y": scaled(step.change.after),
+                    "rises": step.change.rises,
+                    "worse": step.change.regression,
+                    "note": bool(step.event.note),
+                    "text": f"<b>{step.change.kind.capitalize()}: {format_value(step.change.before, unit)} → "
+                    f"{format_value(step.change.after, unit)}</b> "
+                    f"{format_change(step.size)}"
+                    f"<br>{self._commit(step.at)}<br>{step.event.state}"
+                    + (f": {_plain(step.event.note)}" if step.event.note else ""),
+                    "url": self.url.page(f"/event/{step.event.id}"),
+                }
+                for step in line.steps
+            ],
+            "failures": [
+                {
+                    "x": self._x(place),
+                    "text": f"<b>Failed</b><br>{self._commit(place)}",
+                    "url": self.url.page(f"/run/{run}"),
+                }
+                for place, run in line.failures[-most:]
+            ],
+            "proposals": [
+                {
+                    "x": self._x(each.at),
+                    "y": scaled(each.value),
+                    "text": f"<b>{format_value(each.value, unit, 4)}</b><br>#{self.pull} at {wording.short(each.head)}",
+                    "url": self.url.page(f"/run/{each.run}"),
+                }
+                for each in line.proposals
+            ],
+        }
+
+    def _facts(self) -> list[Json]:
+        by_place: dict[int, dict[str, None]] = {}
+        for testbed, (place, name, before, after) in self.trend.fact_changes:
+            text = f"{testbed}: {name} {wording.fact(before)} → {wording.fact(after)}"
+            by_place.setdefault(place, {})[_plain(text)] = None
+        return [{"x": self._x(place), "text": "<br>".join(texts)} for place, texts in by_place.items()]
+
+    def _x(self, place: int) -> int | str:
+        when = self.trend.commits[place].when
+        return f"{when:%Y-%m-%d %H:%M:%S}" if self.by_date and when else place
+
+    def _sha(self, place: int) -> str:
+        return wording.short(self.trend.commits[place].sha)
+
+    def _commit(self, place: int) -> str:
+        commit = self.trend.commits[place]
+        date = f" · {commit.when.date()}" if commit.when else ""
+        return self._sha(place) + date + (f"<br>{_plain(commit.title)}" if commit.title else "")

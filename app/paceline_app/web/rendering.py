@@ -1,0 +1,67 @@
+"""From a template to a response, with the headers that every page carries."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from paceline.comparison import Verdict
+from paceline_app.access import Access
+from paceline_app.store.events import State
+from paceline_app.web import drawings, wording
+from paceline_app.web.urls import Urls
+
+_POLICY = "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'"
+# Plotly styles its charts inline, and saves them as images through blobs.
+_POLICY_WITH_PLOTLY = f"{_POLICY}; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:"
+
+HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "private, no-cache",
+}
+
+templates = Environment(
+    loader=PackageLoader("paceline_app.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.filters |= wording.FILTERS
+templates.globals |= {"draw": drawings, "VERDICTS": get_args(Verdict), "STATES": get_args(State)}
+
+
+def render(
+    request: Request,
+    template: str,
+    access: Access | None = None,
+    *,
+    status: int = 200,
+    headers: Mapping[str, str] | None = None,
+    with_plotly: bool = False,
+    **context: Any,
+) -> HTMLResponse:
+    """A page. With `access`, it is one of that project's, under its navigation."""
+    project = access.project if access else None
+    scopes = access.scopes if access else frozenset()
+    text = templates.get_template(template).render(
+        request=request,
+        url=Urls(request, project),
+        project=project,
+        may_maintain="admin" in scopes,
+        may_administer="admin" in scopes,
+        with_plotly=with_plotly,
+        **context,
+    )
+    policy = {"Content-Security-Policy": _POLICY_WITH_PLOTLY} if with_plotly else {}
+    return HTMLResponse(text, status, HEADERS | policy | dict(headers or {}))
+
+
+def redirect(request: Request, access: Access, path: str, /, **query: object) -> RedirectResponse:
+    """After a form was taken: on to a page of the project."""
+    return RedirectResponse(Urls(request, access.project).page(path, **query), 303)

@@ -1,0 +1,24 @@
+"""Every page of the dashboard."""
+
+from fastapi import FastAPI
+
+from paceline_app.web import assets
+from paceline_app.web.pages import comparisons, projects, trends
+
+PROJECT_PREFIX = "/p/{project}"
+_SITE_ROUTERS = [
+    assets.router,
+    projects.site_router,
+]
+_PROJECT_ROUTERS = [
+    projects.router,
+    comparisons.router,
+    trends.router,
+]
+
+
+def add_pages(app: FastAPI) -> None:
+    for router in _SITE_ROUTERS:
+        app.include_router(router, include_in_schema=False)
+    for router in _PROJECT_ROUTERS:
+        app.include_router(router, prefix=PROJECT_PREFIX, include_in_schema=False)

@@ -1,0 +1,58 @@
+"""How values read on a page. These are the templates' filters."""
+
+import json
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from markupsafe import Markup
+
+from paceline.units import format_change, format_percent, format_value
+
+_SPANS = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
+_NOUNS = {"failure", "regression", "suspect", "improvement"}
+_AFTER_SEPARATOR = re.compile(r"(?<=[/_.:,\[])(?=[^/_.:,\[\d])")
+
+
+def short(sha: str) -> str:
+    return sha[:7] if re.fullmatch("[0-9a-f]{12,}", sha) else sha
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
+
+
+def verdicts(count: int, verdict: str) -> str:
+    return counted(count, verdict) if verdict in _NOUNS else f"{count:,} {verdict}"
+
+
+def ago(time: datetime | None) -> str:
+    if time is None:
+        return "–"
+    seconds = (datetime.now(UTC) - time).total_seconds()
+    spans = (f"{counted(int(seconds // span), name)} ago" for span, name in _SPANS if seconds >= span)
+    words = next(spans, "just now") if seconds > -60 else f"{time:%Y-%m-%d}"
+    return Markup('<time datetime="{}" title="{}">{}</time>').format(
+        time.isoformat(timespec="seconds"), f"{time:%Y-%m-%d %H:%M} UTC", words
+    )
+
+
+def breakable(name: str) -> Markup:
+    """A long name that wraps after its separators rather than within its words."""
+    return Markup("<wbr>").join(_AFTER_SEPARATOR.split(name))
+
+
+def percent(fraction: float | None) -> str:
+    return "–" if fraction is None else format_percent(fraction) if fraction else "0%"
+
+
+def fact(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "value": format_value,
+    "change": format_change,
+    **{function.__name__: function for function in (short, counted, verdicts, ago, breakable, percent, fact)},
+}

@@ -1,0 +1,71 @@
+"""A project with something on every page.
+
+On trunk, `matmul` slows by 30% at commit 25, torch is upgraded at 15, and `flaky` fails at 10. Pull request 7 slows
+`add [size=1024]` on both testbeds and breaks `sort`.
+"""
+
+import random
+import time
+
+from tests.support.runs import pull_run, trunk_run
+
+COMMITS = 40
+STEP_AT = 25
+AWKWARD = "=cmd|<img src=x onerror=alert(1)>"
+
+
+def results(noise, speed=1.0, slow_matmul=False, slow_add=False):
+    def timed(name, level, spread=0.005, **more):
+        level *= noise.gauss(1, spread) / speed
+        return {"name": name, "samples": [level * noise.gauss(1, 0.01) for _ in range(6)]} | more
+
+    found = [
+        timed(
+            "add",
+            (1e-6 + size * 1e-9) * (1.5 if slow_add and size == 1024 else 1) / threads,
+            params={"size": str(size), "threads": str(threads)},
+        )
+        for size in (16, 1024, 128)
+        for threads in (1, 4)
+    ]
+    found[2]["attachments"] = {
+        "functions": {"at::add": 900 if slow_add else 600, "malloc": 100},
+        "operators": {"aten::add": {"calls": 2 if slow_add else 1, "seconds": 3e-6 if slow_add else 2e-6}},
+        "histogram": {"edges": [1e-6, 2e-6, 4e-6], "counts": [0, 2, 30, 8] if slow_add else [5, 30, 4, 1]},
+        "timeline": [300, 310, 290] if slow_add else [480, 500, 490],
+    }
+    others = [timed("sort", 4e-4), timed("flaky", 2e-3, spread=0.08), timed(AWKWARD, 1e-3)]
+    return [*found, timed("matmul", 0.013 if slow_matmul else 0.01), *others]
+
+
+def failing(found, name):
+    return [{"name": name, "error": "RuntimeError: out of memory"} if each["name"] == name else each for each in found]
+
+
+def showcase(server, **settings):
+    project = server.project(repository_url="https://github.com/example/kernels", **settings)
+    noise = random.Random(1)
+    for name, speed in (("cpu", 1), ("gpu", 4)):
+        for number in range(COMMITS):
+            testbed = {"name": name, "facts": {"torch": "2.12" if number < 15 else "2.13"}}
+            found = results(noise, speed, slow_matmul=number >= STEP_AT)
+            found = failing(found, "flaky") if number == 10 else found
+            title = "Use the new kernel (#5)" if number == STEP_AT else f"Commit {number} <b>"
+            project.upload(trunk_run(number, found, testbed=testbed, commit={"title": title}))
+        for push in (0, 1):
+            found = results(noise, speed, slow_matmul=True, slow_add=push == 1)
+            fields = {"testbed": testbed, "pull": {"title": "Vectorise add"}, "ci_url": "https://ci.example/1"}
+            project.upload(pull_run(7, COMMITS - 1, failing(found, "sort") if push else found, push, **fields))
+    project.get("/changes", fresh=True)
+    return project
+
+
+def wait_for_status(project, number):
+    deadline = time.monotonic() + 60
+    while not next(pull for pull in project.get("/pulls")["items"] if pull["number"] == number)["status"]:
+        assert time.monotonic() < deadline, project.server.log[-3000:]
+        time.sleep(0.1)
+
+
+def address(project, path=""):
+    return f"{project.server.url}/p/{project.name}{path}"
