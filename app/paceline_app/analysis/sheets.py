@@ -114,7 +114,7 @@ def _urgency(row: Row) -> tuple[Any, ...]:
 def histories(connection: Connection, sheet: Sheet, rows: Sequence[Row]) -> list[list[float | None]]:
     """For each row, its values on trunk up to the base."""
     located = [sheet.locate(row) for row in rows]
-    found = {}
+    found: dict[tuple[int, int], list[float | None]] = {}
     for stream, known, columns in series.by_stream(located):
         history = sheet.sources[stream.testbed, stream.suite].base.history[-_SPARKLINE_COMMITS:]
         values = results.matrix(connection, known, trunk.rounds(history), columns).values

@@ -70,11 +70,14 @@ def _choose(connection: Connection, project: Project, view: TrendView) -> tuple[
     """The series to draw, and all that share their name."""
     chosen = [series.with_key(connection, project, key).continued() for key in view.series]
     namesakes = series.named(connection, project, chosen[0].identity.name if chosen else view.name or "")
-    chosen = chosen or [
-        each
-        for each in namesakes
-        if view.testbed in (None, each.stream.testbed) and view.suite in (None, each.stream.suite)
-    ][:_FIRST_LINES]
+    chosen = (
+        chosen
+        or [
+            each
+            for each in namesakes
+            if view.testbed in (None, each.stream.testbed) and view.suite in (None, each.stream.suite)
+        ][:_FIRST_LINES]
+    )
     if not chosen:
         raise NotFoundError("the project has no such benchmark")
     return chosen, namesakes
