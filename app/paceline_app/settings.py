@@ -1,6 +1,8 @@
 """The service's settings, read from `PACELINE_*` variables."""
 
-from pydantic import Field, ValidationError
+from typing import Self
+
+from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from paceline.errors import PacelineError
@@ -14,6 +16,24 @@ class Settings(BaseSettings):
         None, pattern=r"^https?://\S+$", description="Where people reach the service, for links."
     )
     max_body_bytes: int = Field(64 * 2**20, gt=0, description="The largest request body, before and after gzip.")
+
+    session_days: float = Field(14, gt=0, le=400, description="How long a browser stays signed in.")
+    oidc_issuer: str | None = Field(None, pattern=r"^https?://\S+$", description="The OpenID Connect provider.")
+    oidc_client_id: str | None = Field(None, description="Paceline's client id at that provider.")
+    oidc_client_secret: SecretStr | None = Field(None, description="Paceline's client secret at that provider.")
+    oidc_name: str = Field("single sign-on", description="What the sign-in page calls that provider.")
+    github_oauth_client_id: str | None = Field(None, description="The client id of a GitHub app, for sign-in.")
+    github_oauth_client_secret: SecretStr | None = Field(None, description="That app's client secret.")
+    github_oauth_url: str = Field("https://github.com", pattern=r"^https?://\S+$", description="The GitHub it is on.")
+
+    @model_validator(mode="after")
+    def _sign_in_is_complete(self) -> Self:
+        oidc = ("oidc_issuer", "oidc_client_id", "oidc_client_secret")
+        for names in (oidc, ("github_oauth_client_id", "github_oauth_client_secret")):
+            missing = [name for name in names if not getattr(self, name)]
+            if 0 < len(missing) < len(names):
+                raise PacelineError(f"sign-in is only partly set up: PACELINE_{missing[0].upper()} is missing")
+        return self
 
 
 def load_settings(**flags: object) -> Settings:

@@ -38,3 +38,10 @@ def test_mistakes_exit_with_2_and_name_the_cause(sqlite_server):
         ended = paceline(sqlite_server, *arguments)
         assert (ended.returncode, ended.stdout) == (2, "")
         assert cause in ended.stderr
+
+
+def test_an_operator_adds_lists_and_removes_members(sqlite_server):
+    name = sqlite_server.project().name
+    paceline(sqlite_server, "member", "add", name, "github:Login", "--role", "maintainer")
+    assert paceline(sqlite_server, "member", "list", name).stdout == "github:login\tmaintainer\t-\n"
+    assert [paceline(sqlite_server, "member", "remove", name, "github:login").returncode for _ in range(2)] == [0, 2]
