@@ -72,7 +72,16 @@ def test_a_token_that_is_unknown_or_cannot_read_is_refused_with_the_reason(sqlit
 
 def test_next_never_leads_to_another_site(sqlite_server):
     token = sqlite_server.project().token
-    for wanted in ["", "https://a.example", "//a.example", "/\\a.example", "/\t/a.example", "/..//a.example", "p", "/a\n"]:
+    for wanted in [
+        "",
+        "https://a.example",
+        "//a.example",
+        "/\\a.example",
+        "/\t/a.example",
+        "/..//a.example",
+        "p",
+        "/a\n",
+    ]:
         response = visitor(sqlite_server).post("/signin", data={"token": token, "next": wanted})
         assert response.headers["location"] == "/", wanted
 

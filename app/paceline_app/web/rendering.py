@@ -8,9 +8,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from paceline.comparison import Verdict
-from paceline_app.access import Access
+from paceline_app.access import Access, Visitor, visitor_of
 from paceline_app.store.events import State
 from paceline_app.web import drawings, wording
+from paceline_app.web.signin.addresses import signin_url
 from paceline_app.web.urls import Urls
 
 _POLICY = "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'"
@@ -48,13 +49,14 @@ def render(
 ) -> HTMLResponse:
     """A page. With `access`, it is one of that project's, under its navigation."""
     project = access.project if access else None
-    scopes = access.scopes if access else frozenset()
     text = templates.get_template(template).render(
         request=request,
         url=Urls(request, project),
         project=project,
-        may_maintain="admin" in scopes,
-        may_administer="admin" in scopes,
+        may_maintain=access and access.may_maintain,
+        may_administer=access and access.may_administer,
+        visitor=visitor_of(request) if status < 500 else Visitor(),  # The database may be what failed.
+        signin_url=signin_url(request),
         with_plotly=with_plotly,
         **context,
     )

@@ -4,14 +4,18 @@ from fastapi import FastAPI
 
 from paceline_app.web import assets
 from paceline_app.web.pages import comparisons, projects, trends
+from paceline_app.web.signin import members
+from paceline_app.web.signin import routes as signin
 
 PROJECT_PREFIX = "/p/{project}"
 _SITE_ROUTERS = [
     assets.router,
     projects.site_router,
+    signin.router,
 ]
 _PROJECT_ROUTERS = [
     projects.router,
+    members.router,
     comparisons.router,
     trends.router,
 ]

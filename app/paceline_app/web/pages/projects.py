@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Request, Response
 
-from paceline_app.access import Reader
+from paceline_app.access import Reader, VisibleProjects
 from paceline_app.analysis import events, suites
 from paceline_app.service import Served
-from paceline_app.store import projects, pulls
+from paceline_app.store import pulls
 from paceline_app.web.rendering import render
 
 site_router = APIRouter()
@@ -15,9 +15,7 @@ _SHOWN = 8
 
 
 @site_router.get("/")
-def project_list(request: Request, service: Served) -> Response:
-    with service.database.read() as connection:
-        visible = [project for project in projects.every(connection) if project.settings.public]
+def project_list(request: Request, visible: VisibleProjects) -> Response:
     return render(request, "projects.html", projects=visible)
 
 

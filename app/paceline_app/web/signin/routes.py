@@ -12,9 +12,9 @@ from paceline_app.store import projects, tokens
 from paceline_app.web.rendering import render
 from paceline_app.web.signin import cookies, providers
 from paceline_app.web.signin.addresses import safe_next
-from paceline_app.web.urls import Urls
 from paceline_app.web.signin.cookies import Pending
 from paceline_app.web.signin.providers import Provider
+from paceline_app.web.urls import Urls
 
 router = APIRouter()
 
@@ -103,7 +103,9 @@ def _callback(request: Request, service: Service, key: str) -> str:
 def _page(request: Request, service: Service, wanted: str, refusal: RefusedError | None = None) -> Response:
     visitor = access.visitor_of(request)
     with service.database.read() as connection:
-        held = [(each.name, visitor.grants[each.id]) for each in projects.every(connection) if each.id in visitor.grants]
+        held = [
+            (each.name, visitor.grants[each.id]) for each in projects.every(connection) if each.id in visitor.grants
+        ]
     return render(
         request,
         "signin.html",
