@@ -2,7 +2,7 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
 
-.PHONY: setup demo test lint format
+.PHONY: setup demo test soak lint format
 
 setup: .venv/.installed
 
@@ -17,6 +17,10 @@ demo: setup
 test: lint
 	tests/install-programs.sh
 	$(BIN)/python -m pytest --numprocesses 2
+
+soak: setup
+	tests/install-programs.sh
+	$(BIN)/python -m pytest -m soak --durations 0 tests/faults
 
 lint: setup
 	$(BIN)/ruff check .

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import AsyncIterator
 from importlib.metadata import version
-from urllib.parse import urlsplit
 
 from fastapi import FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
@@ -30,7 +29,6 @@ def create_app(service: Service) -> FastAPI:
         redoc_url=None,
         swagger_ui_parameters={"validatorUrl": None},
         lifespan=lifespan,
-        root_path=urlsplit(service.settings.public_url or "").path.rstrip("/"),
     )
     app.state.service = service
     app.add_middleware(GZipMiddleware, minimum_size=4096, compresslevel=3)

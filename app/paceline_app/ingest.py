@@ -20,7 +20,9 @@ class Stored(NamedTuple):
     is_new: bool
 
 
-def store_run(database: Database, project: Project, run: Run, *, trusted: bool = True) -> Stored:
+def store_run(
+    database: Database, project: Project, run: Run, *, trusted: bool = True, max_series: int | None = None
+) -> Stored:
     digest = _digest(run)
     key = run.key or digest.hex()
     with database.write(project.id) as connection:
@@ -30,22 +32,23 @@ def store_run(database: Database, project: Project, run: Run, *, trusted: bool =
                 raise ConflictError.at("key", message)
             return Stored(earlier[0], is_new=False)
         return Stored(
-            _insert(connection, project, run, {"key": key, "digest": digest, "trusted": trusted}), is_new=True
+            _insert(connection, project, run, {"key": key, "digest": digest, "trusted": trusted}, max_series),
+            is_new=True,
         )
 
 
 def _digest(run: Run) -> bytes:
     # Of the content, not of the bytes, so that spacing and the order of fields do not matter. Leaving defaults out
     # keeps it the same when a later release adds a field.
-    return hashlib.sha256(run.model_dump_json(exclude_defaults=True).encode()).digest()[:20]
+    return hashlib.sha256(Run.__pydantic_serializer__.to_json(run, exclude_defaults=True)).digest()[:20]
 
 
-def _insert(connection: Connection, project: Project, run: Run, values: dict[str, Any]) -> int:
+def _insert(connection: Connection, project: Project, run: Run, values: dict[str, Any], max_series: int | None) -> int:
     received = datetime.now(UTC)
     started = run.started or received
     place = project.id, run.testbed.name, run.suite
     stream = streams.find(connection, *place) or streams.create(connection, *place)
-    slots = catalog.assign_slots(connection, stream, run.results, from_pull=run.pull is not None)
+    slots = catalog.assign_slots(connection, stream, run.results, from_pull=run.pull is not None, max_series=max_series)
     values |= columns_of(run) | {
         "project_id": project.id,
         "stream_id": stream.id,

@@ -54,6 +54,18 @@ class TooLargeError(RefusedError):
     status, kind = 413, "too-large"
 
 
+class TooManyRequestsError(RefusedError):
+    status, kind = 429, "too-many-requests"
+
+    def __init__(self, detail: str, retry_after: int = 1) -> None:
+        super().__init__(detail)
+        self.retry_after = retry_after
+
+
+class UnavailableError(RefusedError):
+    status, kind = 503, "unavailable"
+
+
 class InvalidError(RefusedError):
     status, kind = 422, "invalid"
 

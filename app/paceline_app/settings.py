@@ -1,6 +1,7 @@
 """The service's settings, read from `PACELINE_*` variables."""
 
-from typing import Self
+from typing import Literal, Self
+from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -15,6 +16,20 @@ class Settings(BaseSettings):
     public_url: str | None = Field(
         None, pattern=r"^https?://\S+$", description="Where people reach the service, for links."
     )
+    root_path: str | None = Field(
+        None, pattern=r"^(/[\w.~-]+)*/?$", description="The proxy's path prefix. Default: that of `public_url`."
+    )
+    trusted_proxies: str = Field("127.0.0.1,::1", description="Addresses and networks whose X-Forwarded-* count.")
+    log_format: Literal["json", "text"] | None = Field(None, description="Default: text on a terminal, else JSON.")
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="The least that is logged.")
+    drain_seconds: float = Field(0, ge=0, description="How long to serve on, not ready, after SIGTERM.")
+    keep_samples_days: float | None = Field(None, ge=0, le=36500, description="Then only a summary of them stays.")
+    keep_closed_pulls_days: float | None = Field(None, ge=0, le=36500, description="Then their runs are dropped.")
+    max_request_rate: float = Field(1000, gt=0, description="Requests a second, for each project or signed-in browser.")
+    max_anonymous_rate: float = Field(500, gt=0, description="Requests a second, for each address without a token.")
+    max_open_requests: int = Field(1000, gt=0, description="One caller's reads, or writes, that may wait at once.")
+    max_series: int = Field(500_000, gt=0, description="The most series that uploads may give one project.")
+    max_restore_bytes: int = Field(8 * 2**30, gt=0, description="The largest export that may be restored.")
     max_body_bytes: int = Field(64 * 2**20, gt=0, description="The largest request body, before and after gzip.")
 
     session_days: float = Field(14, gt=0, le=400, description="How long a browser stays signed in.")
@@ -34,6 +49,10 @@ class Settings(BaseSettings):
             if 0 < len(missing) < len(names):
                 raise PacelineError(f"sign-in is only partly set up: PACELINE_{missing[0].upper()} is missing")
         return self
+
+    @property
+    def path_prefix(self) -> str:
+        return (self.root_path or unquote(urlsplit(self.public_url or "").path)).rstrip("/")
 
 
 def load_settings(**flags: object) -> Settings:

@@ -20,6 +20,8 @@ COMMANDS = {
     "backtest": ("paceline_worker.commands.backtest", "Replay trunk, and report how often the gate would have failed."),
     "export": ("paceline_worker.commands.export", "Write a whole project to a file that `import` restores."),
     "serve": ("paceline_app.commands.serve", "Migrate the database, then serve the API and the pages."),
+    "backup": ("paceline_app.commands.backup", "Copy the whole database while it is being served, or restore a copy."),
+    "prune": ("paceline_app.commands.prune", "Drop old raw samples and the runs of closed pull requests."),
     "project": ("paceline_app.commands.project", "Create, list and configure projects."),
     "token": ("paceline_app.commands.token", "Create, list and revoke a project's tokens."),
     "member": ("paceline_app.commands.member", "Give people roles in a project."),

@@ -119,9 +119,11 @@ class Summary(WireModel):
 class Sampled(WireModel):
     """What measuring one version of the code gave: samples, or an error."""
 
-    samples: list[Number] | None = Field(None, max_length=MAX_SAMPLES)
+    samples: list[Number] | None = Field(None, max_length=MAX_SAMPLES, fail_fast=True)
     processes: list[Annotated[int, Field(ge=0)]] | None = Field(
-        None, description="For each sample, the process that gave it. In a paired result, equal numbers form a pair."
+        None,
+        fail_fast=True,
+        description="For each sample, the process that gave it. In a paired result, equal numbers form a pair.",
     )
     error: ErrorText | None = None
     attachments: dict[Label, Document] | None = Field(None, description="Histograms and profiles, by kind.")

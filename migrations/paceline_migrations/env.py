@@ -23,5 +23,5 @@ def _run(connection: Connection) -> None:
 if given := context.config.attributes.get("connection"):
     _run(given)
 else:
-    with Database(load_settings().db).write() as opened:
+    with Database(load_settings().db).alter() as opened:
         _run(opened)

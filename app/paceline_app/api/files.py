@@ -11,7 +11,8 @@ from paceline.errors import PacelineError
 from paceline.units import Better
 from paceline.wire import MAX_PULL_NUMBER, Label, Link, Receipt, Run, Sha, Text
 from paceline_app.access import Uploader
-from paceline_app.api.body import Body
+from paceline_app.api.body import Upload
+from paceline_app.api.outline import MAX_STRUCTURES, MAX_VALUES, check_count
 from paceline_app.api.runs import accept_run
 from paceline_app.refusals import InvalidError
 from paceline_app.service import Served
@@ -57,7 +58,7 @@ class FileReceipt(Receipt):
 def upload_file(
     access: Uploader,
     given: Annotated[Description, Query()],
-    body: Body,
+    body: Upload,
     service: Served,
     request: Request,
     response: Response,
@@ -65,8 +66,9 @@ def upload_file(
     """Store a result file of any known format as a run."""
     better = (("*", given.better),) if given.better else ()
     options = formats.ReadOptions(format=given.format, better=better, max_bytes=service.settings.max_body_bytes)
+    content = _within_limits(body.read())
     try:
-        reading = formats.read(body, "body", options)
+        reading = formats.read(content, "body", options)
     except PacelineError as error:
         raise InvalidError.at("body", str(error).removeprefix("body: ")) from None
     try:
@@ -75,6 +77,13 @@ def upload_file(
         raise InvalidError.from_validation(error.errors()) from None
     receipt = accept_run(run, access, service, request, response)
     return FileReceipt(**receipt.model_dump(), format=reading.format, notes=reading.notes)
+
+
+def _within_limits(content: bytes) -> bytes:
+    """The format is not known yet, so this counts whatever could part values in any of them."""
+    check_count(max(map(content.count, b",;|\t\n\r")), MAX_VALUES, "lines, samples and other values")
+    check_count(sum(map(content.count, b"[{")), MAX_STRUCTURES // 3, "objects and lists")
+    return content
 
 
 def _fields(given: Description, reading: formats.Reading) -> dict[str, Any]:

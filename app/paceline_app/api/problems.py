@@ -1,5 +1,6 @@
 """Every error of the API in one shape: the problem details of RFC 9457."""
 
+import errno
 import logging
 from http import HTTPStatus
 from typing import Any
@@ -12,11 +13,13 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from paceline_app.refusals import InvalidError, RefusedError
+from paceline_app.refusals import InvalidError, RefusedError, TooManyRequestsError
 
 MEDIA_TYPE = "application/problem+json"
 UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeoutError)
 HANDLED = (RefusedError, RequestValidationError, HTTPException, ClientDisconnect, *UNAVAILABLE, Exception)
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _log = logging.getLogger(__name__)
 
@@ -42,6 +45,8 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 def problem_of(error: Exception) -> tuple[Problem, dict[str, str]]:
     """The problem that `error` stands for, and the headers that go with it."""
+    if isinstance(error, HTTPException) and isinstance(error.__cause__, RefusedError | OSError):
+        error = error.__cause__  # FastAPI calls whatever goes wrong while it reads a body a 400.
     if isinstance(error, RequestValidationError):
         # The first part of each location only says "query", "path" or "body".
         error = InvalidError.from_validation([each | {"loc": each["loc"][1:]} for each in error.errors()])
@@ -50,6 +55,8 @@ def problem_of(error: Exception) -> tuple[Problem, dict[str, str]]:
     if isinstance(error, RefusedError):
         problem = _problem(error.status, error.kind, str(error))
         problem.errors = [FieldError(field=field, message=message) for field, message in error.fields]
+        if isinstance(error, TooManyRequestsError):
+            return problem, {"Retry-After": str(error.retry_after)}
         return problem, {"WWW-Authenticate": "Bearer"} if error.status == HTTPStatus.UNAUTHORIZED else {}
     if isinstance(error, HTTPException):
         kind = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
@@ -57,6 +64,8 @@ def problem_of(error: Exception) -> tuple[Problem, dict[str, str]]:
     if isinstance(error, UNAVAILABLE):
         _log.error("The database is unavailable: %s", getattr(error, "orig", error))
         return _problem(503, "unavailable", "the database is unavailable or full; try again"), {"Retry-After": "2"}
+    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        return _problem(503, "unavailable", "the service's disk is full; try again"), {"Retry-After": "2"}
     return _problem(500, "internal", "the service failed; its log has the cause"), {}
 
 

@@ -1,16 +1,13 @@
 """Every route of the API, and its OpenAPI description."""
 
-from typing import Any, Literal
+from typing import Any
 
-from fastapi import APIRouter, FastAPI
-from pydantic import BaseModel
+from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
-from sqlalchemy import select
 
 from paceline.wire import Run
 from paceline_app.api import administration, changes, comparisons, files, history, members, problems, runs, transfer
-from paceline_app.service import Served
-from paceline_app.store.schema import projects
+from paceline_app.operations import probes
 
 PROJECT_PREFIX = "/api/v1/projects/{project}"
 _PROJECT_ROUTERS = [
@@ -25,21 +22,8 @@ _PROJECT_ROUTERS = [
 ]
 
 
-class Health(BaseModel):
-    status: Literal["ok"]
-
-
-def check_health(service: Served) -> Health:
-    """Answers 200 while the database does."""
-    with service.database.read() as connection:
-        connection.execute(select(projects.c.id).limit(1))
-    return Health(status="ok")
-
-
 def add_api(app: FastAPI) -> None:
-    health = APIRouter(tags=["service"])
-    health.get("/healthz")(check_health)
-    app.include_router(health, responses=problems.DOCUMENTED)
+    app.include_router(probes.router, responses=problems.DOCUMENTED)
     for router in _PROJECT_ROUTERS:
         app.include_router(router, prefix=PROJECT_PREFIX, responses=problems.DOCUMENTED)
     generate = app.openapi

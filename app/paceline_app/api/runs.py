@@ -1,21 +1,22 @@
 """Uploading runs and reading them back."""
 
-import codecs
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from paceline.wire import MAX_PULL_NUMBER, Receipt, Run
 from paceline_app import curation
 from paceline_app.access import Access, Maintainer, Reader, Uploader
 from paceline_app.analysis import run_reports
 from paceline_app.analysis.run_reports import FullRunReport, RunReport
-from paceline_app.api.body import Body
+from paceline_app.api.body import Upload
 from paceline_app.api.parameters import Cursor, Filter, Id, Limit, Page, page_of
+from paceline_app.api.run_parsing import parse_run
 from paceline_app.ingest import store_run
 from paceline_app.links import Links
-from paceline_app.refusals import ForbiddenError, InvalidError
+from paceline_app.operations import metrics
+from paceline_app.refusals import ForbiddenError
 from paceline_app.service import Served, Service
 from paceline_app.store import runs, streams
 from paceline_app.store.schema import runs as runs_table
@@ -32,20 +33,17 @@ class RunUpdate(BaseModel):
 
 
 @router.post("/runs", status_code=201, responses=STORED_BEFORE, openapi_extra={"requestBody": _RUN_BODY})
-def upload_run(access: Uploader, body: Body, service: Served, request: Request, response: Response) -> Receipt:
+def upload_run(access: Uploader, body: Upload, service: Served, request: Request, response: Response) -> Receipt:
     """Store a run. It is durable once this answers, and sending it again is safe."""
-    try:
-        run = Run.model_validate_json(body.removeprefix(codecs.BOM_UTF8))
-    except ValidationError as error:
-        raise InvalidError.from_validation(error.errors(include_url=False, include_input=False)) from None
-    return accept_run(run, access, service, request, response)
+    return accept_run(parse_run(body), access, service, request, response)
 
 
 def accept_run(run: Run, access: Access, service: Service, request: Request, response: Response) -> Receipt:
     trusted = "upload" in access.scopes
     if not trusted and run.pull is None:
         raise ForbiddenError.at("pull", "the token may upload only the runs of pull requests")
-    stored = store_run(service.database, access.project, run, trusted=trusted)
+    stored = store_run(service.database, access.project, run, trusted=trusted, max_series=service.settings.max_series)
+    metrics.RESULTS.inc(len(run.results) if stored.is_new else 0)
     response.status_code = 201 if stored.is_new else 200
     url = Links.for_request(request, access.project.name).run(stored.run_id)
     return Receipt(id=stored.run_id, url=url, results=len(run.results))

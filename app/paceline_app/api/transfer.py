@@ -1,6 +1,5 @@
 """Exporting a project, and restoring one."""
 
-import tempfile
 from typing import Any
 
 from fastapi import APIRouter, Request
@@ -8,6 +7,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from paceline_app.access import Admin
+from paceline_app.api.body import SizeLimit, received
 from paceline_app.service import Served
 from paceline_app.transfer.export import export
 from paceline_app.transfer.restore import Restored, restore
@@ -32,9 +32,7 @@ def export_project(access: Admin, service: Served) -> StreamingResponse:
 @router.post("/restore", status_code=201, openapi_extra={"requestBody": _FILE | {"required": True}})
 async def restore_project(access: Admin, service: Served, request: Request) -> Restored:
     """Fill this project, which must have no runs, from an export."""
-    with tempfile.TemporaryFile() as file:  # The database is not held while a slow client sends.
-        async for chunk in request.stream():
-            await run_in_threadpool(file.write, chunk)
-        file.seek(0)
+    limit = SizeLimit(service.settings.max_restore_bytes, " (PACELINE_MAX_RESTORE_BYTES)")
+    async with received(request, limit) as file:  # The database is not held while a slow client sends.
         longest_line = service.settings.max_body_bytes * _LINE_GROWTH
         return await run_in_threadpool(restore, service.database, access.project, file, longest_line)

@@ -9,6 +9,7 @@ from typing import Self
 from sqlalchemy.exc import SQLAlchemyError
 
 from paceline_app.jobs import refreshing, triggers
+from paceline_app.operations import metrics, retention
 from paceline_app.service import Service
 from paceline_app.store import jobs, projects
 from paceline_app.store.projects import Project
@@ -16,6 +17,7 @@ from paceline_app.store.projects import Project
 Handler = Callable[[Service, Project, str], None]  # The last argument is the job's subject.
 
 HANDLERS: Mapping[str, Handler] = {
+    retention.PRUNE: retention.prune_project,
     triggers.ANALYSE: refreshing.refresh_project,
     triggers.REFRESH_PULL: refreshing.refresh_pull,
 }
@@ -60,12 +62,14 @@ class JobRunner:
             with self._holding(job):
                 self._handlers[job.kind](self._service, project, job.subject)
         except Exception as error:  # noqa: BLE001
+            metrics.JOBS.labels(job.kind, "failed").inc()
             _log.exception("The %s job of %s failed (attempt %d)", job.kind, project.name, job.attempts)
             with self._database.write() as connection:
                 jobs.retry(connection, job, min(2 ** min(job.attempts, 20), _LONGEST_BACKOFF), repr(error))
         else:
             with self._database.write() as connection:
                 jobs.finish(connection, job)
+            metrics.JOBS.labels(job.kind, "done").inc()
         return True
 
     def _work(self) -> None:

@@ -9,16 +9,20 @@ from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from paceline.evidence import Series
 from paceline.wire import Identity, Result
 from paceline_app.refusals import InvalidError
 from paceline_app.store import streams
 from paceline_app.store.schema import series as series_table
+from paceline_app.store.schema import streams as streams_table
 from paceline_app.store.streams import Stream
 
-_CACHED_SERIES = 80_000
+MAX_STREAM_SERIES = 80_000  # As many as the cache holds: a larger catalog would be read anew for every upload.
+_MAX_PROPOSED_SERIES = 60_000  # Pull requests must leave room for trunk.
+_ENTRY_COST = 10  # What a catalog takes beyond its series, counted in series.
+_ROWS_AT_ONCE = 2000
 
 
 class Standing(IntEnum):
@@ -66,40 +70,48 @@ class Catalog:
 
 
 # The version is random, so it names one content in whichever database, and no replica can see a stale catalog.
-@cached(LRUCache(_CACHED_SERIES, getsizeof=len), key=lambda _, stream: stream.catalog_version, lock=threading.Lock())
+@cached(
+    LRUCache(MAX_STREAM_SERIES + _ENTRY_COST, getsizeof=lambda found: len(found) + _ENTRY_COST),
+    key=lambda _, stream: stream.catalog_version,
+    lock=threading.Lock(),
+)
 def load(connection: Connection, stream: Stream) -> Catalog:
     query = select(series_table).where(series_table.c.stream_id == stream.id).order_by(series_table.c.slot)
-    rows = connection.execute(query).all()
-    series = [
-        Series(
-            Identity.of(row.name, row.params, sys.intern(row.metric)),
-            sys.intern(row.unit),
-            "higher" if row.better == "higher" else "lower",
-            row.exact,
+    series, standings, columns = [], [], []
+    for row in connection.execute(query):
+        params = {sys.intern(key): sys.intern(value) for key, value in row.params.items()}
+        identity = Identity.of(row.name, params, sys.intern(row.metric))
+        series.append(
+            Series(identity, sys.intern(row.unit), "higher" if row.better == "higher" else "lower", row.exact)
         )
-        for row in rows
-    ]
-    columns = [row.slot if row.joined_to is None else row.joined_to for row in rows]
-    return Catalog(series, [row.standing for row in rows], columns)
+        standings.append(row.standing)
+        columns.append(row.slot if row.joined_to is None else row.joined_to)
+    return Catalog(series, standings, columns)
 
 
-def assign_slots(connection: Connection, stream: Stream, results: Sequence[Result], from_pull: bool) -> list[int]:
+def assign_slots(
+    connection: Connection, stream: Stream, results: Sequence[Result], from_pull: bool, max_series: int | None = None
+) -> list[int]:
     """Each result's slot, adding series as needed. Needs the project's write lock."""
     catalog = load(connection, stream)
     earned = Standing.PROPOSED if from_pull else Standing.ESTABLISHED
     slots = []
-    added: list[dict[str, Any]] = []
+    added: list[tuple[int, Result]] = []
     revised: list[dict[str, Any]] = []
     for index, result in enumerate(results):
         slot = _existing_slot(catalog, result, index)
         if slot is None:
             slot = len(catalog) + len(added)
-            added.append(_new_row(result, earned) | {"stream_id": stream.id, "slot": slot})
+            added.append((slot, result))
         elif revision := _revision(catalog.series[slot], catalog.standings[slot], result, earned):
             revised.append(revision | {"of": slot})
         slots.append(slot)
     if added:
-        connection.execute(insert(series_table), added)
+        _check_room(connection, stream, catalog, len(added), from_pull, max_series)
+    for start in range(0, len(added), _ROWS_AT_ONCE):
+        batch = added[start : start + _ROWS_AT_ONCE]
+        rows = [_new_row(result, earned) | {"stream_id": stream.id, "slot": slot} for slot, result in batch]
+        connection.execute(insert(series_table), rows)
     if revised:
         own_row = (series_table.c.stream_id == stream.id) & (series_table.c.slot == bindparam("of"))
         connection.execute(update(series_table).where(own_row), revised)
@@ -122,6 +134,24 @@ def join(connection: Connection, stream: Stream, old: int, new: int) -> None:
     affected = (series_table.c.stream_id == stream.id) & series_table.c.slot.in_(slots)
     connection.execute(update(series_table).where(affected).values(joined_to=target))
     streams.renew_catalog_version(connection, stream.id)
+
+
+def _check_room(
+    connection: Connection, stream: Stream, catalog: Catalog, new: int, from_pull: bool, max_series: int | None
+) -> None:
+    def check(present: int, limit: int, whose: str) -> None:
+        if present + new > limit:
+            message = f"{new:,} new series would pass the limit of {limit:,} series {whose}"
+            raise InvalidError.at("results", f"{message}; do names or params hold something that differs in every run?")
+
+    check(len(catalog), MAX_STREAM_SERIES, "in one suite on one testbed")
+    if from_pull:
+        proposed = sum(standing < Standing.ESTABLISHED for standing in catalog.standings)
+        check(proposed, _MAX_PROPOSED_SERIES, "that only pull requests have measured")
+    if max_series is not None:
+        size = select(func.max(series_table.c.slot) + 1).where(series_table.c.stream_id == streams_table.c.id)
+        total = select(func.sum(size.scalar_subquery())).where(streams_table.c.project_id == stream.project_id)
+        check(connection.scalar(total) or 0, max_series, "in one project (PACELINE_MAX_SERIES)")
 
 
 def _existing_slot(catalog: Catalog, result: Result, index: int) -> int | None:

@@ -6,13 +6,17 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+import stamina
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from paceline.errors import PacelineError
 
 _WAIT_SECONDS = 60
+_WAL_BYTES_KEPT = 64 * 2**20  # Otherwise the log stays as large as the largest transaction made it.
+_SCHEMA_LOCK = 0  # No project has this id, so replicas that start together queue on it.
 _LOCK_SPACE = 0x70616365  # Keeps our advisory locks apart from those of anything else in the database.
 _LOCK = text("SELECT pg_advisory_xact_lock(CAST(:space AS integer), CAST(:subject AS integer))")
 
@@ -23,7 +27,7 @@ class Database:
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgres_engine(self.url)
         # SQLite has one writer. Threads queue here in turn, rather than polling for its lock.
-        self._writer = threading.Lock() if self.is_sqlite else contextlib.nullcontext()
+        self._writer = threading.Lock()
 
     def __str__(self) -> str:
         return self.url.set(query={}).render_as_string(hide_password=True)
@@ -41,12 +45,48 @@ class Database:
     @contextlib.contextmanager
     def write(self, project_id: int | None = None) -> Iterator[Connection]:
         """A transaction that is durable once it ends. Those that name the same project run one at a time."""
-        with self._writer, self.engine.begin() as connection:
+        with self._turn_to_write(), self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             elif project_id is not None:
                 connection.execute(_LOCK, {"space": _LOCK_SPACE, "subject": project_id})
             yield connection
+
+    @contextlib.contextmanager
+    def alter(self) -> Iterator[Connection]:
+        """A transaction that may change the schema. One runs at a time, in whichever process."""
+        if not self.is_sqlite:
+            with self.write(_SCHEMA_LOCK) as connection:
+                yield connection
+            return
+        with self._turn_to_write(), self.engine.begin() as connection:
+            connection.detach()  # It is not fit for the pool after this.
+            # SQLite alters a table by dropping it for a copy, which would delete every row that refers to it.
+            connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+            if orphan := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
+                raise PacelineError(f"the migration was undone: it left {orphan[0]} without their {orphan[2]}")
+
+    def let_readers_run_beside_the_writer(self) -> None:
+        """This changes a SQLite file for good, so it waits until the file is known to be ours."""
+        if self.is_sqlite:
+            # SQLite does not wait here for another process that is doing the same.
+            for attempt in stamina.retry_context(on=OperationalError, attempts=5):
+                with attempt, self.engine.connect() as connection:
+                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+
+    @contextlib.contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
+        if not self.is_sqlite:
+            yield
+            return
+        if not self._writer.acquire(timeout=_WAIT_SECONDS):
+            raise PoolTimeoutError(f"another write has taken more than {_WAIT_SECONDS} seconds")
+        try:
+            yield
+        finally:
+            self._writer.release()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -83,7 +123,7 @@ def _sqlite_engine(url: URL) -> Engine:
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _record: Any) -> None:
         connection.isolation_level = None  # `read` and `write` say BEGIN themselves.
-        for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+        for pragma in ("synchronous = FULL", "foreign_keys = ON", f"journal_size_limit = {_WAL_BYTES_KEPT}"):
             connection.execute(f"PRAGMA {pragma}")
 
     return engine
@@ -98,7 +138,13 @@ def _postgres_engine(url: URL) -> Engine:
             pool_timeout=_WAIT_SECONDS,
             pool_pre_ping=True,
             hide_parameters=True,
-            connect_args={"connect_timeout": 10},
+            # A server that vanishes without closing its connections is given up on within a minute, not two hours.
+            connect_args={
+                "connect_timeout": 10,
+                "keepalives_idle": 30,
+                "keepalives_interval": 10,
+                "keepalives_count": 3,
+            },
         )
     except ModuleNotFoundError as error:
         raise PacelineError(f"Postgres needs {error.name}: install Paceline with its `postgres` extra") from error

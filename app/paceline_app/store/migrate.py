@@ -1,5 +1,10 @@
 """Opening a database, and bringing its schema up to date."""
 
+import contextlib
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
 from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
@@ -9,34 +14,64 @@ from sqlalchemy.exc import DBAPIError
 
 from paceline.errors import PacelineError
 from paceline_app.store.database import Database
+from paceline_app.store.snapshots import copy_sqlite
 
-_SCHEMA_LOCK = 0  # No project has this id, so replicas that start together queue on it.
+_log = logging.getLogger(__name__)
 
 
 def open_database(url: str) -> Database:
     database = Database(url)
     try:
-        _migrate(database)
-    except DBAPIError as error:
+        with explaining_faults(f"cannot open the database {database}"):
+            _migrate(database)
+    except PacelineError:
         database.close()
-        raise PacelineError(f"cannot open the database {database}: {str(error.orig).splitlines()[0]}") from error
+        raise
     return database
 
 
-def _migrate(database: Database) -> None:
+@contextlib.contextmanager
+def explaining_faults(what_failed: str) -> Iterator[None]:
+    try:
+        yield
+    except DBAPIError as error:
+        raise PacelineError(f"{what_failed}: {str(error.orig).splitlines()[0]}") from error
+
+
+def migrations() -> Config:
     config = Config()
     config.set_main_option("script_location", "paceline_migrations:.")
+    return config
+
+
+def revision_of(connection: Connection) -> str | None:
+    """None for a database that Paceline has never opened."""
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def _migrate(database: Database) -> None:
+    config = migrations()
     scripts = ScriptDirectory.from_config(config)
+    head = scripts.get_current_head()
+
+    def known_revision(connection: Connection) -> str | None:
+        revision = revision_of(connection)
+        if revision is not None and revision not in {script.revision for script in scripts.walk_revisions()}:
+            raise PacelineError(f"the database {database} was written by a newer Paceline (schema {revision}); upgrade")
+        return revision
+
     with database.read() as connection:
-        revision = _revision(connection)
-    if revision == scripts.get_current_head():
+        revision = known_revision(connection)
+    database.let_readers_run_beside_the_writer()
+    if revision == head:
         return
-    if revision is not None and revision not in {script.revision for script in scripts.walk_revisions()}:
-        raise PacelineError(f"the database {database} was written by a newer Paceline (schema {revision}); upgrade")
-    with database.write(_SCHEMA_LOCK) as connection:
+    with database.alter() as connection:
+        if (revision := known_revision(connection)) == head:  # Another replica was first.
+            return
+        if revision is not None and database.is_sqlite:
+            copy = Path(f"{database.url.database}.schema-{revision}")
+            copy_sqlite(database, copy)
+            _log.warning("The database as it was before this upgrade is kept as %s", copy)
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
-
-
-def _revision(connection: Connection) -> str | None:
-    return MigrationContext.configure(connection).get_current_revision()
+    _log.info("Migrated the database from schema %s to %s", revision or "none", head)

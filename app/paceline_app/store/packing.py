@@ -14,7 +14,7 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from paceline.evidence import definition_code
-from paceline.wire import Result
+from paceline.wire import Result, Sampled, Summary
 
 BLOCK_SIZE = 64
 # One for each result, in slot order. The value is NaN for a failure.
@@ -69,3 +69,19 @@ def unpack(block: Block, offsets: Sequence[int] | None = None) -> dict[int, dict
         for index, offset in enumerate(present)
         if offsets is None or offset in offsets
     }
+
+
+def unpack_models(block: Block, offsets: Sequence[int] | None = None) -> dict[int, dict[str, Any]]:
+    """The same, with the nested fields as the models that a `Result` holds."""
+    found = unpack(block, offsets)
+    for stored in found.values():
+        if "summary" in stored:
+            stored["summary"] = Summary.model_validate(stored["summary"])
+        if "baseline" in stored:
+            stored["baseline"] = Sampled.model_validate(stored["baseline"])
+    return found
+
+
+def most_samples(counts: bytes) -> int:
+    """Of any one result in the block that has these counts."""
+    return int(np.frombuffer(counts, "<u4").max())

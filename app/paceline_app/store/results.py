@@ -8,7 +8,7 @@ import numpy as np
 from sqlalchemy import Connection, Row, Select, bindparam, insert, select
 
 from paceline.evidence import RunMatrix
-from paceline.wire import Result, Sampled, Summary
+from paceline.wire import Result
 from paceline_app.store import packing
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.packing import BLOCK_SIZE
@@ -96,7 +96,7 @@ def load(
     by_run: dict[int, dict[int, Result]] = {run.id: {} for run in runs}
     for blocks in _read_blocks(connection, _BLOCKS, list(by_run), slots):
         for run_id, number, *parts in blocks:
-            for offset, stored in packing.unpack(packing.Block(*parts), offsets.get(number)).items():
+            for offset, stored in packing.unpack_models(packing.Block(*parts), offsets.get(number)).items():
                 slot = number * BLOCK_SIZE + offset
                 by_run[run_id][slot] = _result(catalog, slot, stored)
     if with_attachments:
@@ -122,10 +122,6 @@ def _read_blocks(
 
 def _result(catalog: Catalog, slot: int, stored: dict[str, Any]) -> Result:
     identity, unit, better, exact = catalog.series[slot]
-    if "summary" in stored:
-        stored["summary"] = Summary.model_validate(stored["summary"])
-    if "baseline" in stored:
-        stored["baseline"] = Sampled.model_validate(stored["baseline"])
     # It was validated on the way in, and later limits must not make stored data unreadable.
     return Result.model_construct(
         name=identity.name,
