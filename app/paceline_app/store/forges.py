@@ -1,0 +1,76 @@
+"""How each project reaches its forge, and how that has been going."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel, ConfigDict
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+
+from paceline_app.store.schema import forges, pulls
+
+Kind = Literal["github", "gitlab"]
+
+_OF_PROJECT = select(forges).where(forges.c.project_id == bindparam("project"))
+
+
+class ForgeSettings(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    kind: Kind
+    repository: str
+    api_url: str
+    secret_variable: str | None = None  # Holds the token, or the App's key. None when CI posts the comment.
+    app_id: str | None = None
+    webhook_variable: str | None = None
+    oidc_issuer: str | None = None
+    oidc_repository_id: str | None = None
+
+    @property
+    def posts(self) -> bool:
+        return self.secret_variable is not None
+
+
+class ForgeLink(NamedTuple):
+    project_id: int
+    settings: ForgeSettings
+    problems: dict[str, str]
+    checked: datetime
+    faults: int
+    paused_until: datetime | None
+    trunk_tip: str | None
+
+
+def _link(row: Row[Any]) -> ForgeLink:
+    return ForgeLink(**row._asdict() | {"settings": ForgeSettings.model_validate(row.settings)})
+
+
+def find(connection: Connection, project_id: int) -> ForgeLink | None:
+    row = connection.execute(_OF_PROJECT, {"project": project_id}).first()
+    return _link(row) if row else None
+
+
+def every(connection: Connection) -> list[ForgeLink]:
+    return [_link(row) for row in connection.execute(select(forges))]
+
+
+def connect(connection: Connection, project_id: int, settings: ForgeSettings) -> None:
+    disconnect(connection, project_id)
+    values = {"settings": settings.model_dump(), "problems": {}, "checked": datetime.now(UTC), "faults": 0}
+    connection.execute(insert(forges).values(project_id=project_id, **values))
+
+
+def disconnect(connection: Connection, project_id: int) -> None:
+    connection.execute(delete(forges).where(forges.c.project_id == project_id))
+    # Nothing would keep these heads up to date, and they outrank newer runs.
+    connection.execute(update(pulls).where(pulls.c.project_id == project_id).values(forge_head=None))
+
+
+def change(connection: Connection, project_id: int, **values: object) -> None:
+    connection.execute(update(forges).where(forges.c.project_id == project_id).values(values))
+
+
+def note_outcome(connection: Connection, project_id: int, work: str, problem: str | None) -> None:
+    """Needs the project's write lock. One kind of work going well does not hide the trouble of another."""
+    if link := find(connection, project_id):
+        problems = {key: text for key, text in (link.problems | {work: problem}).items() if text}
+        change(connection, project_id, problems=problems, checked=datetime.now(UTC))
