@@ -22,6 +22,12 @@ def judge_paired(series: Series, results: Sequence[Result], floor: float, rows: 
     return finding
 
 
+def is_settled(result: Result, floor: float, rows: int) -> bool:
+    """Whether measuring may stop."""
+    series = Series(result.identity, result.unit, result.direction, result.counts_exactly)
+    return len(result.by_process()) >= 5 and judge_paired(series, [result], floor, rows).verdict != "suspect"
+
+
 def _failure(results: Sequence[Result]) -> Finding | None:
     failed = [result for result in results if result.error]
     if not failed:

@@ -85,6 +85,10 @@ class MeasuringProcess:
         finally:
             self.kill()
 
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
     def request(self, method: str, **arguments: object) -> Any:
         """Call a method of the child's `Stage`. Raises `BenchmarkError` when that raises, crashes or hangs."""
         self._output = b""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import inspect
+import sys
 from collections.abc import Callable, Generator, Iterable
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 import torch
 from torch.utils.benchmark import Timer
 
+from .confining import Confinement
 from .importing import SuiteImporter
 
 
@@ -22,10 +24,19 @@ class Stage:
     """
 
     def __init__(self, pinned_paths: int) -> None:
+        self._pinned_paths = sys.path[:pinned_paths]
         self._importer = SuiteImporter(pinned_paths)
         self._timers: Generator[Timer, None, None] | None = None
         self._timer: Timer | None = None
         self._default_threads = torch.get_num_threads()
+
+    def confine(self, checkout: str, originals: list[str]) -> None:
+        """From now on, import the project from `checkout` alone."""
+        self._confinement = Confinement(checkout, self._pinned_paths, originals)
+        sys.meta_path.insert(0, self._confinement)
+
+    def strays(self) -> dict[str, str]:
+        return self._confinement.strays()
 
     def functions(self, file: str) -> list[dict[str, Any]]:
         """Import a file, and describe its `bench_*` functions in the order of their definition."""

@@ -1,0 +1,75 @@
+"""Keeps a project's imports within one checkout of it, wherever an editable install points."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+
+
+class Confinement:
+    """An import finder that goes before all others. `originals` are the other copies of the project."""
+
+    def __init__(self, checkout: str, import_path: list[str], originals: list[str]) -> None:
+        self._checkout, self._import_path = Path(checkout), import_path
+        self._originals = [Path(folder) for folder in originals]
+        self._installed = [Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix)]
+        self._checked: set[str] = set()
+        sys.path[:] = [str(self._twin(entry) or entry) for entry in sys.path]
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if self._is_ours(name) and (spec := PathFinder.find_spec(name, path or self._import_path)) and spec.origin:
+            return self._moved(spec)
+        for finder in sys.meta_path:
+            if finder is not self and hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
+                return self._moved(spec)
+        return None
+
+    def strays(self) -> dict[str, str]:
+        """The project's modules that came from elsewhere all the same, with their files, since the last call."""
+        found = {}
+        for name in sys.modules.keys() - self._checked:
+            self._checked.add(name)
+            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
+            if not isinstance(file, str) or name.startswith("_paceline_child") or not Path(file).is_absolute():
+                continue
+            if self._twin(file) or ("." not in name and self._is_ours(name) and not self._holds(file)):
+                found[name] = file
+        return found
+
+    def _holds(self, file: str) -> bool:
+        return self._checkout in Path(file).parents
+
+    def _is_ours(self, name: str) -> bool:
+        top = name.partition(".")[0]
+        if top in getattr(sys, "stdlib_module_names", ()) or top == "__main__":
+            return False
+        spec = PathFinder.find_spec(top, self._import_path)
+        return bool(spec and spec.origin)
+
+    def _twin(self, place: str) -> Path | None:
+        """The checkout's own version of a path in an original. Environments often lie in one, and are not of it."""
+        path = Path(place).resolve()
+        for original in self._originals:
+            if path.is_relative_to(original) and not path.is_relative_to(self._checkout):
+                within = path.relative_to(original)
+                inner = [prefix for prefix in self._installed if original in prefix.parents]
+                if "site-packages" not in within.parts and not any(map(path.is_relative_to, inner)):
+                    return self._checkout / within
+        return None
+
+    def _moved(self, spec: ModuleSpec) -> ModuleSpec | None:
+        if not spec.has_location:
+            folders = list(spec.submodule_search_locations or ())
+            if any(map(self._twin, folders)):  # A namespace package.
+                spec.submodule_search_locations = [str(self._twin(folder) or folder) for folder in folders]
+            return spec
+        if not (twin := self._twin(str(spec.origin))):
+            return spec
+        if not twin.is_file():
+            message = f"No module named {spec.name!r} in this revision. If a build makes it, give the build command"
+            raise ModuleNotFoundError(message, name=spec.name)
+        return importlib.util.spec_from_file_location(spec.name, twin)

@@ -1,0 +1,100 @@
+"""Measures two sides in fresh pairs of processes, until every benchmark is settled or the budget is spent."""
+
+import contextlib
+import functools
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from paceline.verdicts.paired import is_settled
+from paceline.wire import Identity, ResultFile, Testbed
+from paceline_worker.facts import testbed_facts
+from paceline_worker.measuring.process import Launch, MeasuringProcess
+from paceline_worker.measuring.runner import Observer
+from paceline_worker.measuring.suite import Suite
+from paceline_worker.pairing.plan import Plan
+from paceline_worker.pairing.sides import Side
+from paceline_worker.pairing.suite_pairs import SuitePairs
+from paceline_worker.pairing.walker import Walker
+from paceline_worker.pairing.workspace import Workspace, make_workspace
+
+
+def measure_pair(
+    base: Side, head: Side, suite: Suite, plan: Plan, launch: Launch, observer: Observer
+) -> ResultFile | None:
+    """The head's results, each with the base's as its `baseline`. None when the plan selects nothing.
+
+    `suite` is the head's: `find_suite(name, within=head.folder)`. The observer's `process` is the pair's number, and
+    its `done` and `total` count within that pair. What the observer raises ends the measuring, with nothing left over.
+    """
+    return next(iter(measure_suites(base, head, [suite], plan, launch, observer)), None)
+
+
+def measure_suites(
+    base: Side, head: Side, suites: Sequence[Suite], plan: Plan, launch: Launch, observer: Observer
+) -> list[ResultFile]:
+    """As `measure_pair`, for suites that share one budget of time and one of false alarms."""
+    started, deadline = datetime.now(UTC), time.monotonic() + plan.budget
+    runs = [SuitePairs(suite, plan, observer) for suite in suites]
+    with tempfile.TemporaryDirectory(prefix="paceline-") as scratch:
+        # The names are of one length, since even that can shift a process's memory.
+        workspaces = [
+            make_workspace(side, head, suites, launch, Path(scratch, name).resolve())
+            for side, name in ((base, "base"), (head, "head"))
+        ]
+        for position, run in enumerate(runs):
+            with _walkers(workspaces, position, 0) as (base_walker, head_walker):
+                facts = head_walker.process.facts
+                run.first_pair(base_walker, head_walker)
+        rows = plan.other_rows + sum(_rows(run, plan) for run in runs)
+        while time.monotonic() < deadline and any(doubts := [_doubtful(run, plan, rows) for run in runs]):
+            for position, (run, doubtful) in enumerate(zip(runs, doubts, strict=True)):
+                if doubtful and time.monotonic() < deadline:
+                    with _walkers(workspaces, position, run.pairs) as (base_walker, head_walker):
+                        run.further_pair(base_walker, head_walker, doubtful, deadline)
+    return [
+        ResultFile(
+            commit=head.commit,
+            paired_with=base.commit.sha if base.commit else None,
+            suite=run.suite.name,
+            partial=plan.is_partial,
+            started=started,
+            testbed=Testbed(name=plan.testbed, facts=testbed_facts(facts)),
+            results=[result for tally in run.tallies.values() for result in tally.results()],
+        )
+        for run in runs
+        if run.tallies
+    ]
+
+
+@contextlib.contextmanager
+def _walkers(workspaces: Sequence[Workspace], suite: int, pair: int) -> Iterator[list[Walker]]:
+    with contextlib.ExitStack() as stack:
+        walkers = [
+            Walker(one, one.suites[suite], functools.partial(MeasuringProcess, one.launch, pair)) for one in workspaces
+        ]
+        for walker in walkers:
+            stack.callback(walker.kill)
+        yield walkers
+        for walker in walkers:
+            walker.close()
+
+
+def _rows(run: SuitePairs, plan: Plan) -> int:
+    identities = (result.identity for tally in run.tallies.values() for result in tally.results())
+    return sum(not plan.policy.ignores(plan.testbed, run.suite.name, identity) for identity in identities)
+
+
+def _doubtful(run: SuitePairs, plan: Plan, rows: int) -> set[Identity]:
+    """Asks of the very results that will be stored, so that judging them later gives the same answer."""
+    place = plan.testbed, run.suite.name
+    return {
+        identity
+        for identity, tally in run.tallies.items()
+        if not tally.has_failed
+        for result in tally.results()
+        if not plan.policy.ignores(*place, result.identity)
+        if run.pairs < plan.least_pairs or not is_settled(result, plan.policy.floor_for(*place, result.identity), rows)
+    }

@@ -1,0 +1,30 @@
+"""Keeps both processes of a pair on the same cores, so that both meet the same neighbours and the same clock."""
+
+import contextlib
+import os
+import random
+from collections.abc import Iterator, Sequence
+
+import psutil
+
+
+@contextlib.contextmanager
+def pinned(pids: Sequence[int], cores: int) -> Iterator[None]:
+    """Does nothing on a system without affinities, such as macOS."""
+    if not hasattr(os, "sched_setaffinity"):
+        yield
+        return
+    allowed = sorted(os.sched_getaffinity(0))
+    _move(pids, random.sample(allowed, min(cores, len(allowed))))
+    try:
+        yield
+    finally:
+        _move(pids, allowed)
+
+
+def _move(pids: Sequence[int], cores: Sequence[int]) -> None:
+    for pid in pids:
+        with contextlib.suppress(psutil.Error):
+            for thread in psutil.Process(pid).threads():
+                with contextlib.suppress(OSError):  # The thread has ended.
+                    os.sched_setaffinity(thread.id, cores)

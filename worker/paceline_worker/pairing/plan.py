@@ -1,0 +1,29 @@
+"""What to measure of a suite, and for how long."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+from paceline.policy import Policy
+from paceline.wire import Identity
+from paceline_worker.measuring.selection import matches
+from paceline_worker.sending.describe import DEFAULT_TESTBED
+
+
+@dataclass(frozen=True)
+class Plan:
+    patterns: Sequence[str] = ()  # As `-k` takes them.
+    identities: Collection[Identity] | None = None  # Only these benchmarks, whichever of their metrics is named.
+    budget: float = 100.0  # Seconds. The first pair is always finished, so that every benchmark has a result.
+    policy: Policy = field(default_factory=Policy)  # For its floors, and the series that it ignores.
+    testbed: str = DEFAULT_TESTBED  # For the policy's patterns.
+    other_rows: int = 0  # The comparison's rows that are not measured here. They share its false-alarm budget.
+    least_pairs: int = 1  # Taken even of what is settled, while the budget lasts.
+    pin: bool = True
+
+    @property
+    def is_partial(self) -> bool:
+        return bool(self.patterns) or self.identities is not None
+
+    def selects(self, identity: Identity, function_name: str = "") -> bool:
+        named = self.identities is None or any(identity[:2] == wanted[:2] for wanted in self.identities)
+        return named and matches(self.patterns, identity, function_name)

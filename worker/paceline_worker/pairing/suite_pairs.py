@@ -1,0 +1,117 @@
+"""Takes pairs of processes through one suite. The first pair also discovers its benchmarks."""
+
+import random
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from paceline.errors import PacelineError, field_path
+from paceline.wire import Identity, Result
+from paceline_worker.measuring.benchmarks import Benchmark
+from paceline_worker.measuring.runner import Observer
+from paceline_worker.measuring.suite import Suite
+from paceline_worker.pairing.plan import Plan
+from paceline_worker.pairing.tally import Tally
+from paceline_worker.pairing.turns import Contender, take_turns
+from paceline_worker.pairing.walker import Walker
+
+_ABSENT = "The suite gives no such Timer on this side"
+
+
+class SuitePairs:
+    def __init__(self, suite: Suite, plan: Plan, observer: Observer) -> None:
+        self.suite, self._plan, self._observer = suite, plan, observer
+        self.tallies: dict[Identity, Tally] = {}
+        self.pairs = 0
+        self._found: set[Identity] = set()
+
+    def first_pair(self, base: Walker, head: Walker) -> None:
+        for file in (file.relative_to(self.suite.root) for file in self.suite.files):
+            names = {walker: walker.function_names(file) for walker in _shuffled(base, head)}
+            if head.error and not names[base]:
+                self._record_unbuilt(file.as_posix(), (file, ""), base, head)
+            for name in names[head] or names[base]:
+                self._discover((file, name), base, head)
+        if not self.tallies and not self._plan.is_partial and not self._found:
+            raise PacelineError(f"{self.suite.name}: no bench_* function gave a Timer")
+        self.pairs = 1
+
+    def further_pair(self, base: Walker, head: Walker, wanted: Collection[Identity], deadline: float) -> None:
+        place = None
+        for done, tally in enumerate(tally for tally in self.tallies.values() if tally.identity in wanted):
+            if time.monotonic() > deadline:
+                break
+            for walker in _shuffled(base, head):
+                if tally.place != place:
+                    walker.begin(*tally.place)
+                walker.seek(tally.identity)
+            place = tally.place
+            self._observer.measuring(tally.identity, self.pairs, done, len(wanted))
+            self._measure(tally, base, head)
+        self.pairs += 1
+
+    def _discover(self, place: tuple[Path, str], base: Walker, head: Walker) -> None:
+        for walker in (base, head):
+            walker.begin(*place)
+        while benchmark := head.advance():
+            self._admit(benchmark, place, base, head)
+        if not head.error:
+            return
+        # The Timers that the head did not get to fail there, under their own names.
+        while base.advance():
+            pass
+        lost = [identity for identity in base.seen if identity not in self._found]
+        for identity in lost:
+            if benchmark := base.seek(identity):
+                self._admit(benchmark, place, base, head)
+        if not lost:
+            self._record_unbuilt(place[1].removeprefix("bench_") or place[1], place, base, head)
+
+    def _admit(self, benchmark: Benchmark, place: tuple[Path, str], base: Walker, head: Walker) -> None:
+        identity = benchmark.identity
+        self._check_identity(identity, f"{place[1]} in {place[0]}")
+        self._found.add(identity)
+        if self._plan.selects(identity, place[1]):
+            self._observer.measuring(identity, 0, len(self.tallies), None)
+            tally = self.tallies[identity] = Tally(identity, place, benchmark.definition)
+            base.seek(identity)
+            self._measure(tally, base, head)
+
+    def _check_identity(self, identity: Identity, place: str) -> None:
+        if identity in self._found:
+            raise PacelineError(
+                f"duplicate benchmark: {place} gives a second {identity}; "
+                "give each its own label, sub_label or description"
+            )
+        try:
+            Result(name=identity.name, params=dict(identity.params), samples=[0.0])
+        except ValidationError as invalid:
+            problem = invalid.errors()[0]
+            raise PacelineError(f"{place}: a Timer's {field_path(problem['loc'])}: {problem['msg']}") from None
+
+    def _record_unbuilt(self, name: str, place: tuple[Path, str], base: Walker, head: Walker) -> None:
+        """A file or a function broke at the head, and the base has no Timer to name the result after."""
+        identity = Identity(name, (), "time")
+        if self._plan.selects(identity, place[1]):
+            tally = Tally(identity, place)
+            tally.head.error, tally.base.error = head.error, base.error or _ABSENT
+            self.tallies.setdefault(identity, tally)
+        else:
+            self._observer.note(f"{name} failed, so not all its benchmarks were seen: {head.error}")
+
+    def _measure(self, tally: Tally, base: Walker, head: Walker) -> None:
+        contenders = []
+        for walker, side in ((base, tally.base), (head, tally.head)):
+            if walker.current:
+                contenders.append(Contender(walker.process, side, walker.publishable))
+            else:
+                side.error = walker.error or _ABSENT
+        take_turns(tally, contenders, self.pairs, self._plan.pin)
+        for walker in (base, head):
+            walker.verify_imports()
+
+
+def _shuffled(*walkers: Walker) -> list[Walker]:
+    return random.sample(walkers, len(walkers))

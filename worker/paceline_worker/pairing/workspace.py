@@ -1,0 +1,89 @@
+"""A side as it is measured: a scratch copy of its checkout, with the head's suite laid over it.
+
+A suite thus finds its own side by every route: `import`, a relative import, `__file__` and the working folder.
+"""
+
+import dataclasses
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from paceline_worker.measuring.process import Launch
+from paceline_worker.measuring.suite import Suite
+from paceline_worker.pairing.cache import remove_tree
+from paceline_worker.pairing.sides import Side
+
+IMPORT_PATH = (Path("src"), Path())
+_FOR_BENCHMARKS = re.compile(r"(^|[-_.])((micro)?bench(es|marks?|marking)?|perf|performance|suites?|tests?)$", re.I)
+_LARGEST_COPIED = 1 << 20  # Bytes. Larger files are build products or data, and are linked to save time and space.
+
+
+@dataclass(frozen=True)
+class Workspace:
+    launch: Launch
+    suites: Sequence[Suite]
+    folder: Path | None = None  # None for a side that is only an interpreter.
+    originals: Sequence[Path] = ()  # Other copies of the project, from which nothing may be imported.
+
+
+def make_workspace(side: Side, head: Side, suites: Sequence[Suite], launch: Launch, folder: Path) -> Workspace:
+    """Relative folders in the launch's `import_path` and `cwd` are taken within the checkout."""
+    launch = dataclasses.replace(launch, python=side.python or launch.python)
+    if not side.folder:
+        return Workspace(launch, suites)
+    _copy(side.folder, folder)
+    homes = [home.resolve() for home in (head.folder, head.origin) if home]
+    own_suites = [_laid_over(suite, homes, folder) for suite in suites]
+    import_path = [path for name in (*launch.import_path, *IMPORT_PATH) if (path := folder / name).is_dir()]
+    cwd = folder / (launch.cwd or "")
+    launch = dataclasses.replace(
+        launch,
+        import_path=import_path,
+        cwd=cwd if cwd.is_dir() else folder,
+        # For the interpreters that a benchmark starts.
+        variables={**launch.variables, "PYTHONPATH": _python_path(import_path)},
+    )
+    return Workspace(launch, own_suites, folder, [home.resolve() for home in (side.folder, side.origin) if home])
+
+
+def _python_path(import_path: Sequence[Path]) -> str:
+    return os.pathsep.join(filter(None, [*map(str, import_path), os.environ.get("PYTHONPATH")]))
+
+
+def _laid_over(suite: Suite, homes: Sequence[Path], folder: Path) -> Suite:
+    """A folder that is named for benchmarks is all the suite's. In any other, neighbours are the project's code."""
+    home = next((home for home in homes if suite.root.is_relative_to(home)), None)
+    if not home or "site-packages" in suite.root.relative_to(home).parts:
+        return suite
+    root = folder / suite.root.relative_to(home)
+    files = tuple(folder / file.relative_to(home) for file in suite.files)
+    if suite.root != home and _FOR_BENCHMARKS.search(suite.root.name):
+        _copy(suite.root, root)
+    else:
+        for file, copy in zip(suite.files, files, strict=True):
+            _copy(file, copy)
+    return Suite(suite.name, root, files)
+
+
+def _copy(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if target.is_symlink() or target.is_file():
+        target.unlink()
+    remove_tree(target)
+    if source.is_dir():
+        shutil.copytree(source, target, symlinks=True, copy_function=_copy_file)
+    else:
+        shutil.copy(source, target)
+
+
+def _copy_file(source: str, target: str) -> None:
+    if Path(source).stat().st_size > _LARGEST_COPIED:
+        try:
+            return os.link(source, target)
+        except OSError:  # Another file system.
+            pass
+    shutil.copy2(source, target)
+    return None
