@@ -16,7 +16,9 @@ def compare(base, head):
 
 
 @pytest.mark.parametrize("others", [0, 1000])
-@pytest.mark.parametrize(("factor", "verdict"), [(2, "regression"), (1.05, "unchanged"), (0.5, "improvement")])
+@pytest.mark.parametrize(
+    ("factor", "verdict"), [(1.2, "suspect"), (2, "regression"), (1.05, "unchanged"), (0.5, "improvement")]
+)
 def test_with_many_samples_a_doubling_is_a_regression_and_five_percent_is_not(factor, verdict, others):
     rest = [{"name": f"other{index}", "samples": [1.0]} for index in range(others)]
     comparison = compare([{"samples": samples(1)}, *rest], [{"samples": samples(factor, seed=1)}, *rest])

@@ -24,7 +24,8 @@ ROUNDING = 1e-12
 def by_prior(rise: Floats, error: Floats, repeated: Flags, floors: Floors, rows: int) -> Moves:
     """`error` is the standard error that the data show. Without `repeated` measurements nothing is proved worse."""
     proof = np.hypot(min(PROOF + PROOF_GROWTH * math.log(rows), MOST_PROOF), ERRORS * error)
-    doubt = np.hypot(DOUBT + DOUBT_GROWTH * math.log(rows), ERRORS / 2 * error)
+    # A move that its own samples bear out is worth a second look, however many rows there are.
+    doubt = np.hypot(DOUBT + DOUBT_GROWTH * math.log(rows) * ~repeated, ERRORS / 2 * error)
     moves = Moves.blank(len(rise))
     moves.rise[:], moves.margin[:], moves.basis[:] = rise, np.hypot(USUAL_MARGIN, 2 * error), Basis.PRIOR
     moves.detectable[repeated] = np.maximum(floors.worse, proof)[repeated]
