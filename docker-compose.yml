@@ -53,6 +53,9 @@ services:
       target: service
     restart: unless-stopped
     init: true
+    env_file:
+      - path: service.env # Any further PACELINE_* settings, such as sign-in and forge credentials.
+        required: false
     environment:
       PACELINE_DB: postgresql+psycopg://paceline@postgres/paceline
       PGPASSWORD: *password # Not in the URL, where @, / and % would need escaping.
