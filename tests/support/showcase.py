@@ -7,7 +7,7 @@ On trunk, `matmul` slows by 30% at commit 25, torch is upgraded at 15, and `flak
 import random
 import time
 
-from tests.support.runs import pull_run, trunk_run
+from tests.support.runs import pull_run, sha, trunk_run
 
 COMMITS = 40
 STEP_AT = 25
@@ -69,3 +69,37 @@ def wait_for_status(project, number):
 
 def address(project, path=""):
     return f"{project.server.url}/p/{project.name}{path}"
+
+
+def visit(project, path="", method="GET", **options):
+    headers = {"Authorization": f"Bearer {project.token}"} if project.token else {}
+    return project.server.http.request(method, f"/p/{project.name}{path}", headers=headers, **options)
+
+
+def every_page(project):
+    """The path of each kind of page of a showcase, by a name for it."""
+    event = project.get("/events")["items"][0]["id"]
+    run = project.get("/runs", pull=7)["items"][0]["id"]
+    key = project.get("/benchmarks", q="cpu size=1024 threads=1")["items"][0]["key"]
+    return {
+        "project": "",
+        "pulls": "/pulls",
+        "pull": "/pull/7",
+        "pivot": "/pull/7?view=pivot",
+        "side-by-side": "/pull/7?view=testbeds",
+        "row": f"/pull/7?row={key}",
+        "compare": f"/compare?base={sha(20)}&head=main",
+        "trend": "/trend?name=matmul&pull=7",
+        "overlay": "/trend?name=add&testbed=cpu&axis=date",
+        "scaling": "/scaling?name=add",
+        "benchmarks": "/benchmarks",
+        "heat": "/benchmarks?view=heat",
+        "noisiest": "/benchmarks?view=noisiest",
+        "events": "/events",
+        "event": f"/event/{event}",
+        "runs": "/runs",
+        "run": f"/run/{run}",
+        "testbeds": "/testbeds",
+        "testbed": "/testbed?name=cpu",
+        "settings": "/settings",
+    }

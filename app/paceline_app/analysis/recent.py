@@ -1,5 +1,6 @@
 """Every series of a stream over trunk's newest commits, kept until that history changes."""
 
+import math
 import threading
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +52,18 @@ class Recent:
         return np.where(gaps.count(self.values) > self._edge, change, np.nan)
 
     @cached_property
+    def worsening(self) -> Floats:
+        """`change`, positive where it is for the worse."""
+        return self._signs * self.change
+
+    def against_first_level(self, column: int) -> Floats:
+        return _ratio(self.values[:, column], self.first_level[[column]]) - 1
+
+    @cached_property
+    def _signs(self) -> Floats:
+        return np.array([1.0 if series.better == "lower" else -1.0 for series in self.catalog.series])
+
+    @cached_property
     def noise(self) -> Floats:
         """The spread from one commit to the next, as a fraction. A step is one difference, so it hardly counts."""
         spread = SIGMA_PER_STEP * gaps.median(np.abs(np.diff(self._packed, axis=0)))
@@ -60,11 +73,10 @@ class Recent:
     @cached_property
     def cost_index(self) -> list[float]:
         """The geometric mean of all costs, from 1. Each link compares a series only with its own last value."""
-        signs = np.array([1 if series.better == "lower" else -1 for series in self.catalog.series])
-        last = np.full(len(signs), np.nan)
+        last = np.full(len(self.catalog), np.nan)
         links = []
         for values, edited in zip(self.values, self.edited, strict=True):
-            costs = signs * np.log(np.where(values > 0, values, np.nan))
+            costs = self._signs * np.log(np.where(values > 0, values, np.nan))
             moves = (costs - last)[~edited]
             links.append(np.nansum(moves) / max(1, np.isfinite(moves).sum()))
             last = np.where(np.isnan(costs), last, costs)
@@ -99,6 +111,6 @@ def of_stream(connection: Connection, project: Project, stream: Stream) -> Recen
     return Recent(known, measured, matrix.values, edited)
 
 
-def listed(values: Floats) -> list[float | None]:
+def listed(*values: float) -> list[float | None]:
     """As JSON has them, with null for a gap."""
-    return [None if np.isnan(value) else value for value in values.tolist()]
+    return [None if math.isnan(value) else float(value) for value in values]

@@ -35,6 +35,11 @@ class SeriesReport(BaseModel):
     def identity(self) -> Identity:
         return Identity.of(self.name, self.params, self.metric)
 
+    @property
+    def pattern(self) -> str:
+        """For a policy's lists: it matches this series."""
+        return f"{self.testbed}/{self.suite}/{self.identity}".replace("*", "?")
+
 
 class Located(NamedTuple):
     """A series, and where its results are."""
@@ -105,3 +110,12 @@ def natural_order(text: str) -> list[str | float]:
 def number_in(text: str) -> float | None:
     """The first number in a parameter's value, as in `size: 1,024`."""
     return next((part for part in natural_order(text) if isinstance(part, float)), None)
+
+
+def joined(connection: Connection, project: Project) -> list[Located]:
+    """The series that go on under another name."""
+    found = []
+    for stream in streams.of_project(connection, project.id):
+        known = catalog.load(connection, stream)
+        found += [Located(stream, known, slot) for slot, column in enumerate(known.columns.tolist()) if slot != column]
+    return found

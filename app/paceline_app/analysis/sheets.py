@@ -52,6 +52,10 @@ class Sheet:
         return Located(stream, known, int(known.columns[slot]))
 
     @property
+    def testbeds(self) -> list[str]:
+        return list(dict.fromkeys(testbed for testbed, _ in self.sources))
+
+    @property
     def can_be_accepted(self) -> bool:
         return any(row.verdict in ("regression", "suspect") and not row.excused for row in self.comparison.rows)
 
@@ -118,7 +122,7 @@ def histories(connection: Connection, sheet: Sheet, rows: Sequence[Row]) -> list
     for stream, known, columns in series.by_stream(located):
         history = sheet.sources[stream.testbed, stream.suite].base.history[-_SPARKLINE_COMMITS:]
         values = results.matrix(connection, known, trunk.rounds(history), columns).values
-        found |= {(stream.id, column): recent.listed(values[:, place]) for place, column in enumerate(columns)}
+        found |= {(stream.id, column): recent.listed(*values[:, place].tolist()) for place, column in enumerate(columns)}
     return [found[each.stream.id, each.column] for each in located]
 
 

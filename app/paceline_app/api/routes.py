@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
 from paceline.wire import Run
-from paceline_app.api import administration, changes, comparisons, files, history, members, problems, runs, transfer
+from paceline_app.api import administration, benchmarks, changes, comparisons, files, history, members, problems, runs, transfer
 from paceline_app.operations import probes
 
 PROJECT_PREFIX = "/api/v1/projects/{project}"
@@ -15,6 +15,7 @@ _PROJECT_ROUTERS = [
     files.router,
     comparisons.router,
     history.router,
+    benchmarks.router,
     changes.router,
     administration.router,
     members.router,

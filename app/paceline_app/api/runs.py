@@ -64,16 +64,10 @@ def list_runs(
 ) -> Page[RunReport]:
     """Runs without their results, the last to arrive first."""
     project = access.project
-    wanted = {runs_table.c.branch: branch, runs_table.c.sha: commit, runs_table.c.pull_number: pull}
-    conditions = [column == value for column, value in wanted.items() if value is not None]
-    if cursor is not None:
-        conditions.append(runs_table.c.id < cursor)
     with service.database.read() as connection:
-        if testbed or suite:
-            every = streams.of_project(connection, project.id)
-            matching = [each.id for each in every if testbed in (None, each.testbed) and suite in (None, each.suite)]
-            conditions.append(runs_table.c.stream_id.in_(matching))
-        found = runs.newest(connection, project.id, *conditions, limit=limit + 1)
+        found = run_reports.search(
+            connection, project, limit + 1, below=cursor, branch=branch, commit=commit, testbed=testbed, suite=suite, pull=pull
+        )
         reports = run_reports.brief(connection, Links.for_request(request, project.name), found)
     return page_of(reports, limit, lambda report: report.id)
 

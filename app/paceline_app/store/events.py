@@ -71,6 +71,11 @@ def newest(
     return [Event(*row) for row in connection.execute(query.order_by(*_NEWEST_FIRST).limit(limit).offset(offset))]
 
 
+def count_open_regressions(connection: Connection, project_id: int) -> int:
+    is_open = (events.c.project_id == project_id) & HAS_REGRESSIONS & STATE.in_(["new", "acknowledged"])
+    return connection.execute(select(func.count()).select_from(events).where(is_open)).scalar_one()
+
+
 def changes_of(
     connection: Connection, project_id: int, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0
 ) -> list[EventChange]:

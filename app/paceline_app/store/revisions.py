@@ -33,6 +33,16 @@ def canonical(connection: Connection, project_id: int, sha: str) -> str:
     return found.pop() if len(found) == 1 else sha
 
 
+def newest(connection: Connection, project_id: int) -> dict[str, str]:
+    """Revisions that people may want to type, each with a few words on it: branches, then commits."""
+    branches = select(runs.c.branch).where(runs.c.project_id == project_id).order_by(runs.c.id.desc()).limit(500)
+    measured = select(commits.c.sha, commits.c.title).where(
+        commits.c.project_id == project_id, commits.c.first_measured.is_not(None)
+    )
+    titles = connection.execute(measured.order_by(commits.c.position.desc()).limit(30))
+    return dict.fromkeys(connection.scalars(branches), "branch or tag") | {sha: title or "" for sha, title in titles}
+
+
 def _matching(connection: Connection, project_id: int, text: str) -> set[str]:
     is_hex = _HEX.fullmatch(text)
     text = text.lower() if is_hex else text

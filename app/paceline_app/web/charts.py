@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from paceline.units import display_scale, format_change, format_value
+from paceline_app.analysis.benchmarks import Curve, Scaling
 from paceline_app.analysis.series import SeriesReport
 from paceline_app.analysis.trends import Line, Trend
 from paceline_app.web import wording
@@ -155,3 +156,36 @@ class TrendCharts:
         commit = self.trend.commits[place]
         date = f" · {commit.when.date()}" if commit.when else ""
         return self._sha(place) + date + (f"<br>{_plain(commit.title)}" if commit.title else "")
+
+
+def scaling_charts(scaling: Scaling, url: Urls, log: bool) -> list[Json]:
+    """One chart for each metric and unit."""
+    groups: dict[tuple[str, str], list[Curve]] = {}
+    for curve in scaling.curves:
+        groups.setdefault((curve.series.metric, curve.series.unit), []).append(curve)
+    found = []
+    for (metric, unit), curves in groups.items():
+        points = [point for curve in curves for point in curve.points]
+        divisor, title = _axis(curves[0].series, float(np.median([value for _, value, _ in points])))
+        lines = [
+            {
+                "name": _plain(name),
+                "x": [number for number, _, _ in curve.points],
+                "y": [value / divisor for _, value, _ in curve.points],
+                "text": [f"<b>{format_value(y, unit, 4)}</b><br>{_plain(str(of.identity))}" for _, y, of in curve.points],
+                "urls": [url.page("/trend", series=of.key) for _, _, of in curve.points],
+            }
+            for curve, name in zip(curves, names_apart([curve.series for curve in curves]), strict=True)
+        ]
+        found.append(
+            {
+                "kind": "scaling",
+                "label": f"{metric} against {scaling.across}",
+                "xTitle": _plain(scaling.across or ""),
+                "yTitle": title,
+                "logX": log and all(number > 0 for number, _, _ in points),
+                "logY": log and all(value > 0 for _, value, _ in points),
+                "lines": lines,
+            }
+        )
+    return found

@@ -14,7 +14,7 @@ _REACHES = (0.05, 0.1, 0.25, 0.5, 1.0)
 
 def sparkline(values: Sequence[float | None], head: float | None = None, mark: int | None = None) -> Markup:
     """`values` as a line; `head` as a dot after it; an upright line before the value at `mark`."""
-    points = [(index, value) for index, value in enumerate(values) if value is not None]
+    points = _thinned([(index, value) for index, value in enumerate(values) if value is not None])
     if not points:
         return Markup()
     levels = [value for _, value in points] + ([] if head is None else [head])
@@ -31,6 +31,15 @@ def sparkline(values: Sequence[float | None], head: float | None = None, mark: i
     if head is not None:
         shapes += f'<circle cx="{_WIDTH - _MARGIN}" cy="{height(head)}" r="2.5"/>'
     return _svg("spark", shapes)
+
+
+def _thinned(points: list[tuple[int, float]]) -> list[tuple[int, float]]:
+    """No more than there are pixels: the least and the greatest of each stretch."""
+    size = -(-2 * len(points) // _WIDTH)
+    if size <= 2:
+        return points
+    stretches = [points[start : start + size] for start in range(0, len(points), size)]
+    return sorted({pick(stretch, key=lambda point: point[1]) for stretch in stretches for pick in (min, max)})
 
 
 def reach_of(rows: Sequence[Row]) -> float:

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from paceline.comparison import Verdict
 from paceline_app.access import Access, Visitor, visitor_of
 from paceline_app.store.events import State
-from paceline_app.web import drawings, wording
+from paceline_app.web import distributions, drawings, wording
 from paceline_app.web.signin.addresses import signin_url
 from paceline_app.web.urls import Urls
 
@@ -34,7 +34,7 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters |= wording.FILTERS
-templates.globals |= {"draw": drawings, "VERDICTS": get_args(Verdict), "STATES": get_args(State)}
+templates.globals |= {"draw": drawings, "distributions": distributions, "VERDICTS": get_args(Verdict), "STATES": get_args(State)}
 
 
 def render(

@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 
 from paceline_app.web import assets
-from paceline_app.web.pages import comparisons, projects, trends
+from paceline_app.web.pages import benchmarks, comparisons, events, projects, runs, settings, trends
 from paceline_app.web.signin import members
 from paceline_app.web.signin import routes as signin
 
@@ -13,16 +13,20 @@ _SITE_ROUTERS = [
     projects.site_router,
     signin.router,
 ]
-_PROJECT_ROUTERS = [
+PROJECT_ROUTERS = [
     projects.router,
     members.router,
     comparisons.router,
     trends.router,
+    benchmarks.router,
+    events.router,
+    runs.router,
+    settings.router,
 ]
 
 
 def add_pages(app: FastAPI) -> None:
     for router in _SITE_ROUTERS:
         app.include_router(router, include_in_schema=False)
-    for router in _PROJECT_ROUTERS:
+    for router in PROJECT_ROUTERS:
         app.include_router(router, prefix=PROJECT_PREFIX, include_in_schema=False)

@@ -5,8 +5,9 @@ from fastapi import APIRouter, Request, Response
 from paceline_app.access import Reader, VisibleProjects
 from paceline_app.analysis import events, suites
 from paceline_app.service import Served
-from paceline_app.store import pulls
-from paceline_app.web.rendering import render
+from paceline_app.store import pulls, streams
+from paceline_app.store.events import count_open_regressions
+from paceline_app.web.rendering import HEADERS, render, templates
 
 site_router = APIRouter()
 router = APIRouter()
@@ -38,3 +39,13 @@ def project_page(request: Request, access: Reader, service: Served) -> Response:
         shown=_SHOWN,
         service_url=(service.settings.public_url or str(request.base_url)).rstrip("/"),
     )
+
+
+@router.get("/badge.svg")
+def badge(access: Reader, service: Served) -> Response:
+    """For READMEs: how many regressions on trunk are still open."""
+    with service.database.read() as connection:
+        has_runs = bool(streams.of_project(connection, access.project.id))
+        count = count_open_regressions(connection, access.project.id)
+    drawing = templates.get_template("badge.svg").render(has_runs=has_runs, count=count)
+    return Response(drawing, 200, HEADERS, "image/svg+xml")

@@ -23,7 +23,8 @@ const colourOf = (index, opacity) => resolved(`light-dark(${COLOURS[index % COLO
 
 function lineTrace(line, index) {
   return {
-    name: line.name, x: line.x, y: line.y, text: line.text, legendgroup: String(index), mode: "lines+markers",
+    name: line.name, x: line.x, y: line.y, text: line.text, customdata: line.urls,
+    legendgroup: String(index), mode: "lines+markers",
     line: { color: colourOf(index), width: 1.3 },
     // A line needs markers to be selected, but many would hide it.
     marker: { symbol: MARKERS[index % MARKERS.length], size: 5, maxdisplayed: line.x.length > MOST_MARKERS ? 1 : 0 },

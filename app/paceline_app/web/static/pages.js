@@ -74,3 +74,7 @@ document.addEventListener("keydown", (event) => {
 // On a phone the sections scroll sideways: bring the present one into view.
 const section = document.querySelector(".sections [aria-current]");
 if (section) section.parentElement.scrollLeft = section.offsetLeft - innerWidth / 2;
+
+for (const form of document.querySelectorAll("form[data-confirm]")) {
+  form.addEventListener("submit", (event) => confirm(form.dataset.confirm) || event.preventDefault());
+}

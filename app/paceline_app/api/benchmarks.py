@@ -1,0 +1,42 @@
+"""A project's series and suites, as they stand at trunk's newest commits."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+
+from paceline.wire import Text
+from paceline_app.access import Reader
+from paceline_app.analysis import benchmarks, suites
+from paceline_app.analysis.benchmarks import BenchmarkReport, Order
+from paceline_app.analysis.suites import SuiteReport
+from paceline_app.api.parameters import Cursor, Filter, Limit, Page, page_of
+from paceline_app.service import Served
+
+router = APIRouter(tags=["trunk"])
+
+
+@router.get("/benchmarks")
+def list_benchmarks(
+    access: Reader,
+    service: Served,
+    q: Annotated[Text, Query(description="Words that must all occur in the testbed, suite, name or params.")] = "",
+    testbed: Filter = None,
+    suite: Filter = None,
+    sort: Annotated[Order, Query(description="`-change` gives the worst first, and `-noise` the noisiest.")] = "name",
+    limit: Limit = 100,
+    cursor: Cursor = None,
+) -> Page[BenchmarkReport]:
+    """Series with their recent values, change and noise."""
+    offset = cursor or 0
+    with service.database.read() as connection:
+        hits = benchmarks.search(connection, access.project, q, testbed, suite, sort)
+    return page_of(benchmarks.reports(access.project, hits[offset : offset + limit + 1]), limit, lambda _: offset + limit)
+
+
+@router.get("/suites")
+def list_suites(access: Reader, service: Served, limit: Limit = 100, cursor: Cursor = None) -> Page[SuiteReport]:
+    """Each suite on each testbed, with its overall trend and whether it has gone quiet."""
+    offset = cursor or 0
+    with service.database.read() as connection:
+        found = suites.list_suites(connection, access.project)
+    return page_of(found[offset:], limit, lambda _: offset + limit)

@@ -1,0 +1,108 @@
+"""Samples, histograms and heat strips in SVG. They are laid out in percent, so text keeps its size at any width."""
+
+import bisect
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from markupsafe import Markup
+
+from paceline.units import Better, format_change, format_value
+from paceline_app.analysis.attachments import Histogram
+from paceline_app.analysis.row_details import RowDetail
+from paceline_app.store.commits import Commit
+from paceline_app.web.wording import short
+
+HEAT_LEVELS = (0.03, 0.08, 0.2, 0.5)  # The sizes of change at which a cell takes on a deeper shade.
+
+_LANE = 46
+_MOST_DOTS = 300
+_GOLDEN = 0.618  # Its multiples spread evenly, so dots scatter the same way every time.
+_FAR = 4  # Samples this many times the middle range outside it are drawn at the edge.
+_BARS = 44
+
+
+def samples(detail: RowDetail) -> Markup:
+    """Trunk's runs and both sides' samples on one axis, over the band of trunk's noise."""
+    row = detail.row
+    lanes = {"trunk": detail.trunk, "base": detail.base, "head": detail.head}
+    if not (lanes := {name: np.sort(values) for name, values in lanes.items() if values}):
+        return Markup()
+    band = [row.base * (1 - 2 * row.noise), row.base * (1 + 2 * row.noise)] if row.base and row.noise else []
+    low, high = _extent(list(lanes.values()), band)
+
+    def place(value: float) -> float:
+        return round(2 + 96 * min(1, max(0, (value - low) / (high - low))), 2)
+
+    bottom = len(lanes) * _LANE
+    shapes = []
+    if band:
+        start, end = sorted(map(place, band))
+        shapes.append(f'<rect class="band" x="{start}%" width="{end - start:.2f}%" height="{bottom}"/>')
+    for lane, (name, values) in enumerate(lanes.items()):
+        top, middle = lane * _LANE, place(float(np.median(values)))
+        shown = values[np.linspace(0, len(values) - 1, min(len(values), _MOST_DOTS)).astype(int)].tolist()
+        dots = "".join(
+            f'<circle cx="{place(value)}%" cy="{top + 21 + 16 * (index * _GOLDEN % 1):.0f}" r="2.5"/>'
+            for index, value in enumerate(shown)
+        )
+        shapes.append(
+            f'<text x="0" y="{top + 13}">{name} · {len(values):,} {"runs" if name == "trunk" else "samples"}</text>'
+            f'<g class="of-{name}">{dots}<line x1="{middle}%" x2="{middle}%" y1="{top + 16}" y2="{top + 42}"/></g>'
+            f'<line class="axis" x2="100%" y1="{top + _LANE}" y2="{top + _LANE}"/>'
+        )
+    ticks = _ticks([format_value(value, row.unit, 4) for value in (low, (low + high) / 2, high)], bottom + 16)
+    return _figure("Samples of both sides, and trunk's runs", bottom + 22, Markup("".join(shapes)) + ticks)
+
+
+def _extent(lanes: Sequence[np.ndarray], band: Sequence[float]) -> tuple[float, float]:
+    middle = [float(end) for values in lanes for end in np.quantile(values, [0.1, 0.9])] + list(band)
+    reach = _FAR * (max(middle) - min(middle))
+    low = max(min(middle) - reach, min([*band, *(float(values[0]) for values in lanes)]))
+    high = min(max(middle) + reach, max([*band, *(float(values[-1]) for values in lanes)]))
+    margin = 0 if high > low else abs(low) * 0.01 or 1
+    return low - margin, high + margin
+
+
+def histograms(by_side: Mapping[str, Histogram]) -> Markup:
+    """One above the other. Where their edges agree, they share the axis."""
+    drawn = Markup()
+    for side, histogram in by_side.items():
+        alike = [other for other in by_side.values() if other.edges == histogram.edges]
+        filled = [index for other in alike for index, count in enumerate(other.counts) if count]
+        first, last = min(filled), max(filled)
+        labels = [f"≤ {format_value(edge, 's')}" for edge in histogram.edges]
+        labels.append(f"> {format_value(histogram.edges[-1], 's')}")
+        tallest, width = max(histogram.counts), 100 / (last - first + 1)
+        shapes = Markup('<text y="12">{}</text>').format(side)
+        for place, count in enumerate(histogram.counts[first : last + 1]):
+            height = count and max(1, round(_BARS * count / tallest))
+            shapes += Markup(
+                '<rect class="of-{}" x="{:.2f}%" y="{}" width="{:.2f}%" height="{}"><title>{}: {:,.0f}</title></rect>'
+            ).format(side, place * width, 16 + _BARS - height, width * 0.9, height, labels[first + place], count)
+        middle = labels[(first + last) // 2] if last - first > 4 else ""
+        drawn += _figure(f"Latencies at the {side}", _BARS + 38, shapes + _ticks([labels[first], middle, labels[last]], _BARS + 31))
+    return drawn
+
+
+def heat_strip(changes: Sequence[float | None], commits: Sequence[Commit], better: Better) -> Markup:
+    cells = []
+    for place, (change, commit) in enumerate(zip(changes, commits, strict=True)):
+        if change is not None:
+            level = bisect.bisect(HEAT_LEVELS, abs(change))
+            tone = "worse" if (change > 0) == (better == "lower") else "better"
+            cells.append(
+                f'<rect class="{tone} heat-{level}" x="{place}" width="0.92" height="1">'
+                f"<title>{Markup.escape(short(commit.sha))}: {format_change(change)}</title></rect>"
+            )
+    box = f'viewBox="0 0 {max(1, len(commits))} 1" preserveAspectRatio="none"'
+    return Markup(f'<svg class="heat" {box} aria-hidden="true">{"".join(cells)}</svg>')
+
+
+def _ticks(labels: Sequence[str], height: int) -> Markup:
+    places = zip((2, 50, 98), ("start", "middle", "end"), labels, strict=True)
+    tick = Markup('<text x="{}%" y="{}" text-anchor="{}">{}</text>')
+    return Markup().join(tick.format(place, height, anchor, label) for place, anchor, label in places)
+
+
+def _figure(label: str, height: int, shapes: Markup) -> Markup:
+    return Markup('<svg class="distribution" height="{}" role="img" aria-label="{}">{}</svg>').format(height, label, shapes)

@@ -1,0 +1,119 @@
+"""Runs and testbeds."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Query, Request, Response
+from pydantic import Field
+
+from paceline.wire import MAX_PULL_NUMBER, Label, Text
+from paceline_app import curation
+from paceline_app.access import Maintainer, Reader
+from paceline_app.analysis import run_reports, run_results, suites
+from paceline_app.analysis.run_results import KeyedResult
+from paceline_app.api.parameters import Id
+from paceline_app.links import Links
+from paceline_app.service import Served
+from paceline_app.store import commits, runs, streams
+from paceline_app.web import tables
+from paceline_app.web.rendering import redirect, render
+from paceline_app.web.tables import View
+
+router = APIRouter()
+
+_RUNS, _RUNS_OF_TESTBED = 50, 10
+
+
+class RunsView(View):
+    branch: Label | None = None
+    commit: Label | None = None
+    testbed: Label | None = None
+    suite: Label | None = None
+    pull: Annotated[int, Field(ge=0, le=MAX_PULL_NUMBER)] | None = None
+
+
+class RunView(View):
+    q: Text = ""
+
+
+class TestbedView(View):
+    name: Label
+
+
+@router.get("/runs")
+def run_list(request: Request, access: Reader, service: Served, view: Annotated[RunsView, Query()]) -> Response:
+    project = access.project
+    limit, offset = view.window(_RUNS)
+    with service.database.read() as connection:
+        found = run_reports.search(connection, project, limit, offset, **view.model_dump(exclude={"page", "format"}))
+        reports = run_reports.brief(connection, Links.for_request(request, project.name), found)
+        every = streams.of_project(connection, project.id)
+    if view.format:
+        return tables.export(view, "runs", reports)
+    return render(request, "runs.html", access, view=view, streams=every, paged=tables.page_of_window(reports, view, _RUNS))
+
+
+@router.get("/run/{id}")
+def run_page(request: Request, access: Reader, service: Served, id: Id, view: Annotated[RunView, Query()]) -> Response:
+    project = access.project
+    with service.database.read() as connection:
+        run = runs.get(connection, project.id, id)
+        located = run_results.search(connection, run, view.q)
+        if view.format:
+            return tables.export(view, f"run-{id}", map(_record, run_results.load(connection, run, located)))
+        paged = tables.page_of_all(located, view)
+        commit = commits.find(connection, project.id, run.sha)
+        return render(
+            request,
+            "run.html",
+            access,
+            view=view,
+            run=run_reports.brief(connection, Links.for_request(request, project.name), [run])[0],
+            parent=commit and commit.parent,
+            paged=paged,
+            results=run_results.load(connection, run, paged.rows),
+        )
+
+
+def _record(keyed: KeyedResult) -> dict[str, Any]:
+    own = keyed.result.model_dump(include={"name", "params", "metric", "unit"})
+    return own | {"value": keyed.result.value, "error": keyed.result.error, "samples": keyed.result.samples}
+
+
+@router.post("/run/{id}")
+def set_excluded(
+    request: Request, access: Maintainer, service: Served, id: Id, excluded: Annotated[bool, Form()]
+) -> Response:
+    curation.set_excluded(service.database, access.project, id, excluded)
+    return redirect(request, access, f"/run/{id}")
+
+
+@router.get("/testbeds")
+def testbed_list(request: Request, access: Reader, service: Served, view: Annotated[View, Query()]) -> Response:
+    with service.database.read() as connection:
+        reports = suites.list_suites(connection, access.project)
+    if view.format:
+        return tables.export(view, "suites", reports)
+    return render(request, "testbeds.html", access, suites=reports)
+
+
+@router.get("/testbed")
+def testbed_page(request: Request, access: Reader, service: Served, view: Annotated[TestbedView, Query()]) -> Response:
+    project = access.project
+    with service.database.read() as connection:
+        facts = run_results.testbed_facts(connection, project, view.name)
+        if view.format:
+            changes = (
+                {"run": run.id, "commit": run.sha, "time": run.started, "fact": name, "before": before, "after": after}
+                for run, (_, name, before, after) in facts.changes
+            )
+            return tables.export(view, "fact-changes", changes)
+        newest = run_reports.search(connection, project, _RUNS_OF_TESTBED, testbed=view.name)
+        return render(
+            request,
+            "testbed.html",
+            access,
+            name=view.name,
+            facts=facts,
+            suites=suites.list_suites(connection, project, view.name),
+            runs=run_reports.brief(connection, Links.for_request(request, project.name), newest),
+        )

@@ -1,0 +1,116 @@
+"""What maintainers and admins set: thresholds, muted series, renamed benchmarks and tokens."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Form, Query, Request, Response
+from pydantic import Field
+
+from paceline.policy import Pattern
+from paceline.wire import Label, Text
+from paceline_app import curation
+from paceline_app.access import Access, Admin, Maintainer
+from paceline_app.analysis import series
+from paceline_app.analysis.series import Key
+from paceline_app.api.parameters import Id
+from paceline_app.links import Links
+from paceline_app.refusals import InvalidError
+from paceline_app.service import Served, Service
+from paceline_app.store import tokens
+from paceline_app.store.tokens import SCOPES, Scope
+from paceline_app.web import tables
+from paceline_app.web.rendering import redirect, render
+from paceline_app.web.settings_form import SettingsForm
+from paceline_app.web.tables import Fields, View
+
+router = APIRouter(prefix="/settings")
+
+
+class SettingsView(View):
+    done: Literal["saved", "muted", "unmuted", "joined", "parted", "revoked"] | None = None
+
+
+class MuteForm(Fields):
+    pattern: Pattern
+    muted: bool = True
+
+
+class JoinForm(Fields):
+    old: Text
+    new: Text
+
+
+class TokenForm(Fields):
+    name: Label = ""
+    scopes: list[Scope] = Field(min_length=1)
+
+
+@router.get("")
+def settings_page(
+    request: Request, access: Maintainer, service: Served, view: Annotated[SettingsView, Query()]
+) -> Response:
+    return _page(request, access, service, done=view.done)
+
+
+def _page(request: Request, access: Access, service: Service, status: int = 200, **given: Any) -> Response:
+    project = access.project
+    with service.database.read() as connection:
+        context: dict[str, Any] = {
+            "form": SettingsForm.of(project.settings),
+            "joined": [(old.report(), old.continued().report()) for old in series.joined(connection, project)],
+            "tokens": tokens.of_project(connection, project.id) if access.may_administer else [],
+            "scopes": SCOPES,
+            "address": Links.for_request(request, project.name).project,
+            **dict.fromkeys(("done", "problem", "secret", "rename")),
+        }
+    headers = {"Cache-Control": "no-store"}  # It may hold a new token.
+    return render(request, "settings.html", access, status=status, headers=headers, **context | given)
+
+
+@router.post("")
+def save(request: Request, access: Admin, service: Served, form: Annotated[SettingsForm, Form()]) -> Response:
+    try:
+        curation.change_settings(service.database, access.project, form.patch())
+    except InvalidError as error:
+        return _page(request, access, service, error.status, form=form, problem=str(error))
+    return redirect(request, access, "/settings", done="saved")
+
+
+@router.post("/mute")
+def mute(request: Request, access: Maintainer, service: Served, form: Annotated[MuteForm, Form()]) -> Response:
+    curation.set_muted(service.database, access.project, form.pattern, form.muted)
+    return redirect(request, access, "/settings", done="muted" if form.muted else "unmuted")
+
+
+@router.post("/join")
+def join(request: Request, access: Maintainer, service: Served, form: Annotated[JoinForm, Form()]) -> Response:
+    try:
+        curation.join_renamed(service.database, access.project, form.old.strip(), form.new.strip())
+    except InvalidError as error:
+        return _page(request, access, service, error.status, rename=form, problem=str(error))
+    return redirect(request, access, "/settings", done="joined")
+
+
+@router.post("/part")
+def part(request: Request, access: Maintainer, service: Served, key: Annotated[Key, Form()]) -> Response:
+    curation.part_series(service.database, access.project, key)
+    return redirect(request, access, "/settings", done="parted")
+
+
+@router.get("/tokens")
+def export_tokens(access: Admin, service: Served, view: Annotated[View, Query()]) -> Response:
+    with service.database.read() as connection:
+        return tables.export(view, "tokens", tokens.of_project(connection, access.project.id))
+
+
+@router.post("/tokens")
+def create_token(request: Request, access: Admin, service: Served, form: Annotated[TokenForm, Form()]) -> Response:
+    with service.database.write() as connection:
+        _, secret = tokens.create(connection, access.project.id, form.scopes, form.name)
+    return _page(request, access, service, secret=secret)
+
+
+@router.post("/tokens/{id}/revoke")
+def revoke_token(request: Request, access: Admin, service: Served, id: Id) -> Response:
+    with service.database.write() as connection:
+        tokens.revoke(connection, access.project.id, id)
+    return redirect(request, access, "/settings", done="revoked")

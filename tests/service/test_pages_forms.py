@@ -1,0 +1,89 @@
+import re
+
+import pytest
+
+from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
+from tests.support.showcase import visit
+
+
+@pytest.fixture
+def admin(project):
+    return project.holding("admin")
+
+
+def post(project, path, **data):
+    response = visit(project, path, "POST", data=data)
+    assert response.status_code == 303, response.text
+    return response.headers["location"]
+
+
+def verdicts(project):
+    return [(row["verdict"], row["excused"]) for row in visit(project, "/pull/1?format=json").json()["items"]]
+
+
+def test_a_pull_requests_page_follows_each_change_at_once(admin):
+    admin.upload(*steady_trunk({"add": 1.0}, 20), pull_run(1, 19, {"add": 1.0}))
+    assert verdicts(admin) == [("unchanged", None)]
+    (slow,) = admin.upload(pull_run(1, 19, {"add": 1.5}, push=1))
+    assert verdicts(admin) == [("regression", None)]
+    post(admin, f"/run/{slow}", excluded=True)
+    assert verdicts(admin) == [("unchanged", None)]
+    post(admin, f"/run/{slow}", excluded=False)
+    post(admin, "/settings/mute", pattern="cpu/default/add")
+    assert verdicts(admin) == [("regression", "muted")]
+    post(admin, "/settings/mute", pattern="cpu/default/add", muted=False)
+    assert verdicts(admin) == [("regression", None)]
+    post(admin, "/pull/1/accept", note="Needed for accuracy")
+    assert verdicts(admin) == [("regression", "accepted")]
+
+
+def test_triage_leads_to_the_next_event_and_clears_the_badge(admin):
+    for stretch, level in enumerate((1.0, 1.5, 2.5)):
+        admin.upload(*steady_trunk({"add": level}, 15, start=15 * stretch))
+    newer, older = (event["id"] for event in admin.get("/events", fresh=True)["items"])
+    assert "2 regressions" in visit(admin, "/badge.svg").text
+    assert post(admin, f"/event/{newer}", state="expected", note="On purpose", then="next").endswith(f"/event/{older}")
+    assert post(admin, f"/event/{older}", state="not-real", then="next").endswith("/events")
+    assert "steady" in visit(admin, "/badge.svg").text
+    assert "On purpose" in visit(admin, "/trend?name=add").text
+
+
+def test_settings_are_saved_and_a_refused_form_keeps_what_was_typed(admin):
+    form = {"floor": "5", "floors": "10% io *\r\n", "required": "cpu, ops\r\ngpu", "gate_verdicts": ["failure"]}
+    post(admin, "/settings", **form)
+    policy = admin.get("/settings")["policy"]
+    assert (policy["floor"], policy["floors"]) == (0.05, [{"pattern": "io *", "floor": 0.1}])
+    assert policy["gate"] == {"verdicts": ["failure"], "patterns": ["*"]}
+    assert policy["required"] == [{"testbed": "cpu", "suite": "ops"}, {"testbed": "gpu", "suite": None}]
+    refused = visit(admin, "/settings", "POST", data=form | {"floor": "lots", "ignore": "typed_*"})
+    assert refused.status_code == 422
+    assert "is not a percentage" in refused.text
+    assert "typed_*" in refused.text
+    assert admin.get("/settings")["policy"] == policy
+
+
+def test_a_token_is_shown_once_and_can_be_revoked(admin):
+    page = visit(admin, "/settings/tokens", "POST", data={"name": "ci", "scopes": ["read"]})
+    secret = re.search(r'id="secret">(.*?)<', page.text)[1]
+    holder = type(admin)(admin.server, admin.id, admin.name, secret)
+    assert visit(holder).status_code == 200
+    assert secret not in visit(admin, "/settings").text
+    post(admin, f"/settings/tokens/{admin.get('/tokens')['items'][-1]['id']}/revoke")
+    assert holder.request("GET", "/runs").status_code == 401
+
+
+def test_a_renamed_benchmark_continues_its_history_until_it_is_parted(admin):
+    for number, name in enumerate(["old", "old", "new"]):
+        admin.upload(trunk_run(number, [{"name": name, "params": {"n": n}, "samples": [n]} for n in (1, 2)]))
+
+    def history():
+        points = visit(admin, "/trend?name=new&format=json").json()["items"]
+        return [(point["commit"], point["value"]) for point in points]
+
+    old_key = admin.get("/benchmarks", q="old n=1")["items"][0]["key"]
+    assert visit(admin, "/settings/join", "POST", data={"old": "old", "new": "typo"}).status_code == 422
+    post(admin, "/settings/join", old="old", new="new")
+    assert history() == [(sha(number), n) for n in (1, 2) for number in range(3)]
+    assert {each["name"] for each in admin.get("/benchmarks")["items"]} == {"new"}
+    post(admin, "/settings/part", key=old_key)
+    assert history() == [(sha(2), 1), *((sha(number), 2) for number in range(3))]
