@@ -31,7 +31,10 @@ def test_a_suites_index_moves_with_speed_and_not_with_its_membership(project):
 
 def test_a_testbed_is_quiet_once_it_has_been_silent_for_long(project):
     project.upload(trunk_run(0, {"add": 1.0}, started=hour(0)), trunk_run(0, {"add": 1.0}, testbed={"name": "gpu"}))
-    assert [(each["testbed"], each["quiet"]) for each in project.get("/suites")["items"]] == [("cpu", True), ("gpu", False)]
+    assert [(each["testbed"], each["quiet"]) for each in project.get("/suites")["items"]] == [
+        ("cpu", True),
+        ("gpu", False),
+    ]
     assert visit(project).text.count("has gone quiet") == 1
 
 

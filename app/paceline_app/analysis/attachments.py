@@ -31,7 +31,9 @@ class Histogram(BaseModel):
     def bound(self, fraction: float) -> float | None:
         """The edge below which this fraction lies; None in the overflow."""
         wanted = fraction * sum(self.counts)
-        return next((edge for edge, seen in zip(self.edges, accumulate(self.counts), strict=False) if seen >= wanted), None)
+        return next(
+            (edge for edge, seen in zip(self.edges, accumulate(self.counts), strict=False) if seen >= wanted), None
+        )
 
 
 _SHAPES: dict[str, TypeAdapter[Any]] = {

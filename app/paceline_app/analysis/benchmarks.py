@@ -132,7 +132,9 @@ def scaling(connection: Connection, project: Project, namesakes: Sequence[Locate
         for name, text in each.identity.params:
             if (number := series.number_in(text)) is not None:
                 numbers.setdefault(name, set()).add(number)
-    numeric = [name for name in sorted(numbers, key=lambda name: -len(numbers[name])) if len(numbers[name]) >= _FEWEST_TO_SCALE]
+    numeric = [
+        name for name in sorted(numbers, key=lambda name: -len(numbers[name])) if len(numbers[name]) >= _FEWEST_TO_SCALE
+    ]
     across = across if across in numeric else next(iter(numeric), None)
     curves: dict[Any, Curve] = {}
     for each in namesakes:

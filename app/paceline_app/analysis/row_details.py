@@ -30,6 +30,10 @@ class RowDetail:
     base_runs: list[StoredRun]
     head_runs: list[StoredRun]
 
+    @property
+    def by_side(self) -> dict[str, list[float]]:
+        return {"trunk": self.trunk, "base": self.base, "head": self.head}
+
 
 def of_row(connection: Connection, sheet: Sheet, key: str) -> RowDetail:
     row, sources, column = _find(sheet, key)
@@ -39,7 +43,9 @@ def of_row(connection: Connection, sheet: Sheet, key: str) -> RowDetail:
         [
             (run, result)
             for run in side
-            for result in results.load(connection, sources.catalog, [run], [column], with_attachments=True).get(column, ())
+            for result in results.load(connection, sources.catalog, [run], [column], with_attachments=True).get(
+                column, ()
+            )
         ]
         for side in (sources.base.runs, sources.head_runs)
     )

@@ -8,12 +8,12 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from paceline.wire import Commit, Pull, Purpose, Result, Shard, Testbed
-from paceline_app.links import Links
 from paceline_app.analysis.series import streams_at
+from paceline_app.links import Links
 from paceline_app.store import catalog, results, revisions, runs, streams
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import runs as runs_table
 from paceline_app.store.runs import StoredRun
+from paceline_app.store.schema import runs as runs_table
 
 
 class RunReport(BaseModel):

@@ -122,7 +122,9 @@ def histories(connection: Connection, sheet: Sheet, rows: Sequence[Row]) -> list
     for stream, known, columns in series.by_stream(located):
         history = sheet.sources[stream.testbed, stream.suite].base.history[-_SPARKLINE_COMMITS:]
         values = results.matrix(connection, known, trunk.rounds(history), columns).values
-        found |= {(stream.id, column): recent.listed(*values[:, place].tolist()) for place, column in enumerate(columns)}
+        found |= {
+            (stream.id, column): recent.listed(*values[:, place].tolist()) for place, column in enumerate(columns)
+        }
     return [found[each.stream.id, each.column] for each in located]
 
 

@@ -6,7 +6,18 @@ from fastapi import FastAPI
 from pydantic.json_schema import models_json_schema
 
 from paceline.wire import Run
-from paceline_app.api import administration, benchmarks, changes, comparisons, files, history, members, problems, runs, transfer
+from paceline_app.api import (
+    administration,
+    benchmarks,
+    changes,
+    comparisons,
+    files,
+    history,
+    members,
+    problems,
+    runs,
+    transfer,
+)
 from paceline_app.operations import probes
 
 PROJECT_PREFIX = "/api/v1/projects/{project}"

@@ -18,8 +18,7 @@ from paceline_app.links import Links
 from paceline_app.operations import metrics
 from paceline_app.refusals import ForbiddenError
 from paceline_app.service import Served, Service
-from paceline_app.store import runs, streams
-from paceline_app.store.schema import runs as runs_table
+from paceline_app.store import runs
 
 router = APIRouter(tags=["runs"])
 
@@ -66,7 +65,15 @@ def list_runs(
     project = access.project
     with service.database.read() as connection:
         found = run_reports.search(
-            connection, project, limit + 1, below=cursor, branch=branch, commit=commit, testbed=testbed, suite=suite, pull=pull
+            connection,
+            project,
+            limit + 1,
+            below=cursor,
+            branch=branch,
+            commit=commit,
+            testbed=testbed,
+            suite=suite,
+            pull=pull,
         )
         reports = run_reports.brief(connection, Links.for_request(request, project.name), found)
     return page_of(reports, limit, lambda report: report.id)

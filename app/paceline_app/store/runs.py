@@ -58,7 +58,9 @@ def get(connection: Connection, project_id: int, run_id: int) -> StoredRun:
     raise NotFoundError(f"the project has no run {run_id}")
 
 
-def newest(connection: Connection, project_id: int, *conditions: ColumnElement[bool], limit: int, offset: int = 0) -> list[StoredRun]:
+def newest(
+    connection: Connection, project_id: int, *conditions: ColumnElement[bool], limit: int, offset: int = 0
+) -> list[StoredRun]:
     """The last runs to arrive that meet the conditions, newest first, excluded ones too."""
     query = select(*COLUMNS).where(runs.c.project_id == project_id, *conditions).order_by(runs.c.id.desc())
     return [StoredRun(*row) for row in connection.execute(query.limit(limit).offset(offset))]

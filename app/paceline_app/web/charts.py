@@ -172,7 +172,9 @@ def scaling_charts(scaling: Scaling, url: Urls, log: bool) -> list[Json]:
                 "name": _plain(name),
                 "x": [number for number, _, _ in curve.points],
                 "y": [value / divisor for _, value, _ in curve.points],
-                "text": [f"<b>{format_value(y, unit, 4)}</b><br>{_plain(str(of.identity))}" for _, y, of in curve.points],
+                "text": [
+                    f"<b>{format_value(y, unit, 4)}</b><br>{_plain(str(of.identity))}" for _, y, of in curve.points
+                ],
                 "urls": [url.page("/trend", series=of.key) for _, _, of in curve.points],
             }
             for curve, name in zip(curves, names_apart([curve.series for curve in curves]), strict=True)

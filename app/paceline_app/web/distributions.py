@@ -24,8 +24,7 @@ _BARS = 44
 def samples(detail: RowDetail) -> Markup:
     """Trunk's runs and both sides' samples on one axis, over the band of trunk's noise."""
     row = detail.row
-    lanes = {"trunk": detail.trunk, "base": detail.base, "head": detail.head}
-    if not (lanes := {name: np.sort(values) for name, values in lanes.items() if values}):
+    if not (lanes := {name: np.sort(values) for name, values in detail.by_side.items() if values}):
         return Markup()
     band = [row.base * (1 - 2 * row.noise), row.base * (1 + 2 * row.noise)] if row.base and row.noise else []
     low, high = _extent(list(lanes.values()), band)
@@ -80,7 +79,9 @@ def histograms(by_side: Mapping[str, Histogram]) -> Markup:
                 '<rect class="of-{}" x="{:.2f}%" y="{}" width="{:.2f}%" height="{}"><title>{}: {:,.0f}</title></rect>'
             ).format(side, place * width, 16 + _BARS - height, width * 0.9, height, labels[first + place], count)
         middle = labels[(first + last) // 2] if last - first > 4 else ""
-        drawn += _figure(f"Latencies at the {side}", _BARS + 38, shapes + _ticks([labels[first], middle, labels[last]], _BARS + 31))
+        drawn += _figure(
+            f"Latencies at the {side}", _BARS + 38, shapes + _ticks([labels[first], middle, labels[last]], _BARS + 31)
+        )
     return drawn
 
 
@@ -105,4 +106,6 @@ def _ticks(labels: Sequence[str], height: int) -> Markup:
 
 
 def _figure(label: str, height: int, shapes: Markup) -> Markup:
-    return Markup('<svg class="distribution" height="{}" role="img" aria-label="{}">{}</svg>').format(height, label, shapes)
+    return Markup('<svg class="distribution" height="{}" role="img" aria-label="{}">{}</svg>').format(
+        height, label, shapes
+    )

@@ -34,7 +34,12 @@ templates = Environment(
     auto_reload=False,
 )
 templates.filters |= wording.FILTERS
-templates.globals |= {"draw": drawings, "distributions": distributions, "VERDICTS": get_args(Verdict), "STATES": get_args(State)}
+templates.globals |= {
+    "draw": drawings,
+    "distributions": distributions,
+    "VERDICTS": get_args(Verdict),
+    "STATES": get_args(State),
+}
 
 
 def render(

@@ -34,7 +34,9 @@ class SettingsForm(Fields):
             ignore="\n".join(policy.ignore),
             gate_verdicts=list(policy.gate.verdicts),
             gate_patterns="\n".join(policy.gate.patterns),
-            required="\n".join(f"{need.testbed}, {need.suite}" if need.suite else need.testbed for need in policy.required),
+            required="\n".join(
+                f"{need.testbed}, {need.suite}" if need.suite else need.testbed for need in policy.required
+            ),
         )
 
     def patch(self) -> dict[str, Any]:
@@ -46,7 +48,9 @@ class SettingsForm(Fields):
             "floors": [{"floor": _fraction(size, "floors"), "pattern": rest.lstrip("% ")} for size, _, rest in floors],
             "ignore": _lines(self.ignore),
             "gate": {"verdicts": self.gate_verdicts, "patterns": _lines(self.gate_patterns) or None},
-            "required": [{"testbed": testbed.strip(), "suite": suite.strip() or None} for testbed, _, suite in required],
+            "required": [
+                {"testbed": testbed.strip(), "suite": suite.strip() or None} for testbed, _, suite in required
+            ],
         }
         return {
             "public": self.public,

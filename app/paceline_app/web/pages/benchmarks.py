@@ -73,5 +73,12 @@ def scaling_page(request: Request, access: Reader, service: Served, view: Annota
     drawn = charts.scaling_charts(scaling, Urls(request, access.project), view.scale == "log")
     testbeds = list(dict.fromkeys(each.stream.testbed for each in namesakes))
     return render(
-        request, "scaling.html", access, with_plotly=bool(drawn), view=view, scaling=scaling, charts=drawn, testbeds=testbeds
+        request,
+        "scaling.html",
+        access,
+        with_plotly=bool(drawn),
+        view=view,
+        scaling=scaling,
+        charts=drawn,
+        testbeds=testbeds,
     )

@@ -6,16 +6,16 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from sqlalchemy import Connection
 
 from paceline.comparison import Row, Verdict
-from paceline.wire import Label, Name, Sha, Text
 from paceline.policy import Pattern
+from paceline.wire import Label, Name, Sha, Text
 from paceline_app import curation
-from paceline_app.analysis.series import Key
-from paceline_app.analysis.row_details import RowDetail
-from paceline_app.refusals import InvalidError, NoRunsError
 from paceline_app.access import Access, Maintainer, Reader
 from paceline_app.analysis import pivots, row_details, sheets
+from paceline_app.analysis.row_details import RowDetail
+from paceline_app.analysis.series import Key
 from paceline_app.analysis.sheets import Order, Sheet
 from paceline_app.api.parameters import PullNumber
+from paceline_app.refusals import InvalidError, NoRunsError
 from paceline_app.service import Served
 from paceline_app.store import pulls, revisions
 from paceline_app.web import tables
@@ -145,6 +145,6 @@ def _side_by_side(sheet: Sheet, rows: list[Row], view: SheetView) -> dict[str, A
 
 def _table_of(detail: RowDetail, table: str) -> list[Any]:
     if table == "samples":
-        sides = {"trunk": detail.trunk, "base": detail.base, "head": detail.head}
+        sides = detail.by_side
         return [{"side": side, "value": each, "unit": detail.row.unit} for side in sides for each in sides[side]]
     return detail.attached.functions if table == "functions" else detail.attached.operators

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from paceline_app.access import Reader, VisibleProjects
 from paceline_app.analysis import events, suites
+from paceline_app.bot.health import forge_status
 from paceline_app.service import Served
 from paceline_app.store import pulls, streams
 from paceline_app.store.events import count_open_regressions
@@ -28,6 +29,7 @@ def project_page(request: Request, access: Reader, service: Served) -> Response:
             connection, project, states=["new"], only_regressions=True, limit=_SHOWN + 1, changes_each=1
         )
         open_pulls = pulls.by_news(connection, project.id, "open", limit=_SHOWN + 1)
+        forge = forge_status(connection, project)
         reports = suites.list_suites(connection, project)
     return render(
         request,
@@ -36,6 +38,7 @@ def project_page(request: Request, access: Reader, service: Served) -> Response:
         events=untriaged,
         pulls=open_pulls,
         suites=reports,
+        forge=forge,
         shown=_SHOWN,
         service_url=(service.settings.public_url or str(request.base_url)).rstrip("/"),
     )

@@ -49,7 +49,9 @@ def run_list(request: Request, access: Reader, service: Served, view: Annotated[
         every = streams.of_project(connection, project.id)
     if view.format:
         return tables.export(view, "runs", reports)
-    return render(request, "runs.html", access, view=view, streams=every, paged=tables.page_of_window(reports, view, _RUNS))
+    return render(
+        request, "runs.html", access, view=view, streams=every, paged=tables.page_of_window(reports, view, _RUNS)
+    )
 
 
 @router.get("/run/{id}")

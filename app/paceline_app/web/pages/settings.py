@@ -12,6 +12,7 @@ from paceline_app.access import Access, Admin, Maintainer
 from paceline_app.analysis import series
 from paceline_app.analysis.series import Key
 from paceline_app.api.parameters import Id
+from paceline_app.bot.health import forge_status
 from paceline_app.links import Links
 from paceline_app.refusals import InvalidError
 from paceline_app.service import Served, Service
@@ -59,6 +60,7 @@ def _page(request: Request, access: Access, service: Service, status: int = 200,
             "joined": [(old.report(), old.continued().report()) for old in series.joined(connection, project)],
             "tokens": tokens.of_project(connection, project.id) if access.may_administer else [],
             "scopes": SCOPES,
+            "forge": forge_status(connection, project),
             "address": Links.for_request(request, project.name).project,
             **dict.fromkeys(("done", "problem", "secret", "rename")),
         }
