@@ -12,6 +12,7 @@ from paceline.errors import PacelineError
 COMMANDS = {
     "demo": ("paceline_worker.commands.demo", "Measure, store, compare, plot and comment, all on this machine."),
     "run": ("paceline_worker.commands.run", "Measure suites, and upload the results when a service is set."),
+    "ab": ("paceline_worker.commands.ab", "Measure two revisions in turn, and print the comparison."),
     "compare": ("paceline_worker.commands.compare", "Compare two result files, with no service."),
     "convert": ("paceline_worker.commands.convert", "Print another tool's results as a result file."),
     "upload": ("paceline_worker.commands.upload", "Convert result files and post them to the service."),

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from paceline.errors import PacelineError
 from paceline_worker.measuring.environment import without_credentials
@@ -27,8 +27,8 @@ spec = importlib.util.spec_from_file_location("_paceline_child", package)
 sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 importlib.import_module("_paceline_child.server").serve(int(requests), int(replies), import_path)
 """
-_CHILD_PACKAGE = Path(__file__).with_name("child") / "__init__.py"
-_START_TIMEOUT = 300.0  # Importing a CUDA build of torch from a cold network disk takes minutes.
+CHILD_PACKAGE = Path(__file__).with_name("child") / "__init__.py"
+START_TIMEOUT = 300.0  # Importing a CUDA build of torch from a cold network disk takes minutes.
 _EXIT_TIMEOUT = 5.0
 _POLL_INTERVAL = 0.25
 _KEPT_OUTPUT = 4000  # Bytes.
@@ -50,6 +50,20 @@ class Launch:
     on_output: Callable[[bytes], object] | None = None  # Is given whatever the suite prints.
 
 
+class Child(Protocol):
+    """A `Popen`, or a process that was forked by another."""
+
+    pid: int
+
+    def poll(self) -> int | None: ...
+    def wait(self, timeout: float | None = None) -> int: ...
+    def send_signal(self, number: int, /) -> None: ...
+
+
+def child_environment(launch: Launch, number: int) -> dict[str, str]:
+    return {"PYTHONHASHSEED": str(number + 1), **without_credentials(), **launch.variables}
+
+
 class MeasuringProcess:
     """Starts a process and waits until it has imported torch. Closing it ends all that the process started, too.
 
@@ -64,7 +78,7 @@ class MeasuringProcess:
         self.alive = True
         try:
             self._spawn(number)
-            self.facts: dict[str, str | None] = self._receive(_START_TIMEOUT)  # The versions of python, torch, cuda.
+            self.facts: dict[str, str | None] = self._receive(START_TIMEOUT)  # The versions of python, torch, cuda.
         except BenchmarkError as error:
             self.kill()
             if "No module named 'torch'" in str(error):
@@ -111,7 +125,7 @@ class MeasuringProcess:
         self._resources.close()
 
     def _spawn(self, number: int) -> None:
-        launch, keep = self._launch, self._resources
+        keep = self._resources
         with contextlib.ExitStack() as childs_ends:
             (child_requests, self._requests), (self._replies, child_replies) = os.pipe(), os.pipe()
             self._prints, child_prints = os.pipe()
@@ -119,23 +133,25 @@ class MeasuringProcess:
                 keep.callback(os.close, fd)
             for fd in (child_requests, child_replies, child_prints):
                 childs_ends.callback(os.close, fd)
-            arguments = map(
-                str, (_CHILD_PACKAGE, child_requests, child_replies, *map(Path.resolve, launch.import_path))
-            )
-            self._child = subprocess.Popen(
-                [launch.python, "-u", "-c", _BOOTSTRAP, *arguments],
-                cwd=launch.cwd,
-                env={"PYTHONHASHSEED": str(number + 1), **without_credentials(), **launch.variables},
-                stdin=subprocess.DEVNULL,
-                stdout=child_prints,
-                stderr=child_prints,
-                pass_fds=(child_requests, child_replies),
-                start_new_session=True,
-            )
+            self._child = self._start(number, child_requests, child_replies, child_prints)
         keep.callback(self._kill_group)
         self._selector = keep.enter_context(selectors.DefaultSelector())
         for fd in (self._replies, self._prints):
             self._selector.register(fd, selectors.EVENT_READ)
+
+    def _start(self, number: int, requests: int, replies: int, prints: int) -> Child:
+        launch = self._launch
+        arguments = map(str, (CHILD_PACKAGE, requests, replies, *map(Path.resolve, launch.import_path)))
+        return subprocess.Popen(
+            [launch.python, "-u", "-c", _BOOTSTRAP, *arguments],
+            cwd=launch.cwd,
+            env=child_environment(launch, number),
+            stdin=subprocess.DEVNULL,
+            stdout=prints,
+            stderr=prints,
+            pass_fds=(requests, replies),
+            start_new_session=True,
+        )
 
     def _kill_group(self) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):  # macOS refuses a group of only zombies.

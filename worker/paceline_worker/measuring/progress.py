@@ -11,7 +11,8 @@ from paceline_worker import terminal
 
 
 class ProgressDisplay:
-    def __init__(self, title: str, processes: int) -> None:
+    def __init__(self, title: str, processes: int | None) -> None:
+        """`processes` is None when they come in pairs, as many as it takes."""
         self._title, self._processes = title, processes
         self._logged_process: int | None = None
         console = Console(stderr=True)
@@ -40,7 +41,8 @@ class ProgressDisplay:
             self._bar.stop()
 
     def measuring(self, identity: Identity, process: int, done: int, total: int | None) -> None:
-        stage = f"{self._title}: process {process + 1} of {self._processes}"
+        count = f"process {process + 1} of {self._processes}" if self._processes else f"pair {process + 1}"
+        stage = f"{self._title}: {count}"
         name = terminal.printable(str(identity))
         self._bar.update(self._task, description=stage, completed=done, total=total, benchmark=name, refresh=True)
         if self._bar.disable and process != self._logged_process:

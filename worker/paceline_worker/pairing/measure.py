@@ -1,7 +1,6 @@
 """Measures two sides in fresh pairs of processes, until every benchmark is settled or the budget is spent."""
 
 import contextlib
-import functools
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -11,12 +10,13 @@ from pathlib import Path
 from paceline.verdicts.paired import is_settled
 from paceline.wire import Identity, ResultFile, Testbed
 from paceline_worker.facts import testbed_facts
-from paceline_worker.measuring.process import Launch, MeasuringProcess
+from paceline_worker.measuring.process import Launch
 from paceline_worker.measuring.runner import Observer
 from paceline_worker.measuring.suite import Suite
 from paceline_worker.pairing.plan import Plan
 from paceline_worker.pairing.sides import Side
 from paceline_worker.pairing.suite_pairs import SuitePairs
+from paceline_worker.pairing.templates import Pairs, Starter
 from paceline_worker.pairing.walker import Walker
 from paceline_worker.pairing.workspace import Workspace, make_workspace
 
@@ -38,21 +38,24 @@ def measure_suites(
     """As `measure_pair`, for suites that share one budget of time and one of false alarms."""
     started, deadline = datetime.now(UTC), time.monotonic() + plan.budget
     runs = [SuitePairs(suite, plan, observer) for suite in suites]
-    with tempfile.TemporaryDirectory(prefix="paceline-") as scratch:
+    with contextlib.ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paceline-"))).resolve()
         # The names are of one length, since even that can shift a process's memory.
         workspaces = [
-            make_workspace(side, head, suites, launch, Path(scratch, name).resolve())
+            make_workspace(side, head, suites, launch, scratch / name)
             for side, name in ((base, "base"), (head, "head"))
         ]
-        for position, run in enumerate(runs):
-            with _walkers(workspaces, position, 0) as (base_walker, head_walker):
-                facts = head_walker.process.facts
-                run.first_pair(base_walker, head_walker)
+        pairs = stack.enter_context(contextlib.closing(Pairs(*(workspace.launch for workspace in workspaces))))
+        with pairs.fresh() as starters:
+            for position, run in enumerate(runs):
+                with _walkers(workspaces, position, starters) as (base_walker, head_walker):
+                    facts = head_walker.process.facts
+                    run.first_pair(base_walker, head_walker)
         rows = plan.other_rows + sum(_rows(run, plan) for run in runs)
         while time.monotonic() < deadline and any(doubts := [_doubtful(run, plan, rows) for run in runs]):
-            for position, (run, doubtful) in enumerate(zip(runs, doubts, strict=True)):
-                if doubtful and time.monotonic() < deadline:
-                    with _walkers(workspaces, position, run.pairs) as (base_walker, head_walker):
+            with pairs.fresh() as starters:
+                for position, (run, doubtful) in enumerate(zip(runs, doubts, strict=True)):
+                    with _walkers(workspaces, position, starters) as (base_walker, head_walker):
                         run.further_pair(base_walker, head_walker, doubtful, deadline)
     return [
         ResultFile(
@@ -70,11 +73,9 @@ def measure_suites(
 
 
 @contextlib.contextmanager
-def _walkers(workspaces: Sequence[Workspace], suite: int, pair: int) -> Iterator[list[Walker]]:
+def _walkers(workspaces: Sequence[Workspace], suite: int, starters: Sequence[Starter]) -> Iterator[list[Walker]]:
     with contextlib.ExitStack() as stack:
-        walkers = [
-            Walker(one, one.suites[suite], functools.partial(MeasuringProcess, one.launch, pair)) for one in workspaces
-        ]
+        walkers = [Walker(one, one.suites[suite], start) for one, start in zip(workspaces, starters, strict=True)]
         for walker in walkers:
             stack.callback(walker.kill)
         yield walkers

@@ -8,12 +8,14 @@ from paceline.wire import Identity
 from paceline_worker.measuring.selection import matches
 from paceline_worker.sending.describe import DEFAULT_TESTBED
 
+DEFAULT_BUDGET = 100.0
+
 
 @dataclass(frozen=True)
 class Plan:
     patterns: Sequence[str] = ()  # As `-k` takes them.
     identities: Collection[Identity] | None = None  # Only these benchmarks, whichever of their metrics is named.
-    budget: float = 100.0  # Seconds. The first pair is always finished, so that every benchmark has a result.
+    budget: float = DEFAULT_BUDGET  # Seconds. The first pair is always finished, so that every benchmark has a result.
     policy: Policy = field(default_factory=Policy)  # For its floors, and the series that it ignores.
     testbed: str = DEFAULT_TESTBED  # For the policy's patterns.
     other_rows: int = 0  # The comparison's rows that are not measured here. They share its false-alarm budget.

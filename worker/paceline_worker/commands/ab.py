@@ -1,0 +1,175 @@
+"""`paceline ab`: measure two sides in turn, then print, save and upload the paired results."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from paceline.comparison import gate_exit_code
+from paceline.errors import PacelineError
+from paceline.policy import Policy
+from paceline.wire import ResultFile
+from paceline_worker.git import Repository
+from paceline_worker.measuring import options
+from paceline_worker.measuring.out_files import plan_out_files, write_out_file
+from paceline_worker.measuring.process import Launch
+from paceline_worker.measuring.progress import ProgressDisplay
+from paceline_worker.measuring.suite import Suite, find_suite, find_suites
+from paceline_worker.pairing.building import Build
+from paceline_worker.pairing.checkouts import Checkouts
+from paceline_worker.pairing.measure import measure_suites
+from paceline_worker.pairing.plan import DEFAULT_BUDGET, Plan
+from paceline_worker.pairing.reporting import Destination, compare_sides
+from paceline_worker.pairing.sides import Side
+from paceline_worker.sending.options import UploadOptions, comparison_options, upload_options
+from paceline_worker.terminal import note, print_comparison
+
+WORKING_TREE = "."
+
+
+@click.command()
+@click.argument("base_argument", metavar="BASE")
+@click.argument("head_argument", metavar="HEAD")
+@click.argument("suite_arguments", metavar="SUITE...", nargs=-1, required=True)
+@options.patterns_option
+@click.option(
+    "--budget",
+    type=options.Seconds(min=0),
+    default=DEFAULT_BUDGET,
+    show_default=True,
+    help="The most time to spend measuring. Every benchmark is measured at least once.",
+)
+@click.option(
+    "--min-pairs",
+    type=click.IntRange(1, 1000),
+    default=1,
+    help="Take this many pairs of processes even of what is settled, for narrower intervals.",
+)
+@click.option("--build", metavar="COMMAND", help="Run in each checkout, once. Default: `build` under [tool.paceline].")
+@click.option(
+    "--build-timeout",
+    type=options.Seconds(min=0, min_open=True),
+    default=Build.timeout,
+    show_default=True,
+    help="How long one build may take.",
+)
+@click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
+@click.option("--out", metavar="FILE", help="Save the paired results. Several suites get a file each, as with `run`.")
+@comparison_options
+@options.hang_timeout_option
+@options.show_output_option
+@upload_options
+@click.pass_context
+def command(
+    ctx: click.Context,
+    base_argument: str,
+    head_argument: str,
+    suite_arguments: tuple[str, ...],
+    patterns: tuple[str, ...],
+    budget: float,
+    min_pairs: int,
+    build: str | None,
+    build_timeout: float,
+    no_pin: bool,
+    out: str | None,
+    as_json: bool,
+    every_row: bool,
+    hang_timeout: float,
+    show_output: bool,
+    upload: UploadOptions,
+) -> None:
+    """Measure two versions in turn, and print the comparison. Exits with 1 on a regression or a new failure.
+
+    BASE and HEAD are each a git revision, `.` for the working tree as it is now, or the path of a Python interpreter.
+    Both are measured with HEAD's SUITE. Your working tree, index and branches are left alone.
+    """
+    settings = upload.settings
+    build = settings.get("build", str) if build is None else build
+    checkouts = Checkouts(build=Build(build, build_timeout) if build else None)
+    options.interrupt_on_termination()
+    with contextlib.ExitStack() as stack:
+        unopened = [_side(argument, checkouts) for argument in (base_argument, head_argument)]
+        head = stack.enter_context(unopened[1])
+        suites = _heads_suites(suite_arguments, head)
+        if upload.suite and len(suites) > 1:
+            raise PacelineError("--suite names one suite, and several were given: name their folder, or run each apart")
+        out_files = plan_out_files(out, [suite.name for suite in suites]) if out else {}
+        base = stack.enter_context(unopened[0])
+        destination = Destination.of(base, head, upload)
+        plan = Plan(
+            patterns=[pattern for pattern in patterns if pattern],
+            budget=budget,
+            policy=settings.get("policy", Policy) or Policy(),
+            testbed=destination.testbed,
+            least_pairs=min_pairs,
+            pin=not no_pin,
+        )
+        launch = Launch(
+            import_path=settings.get("import_path", list[Path]) or (),
+            cwd=_place_in(head) if head.folder else _place_in(base),
+            timeout=hang_timeout,
+            on_output=options.write_to_stderr if show_output else None,
+        )
+        with ProgressDisplay("Measuring in turn", processes=None) as progress:
+            measured = measure_suites(base, head, suites, plan, launch, progress)
+    if not measured:
+        raise PacelineError(f"-k {' -k '.join(patterns)} matches no benchmark of {', '.join(suite_arguments)}")
+
+    files = [destination.label(file) for file in measured]
+    for suite_name, file in zip((file.suite for file in measured), files, strict=True):
+        if out:
+            write_out_file(out_files[suite_name], file)
+            note(f"Wrote {out_files[suite_name]}")
+    comparison = compare_sides(_name(base, base_argument), _name(head, head_argument), measured, plan.policy)
+    print_comparison(comparison, as_json=as_json, every_row=every_row)
+    with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):  # The JSON must stand alone.
+        delivery = destination.deliver(files)
+    _check_something_ran(measured)
+    # With --gate the service has the last word, since it knows of accepted regressions and of other runs.
+    ctx.exit(delivery if upload.gate else gate_exit_code(comparison.status, upload.strict) or delivery)
+
+
+def _side(argument: str, checkouts: Checkouts) -> contextlib.AbstractContextManager[Side]:
+    """Checks the argument now, so that a slip in one does not cost the other's build."""
+    if argument == WORKING_TREE:
+        checkouts.commit("HEAD")
+        return checkouts.working_tree()
+    path = Path(argument)
+    if not Repository().resolve(argument) and path.is_file() and os.access(path, os.X_OK):
+        return contextlib.nullcontext(Side(python=str(path.absolute())))  # A link is not followed out of its venv.
+    checkouts.commit(argument)
+    return checkouts.revision(argument)
+
+
+def _name(side: Side, argument: str) -> str:
+    return side.commit.sha if side.commit else argument
+
+
+def _place_in(side: Side) -> Path | None:
+    """The working folder, relative to the top of the repository."""
+    return Path.cwd().resolve().relative_to(side.origin) if side.origin else None
+
+
+def _heads_suites(arguments: Sequence[str], head: Side) -> list[Suite]:
+    """A suite that the head does not have, such as one not yet committed, is taken from where it is named."""
+    return find_suites([_in_checkout(argument, head) or argument for argument in arguments])
+
+
+def _in_checkout(argument: str, side: Side) -> str | None:
+    path = Path(argument).resolve()
+    if not (side.folder and side.origin and path.is_relative_to(side.origin)):
+        return None
+    candidate = str(side.folder / path.relative_to(side.origin))
+    with contextlib.suppress(PacelineError):
+        find_suite(candidate)
+        return candidate
+    return None
+
+
+def _check_something_ran(files: Sequence[ResultFile]) -> None:
+    sides = (side for file in files for result in file.results for side in (result, result.baseline))
+    if not any(side and side.samples for side in sides):
+        raise PacelineError("nothing could be measured: every benchmark failed on both sides")

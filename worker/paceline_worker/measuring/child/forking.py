@@ -1,0 +1,79 @@
+"""A template process: it imports torch once, then forks a measuring process for each request.
+
+A request is one message on a socket: JSON, with four pipes. Three are the server's, and on the fourth go the new
+process's id and, when it has ended, its exit status.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import random
+import signal
+import socket
+import sys
+from typing import Any
+
+from .server import serve
+
+_LARGEST_MESSAGE = 1 << 17
+
+
+def serve_forks(socket_fd: int, import_path: list[str]) -> None:
+    channel = socket.socket(fileno=socket_fd)
+    sys.path[:0] = import_path
+    import torch.utils.benchmark  # noqa: F401  Nothing may ask about CUDA yet: its driver does not survive a fork.
+
+    del sys.path[: len(import_path)]
+    _padding = _unsettle_heap()
+    channel.send(json.dumps(sorted({name.partition(".")[0] for name in sys.modules})).encode())
+
+    reports: dict[int, int] = {}
+    signal.signal(signal.SIGCHLD, lambda *_: _report_ended(reports))
+    while True:
+        message, pipes, _, _ = socket.recv_fds(channel, _LARGEST_MESSAGE, 4)
+        if not message:
+            os._exit(0)
+        requests, replies, prints, report = pipes
+        if pid := os.fork():
+            for fd in (requests, replies, prints):
+                os.close(fd)
+            reports[pid] = report
+            _report_ended(reports)
+            continue
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        os.setsid()
+        os.write(report, b"%d\n" % os.getpid())
+        os.dup2(prints, 1)
+        os.dup2(prints, 2)
+        for fd in (prints, report, channel.detach(), *reports.values()):
+            os.close(fd)
+        _become(json.loads(message), requests, replies)
+        os._exit(1)
+
+
+def _become(launch: dict[str, Any], requests: int, replies: int) -> None:
+    os.chdir(launch["cwd"])
+    os.environ.update(launch["variables"])
+    serve(requests, replies, launch["import_path"])
+
+
+def _report_ended(reports: dict[int, int]) -> None:
+    for pid in list(reports):
+        with contextlib.suppress(ChildProcessError, BrokenPipeError):
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                with os.fdopen(reports.pop(pid), "w") as report:
+                    report.write(f"{os.waitstatus_to_exitcode(status)}\n")
+
+
+def _unsettle_heap() -> list[bytes]:
+    """Leave holes of random sizes in the heap.
+
+    The system randomises only whole pages. Without this, an unrelated edit could give a tensor a worse alignment in
+    every pair, and look like a regression.
+    """
+    chance = random.Random()
+    blocks = [bytes(int(2 ** chance.uniform(1, 16))) for _ in range(1000)]
+    return chance.sample(blocks, len(blocks) // 2)
