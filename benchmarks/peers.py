@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -15,21 +16,23 @@ from typing import NamedTuple
 from urllib.parse import urlencode
 
 import click
+import psutil
 from rich.console import Console
 from rich.table import Table
 from sqlalchemy import text
 
-from benchmarks.workload import Caller, Workload, median_seconds, name_of, resident_bytes, seconds, sha_of, time_of
+from benchmarks.workload import Caller, Stopwatch, Workload, name_of, peak_bytes, sha_of, time_of
 from paceline.units import format_value
 from paceline.wire import Result, ResultFile
 from tests.support.postgres import Postgres, find_binaries, free_port
 from tests.support.service import RemoteProject, Server
 
 W1 = Workload()
-_COMPARISONS, _HISTORIES = 15, 50
+_COMPARISONS, _HISTORIES = 15, 200
 
 Figures = dict[str, float]
-UNITS = {"ingest": "results/s", "comparison": "s", "history": "s", "bytes for each result": "B", "memory": "B"}
+UNITS = {"ingest": "results/s", "comparison": "s", "history": "s", "bytes for each result": "B", "peak memory": "B"}
+CPU_OPTION = click.option("--cpu", is_flag=True, help="Count the servers' processor time, for a busy machine.")
 
 
 class Contestant(NamedTuple):
@@ -52,21 +55,31 @@ def stored_bytes(server: Server) -> int:
         return int(connection.scalar(text(ours)))
 
 
-def measure_paceline(database_url: str) -> Figures:
+def stopwatch_of(server: Server, cpu: bool) -> Stopwatch:
+    if not cpu:
+        return Stopwatch()
+    if server.database.is_sqlite:
+        return Stopwatch([server.process.pid])
+    with server.database.engine.connect() as connection:
+        postgres = psutil.Process(connection.scalar(text("SELECT pg_backend_pid()"))).ppid()
+    return Stopwatch([server.process.pid, postgres])
+
+
+def measure_paceline(database_url: str, cpu: bool) -> Figures:
     bodies = [W1.run(commit) for commit in range(W1.commits)]
     last = W1.commits - 1
     with Server(database_url) as server:
-        call = caller_of(server.project())
-        ingest = W1.results / seconds(lambda: [call("/runs", body) for body in bodies])
+        call, watch = caller_of(server.project()), stopwatch_of(server, cpu)
+        ingest = W1.results / watch.total(lambda: [call("/runs", body) for body in bodies])
         call("/changes?fresh=true")  # So that background analysis does not run into the timings below.
         return {
             "ingest": ingest,
-            "comparison": median_seconds(
+            "comparison": watch.typical(
                 lambda back: call(f"/compare?base={sha_of(last - back - 1)}&head={sha_of(last - back)}"), _COMPARISONS
             ),
-            "history": median_seconds(lambda index: call(f"/history?name={name_of(index)}&testbed=m1"), _HISTORIES),
+            "history": watch.typical(lambda index: call(f"/history?name={name_of(index)}&testbed=m1"), _HISTORIES),
             "bytes for each result": stored_bytes(server) / W1.results,
-            "memory": resident_bytes(server.process.pid),
+            "peak memory": peak_bytes(server.process.pid),
         }
 
 
@@ -101,29 +114,30 @@ def _lnt_form(commit: int) -> bytes:
     return urlencode(form).encode()
 
 
-def measure_lnt(environment: Path, folder: Path) -> Figures:
+def measure_lnt(environment: Path, folder: Path, cpu: bool) -> Figures:
     bodies = [_lnt_form(commit) for commit in range(W1.commits)]
     port = free_port()
     with _serving_lnt(environment / "bin", folder / "lnt", port) as pid:
         call = Caller(port, headers={"Content-Type": "application/x-www-form-urlencoded"})
+        watch = Stopwatch([pid] if cpu else [])
 
         def history(index: int) -> None:
             if len(json.loads(call(f"/api/db_default/v4/nts/graph/1/{index + 1}/3"))) < W1.commits:
                 raise RuntimeError("LNT's history is incomplete")
 
         return {
-            "ingest": W1.results / seconds(lambda: [call("/db_default/v4/nts/submitRun", body) for body in bodies]),
-            "comparison": median_seconds(
+            "ingest": W1.results / watch.total(lambda: [call("/db_default/v4/nts/submitRun", body) for body in bodies]),
+            "comparison": watch.typical(
                 lambda back: call(f"/db_default/v4/nts/{W1.commits - back}?compare_to={W1.commits - back - 1}"),
                 _COMPARISONS,
             ),
-            "history": median_seconds(history, _HISTORIES),
+            "history": watch.typical(history, _HISTORIES),
             "bytes for each result": sum(path.stat().st_size for path in folder.glob("lnt/data/lnt.db*")) / W1.results,
-            "memory": resident_bytes(pid),
+            "peak memory": peak_bytes(pid),
         }
 
 
-def measure_floor(path: Path) -> Figures:
+def measure_floor(path: Path, cpu: bool) -> Figures:
     """Rows of packed samples, one durable transaction for each commit: no HTTP, JSON or validation."""
     runs = [list(W1.measurements(commit).values()) for commit in range(W1.commits)]
     with contextlib.closing(sqlite3.connect(path)) as connection:
@@ -138,7 +152,7 @@ def measure_floor(path: Path) -> Figures:
                     rows = [(run, series, array("d", samples).tobytes()) for series, samples in enumerate(results)]
                     connection.executemany("INSERT INTO results VALUES (?, ?, ?)", rows)
 
-        ingest = W1.results / seconds(insert_all)
+        ingest = W1.results / Stopwatch([os.getpid()] if cpu else []).total(insert_all)
     return {"ingest": ingest, "bytes for each result": path.stat().st_size / W1.results}
 
 
@@ -152,8 +166,8 @@ def measure_commands(folder: Path) -> Figures:
             subprocess.run([program, *arguments], env=environment, cwd=folder, check=True, capture_output=True)
 
         return {
-            "paceline --help": median_seconds(lambda _: run("--help"), 7),
-            "paceline upload": median_seconds(lambda repeat: run("upload", "run.json", "--key", str(repeat)), 7),
+            "paceline --help": Stopwatch().typical(lambda _: run("--help"), 7),
+            "paceline upload": Stopwatch().typical(lambda repeat: run("upload", "run.json", "--key", str(repeat)), 7),
         }
 
 
@@ -164,22 +178,32 @@ def _table(contestants: list[Contestant]) -> Table:
     return table
 
 
+def _leads(ours: Figures, theirs: Figures) -> str:
+    leads = {"ingest": ours["ingest"] / theirs["ingest"]}
+    leads |= {figure: theirs[figure] / ours[figure] for figure in ("comparison", "history")}
+    return ", ".join(f"{figure} {lead:.1f} times as fast" for figure, lead in leads.items())
+
+
 @click.command()
 @click.option(
     "--lnt", type=click.Path(exists=True, path_type=Path), help="A virtual environment with LNT and gunicorn."
 )
+@CPU_OPTION
 @click.option("--out", type=click.Path(path_type=Path), help="Write Paceline's figures as a result file, to upload.")
-def main(lnt: Path | None, out: Path | None) -> None:
+def main(lnt: Path | None, cpu: bool, out: Path | None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        ours = [Contestant("SQLite", measure_paceline(f"sqlite:///{folder}/paceline.db"))]
+        ours = [Contestant("SQLite", measure_paceline(f"sqlite:///{folder}/paceline.db", cpu))]
         if binaries := find_binaries():
             with Postgres(binaries, durable=True) as postgres:
-                ours.append(Contestant("Postgres", measure_paceline(postgres.new_database())))
-        others = [Contestant("LNT", measure_lnt(lnt, folder))] if lnt else []
-        others.append(Contestant("Bare sqlite3", measure_floor(folder / "floor.db")))
+                ours.append(Contestant("Postgres", measure_paceline(postgres.new_database(), cpu)))
+        others = [Contestant("LNT", measure_lnt(lnt, folder, cpu))] if lnt else []
+        others.append(Contestant("Bare sqlite3", measure_floor(folder / "floor.db", cpu)))
         commands = measure_commands(folder)
-    Console().print(_table(ours + others))
+    Console(width=110).print(_table(ours + others))
+    if lnt:
+        for name, figures in ours:
+            click.echo(f"On {name}, against LNT: {_leads(figures, others[0].figures)}")
     for command, duration in commands.items():
         click.echo(f"{command}: {format_value(duration, 's')}")
     if out:

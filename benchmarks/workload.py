@@ -1,17 +1,21 @@
 """Workload W1: 300 benchmarks × 10 samples × 100 commits, and a client that times a server on loopback."""
 
+import functools
 import hashlib
 import http.client
 import json
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import psutil
+
+from paceline.stats.gaps import Floats
 
 
 @dataclass(frozen=True)
@@ -19,17 +23,22 @@ class Workload:
     benchmarks: int = 300
     samples: int = 10
     commits: int = 100
+    steps: float = 0  # The share of the benchmarks that each commit slows by 20% for good.
 
     @property
     def results(self) -> int:
         return self.benchmarks * self.commits
 
-    def measurements(self, commit: int) -> dict[str, list[float]]:
-        """Seeded timings with 1% of noise between runs and 2% between samples."""
+    def timings(self, commit: int) -> Floats:
+        """Benchmarks by samples, seeded, with 1% of noise between runs and 2% between samples."""
         levels = np.random.default_rng(0).lognormal(-6, 2, (self.benchmarks, 1))
         noise = np.random.default_rng([1, commit])
-        values = levels * noise.normal(1, 0.01, levels.shape) * noise.normal(1, 0.02, (self.benchmarks, self.samples))
-        return {name_of(index): row for index, row in enumerate(values.tolist())}
+        if self.steps:
+            levels[np.random.default_rng(2).integers(0, round(1 / self.steps), self.benchmarks) < commit] *= 1.2
+        return levels * noise.normal(1, 0.01, levels.shape) * noise.normal(1, 0.02, (self.benchmarks, self.samples))
+
+    def measurements(self, commit: int) -> dict[str, list[float]]:
+        return {name_of(index): row for index, row in enumerate(self.timings(commit).tolist())}
 
     def run(self, commit: int, **fields: Any) -> bytes:
         """The body that uploads one commit to Paceline."""
@@ -75,18 +84,35 @@ class Caller:
         return reply
 
 
-def seconds(action: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    action()
-    return time.perf_counter() - start
+@dataclass(frozen=True)
+class Stopwatch:
+    """Times requests by the wall clock or, given the servers' processes, by the processor time that those spend."""
+
+    pids: Sequence[int] = ()
+
+    def total(self, action: Callable[[], object]) -> float:
+        start = self._now()
+        action()
+        return self._now() - start
+
+    def typical(self, action: Callable[[int], object], repeats: int) -> float:
+        """`action` gets the number of the repeat, so that it can ask something new each time and no cache answers."""
+        if self.pids:  # Processor time comes in ticks that are longer than a request, so this is a mean.
+            return self.total(lambda: [action(repeat) for repeat in range(repeats)]) / repeats
+        return statistics.median(self.total(functools.partial(action, repeat)) for repeat in range(repeats))
+
+    def _now(self) -> float:
+        if not self.pids:
+            return time.perf_counter()
+        return float(sum(sum(process.cpu_times()[:4]) for pid in self.pids for process in _tree(pid)))
 
 
-def median_seconds(action: Callable[[int], object], repeats: int) -> float:
-    """`action` gets the number of the repeat, so that it can ask something new each time and no cache answers."""
-    return statistics.median(seconds(lambda: action(repeat)) for repeat in range(repeats))  # noqa: B023
+def peak_bytes(pid: int) -> int:
+    """The most resident memory that the largest process in the tree has had. Only Linux tells."""
+    statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in _tree(pid))
+    return 1024 * max(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses)
 
 
-def resident_bytes(pid: int) -> int:
-    """Of the largest process in the tree: a supervisor that only waits is not counted."""
+def _tree(pid: int) -> list[psutil.Process]:
     root = psutil.Process(pid)
-    return int(max(process.memory_info().rss for process in [root, *root.children(recursive=True)]))
+    return [root, *root.children(recursive=True)]

@@ -32,8 +32,8 @@ def pack_all(slots: Sequence[int], results: Sequence[Result]) -> dict[int, packi
     return {number: packing.pack(members) for number, members in sorted(grouped.items())}
 
 
-def store(connection: Connection, run_id: int, slots: Sequence[int], results: Sequence[Result]) -> None:
-    blocks = pack_all(slots, results).items()
+def store_blocks(connection: Connection, run_id: int, by_number: Mapping[int, packing.Block]) -> None:
+    blocks = by_number.items()
     connection.execute(_INSERT_SUMMARIES, [{"run_id": run_id, "block": n, "data": b.summaries} for n, b in blocks])
     connection.execute(
         _INSERT_SAMPLES,
@@ -42,6 +42,10 @@ def store(connection: Connection, run_id: int, slots: Sequence[int], results: Se
             for n, b in blocks
         ],
     )
+
+
+def store(connection: Connection, run_id: int, slots: Sequence[int], results: Sequence[Result]) -> None:
+    store_blocks(connection, run_id, pack_all(slots, results))
     attached = [
         {"run_id": run_id, "slot": slot, "data": packing.compress(sides)}
         for slot, result in zip(slots, results, strict=True)
