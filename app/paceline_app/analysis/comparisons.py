@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sqlalchemy import Connection
+from sqlalchemy import Connection, bindparam
 
 from paceline.comparison import Baseline, Comparison
 from paceline.evidence import Evidence, RunMatrix
@@ -22,6 +22,9 @@ from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import runs as runs_table
 from paceline_app.store.streams import Stream
 from paceline_app.store.trunk import Measured
+
+_RUNS_AT = runs.counted_where(runs_table.c.sha == bindparam("sha"))
+_RUNS_OF_PULL_HEAD = runs.counted_where(runs_table.c.pull_head == bindparam("sha"))
 
 
 @dataclass(frozen=True)
@@ -79,9 +82,7 @@ def of_revisions(connection: Connection, project: Project, base_name: str, head_
     """Any two commits, branches or tags."""
     base = Base(connection, project, revisions.resolve(connection, project.id, base_name, "base"))
     head = revisions.resolve(connection, project.id, head_name, "head")
-    at_head = runs.counted(connection, project.id, runs_table.c.sha == head) or runs.counted(
-        connection, project.id, runs_table.c.pull_head == head
-    )
+    at_head = _RUNS_AT(connection, project.id, sha=head) or _RUNS_OF_PULL_HEAD(connection, project.id, sha=head)
     if not at_head:
         raise NoRunsError(f"head: commit {head[:12]} has no runs")
     parts, notes = [], []

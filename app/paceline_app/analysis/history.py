@@ -1,5 +1,6 @@
 """One benchmark's values through time."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from datetime import datetime
@@ -84,14 +85,15 @@ def of_columns(
     matrix = results.matrix(connection, known, [[run] for _, run in rows], columns)
     found = []
     for place, column in enumerate(columns):
-        values = matrix.values[:, place]
+        values = matrix.values[:, place].tolist()
         by_commit: dict[str, list[int]] = {}
-        for row in np.flatnonzero(~np.isnan(values)).tolist():
-            by_commit.setdefault(rows[row][0].sha, []).append(row)
+        for row, value in enumerate(values):
+            if not math.isnan(value):
+                by_commit.setdefault(rows[row][0].sha, []).append(row)
         points = []
         for its_rows in by_commit.values():
             commit, run = rows[its_rows[-1]]
-            value = statistics.median(values[row] for row in its_rows)
+            value = statistics.median(values[row] for row in its_rows) if len(its_rows) > 1 else values[its_rows[0]]
             points.append(
                 Point(commit=commit.sha, time=commit.when or run.started, value=value, title=commit.title, run=run.id)
             )

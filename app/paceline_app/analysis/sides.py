@@ -66,10 +66,10 @@ class Base:
         if pull_number is not None:
             is_head |= commits.c.pull_number == pull_number
         landed = select(commits.c.position).where(commits.c.project_id == self._project.id, is_head)
-        conditions = [trunk.after(self._route.junction)]
+        bounds = [trunk.after(self._route.junction)]
         if (end := self._connection.scalar(landed.order_by(commits.c.position).limit(1))) is not None:
-            conditions.append(commits.c.position < end)
-        return trunk.measured(self._connection, self._project, stream_id, *conditions, first=_LATER_COMMITS)
+            bounds.append(trunk.before(end))
+        return trunk.measured(self._connection, self._project, stream_id, *bounds, first=_LATER_COMMITS)
 
     def _history(self, stream_id: int, off_trunk: Sequence[Measured]) -> list[Measured]:
         junction, settings = self._route.junction, self._project.settings

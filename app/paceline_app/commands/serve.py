@@ -1,3 +1,4 @@
+import gc
 import logging
 import signal
 import socket
@@ -8,6 +9,7 @@ import click
 import uvicorn
 from fastapi import FastAPI
 from starlette.types import ASGIApp
+from threadpoolctl import threadpool_limits
 
 from paceline.errors import PacelineError
 from paceline_app.api.body import SmallBodies
@@ -37,6 +39,8 @@ def command(host: str, port: int, root_path: str | None, db: str | None) -> None
     settings = load_settings(db=db, root_path=root_path)
     logs.configure(settings)
     memory.share_one_heap()
+    # The matrices are small and requests already run side by side: BLAS's own threads only spin and wait.
+    threadpool_limits(1)
     service = Service(settings, open_database(settings.db))
     try:
         listener = _listen(host, port)
@@ -45,7 +49,9 @@ def command(host: str, port: int, root_path: str | None, db: str | None) -> None
         # Uvicorn raises the signal again once it has shut down.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         with retention.scheduled(service):
-            _Server(create_app(service), service).run([listener])
+            server = _Server(create_app(service), service)
+            gc.freeze()  # Modules and routes last for ever, so no collection needs to walk them.
+            server.run([listener])
     except KeyboardInterrupt:
         _log.info("Stopped")
     finally:

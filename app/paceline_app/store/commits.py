@@ -5,23 +5,23 @@ this a corrected commit date). Sorting by it follows ancestry where that is know
 the uploads came in.
 """
 
+import functools
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, fields, replace
 from datetime import datetime
+from typing import NamedTuple
 
-from sqlalchemy import Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, Executable, bindparam, insert, select, update
 
 from paceline import wire
 from paceline_app.refusals import InvalidError
+from paceline_app.store.membership import IsAmong
 from paceline_app.store.schema import commits
 
 _LANDED_FROM = re.compile(r"\(#(\d{1,9})\)\s*$|^Merge pull request #(\d{1,9})\b")
-_LOOKUP_SIZE = 10_000  # Both engines bound the parameters of one statement.
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(NamedTuple):
     sha: str
     parent: str | None = None
     time: datetime | None = None
@@ -35,21 +35,15 @@ class Commit:
         return self.time or self.first_measured
 
 
-COLUMNS = [commits.c[field.name] for field in fields(Commit)]
-_BY_SHA = select(*COLUMNS).where(
-    commits.c.project_id == bindparam("project"), commits.c.sha.in_(bindparam("shas", expanding=True))
-)
+COLUMNS = [commits.c[name] for name in Commit._fields]
+_BY_SHA = select(*COLUMNS).where(commits.c.project_id == bindparam("project"), IsAmong(commits.c.sha, "shas"))
 _INSERT = insert(commits)
 _UPDATE = update(commits).where(commits.c.project_id == bindparam("project"), commits.c.sha == bindparam("of"))
 
 
 def find_all(connection: Connection, project_id: int, shas: Collection[str]) -> dict[str, Commit]:
-    wanted = list(shas)
-    return {
-        row.sha: Commit(*row)
-        for start in range(0, len(wanted), _LOOKUP_SIZE)
-        for row in connection.execute(_BY_SHA, {"project": project_id, "shas": wanted[start : start + _LOOKUP_SIZE]})
-    }
+    rows = connection.execute(_BY_SHA, {"project": project_id, "shas": shas}) if shas else ()
+    return {commit.sha: commit for commit in map(Commit._make, rows)}
 
 
 def find(connection: Connection, project_id: int, sha: str) -> Commit | None:
@@ -70,11 +64,11 @@ def record(connection: Connection, project_id: int, commit: wire.Commit, measure
     outside = {each.parent for each in graph.values() if each.parent and each.parent not in graph}
     graph = _positioned(graph, find_all(connection, project_id, outside))
 
-    if new := [asdict(each) | {"project_id": project_id} for sha, each in graph.items() if sha not in stored]:
+    if new := [each._asdict() | {"project_id": project_id} for sha, each in graph.items() if sha not in stored]:
         connection.execute(_INSERT, new)
     changed = [each for sha, each in graph.items() if stored.get(sha, each) != each]
     if changed:
-        connection.execute(_UPDATE, [asdict(each) | {"project": project_id, "of": each.sha} for each in changed])
+        connection.execute(_UPDATE, [each._asdict() | {"project": project_id, "of": each.sha} for each in changed])
     moved_from = [stored[each.sha].position for each in changed if stored[each.sha].when]
     return min([graph[commit.sha].position, *moved_from])
 
@@ -83,7 +77,7 @@ def _linked(stored: Mapping[str, Commit], lineage: list[str]) -> dict[str, Commi
     graph = {}
     for sha, parent in zip(lineage, [*lineage[1:], None], strict=True):
         known = stored.get(sha) or Commit(sha)
-        graph[sha] = known if known.parent else replace(known, parent=parent)
+        graph[sha] = known if known.parent else known._replace(parent=parent)
         if graph[sha].parent != parent:
             break
     return graph
@@ -91,8 +85,7 @@ def _linked(stored: Mapping[str, Commit], lineage: list[str]) -> dict[str, Commi
 
 def _described(known: Commit, commit: wire.Commit, measured: datetime | None) -> Commit:
     landed = _LANDED_FROM.search(commit.title or "")
-    return replace(
-        known,
+    return known._replace(
         time=known.time or commit.time,
         first_measured=known.first_measured or measured,
         title=known.title or commit.title,
@@ -101,10 +94,15 @@ def _described(known: Commit, commit: wire.Commit, measured: datetime | None) ->
 
 
 def _descendants(connection: Connection, project_id: int, shas: list[str]) -> dict[str, Commit]:
-    children = select(*COLUMNS).where(commits.c.project_id == project_id)
-    found = children.where(commits.c.parent.in_(shas)).cte(recursive=True)
-    found = found.union(children.join(found, commits.c.parent == found.c.sha))
-    return {row.sha: Commit(*row) for row in connection.execute(select(found))}
+    rows = connection.execute(_descendants_query(), {"project": project_id, "shas": shas})
+    return {commit.sha: commit for commit in map(Commit._make, rows)}
+
+
+@functools.cache
+def _descendants_query() -> Executable:
+    children = select(*COLUMNS).where(commits.c.project_id == bindparam("project"))
+    found = children.where(IsAmong(commits.c.parent, "shas")).cte(recursive=True)
+    return select(found.union(children.join(found, commits.c.parent == found.c.sha)))
 
 
 def _positioned(graph: Mapping[str, Commit], fixed: Mapping[str, Commit]) -> dict[str, Commit]:
@@ -121,6 +119,6 @@ def _positioned(graph: Mapping[str, Commit], fixed: Mapping[str, Commit]) -> dic
             own = round(commit.when.timestamp() * 1e6) if commit.when else 0
             positions[commit.sha] = max(own, positions[commit.parent] + 1) if commit.parent else own
     return {
-        sha: commit if commit.position == positions[sha] else replace(commit, position=positions[sha])
+        sha: commit if commit.position == positions[sha] else commit._replace(position=positions[sha])
         for sha, commit in graph.items()
     }

@@ -1,25 +1,25 @@
 """Writing a run's results, and reading them back as matrices or in full."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, Select, bindparam, insert, select
+from sqlalchemy import Connection, Row, Select, insert, select
 
 from paceline.evidence import RunMatrix
 from paceline.wire import Result
 from paceline_app.store import packing
 from paceline_app.store.catalog import Catalog
+from paceline_app.store.membership import IsAmong
 from paceline_app.store.packing import BLOCK_SIZE
 from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import attachments, samples, summaries
 
-_RUNS_AT_ONCE = 5000  # Both engines bound the parameters of one statement.
+_BLOCKS_AT_ONCE = 1000
 _INSERT_SUMMARIES, _INSERT_SAMPLES = insert(summaries), insert(samples)
-_OF_RUNS = summaries.c.run_id.in_(bindparam("runs", expanding=True))
-_IN_BLOCKS = summaries.c.block.in_(bindparam("blocks", expanding=True))
-_SUMMARIES = select(summaries.c.run_id, summaries.c.block, summaries.c.data).where(_OF_RUNS)
+_SUMMARIES = select(summaries.c.run_id, summaries.c.block, summaries.c.data).where(IsAmong(summaries.c.run_id, "runs"))
 _BLOCKS = _SUMMARIES.add_columns(samples.c.counts, samples.c.data, samples.c.details).join(
     samples, (samples.c.run_id == summaries.c.run_id) & (samples.c.block == summaries.c.block)
 )
@@ -59,28 +59,27 @@ def matrix(
     connection: Connection, catalog: Catalog, rows: Sequence[Sequence[StoredRun]], columns: Sequence[int] | None = None
 ) -> RunMatrix:
     """One row for each group of runs in `rows`; one column for each of `columns` (default: every slot)."""
-    found = RunMatrix.blank(
-        [runs[0].sha for runs in rows],
-        [tuple(runs[0].host) for runs in rows],
-        len(catalog if columns is None else columns),
-    )
+    width = len(catalog if columns is None else columns)
+    found = RunMatrix.blank([runs[0].sha for runs in rows], [tuple(runs[0].host) for runs in rows], width)
     place_of, slots = catalog.columns, None
     if columns is not None:
         places = np.full(len(catalog), -1)
         places[list(columns)] = np.arange(len(columns))
-        place_of, slots = places[catalog.columns], catalog.slots_of(columns)
+        place_of = places[catalog.columns]
+        slots = np.flatnonzero(place_of >= 0).tolist()
     row_of = {run.id: index for index, runs in enumerate(rows) for run in runs}
     for blocks in _read_blocks(connection, _SUMMARIES, list(row_of), slots):
         run_ids, numbers, data = zip(*blocks, strict=True)
         entries = np.frombuffer(b"".join(data), packing.SUMMARY)
         sizes = [len(each) // packing.SUMMARY.itemsize for each in data]
         place = place_of[np.repeat(np.array(numbers) * BLOCK_SIZE, sizes) + entries["offset"]]
-        wanted = place >= 0
-        cells = np.repeat([row_of[run_id] for run_id in run_ids], sizes)[wanted], place[wanted]
-        values = entries["value"][wanted]
-        found.values[cells] = values
-        found.failed[cells] = np.isnan(values)
-        found.definitions[cells] = entries["definition"][wanted]
+        cells = np.repeat([row_of[run_id] * width for run_id in run_ids], sizes) + place
+        if columns is not None:
+            wanted = np.flatnonzero(place >= 0)
+            cells, entries = cells[wanted], entries.take(wanted)
+        found.values.ravel()[cells] = entries["value"]
+        found.failed.ravel()[cells] = np.isnan(entries["value"])
+        found.definitions.ravel()[cells] = entries["definition"]
     return found
 
 
@@ -116,12 +115,16 @@ def _read_blocks(
     connection: Connection, query: Select[*tuple[Any, ...]], run_ids: list[int], slots: Sequence[int] | None
 ) -> Iterator[Sequence[Row[*tuple[Any, ...]]]]:
     """Blocks in batches, so that memory holds the result and little more."""
-    parameters = {}
+    parameters = {"runs": run_ids}
     if slots is not None:
-        query, parameters = query.where(_IN_BLOCKS), {"blocks": sorted({slot // BLOCK_SIZE for slot in slots})}
-    for start in range(0, len(run_ids), _RUNS_AT_ONCE):
-        batch = {"runs": run_ids[start : start + _RUNS_AT_ONCE]}
-        yield from connection.execute(query, parameters | batch).partitions(2000)
+        query, parameters["blocks"] = _of_some_blocks(query), sorted({slot // BLOCK_SIZE for slot in slots})
+    if run_ids:
+        yield from connection.execute(query, parameters).partitions(_BLOCKS_AT_ONCE)
+
+
+@functools.cache
+def _of_some_blocks(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]:
+    return query.where(IsAmong(summaries.c.block, "blocks"))
 
 
 def _result(catalog: Catalog, slot: int, stored: dict[str, Any]) -> Result:

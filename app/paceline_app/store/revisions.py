@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import Connection, select, union
+from sqlalchemy import Connection, bindparam, select, union
 
 from paceline_app.refusals import InvalidError, NoRunsError
 from paceline_app.store import trunk
@@ -11,6 +11,15 @@ from paceline_app.store.schema import commits, runs
 
 _HEX = re.compile(r"[0-9a-fA-F]{4,64}")
 _SHORTEST_UPLOADED = 7
+_NAMED = [commits.c.sha, runs.c.sha, runs.c.pull_head]
+_IN_RANGE = union(
+    *(
+        select(sha).where(
+            sha.table.c.project_id == bindparam("project"), sha.between(bindparam("start"), bindparam("end"))
+        )
+        for sha in _NAMED
+    )
+).limit(20)
 
 
 def resolve(connection: Connection, project_id: int, revision: str, field: str) -> str:
@@ -48,13 +57,8 @@ def _matching(connection: Connection, project_id: int, text: str) -> set[str]:
     text = text.lower() if is_hex else text
     end = text + "g" if is_hex else text  # A range can use the index, where LIKE could not.
     shorter = [text[:length] for length in range(_SHORTEST_UPLOADED, min(len(text), 13))] if is_hex else []
-    named = [
-        (commits.c.project_id, commits.c.sha),
-        (runs.c.project_id, runs.c.sha),
-        (runs.c.project_id, runs.c.pull_head),
-    ]
-    longer = union(*(select(sha).where(project == project_id, sha.between(text, end)) for project, sha in named))
-    found = {sha for sha in connection.scalars(longer.limit(20)) if sha.startswith(text)}
+    longer = connection.scalars(_IN_RANGE, {"project": project_id, "start": text, "end": end})
+    found = {sha for sha in longer if sha.startswith(text)}
     if text in found:
         return {text}
     abbreviated = select(commits.c.sha).where(commits.c.project_id == project_id, commits.c.sha.in_(shorter))

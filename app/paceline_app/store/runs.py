@@ -1,6 +1,6 @@
 """Finding runs. Their results are in store/results.py."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -73,8 +73,17 @@ def arrived_after(connection: Connection, project_id: int, run_id: int, limit: i
 
 def counted(connection: Connection, project_id: int, *conditions: ColumnElement[bool]) -> list[StoredRun]:
     """The runs that meet the conditions and are not excluded, in the order in which they started."""
-    query = select(*COLUMNS).where(runs.c.project_id == project_id, COUNTED, *conditions)
-    return in_order(StoredRun(*row) for row in connection.execute(query))
+    return counted_where(*conditions)(connection, project_id)
+
+
+def counted_where(*conditions: ColumnElement[bool]) -> Callable[..., list[StoredRun]]:
+    """`counted` with its statement built once, which takes longer than running it. Keywords fill its parameters."""
+    query = select(*COLUMNS).where(runs.c.project_id == bindparam("project"), COUNTED, *conditions)
+
+    def find(connection: Connection, project_id: int, **values: object) -> list[StoredRun]:
+        return in_order(map(StoredRun._make, connection.execute(query, {"project": project_id, **values})))
+
+    return find
 
 
 def in_order(found: Iterable[StoredRun]) -> list[StoredRun]:
