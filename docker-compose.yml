@@ -52,6 +52,7 @@ services:
       context: .
       target: service
     restart: unless-stopped
+    stop_grace_period: 30s # The service gives open requests 20 seconds.
     init: true
     env_file:
       - path: service.env # Any further PACELINE_* settings, such as sign-in and forge credentials.

@@ -46,9 +46,18 @@ class Postgres(contextlib.AbstractContextManager["Postgres"]):
             self.stop()
         shutil.rmtree(self._folder)
 
-    def start(self) -> None:
+    def start(self, largest_file: int | None = None) -> None:
         options = f"-p {self.port} -h 127.0.0.1 -k {self._folder} -c fsync={'on' if self._durable else 'off'}"
-        self._run("pg_ctl", "start", "--wait", "--log", str(self._folder / "log"), "--options", options)
+        self._run(
+            "pg_ctl",
+            "start",
+            "--wait",
+            "--log",
+            str(self._folder / "log"),
+            "--options",
+            options,
+            largest_file=largest_file,
+        )
 
     def stop(self) -> None:
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
@@ -60,6 +69,8 @@ class Postgres(contextlib.AbstractContextManager["Postgres"]):
             connection.execute(f"CREATE DATABASE {name}")
         return f"postgresql+psycopg://paceline@127.0.0.1:{self.port}/{name}"
 
-    def _run(self, program: str, *arguments: str) -> None:
+    def _run(self, program: str, *arguments: str, largest_file: int | None = None) -> None:
         command = [str(self._binaries / program), "--pgdata", str(self._folder / "data"), *arguments]
+        if largest_file:
+            command = ["prlimit", f"--fsize={largest_file}", *command]
         subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)

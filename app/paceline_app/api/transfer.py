@@ -16,6 +16,7 @@ router = APIRouter(tags=["administration"])
 
 _GZIP = "application/gzip"
 _FILE: dict[str, Any] = {"content": {_GZIP: {"schema": {"type": "string", "format": "binary"}}}}
+_SENT_FILE = {"required": True, "content": dict.fromkeys((_GZIP, "application/octet-stream"), _FILE["content"][_GZIP])}
 _LINE_GROWTH = 8  # An exported run spells out the fields that its upload may have left to their defaults.
 
 
@@ -29,7 +30,7 @@ def export_project(access: Admin, service: Served) -> StreamingResponse:
     return StreamingResponse(export(service.database, access.project.id), media_type=_GZIP, headers=headers)
 
 
-@router.post("/restore", status_code=201, openapi_extra={"requestBody": _FILE | {"required": True}})
+@router.post("/restore", status_code=201, openapi_extra={"requestBody": _SENT_FILE})
 async def restore_project(access: Admin, service: Served, request: Request) -> Restored:
     """Fill this project, which must have no runs, from an export."""
     limit = SizeLimit(service.settings.max_restore_bytes, " (PACELINE_MAX_RESTORE_BYTES)")

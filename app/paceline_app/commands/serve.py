@@ -17,6 +17,7 @@ from paceline_app.application import create_app
 from paceline_app.commands.database import db_option
 from paceline_app.operations import logs, memory, retention
 from paceline_app.operations.admission import Admission
+from paceline_app.operations.headers import BoundedHeaders
 from paceline_app.operations.observing import Observed
 from paceline_app.operations.prefix import Prefixed
 from paceline_app.service import Service
@@ -66,6 +67,7 @@ class _Server(uvicorn.Server):
             _guarded(app, service),
             log_config=None,
             access_log=False,
+            http=BoundedHeaders,
             ws="none",
             forwarded_allow_ips=service.settings.trusted_proxies,
             timeout_keep_alive=_KEEP_ALIVE_SECONDS,

@@ -1,0 +1,184 @@
+import gzip
+import io
+import json
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from paceline.wire import Run
+from paceline_app.api import outline, run_parsing
+from paceline_app.ingest import store_run
+from paceline_app.refusals import RefusedError
+from paceline_app.store import catalog, projects
+from tests.support.load import sizes, wait_until
+from tests.support.runs import pull_run, trunk_run
+from tests.support.service import Server
+
+HEAD = b'{"commit": {"sha": "a"}, "branch": "main", "testbed": {"name": "cpu"}, "results": '
+RESULT = b'{"name": "a", "samples": [1]}'
+JSON = {"Content-Type": "application/json"}
+
+
+def many(item, count):
+    return b"[" + (item + b",") * (count - 1) + item + b"]"
+
+
+def attached(document):
+    return HEAD + b'[{"name": "a", "samples": [1], "attachments": {"a": %b}}]}' % document
+
+
+@pytest.mark.parametrize(
+    ("body", "status", "named"),
+    [
+        (lambda: attached(b"[" * 120 + b"]" * 120), 422, "100 levels"),
+        (lambda: b"[" * 10**6, 422, "100 levels"),
+        (lambda: HEAD + many(b"{}", 10**6) + b"}", 413, "80,000 results"),
+        (lambda: HEAD + many(b"{}", 70_000) + b"}", 422, "results[0].name"),
+        (lambda: attached(many(b"[]", 10**5)), 413, "50,000 objects"),
+        (lambda: attached(many(b"1", 5 * 10**6)), 413, "4,000,000 samples"),
+        (lambda: HEAD + b'[{"name": "a", "samples": %b}]}' % many(b"1", 10**6 + 1), 422, "1000000 items"),
+        (lambda: HEAD + b'[{"name": "%b", "samples": [1]}]}' % (b"n" * 1025), 422, "1024 characters"),
+    ],
+)
+def test_a_run_past_a_limit_is_refused_by_the_limits_name(sqlite_server, body, status, named):
+    project = sqlite_server.project()
+    response = project.request("POST", "/runs", content=body())
+    assert (response.status_code, named in response.json()["detail"]) == (status, True), response.text
+    assert project.get("/runs")["items"] == []
+
+
+def test_a_million_wrong_samples_are_one_error(sqlite_server):
+    body = HEAD + b'[{"name": "a", "samples": %b}]}' % many(b'""', 10**6)
+    assert len(sqlite_server.project().request("POST", "/runs", content=body).json()["errors"]) == 1
+
+
+def test_a_file_of_countless_parts_is_refused_unread(sqlite_server):
+    query = {"commit": "a", "branch": "main", "testbed": "cpu"}
+    response = sqlite_server.project().request(
+        "POST", "/files", params=query, content=gzip.compress(many(b"[]", 10**6))
+    )
+    assert (response.status_code, "500,000 objects" in response.text) == (413, True)
+
+
+def test_other_routes_take_only_small_bodies_whoever_sends_them(sqlite_server):
+    project = sqlite_server.project()
+    large = json.dumps({"trunk": "x" * 2**20}).encode()
+    packed = JSON | {"Content-Encoding": "gzip"}
+    for content, headers in [(large, JSON), (iter([large]), JSON), (gzip.compress(large), packed)]:
+        response = project.holding().request("PATCH", "/settings", content=content, headers=headers)
+        assert (response.status_code, "1,048,576 bytes" in response.text) == (413, True)
+    assert sqlite_server.http.post("/signin", data={"token": "x" * 2**20}).status_code == 413
+    assert "100 levels" in project.holding().request("PATCH", "/settings", content=b"[" * 5000, headers=JSON).text
+    small = gzip.compress(b'{"trunk": "master"}')
+    assert project.holding("admin").call("PATCH", "/settings", content=small, headers=packed)["trunk"] == "master"
+
+
+def test_endless_headers_are_cut_off(sqlite_server):
+    with socket.create_connection(("127.0.0.1", sqlite_server.port), timeout=30) as connection:
+        connection.sendall(b"GET /healthz HTTP/1.1\r\nLong: ".ljust(2**17 + 1, b"x"))
+        assert b"limit of 131,072 bytes" in connection.makefile("rb").read()
+
+
+@sizes("count", 3000, 50_000)
+def test_a_large_run_is_stored_whole(project, count):
+    results = [{"name": f"b{n}", "samples": [n + sample / 16 for sample in range(10)]} for n in range(count)]
+    [run_id] = project.upload(trunk_run(0, results))
+    assert [{"name": r["name"], "samples": r["samples"]} for r in project.get(f"/runs/{run_id}")["results"]] == results
+
+
+AWKWARD = st.text('"\\,:[]{}aé', min_size=1, max_size=6) | st.just('"results": [')
+
+
+@given(st.lists(AWKWARD, min_size=1, max_size=8, unique=True), AWKWARD, st.sampled_from([None, 1]), st.integers(1, 40))
+def test_a_run_parsed_in_pieces_is_the_run_parsed_whole(names, title, indent, size):
+    results = [{"name": name, "error": name, "attachments": {"results": [[name], {}]}} for name in names]
+    run = trunk_run(0, results, commit={"title": title}, testbed={"name": "cpu", "facts": {"results": [1]}}, key="k")
+    body = json.dumps(run, indent=indent).encode()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(outline, "_CHUNK", size)
+        patch.setattr(run_parsing, "_PIECE_BYTES", size * 4)
+        assert run_parsing.parse_run(io.BytesIO(body)) == Run.model_validate_json(body)
+
+
+@pytest.mark.parametrize(
+    ("results", "named"),
+    [
+        (b'[%b, {"name": "b", "samples": [-1]}]}' % RESULT, r"results\[1\].samples\[0\]"),
+        (b"[%b, %b]}" % (RESULT, RESULT), r"duplicate of results\[0\]"),
+        (b"[%b, ]}" % RESULT, "Invalid JSON"),
+        (b"[%b}}" % RESULT, "Invalid JSON"),
+        (b"[%b, " % RESULT, "cut off"),
+        (b'[%b], "results": [%b]}' % (RESULT, RESULT), "twice"),
+    ],
+)
+def test_a_mistake_in_a_later_piece_is_found(results, named, monkeypatch):
+    monkeypatch.setattr(run_parsing, "_PIECE_BYTES", 1)
+    with pytest.raises(RefusedError, match=named):
+        run_parsing.parse_run(io.BytesIO(HEAD + results))
+
+
+def test_a_streams_series_are_bounded_and_pull_requests_leave_room_for_trunk(server, monkeypatch):
+    monkeypatch.setattr(catalog, "MAX_STREAM_SERIES", 4)
+    monkeypatch.setattr(catalog, "_MAX_PROPOSED_SERIES", 2)
+    name = server.project().name
+    with server.database.read() as connection:
+        project = projects.named(connection, name)
+
+    def store(run):
+        store_run(server.database, project, Run.model_validate(run), max_series=100)
+
+    store(pull_run(1, 0, {"a": 1.0, "b": 1.0}))
+    with pytest.raises(RefusedError, match="2 series that only pull requests"):
+        store(pull_run(2, 0, {"c": 1.0}))
+    store(trunk_run(0, {"c": 1.0, "d": 1.0}))
+    with pytest.raises(RefusedError, match="4 series in one suite"):
+        store(trunk_run(1, {"e": 1.0}))
+
+
+@pytest.fixture(scope="module")
+def strict(tmp_path_factory):
+    limits = {"SERIES": 3, "RESTORE_BYTES": 100, "REQUEST_RATE": 1, "ANONYMOUS_RATE": 0.5, "OPEN_REQUESTS": 3}
+    env = {f"PACELINE_MAX_{name}": str(value) for name, value in limits.items()}
+    with Server(f"sqlite:///{tmp_path_factory.mktemp('strict')}/paceline.db", env) as server:
+        yield server
+
+
+def test_a_project_at_its_limit_of_series_still_takes_the_ones_that_it_has(strict):
+    project = strict.project()
+    project.upload(trunk_run(0, {"a": 1.0, "b": 1.0}), trunk_run(0, {"a": 1.0}, suite="other"))
+    response = project.request("POST", "/runs", json=trunk_run(1, {"a": 1.0, "c": 1.0}))
+    assert (response.status_code, "PACELINE_MAX_SERIES" in response.text) == (422, True)
+    project.upload(trunk_run(1, {"a": 1.0, "b": 1.0}))
+
+
+def test_a_restore_has_a_limit_of_its_own(strict):
+    response = strict.project().holding("admin").request("POST", "/restore", content=iter([b"x" * 101]))
+    assert (response.status_code, "PACELINE_MAX_RESTORE_BYTES" in response.text) == (413, True)
+
+
+def until_refused(project):
+    return next(r for r in (project.request("GET", "/runs") for _ in range(100)) if r.status_code == 429)
+
+
+def test_each_caller_spends_only_its_own_rate(strict):
+    project, other = strict.project(public=True), strict.project()
+    assert "PACELINE_MAX_ANONYMOUS_RATE" in until_refused(project.holding()).text
+    guessing = {"Authorization": "Bearer made-up"}
+    assert 429 in [project.request("GET", "/runs", headers=guessing).status_code for _ in range(3)]
+    project.get("/runs")
+    refusal = until_refused(project)
+    assert ("PACELINE_MAX_REQUEST_RATE" in refusal.text, refusal.headers["Retry-After"]) == (True, "1")
+    other.get("/runs")
+    assert strict.http.get("/healthz").is_success
+    wait_until(lambda: project.request("GET", "/runs").is_success)
+
+
+def test_too_many_waiting_requests_are_refused(strict):
+    project = strict.project()
+    with ThreadPoolExecutor(4) as pool, strict.database.write():
+        sent = [pool.submit(project.request, "POST", "/runs", json=trunk_run(n, {"a": 1.0})) for n in range(4)]
+        wait_until(lambda: any(future.done() for future in sent))
+    assert sorted(future.result().status_code for future in sent) == [201, 201, 201, 429]
