@@ -26,7 +26,7 @@ def change_settings(database: Database, project: Project, patch: Mapping[str, An
         except ValidationError as error:
             raise InvalidError.from_validation(error.errors()) from None
         projects.save_settings(connection, project.id, after)
-        if (before.trunk, before.policy) != (after.trunk, after.policy):
+        if (before.trunk, before.policy, before.workers) != (after.trunk, after.policy, after.workers):
             for stream in streams.of_project(connection, project.id):
                 triggers.trunk_changed(connection, project, stream.id)
             for number in pulls.active(connection, project.id):
@@ -76,6 +76,7 @@ def triage(database: Database, project: Project, event_id: int, state: State, no
     """Set an event's state. Without a note, the earlier one stays."""
     with database.write(project.id) as connection:
         events.set_triage(connection, project.id, event_id, state, note, author)
+        triggers.trunk_jobs_changed(connection, project)
 
 
 def set_muted(database: Database, project: Project, pattern: str, muted: bool) -> None:

@@ -23,18 +23,27 @@ class Stored(NamedTuple):
 def store_run(
     database: Database, project: Project, run: Run, *, trusted: bool = True, max_series: int | None = None
 ) -> Stored:
-    digest = _digest(run)
-    key = run.key or digest.hex()
+    digest = _digest(run)  # Before the lock, since it takes a while.
     with database.write(project.id) as connection:
-        if earlier := runs.with_key(connection, project.id, key):
-            if earlier[1] != digest:
-                message = f"run {earlier[0]} has the key {key!r} and other contents; give each run its own key"
-                raise ConflictError.at("key", message)
-            return Stored(earlier[0], is_new=False)
-        return Stored(
-            _insert(connection, project, run, {"key": key, "digest": digest, "trusted": trusted}, max_series),
-            is_new=True,
-        )
+        return _store(connection, project, run, digest, trusted, max_series)
+
+
+def store_in(connection: Connection, project: Project, run: Run, *, trusted: bool, max_series: int | None) -> Stored:
+    """As part of a transaction that holds the project's write lock."""
+    return _store(connection, project, run, _digest(run), trusted, max_series)
+
+
+def _store(
+    connection: Connection, project: Project, run: Run, digest: bytes, trusted: bool, max_series: int | None
+) -> Stored:
+    key = run.key or digest.hex()
+    if earlier := runs.with_key(connection, project.id, key):
+        if earlier[1] != digest:
+            message = f"run {earlier[0]} has the key {key!r} and other contents; give each run its own key"
+            raise ConflictError.at("key", message)
+        return Stored(earlier[0], is_new=False)
+    values = {"key": key, "digest": digest, "trusted": trusted}
+    return Stored(_insert(connection, project, run, values, max_series), is_new=True)
 
 
 def _digest(run: Run) -> bytes:
@@ -60,13 +69,13 @@ def _insert(connection: Connection, project: Project, run: Run, values: dict[str
     run_id = runs.add(connection, values)
     results.store(connection, run_id, slots, run.results)
     if run.pull:
-        pulls.touch(connection, project.id, run.pull.number, run.pull.title)
+        pulls.touch(connection, project.id, run.pull.number, run.pull.title, bool(run.pull.from_fork))
         triggers.pull_changed(connection, project, run.pull.number)
     else:
         position = commits.record(connection, project.id, run.commit, started if run.purpose == "regular" else None)
         if run.branch == project.settings.trunk and run.purpose == "regular":
             triggers.trunk_changed(connection, project, stream.id, position)
-        else:
+        elif run.purpose != "bisect":
             triggers.project_changed(connection, project)
     return run_id
 

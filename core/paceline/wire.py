@@ -236,6 +236,7 @@ class Pull(WireModel):
     )
     head: Sha | None = Field(None, description="The pull request's own head. Default: `commit.sha`.")
     target: Label | None = Field(None, description="The branch that it aims at.")
+    from_fork: bool | None = Field(None, description="Then workers run its commits only once they are approved.")
     title: Text | None = None
 
 

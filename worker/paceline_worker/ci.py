@@ -23,6 +23,7 @@ class CiPull:
     target_tip: str | None = None  # Where the target stood; newer than the merge base if it has moved on.
     merge_base: str | None = None
     title: str | None = None
+    from_fork: bool = False
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class CiJob:
     url: str | None  # The same for every attempt, so that a file uploaded again by a re-run is stored once.
     pull: CiPull | None = None
     forwards: bool = False  # The job passes on another workflow's results, so its checkout is not what was measured.
+    forwards_fork: bool = False  # Those results are a fork's, of which GitHub names no pull request.
 
 
 def current_job() -> CiJob | None:
@@ -81,8 +83,15 @@ def _github_event(path: str | None) -> dict[str, Any]:
 
 def _github_pull(pull: Mapping[str, Any], merge: str | None = None, number: int | None = None) -> CiPull:
     head, base = pull.get("head", {}), pull.get("base", {})
+    source, target = ((side.get("repo") or {}).get("id") for side in (head, base))  # A deleted fork's is null.
     return CiPull(
-        number or pull["number"], head.get("sha"), merge, base.get("ref"), base.get("sha"), title=pull.get("title")
+        number or pull["number"],
+        head.get("sha"),
+        merge,
+        base.get("ref"),
+        base.get("sha"),
+        title=pull.get("title"),
+        from_fork=source != target,
     )
 
 
@@ -92,7 +101,9 @@ def _forwarded_job(run: Mapping[str, Any], repository: str | None) -> CiJob:
         branch = f"{source}:{branch}"  # A fork's `main` is not trunk.
     pulls = run.get("pull_requests") if str(run.get("event")).startswith("pull_request") else None
     pull = _github_pull(pulls[0]) if pulls else None
-    return CiJob(run.get("head_sha"), branch, run.get("html_url"), pull, forwards=True)
+    return CiJob(
+        run.get("head_sha"), branch, run.get("html_url"), pull, forwards=True, forwards_fork=source != repository
+    )
 
 
 def _gitlab_job(variables: Mapping[str, str]) -> CiJob:
@@ -112,5 +123,6 @@ def _gitlab_job(variables: Mapping[str, str]) -> CiJob:
         target_tip=request.get("TARGET_BRANCH_SHA"),
         merge_base=request.get("DIFF_BASE_SHA"),
         title=request.get("TITLE"),
+        from_fork=request.get("SOURCE_PROJECT_ID") != request.get("PROJECT_ID"),
     )
     return CiJob(sha, request.get("SOURCE_BRANCH_NAME", f"pull/{pull.number}"), url, pull)

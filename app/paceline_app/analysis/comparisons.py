@@ -3,7 +3,8 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 from sqlalchemy import Connection, bindparam
@@ -13,6 +14,8 @@ from paceline.evidence import Evidence, RunMatrix
 from paceline.verdicts import judge
 from paceline.wire import Result
 from paceline_app.analysis.sides import Base, BaseSide, awaited_shards, base_ancestors
+from paceline_app.fleet import needs
+from paceline_app.fleet.needs import Needs
 from paceline_app.refusals import NoRunsError
 from paceline_app.store import catalog, pulls, results, revisions, runs, streams, trunk
 from paceline_app.store.catalog import Catalog
@@ -25,6 +28,7 @@ from paceline_app.store.trunk import Measured
 
 _RUNS_AT = runs.counted_where(runs_table.c.sha == bindparam("sha"))
 _RUNS_OF_PULL_HEAD = runs.counted_where(runs_table.c.pull_head == bindparam("sha"))
+_FORGE_LAG = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,46 @@ class Compared:
 
     comparison: Comparison
     parts: dict[tuple[str, str], Part]  # By testbed and suite.
+    needs: Needs = field(default_factory=Needs)  # What workers are to measure for it.
 
 
 def of_pull(connection: Connection, project: Project, number: int, head: str | None = None) -> Compared:
     """A pull request's newest head, or the given one, against its base."""
     all_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
-    if head is None:
-        head = newest_head(pulls.find(connection, project.id, number), all_runs)
+    pull = pulls.find(connection, project.id, number)
+    compared = _of_push(connection, project, number, head or newest_head(pull, all_runs), all_runs)
+    if not (pull and pull.is_active and _is_current(pull, compared.comparison.head, all_runs)):
+        return compared
+    comparison, wanted = needs.with_needs(connection, project, pull, compared.comparison, measured_streams(compared))
+    return replace(compared, comparison=comparison, needs=wanted)
+
+
+def needs_without_runs(connection: Connection, project: Project, number: int) -> Needs:
+    pull = pulls.find(connection, project.id, number)
+    if not (pull and pull.is_active and pull.forge_head):
+        return Needs()
+    return needs.with_needs(connection, project, pull, Comparison.of("", pull.forge_head, []), [])[1]
+
+
+def measured_streams(compared: Compared) -> list[needs.Measured]:
+    return [
+        needs.Measured(
+            place, part.head_runs, _newest_regular(part.head_runs), _lacks_baseline(part), bool(part.base.runs)
+        )
+        for place, part in compared.parts.items()
+    ]
+
+
+def _is_current(pull: pulls.Pull, head: str, its_runs: Sequence[StoredRun]) -> bool:
+    """The newest push. A run can arrive before the forge's news of it, and must not be judged unconfirmed meanwhile."""
+    last = _newest_regular(its_runs)
+    is_fresh = datetime.now(UTC) - last.received < _FORGE_LAG and "gh-readonly-queue/" not in last.branch
+    return _same_commit(head, newest_head(pull, its_runs) or "") or (head == last.pull_head and is_fresh)
+
+
+def _of_push(
+    connection: Connection, project: Project, number: int, head: str | None, all_runs: Sequence[StoredRun]
+) -> Compared:
     head_runs = [run for run in all_runs if head and _is_run_of(run, head)]
     if not head_runs:
         return _awaited(project, number, head, all_runs)
@@ -187,9 +224,13 @@ def _paired(
     return dict(found)
 
 
+def _lacks_baseline(part: Part) -> bool:
+    return not (part.base.exact or (part.evidence.paired and not np.isfinite(part.evidence.head.values).any()))
+
+
 def _baseline_notes(part: Part, base: Base) -> list[str]:
     where = f"{part.stream.testbed}/{part.stream.suite}"
-    if part.base.exact or (part.evidence.paired and not np.isfinite(part.evidence.head.values).any()):
+    if not _lacks_baseline(part):
         return []
     if part.base.sha:
         return [f"On {where}, {base.sha[:7]} was not measured, so the baseline is the earlier {part.base.sha[:7]}."]

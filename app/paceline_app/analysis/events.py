@@ -13,7 +13,7 @@ from paceline.units import Better
 from paceline.wire import Identity
 from paceline_app.refusals import NotFoundError
 from paceline_app.store import catalog, commits, events, streams
-from paceline_app.store.changes import Kind
+from paceline_app.store.changes import Bisection, Kind
 from paceline_app.store.events import Event, EventChange, State
 from paceline_app.store.projects import Project
 from paceline_app.store.schema import changes as changes_table
@@ -29,7 +29,7 @@ class ChangeReport(BaseModel):
     unit: str
     better: Better
     kind: Kind
-    commit: str = Field(description="The first measured commit at the new level.")
+    commit: str = Field(description="The first commit at the new level: the culprit once bisected, else as measured.")
     previous: str = Field(description="The last at the old level. The cause lies after it, up to `commit`.")
     before: float
     after: float
@@ -38,6 +38,8 @@ class ChangeReport(BaseModel):
     regression: bool = Field(description="For the worse, and neither muted nor caused by editing the benchmark.")
     facts_changed: dict[str, Any] = Field(description="Testbed facts that changed with it, each as [before, after].")
     recovered: str | None = Field(description="The commit at which the level returned.")
+    first_measured: str = Field(description="The first commit at the new level that has a point in the history.")
+    bisection: Bisection | None
     event: int
     state: State
 
@@ -55,6 +57,7 @@ class EventReport(BaseModel):
     pull_number: int | None = Field(description="The pull request that the commit landed from.")
     previous: str = Field(description="The newest commit at which a series was still at its old level.")
     is_range: bool = Field(description="Whether commits that were not measured may lie between the two.")
+    bisection: Bisection | None = Field(description="That of the largest regression, if all of them ended alike.")
     state: State
     note: str | None
     triaged_by: str | None
@@ -123,17 +126,25 @@ def _event_reports(
     for each in events.changes_of(connection, project.id, events_table.c.id.in_([event.id for event in found])):
         by_event[each.event_id].append(each)
     shas = {event.sha for event in found} | {each.change.previous_sha for own in by_event.values() for each in own}
+    bisections = {event.id: _shared_bisection(by_event[event.id]) for event in found}
+    shas |= {bisection.commit for bisection in bisections.values() if bisection}
     graph = commits.find_all(connection, project.id, shas)
     reports = []
     for event in found:
         own = sorted(by_event[event.id], key=_importance, reverse=True)
         previous = max({each.change.previous_sha for each in own}, key=lambda sha: graph[sha].position)
+        if (bisection := bisections[event.id]) and bisection.narrows and (culprit := graph.get(bisection.commit)):
+            previous = bisection.previous
+            event = event._replace(
+                sha=culprit.sha, title=culprit.title, pull_number=culprit.pull_number, time=culprit.when or event.time
+            )
         reports.append(
             EventReport(
                 **event._asdict(),
                 commit=event.sha,
                 previous=previous,
                 is_range=graph[event.sha].parent != previous,
+                bisection=bisection,
                 series_count=len(own),
                 regression_count=sum(each.change.regression for each in own),
                 facts_changed={name: pair for each in own for name, pair in each.change.facts_changed.items()},
@@ -141,6 +152,15 @@ def _event_reports(
             )
         )
     return reports
+
+
+def _shared_bisection(own: Sequence[EventChange]) -> Bisection | None:
+    """One culprit speaks for the event unless another series has its own; any other outcome, only if all have it."""
+    worse = [each.change for each in sorted(own, key=_importance, reverse=True) if each.change.regression]
+    ended = [Bisection(**change.bisection) for change in worse if change.bisection]
+    if narrowed := [each for each in ended if each.narrows]:
+        return narrowed[0] if len({(each.previous, each.commit) for each in narrowed}) == 1 else None
+    return ended[0] if len(ended) == len(worse) and len({each.outcome for each in ended}) == 1 else None
 
 
 def _importance(found: EventChange) -> tuple[bool, float]:
@@ -155,6 +175,8 @@ def _reports(connection: Connection, project: Project, found: Sequence[EventChan
     reports = []
     for event_id, state, stream_id, change in found:
         identity, unit, better, _ = catalogs[stream_id].series[change.slot]
+        bisection = Bisection(**change.bisection) if change.bisection else None
+        pinned = bisection if bisection and bisection.narrows else None
         reports.append(
             ChangeReport(
                 **change._asdict(),
@@ -165,8 +187,9 @@ def _reports(connection: Connection, project: Project, found: Sequence[EventChan
                 metric=identity.metric,
                 unit=unit,
                 better=better,
-                commit=change.sha,
-                previous=change.previous_sha,
+                commit=pinned.commit if pinned else change.sha,
+                previous=pinned.previous if pinned else change.previous_sha,
+                first_measured=change.sha,
                 change=change.after / change.before - 1 if change.before else None,
                 recovered=change.recovered_sha,
                 event=event_id,

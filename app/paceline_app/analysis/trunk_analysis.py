@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 from paceline_app.analysis.trunk_changes import TrunkHistory
 from paceline_app.jobs import triggers
 from paceline_app.store import changes, events, projects, streams
-from paceline_app.store.changes import EventKey, StoredChange
+from paceline_app.store.changes import Bisection, EventKey, StoredChange
 from paceline_app.store.database import Database
 from paceline_app.store.events import AcceptedChange
 from paceline_app.store.projects import Project
@@ -37,7 +37,7 @@ def _analyse(database: Database, project: Project, stream_id: int) -> bool:
             return True
         history = TrunkHistory(connection, projects.get(connection, project.id), stream)
         known = changes.of_stream(connection, stream_id)
-        found = history.changes(known)
+        found = _with_bisections(history, known, history.changes(known))
     removed, added = _only_in(known, found), _only_in(found, known)
     origins = _origins(history, removed, added)
     with database.write(project.id) as connection:
@@ -50,6 +50,21 @@ def _analyse(database: Database, project: Project, stream_id: int) -> bool:
             _carry_acceptances(connection, project)
             triggers.events_changed(connection, project)
     return True
+
+
+def _with_bisections(history: TrunkHistory, known: list[StoredChange], found: list[StoredChange]) -> list[StoredChange]:
+    """A culprit stays with its change, even if that is now placed a little differently: the workers' word is better."""
+    of_slot = defaultdict(list)
+    for index, change in enumerate(found):
+        of_slot[change.slot].append(index)
+    for old in known:
+        if old.bisection:
+            same = [index for index in of_slot[old.slot] if history.is_same(old, found[index])]
+            unmoved = [i for i in same if (found[i].previous_sha, found[i].sha) == (old.previous_sha, old.sha)]
+            heirs = unmoved or (same if Bisection(**old.bisection).narrows else [])
+            if heirs and (unmoved or found[heirs[0]].bisection is None):
+                found[heirs[0]] = found[heirs[0]]._replace(bisection=old.bisection)
+    return found
 
 
 def _only_in(these: list[StoredChange], those: list[StoredChange]) -> list[StoredChange]:

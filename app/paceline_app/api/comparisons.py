@@ -15,6 +15,7 @@ from paceline_app.access import Maintainer, Reader
 from paceline_app.analysis import comparisons
 from paceline_app.api.parameters import Cursor, Limit, Page, PullNumber, page_of
 from paceline_app.bot.comment import render_comment
+from paceline_app.fleet import planning
 from paceline_app.links import Links
 from paceline_app.service import Served
 from paceline_app.store import pulls
@@ -64,7 +65,10 @@ def list_pulls(access: Reader, service: Served, limit: Limit = 100, cursor: Curs
 def get_pull(access: Reader, service: Served, number: PullNumber, head: _Head = None) -> Comparison:
     """The newest head against the merge base, with every run accepted so far."""
     with service.database.read() as connection:
-        return comparisons.of_pull(connection, access.project, number, head).comparison
+        compared = comparisons.of_pull(connection, access.project, number, head)
+    if compared.comparison.status == "pending":  # A gate must never wait for a job that nothing queues.
+        planning.place_orders(service.database, access.project, compared.needs)
+    return compared.comparison
 
 
 @router.get("/pulls/{number}/comment", response_class=MarkdownResponse)

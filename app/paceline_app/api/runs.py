@@ -23,7 +23,7 @@ from paceline_app.store import runs
 router = APIRouter(tags=["runs"])
 
 # The handler validates the bytes itself: that is twice as fast, and happens only once the token has been checked.
-_RUN_BODY = {"required": True, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Run"}}}}
+RUN_BODY = {"required": True, "content": {"application/json": {"schema": {"$ref": "#/components/schemas/Run"}}}}
 STORED_BEFORE: dict[int | str, dict[str, Any]] = {200: {"model": Receipt, "description": "It was stored before."}}
 
 
@@ -31,7 +31,7 @@ class RunUpdate(BaseModel):
     excluded: bool
 
 
-@router.post("/runs", status_code=201, responses=STORED_BEFORE, openapi_extra={"requestBody": _RUN_BODY})
+@router.post("/runs", status_code=201, responses=STORED_BEFORE, openapi_extra={"requestBody": RUN_BODY})
 def upload_run(access: Uploader, body: Upload, service: Served, request: Request, response: Response) -> Receipt:
     """Store a run. It is durable once this answers, and sending it again is safe."""
     return accept_run(parse_run(body), access, service, request, response)

@@ -8,6 +8,7 @@ from typing import Self
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from paceline_app.fleet import leasing
 from paceline_app.jobs import refreshing, triggers
 from paceline_app.operations import metrics, retention
 from paceline_app.service import Service
@@ -20,6 +21,8 @@ HANDLERS: Mapping[str, Handler] = {
     retention.PRUNE: retention.prune_project,
     triggers.ANALYSE: refreshing.refresh_project,
     triggers.REFRESH_PULL: refreshing.refresh_pull,
+    triggers.PLAN_TRUNK: refreshing.refresh_trunk_jobs,
+    triggers.WATCH_WORKERS: leasing.watch_workers,
 }
 
 _THREADS = 2  # So that a long analysis does not hold up everything else.

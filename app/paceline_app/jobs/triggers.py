@@ -7,6 +7,8 @@ from paceline_app.store.projects import Project
 
 ANALYSE = "analyse"
 REFRESH_PULL = "refresh-pull"
+PLAN_TRUNK = "plan-trunk"
+WATCH_WORKERS = "watch-workers"
 
 _QUIET_SECONDS = 2  # Shards and imports come in bursts; wait for a pause.
 
@@ -25,6 +27,11 @@ def project_changed(connection: Connection, project: Project) -> None:
 def pull_changed(connection: Connection, project: Project, number: int) -> None:
     """A pull request's comparison may have changed."""
     jobs.enqueue(connection, project.id, REFRESH_PULL, str(number), delay=_QUIET_SECONDS)
+
+
+def trunk_jobs_changed(connection: Connection, project: Project) -> None:
+    """What workers should do for trunk may have changed, though its history has not."""
+    jobs.enqueue(connection, project.id, PLAN_TRUNK, delay=_QUIET_SECONDS)
 
 
 def events_changed(connection: Connection, project: Project) -> None:

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
+from pydantic import BaseModel, Field
 from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
 
+from paceline.wire import Sha, Text
 from paceline_app.store.schema import changes, events
 from paceline_app.store.streams import Stream
 
@@ -14,6 +16,25 @@ Kind = Literal["step", "drift"]
 EventKey = tuple[str, Kind]  # The commit's SHA and the kind.
 
 _TRIAGE = ("triage", "note", "triaged_by", "triaged")
+
+
+class Bisection(BaseModel):
+    """What workers found when they measured the commits of a step's range in pairs."""
+
+    outcome: Literal["found", "range", "not-reproduced", "unsettled"] = Field(
+        description="`range` when commits next to the culprit do not build."
+    )
+    previous: Sha
+    commit: Sha = Field(description="The cause lies after `previous`, up to this.")
+    change: float | None = Field(None, description="Measured between the two, in turn.")
+    interval: tuple[float, float] | None = None
+    evidence: Text | None = None
+    measurements: int
+    skipped: list[Sha] = Field(description="Commits that did not build.")
+
+    @property
+    def narrows(self) -> bool:
+        return self.outcome in ("found", "range")
 
 
 class StoredChange(NamedTuple):
@@ -27,6 +48,7 @@ class StoredChange(NamedTuple):
     confidence: float
     facts_changed: dict[str, Any]
     recovered_sha: str | None = None
+    bisection: dict[str, Any] | None = None  # A `Bisection`. It leaves `sha` as it is: a commit with a measured point.
 
     @property
     def event(self) -> EventKey:
@@ -47,6 +69,13 @@ def of_stream(connection: Connection, stream_id: int, slots: Sequence[int] | Non
         StoredChange(*row)
         for row in connection.execute(query if slots is None else query.where(changes.c.slot.in_(slots)))
     ]
+
+
+def set_bisection(connection: Connection, project_id: int, stream_id: int, change: StoredChange) -> None:
+    """Does nothing if analysis has meanwhile placed the change elsewhere."""
+    event = select(events.c.id).filter_by(project_id=project_id, sha=change.sha, kind=change.kind).scalar_subquery()
+    own = update(changes).filter_by(stream_id=stream_id, slot=change.slot, previous_sha=change.previous_sha)
+    connection.execute(own.where(changes.c.event_id == event).values(bisection=change.bisection))
 
 
 def replace(

@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Executable, bindparam, insert, select, update
+from sqlalchemy import Connection, Executable, Integer, bindparam, insert, literal, select, update
 
 from paceline import wire
 from paceline_app.refusals import InvalidError
@@ -48,6 +48,17 @@ def find_all(connection: Connection, project_id: int, shas: Collection[str]) -> 
 
 def find(connection: Connection, project_id: int, sha: str) -> Commit | None:
     return find_all(connection, project_id, [sha]).get(sha)
+
+
+def first_parents(
+    connection: Connection, project_id: int, sha: str, most: int, until: str | None = None
+) -> list[Commit]:
+    """Up to `most` commits from `sha` backwards, as far as they are known, ending before `until`."""
+    step = select(*COLUMNS).where(commits.c.project_id == project_id)
+    line = step.add_columns(literal(1, Integer).label("depth")).where(commits.c.sha == sha).cte(recursive=True)
+    onward = step.add_columns(line.c.depth + 1).join(line, commits.c.sha == line.c.parent)
+    line = line.union_all(onward.where(line.c.depth < most, commits.c.sha != (until or "")))
+    return [Commit(*row[:-1]) for row in connection.execute(select(line).order_by(line.c.depth))]
 
 
 def record(connection: Connection, project_id: int, commit: wire.Commit, measured: datetime | None) -> int:

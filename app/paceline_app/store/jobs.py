@@ -40,6 +40,11 @@ def _enqueue_statement(dialect: str) -> Executable:
     )
 
 
+def outstanding(connection: Connection, project_id: int, kind: str) -> list[str]:
+    """The subjects of the jobs of one kind that wait or are running."""
+    return list(connection.scalars(select(jobs.c.subject).where(jobs.c.project_id == project_id, jobs.c.kind == kind)))
+
+
 def _ready(now: datetime) -> ColumnElement[bool]:
     return (jobs.c.due <= now) & or_(jobs.c.held_until.is_(None), jobs.c.held_until <= now)
 

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Row, bindparam, select, update
 
 from paceline.policy import Policy
 from paceline.wire import Label, Link
+from paceline_app.fleet.settings import WorkerSettings
 from paceline_app.refusals import ConflictError, InvalidError, NotFoundError
 from paceline_app.store.database import upsert
 from paceline_app.store.schema import projects
@@ -30,6 +31,7 @@ class ProjectSettings(BaseModel):
     )
     repository_url: Link | None = Field(None, description="The repository's web address, for links to commits.")
     policy: Policy = Field(default_factory=Policy)
+    workers: WorkerSettings = Field(default_factory=WorkerSettings)
 
     def tracks(self, branch: str) -> bool:
         return branch == self.trunk or any(fnmatchcase(branch, pattern) for pattern in self.release_branches)

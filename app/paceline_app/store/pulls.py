@@ -20,6 +20,11 @@ class Pull(NamedTuple):
     updated: datetime
     status: Status | None  # With `counts`, as of the last refresh; null before the first.
     counts: dict[Verdict, int] | None
+    from_fork: bool
+
+    @property
+    def is_active(self) -> bool:
+        return self.state == "open" and self.updated > datetime.now(UTC) - _ACTIVE_FOR
 
 
 _ACTIVE_FOR = timedelta(days=14)
@@ -27,11 +32,14 @@ _MOST_ACTIVE = 100
 _COLUMNS = [pulls.c[name] for name in Pull._fields]
 
 
-def touch(connection: Connection, project_id: int, number: int, title: str | None) -> None:
-    """Note that the pull request has news."""
+def touch(connection: Connection, project_id: int, number: int, title: str | None, from_fork: bool = False) -> None:
+    """Note that the pull request has news. Once it is known to come from a fork, nothing can deny that."""
     now = datetime.now(UTC)
-    statement = upsert(connection, pulls).values(project_id=project_id, number=number, title=title, updated=now)
+    statement = upsert(connection, pulls).values(
+        project_id=project_id, number=number, title=title, updated=now, from_fork=from_fork
+    )
     changes = {"updated": now, "title": func.coalesce(statement.excluded.title, pulls.c.title)}
+    changes["from_fork"] = pulls.c.from_fork | statement.excluded.from_fork
     connection.execute(statement.on_conflict_do_update(index_elements=["project_id", "number"], set_=changes))
 
 

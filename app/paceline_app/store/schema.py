@@ -21,6 +21,7 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     UniqueConstraint,
+    false,
 )
 
 MAX_ID = 2**31 - 1
@@ -235,6 +236,7 @@ pulls = Table(
     Column("status", Text),
     Column("counts", JSON),
     Column("baselines_exact", Boolean),
+    required("from_fork", Boolean, server_default=false()),  # Workers run its commits only once they are approved.
 )
 
 acceptances = Table(
@@ -279,6 +281,66 @@ changes = Table(
     required("confidence", Double),
     required("facts_changed", JSON),  # Testbed facts that changed with it: {name: [before, after]}.
     Column("recovered_sha", Text),  # Where the level returned.
+    Column("bisection", JSON(none_as_null=True)),  # What workers found: see changes.Bisection.
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    owner("project_id", "projects", primary_key=True),
+    Column("id", Text, primary_key=True),  # Known only to the worker itself.
+    required("name", Text),
+    required("testbed", Text),
+    required("suites", JSON),
+    required("heard", UtcTime),
+    Column("live_until", UtcTime),
+)
+
+worker_jobs = Table(
+    "worker_jobs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    owner("project_id", "projects"),
+    required("key", Text),
+    required("testbed", Text),
+    required("task", JSON),  # See paceline.leases.Task. The next three repeat fields of it, for queries.
+    required("kind", Text),
+    required("suite", Text),
+    Column("pull_number", Integer),
+    required("subject", Text),
+    Column("pull_head", Text),
+    Column("approval_of", Text),
+    Column("requested_by", Text),
+    required("state", Text),
+    required("attempts", Integer, default=0),
+    Column("lease", Text),
+    Column("worker_id", Text),
+    Column("worker_name", Text),
+    Column("leased", UtcTime),
+    required("seconds", Double, default=0),
+    Column("problem", Text),
+    Column("broken", Text),  # The commit that did not build.
+    Column("run_id", Integer),  # No foreign key: retention may drop the run.
+    required("created", UtcTime),
+    required("updated", UtcTime),
+    required("earlier_log", Text, default=""),
+    required("log", Text, default=""),
+    UniqueConstraint("project_id", "key"),
+    Index(None, "project_id", "state"),
+    Index(None, "project_id", "pull_number"),
+    Index(None, "project_id", "subject"),
+    Index(None, "project_id", "updated"),
+    sqlite_autoincrement=True,
+)
+
+# The commits of forks and of pull-only tokens that workers may run.
+approvals = Table(
+    "approvals",
+    metadata,
+    owner("project_id", "projects", primary_key=True),
+    Column("sha", Text, primary_key=True),
+    required("author", Text),
+    required("created", UtcTime),
 )
 
 # One row for each piece of outstanding work; asking again before it is done only raises `generation`.

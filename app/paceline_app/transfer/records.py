@@ -6,7 +6,7 @@ from pydantic import Field, TypeAdapter
 
 from paceline.units import Better
 from paceline.wire import Document, Label, Name, Number, Params, Run, Sha, Text, Time, WireModel
-from paceline_app.store.changes import Kind
+from paceline_app.store.changes import Bisection, Kind
 from paceline_app.store.events import State
 from paceline_app.store.projects import ProjectSettings
 from paceline_app.store.schema import MAX_ID
@@ -40,6 +40,7 @@ class PullRecord(WireModel):
     title: Text | None = None
     state: Literal["open", "merged", "closed"]
     forge_head: Sha | None = None
+    from_fork: bool = False
     updated: Time
 
 
@@ -97,6 +98,7 @@ class ChangeRecord(WireModel):
     confidence: float
     facts_changed: dict[Label, Document]
     recovered_sha: Sha | None = None
+    bisection: Bisection | None = None
 
 
 class RunRecord(WireModel):

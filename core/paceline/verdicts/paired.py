@@ -40,7 +40,7 @@ def _failure(results: Sequence[Result]) -> Finding | None:
     return Finding("trunk", "Fails at the base too", error=failed[0].error)
 
 
-def _pairs(results: Sequence[Result]) -> list[tuple[float, float]]:
+def pairs_of(results: Sequence[Result]) -> list[tuple[float, float]]:
     """The base's and the head's median in each pair of processes."""
     pairs = []
     for result in results:
@@ -52,7 +52,7 @@ def _pairs(results: Sequence[Result]) -> list[tuple[float, float]]:
 
 
 def _measured(series: Series, results: Sequence[Result], floor: float, rows: int) -> Finding:
-    pairs = _pairs(results)
+    pairs = pairs_of(results)
     if not pairs:
         head = statistics.median(value for result in results if (value := result.value) is not None)
         return Finding("added", "Runs here, and not at the base", head=head)

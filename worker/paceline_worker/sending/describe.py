@@ -152,6 +152,8 @@ def _pull(
         moved = file.commit and not _same(file.commit.sha, commit.sha)
         fields |= file.pull.model_dump(exclude_none=True, exclude={"head"} if moved else None)
     fields["target"] = upload.target or fields["target"]
+    if ci.from_fork or _forwards_a_fork():
+        fields["from_fork"] = True
     if upload.base:
         fields |= {"base": _named_base(upload.base, commit, git), "base_ancestors": []}
     elif "base" not in fields:
@@ -159,6 +161,11 @@ def _pull(
     if fields["base"] not in commit.lineage and not fields.get("base_ancestors"):
         fields["base_ancestors"] = git.ancestors(fields["base"])
     return build(Pull, fields)
+
+
+def _forwards_a_fork() -> bool:
+    job = current_job()
+    return bool(job and job.forwards_fork)
 
 
 def _named_base(name: str, commit: Commit, git: Repository) -> str:

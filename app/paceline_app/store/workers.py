@@ -1,0 +1,76 @@
+"""The workers that have offered to measure for a project, and the commits that they are approved to run."""
+
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, select, update
+
+from paceline.leases import Offer
+from paceline_app.store.database import upsert
+from paceline_app.store.schema import approvals, workers
+
+Place = tuple[str, str]  # A testbed and a suite.
+
+_REMEMBERED = timedelta(days=30)
+
+
+class Worker(NamedTuple):
+    id: str
+    name: str
+    testbed: str
+    suites: list[str]
+    heard: datetime
+    live_until: datetime | None  # None once its leaving has been dealt with.
+
+    @property
+    def is_live(self) -> bool:
+        return self.live_until is not None and self.live_until > datetime.now(UTC)
+
+
+_OF_PROJECT = select(*(workers.c[name] for name in Worker._fields)).where(
+    workers.c.project_id == bindparam("project"), workers.c.heard > bindparam("since")
+)
+
+
+def of_project(connection: Connection, project_id: int) -> list[Worker]:
+    """Those heard from in the last month, live or not."""
+    found = connection.execute(_OF_PROJECT, {"project": project_id, "since": datetime.now(UTC) - _REMEMBERED})
+    return sorted((Worker(*row) for row in found), key=lambda worker: (worker.testbed, worker.name))
+
+
+def places(of: list[Worker], *, live: bool = False) -> set[Place]:
+    return {(worker.testbed, suite) for worker in of if worker.is_live or not live for suite in worker.suites}
+
+
+def note_offer(connection: Connection, project_id: int, offer: Offer, lease: timedelta) -> None:
+    now = datetime.now(UTC)
+    values = offer.model_dump(include={"name", "testbed", "suites"}) | {"heard": now, "live_until": now + lease}
+    statement = upsert(connection, workers).values(project_id=project_id, id=offer.id, **values)
+    connection.execute(statement.on_conflict_do_update(index_elements=["project_id", "id"], set_=values))
+
+
+def keep_live(connection: Connection, project_id: int, worker_id: str, lease: timedelta) -> None:
+    now = datetime.now(UTC)
+    own = update(workers).where(workers.c.project_id == project_id, workers.c.id == worker_id)
+    connection.execute(own.values(heard=now, live_until=now + lease))
+
+
+def mark_gone(connection: Connection, project_id: int, worker_ids: list[str]) -> None:
+    own = update(workers).where(workers.c.project_id == project_id, workers.c.id.in_(worker_ids))
+    connection.execute(own.values(live_until=None))
+
+
+def forget(connection: Connection, project_id: int, worker_ids: list[str]) -> None:
+    """These, and any not heard from for a month."""
+    unwanted = workers.c.id.in_(worker_ids) | (workers.c.heard < datetime.now(UTC) - _REMEMBERED)
+    connection.execute(delete(workers).where(workers.c.project_id == project_id, unwanted))
+
+
+def approve(connection: Connection, project_id: int, sha: str, author: str) -> None:
+    values = {"project_id": project_id, "sha": sha, "author": author, "created": datetime.now(UTC)}
+    connection.execute(upsert(connection, approvals).values(values).on_conflict_do_nothing())
+
+
+def is_approved(connection: Connection, project_id: int, sha: str) -> bool:
+    query = select(approvals.c.sha).where(approvals.c.project_id == project_id, approvals.c.sha == sha)
+    return connection.scalar(query) is not None
