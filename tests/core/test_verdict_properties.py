@@ -98,5 +98,7 @@ def test_a_trunk_run_is_predicted_as_if_it_were_new(width):
     model = HostModel.fit(deviations, np.zeros_like(deviations))
     others = model.runs[1:]
     weights = np.linalg.solve(others @ others.T + 1.5 * 20 * np.eye(19), others)
-    as_new = HostModel(model.scale, others, weights).effects(deviations[:1])
+    as_new = HostModel(model.scale, others, weights, 1 - (others * weights).sum(axis=0), model.gains[1:]).effects(
+        deviations[:1]
+    )
     assert model.effects(deviations, fitted=True)[0] == pytest.approx(as_new[0])

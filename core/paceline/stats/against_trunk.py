@@ -6,7 +6,7 @@ from paceline.stats import budget, gaps, hosts
 from paceline.stats.gaps import Floats
 from paceline.stats.moves import Basis, Floors, Grade, Moves
 from paceline.stats.noise import LEAST_NOISE, Trunk, difference_noise, has_precedents
-from paceline.stats.shift import Shift
+from paceline.stats.shift import Shift, calmest
 
 MARGIN = 2.2  # Noises that hold 95% of real runs.
 LEVEL_VARIANCE = 0.25  # The share of a run's error that lies in the level, and that repeats do not average out.
@@ -28,11 +28,11 @@ def grade(trunk: Trunk, head: Floats, floors: Floors, suites: int) -> Moves:
     rise = pooled - np.clip(pooled, low, high)
     as_measured = gaps.mean(head) - trunk.level
     with_host = as_measured - np.clip(as_measured, low, high)
-    caution = _caution(trunk)
+    caution, tails = _caution(trunk), budget.Tails(trunk.scores, suites)
 
     def needed(direction: int, floor: Floats, standard: budget.Standard) -> Floats:
         scores = np.where(direction * rise > floor, direction * rise / noise / caution, 0)
-        return np.maximum(floor, budget.bar(scores, direction * trunk.scores, standard, suites) * caution * noise)
+        return np.maximum(floor, tails.bar(scores, direction, standard) * caution * noise)
 
     # Where trunk's tail is wild or barely known, the bars are high. A move that needs no subtlety skips them.
     beyond = np.where(gaps.count(trunk.residuals) < YOUNG, BEYOND_YOUNG_TAIL, BEYOND_OLD_TAIL)
@@ -52,7 +52,7 @@ def grade(trunk: Trunk, head: Floats, floors: Floors, suites: int) -> Moves:
         moves.rise[raised] = with_host[raised]
     _mark_flaky(moves, trunk, floors)
 
-    lone_bar = budget.bar(np.zeros(len(rise)), trunk.scores, budget.PROOF, suites)
+    lone_bar = tails.bar(np.zeros(len(rise)), 1, budget.PROOF)
     alone = np.maximum(floors.worse, lone_bar * caution * one_noise)
     moves.raise_to(Grade.SUSPECT, np.nanmax(each_run, axis=0) - high > alone, Basis.ONE_RUN)
     above_dip = np.minimum(as_measured, pooled) - trunk.rival
@@ -82,8 +82,9 @@ def _grade_shift(moves: Moves, trunk: Trunk, rises: Floats, floors: Floors, suit
     if shared.sum() < hosts.FEWEST_SERIES:
         return
     caution = float(np.median(_caution(trunk)))
+    calm = np.flatnonzero(shared)[calmest(gaps.columns(trunk.deviations, shared))]
     for direction, floor in ((-1, floors.better), (1, floors.worse)):
-        shift = Shift.of(direction * rises[shared], direction * trunk.deviations[:, shared])
+        shift = Shift.of(direction * rises[calm], direction * gaps.columns(trunk.deviations, calm))
         along = shared & (direction * rises > np.maximum(np.maximum(floor, shift.size / 2), 3 * trunk.noise))
         if along.sum() < BROAD * np.count_nonzero(shared & (shift.size > 3 * trunk.noise)):
             continue

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from paceline.stats import gaps
 from paceline.stats.gaps import Floats
 
 RATE = 0.1  # Trunk's tail is read where this many series a run exceed it.
@@ -27,21 +28,30 @@ COMPANY = 1.5  # How fast the bar falls with the number of series that rose.
 IN_COMPANY = 0.3
 
 
-def bar(scores: Floats, trunk_scores: Floats, standard: Standard, suites: int) -> float:
-    """The score at which a series of this run meets the standard.
+class Tails:
+    """How far trunk's runs stray either way. Arrays have an entry for each number of series that rise together."""
 
-    Noise spikes come alone, and code slows several series at once. So the bar is highest for one series, and falls
-    with the number that clear it: a step-up rule, as Benjamini and Hochberg's. `suites` share the budget.
-    """
-    runs, series = trunk_scores.shape
-    ranks = np.arange(1.0, series + 1)
-    rates = np.minimum(RATE * ranks**COMPANY, 0.15 * series)
-    tail = np.sort(trunk_scores[trunk_scores > 0])[::-1]
-    seen = np.append(tail, 0)[np.minimum((rates * runs).astype(np.intp), len(tail))]
-    excess = np.maximum(0, seen + special.stdtrit(runs, rates / series))
-    alone = -standard.normal * special.ndtri(rates / series) + standard.excess * excess
-    bars = np.clip(alone * (IN_COMPANY + (1 - IN_COMPANY) * ranks**-COMPANY), standard.least, standard.most)
-    bars = np.minimum.accumulate(bars) * suites**SHARING
-    cleared = int(np.flatnonzero(np.sort(scores)[::-1] >= bars).max(initial=-1)) + 1
-    # The bar that one more series would have to clear; by the rule's construction, no other does.
-    return float(bars[min(cleared, series - 1)])
+    def __init__(self, trunk_scores: Floats, suites: int) -> None:
+        """`suites` share the budget."""
+        runs, series = trunk_scores.shape
+        ranks = np.arange(1.0, series + 1)
+        rates, of_rank = np.unique(np.minimum(RATE * ranks**COMPANY, 0.15 * series), return_inverse=True)
+        ordered = np.sort(gaps.as_zeros(trunk_scores), axis=None)
+        places, expected = (rates * runs).astype(np.intp), -special.stdtrit(runs, rates / series)
+        seen = {1: ordered[::-1][places], -1: -ordered[places]}
+        self._excess = {way: np.maximum(0, np.maximum(tail, 0) - expected)[of_rank] for way, tail in seen.items()}
+        self._normal = -special.ndtri(rates / series)[of_rank]
+        self._in_company = IN_COMPANY + (1 - IN_COMPANY) * ranks**-COMPANY
+        self._sharing = suites**SHARING
+
+    def bar(self, scores: Floats, direction: int, standard: Standard) -> float:
+        """The score at which a series of this run meets the standard, for a rise (1) or a fall (-1).
+
+        Noise spikes come alone, and code slows several series at once. So the bar is highest for one series, and
+        falls with the number that clear it: a step-up rule, as Benjamini and Hochberg's.
+        """
+        alone = standard.normal * self._normal + standard.excess * self._excess[direction]
+        bars = np.minimum.accumulate(np.clip(alone * self._in_company, standard.least, standard.most)) * self._sharing
+        cleared = int(np.flatnonzero(np.sort(scores)[::-1] >= bars).max(initial=-1)) + 1
+        # The bar that one more series would have to clear; by the rule's construction, no other does.
+        return float(bars[min(cleared, len(bars) - 1)])

@@ -34,9 +34,10 @@ class Costs:
 
     def of(self, values: Floats) -> Floats:
         with np.errstate(over="ignore"):
-            ratios = np.clip(values / self.reference, -LARGEST_COST, LARGEST_COST)
-        np.log(np.maximum(ratios, NEARLY_ZERO), out=ratios, where=self.logarithmic)
-        costs: Floats = self.sign * ratios
+            costs: Floats = values / self.reference
+        np.clip(costs, np.where(self.logarithmic, NEARLY_ZERO, -LARGEST_COST), LARGEST_COST, out=costs)
+        np.log(costs, out=costs, where=bool(self.logarithmic.all()) or self.logarithmic)
+        costs *= self.sign
         return costs
 
     def size(self, fractions: Floats, direction: int) -> Floats:

@@ -1,87 +1,109 @@
 """Order statistics of arrays in which NaN marks a gap. numpy's own are several times slower, and warn."""
 
+import functools
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]  # Single or double precision; these functions return what they are given.
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
-CACHED_COLUMNS = 128
-
 
 def count(values: Floats, axis: int = 0) -> Indices:
-    counts: Indices = np.count_nonzero(~np.isnan(values), axis=axis)
+    is_gap = np.isnan(values)
+    missing = is_gap.sum(axis, np.int32) if is_gap.any() else 0
+    counts: Indices = np.full(is_gap.shape[:axis] + is_gap.shape[axis + 1 :], is_gap.shape[axis]) - missing
     return counts
+
+
+def as_zeros(values: Floats) -> Floats:
+    """With zero in each gap. It is the same array if there are none."""
+    is_gap = np.isnan(values)
+    return np.where(is_gap, 0, values) if is_gap.any() else values
 
 
 def mean(values: Floats) -> Floats:
     """Of each column; NaN where it is all gaps."""
-    counts = count(values)
     least = np.fmin.reduce(values, axis=0, initial=np.nan)  # Taken out first, so that equal values give that value.
-    means: Floats = least + np.nansum(values - least, axis=0) / np.maximum(counts, 1)
+    means: Floats = least + as_zeros(values - least).sum(axis=0) / np.maximum(count(values), 1, dtype=values.dtype)
     return means
 
 
 def quantile(values: Floats, fraction: float, axis: int = 0) -> Floats:
-    """Interpolated along `axis`; NaN where that is all gaps."""
-    values = np.moveaxis(values, axis, -1)
-    *shape, length = values.shape
-    if not values.size:
-        return np.full(shape, np.nan)
-    ordered = np.array(values, order="C").reshape(-1, length)
+    """Of a vector or a matrix, interpolated along `axis`; NaN where that is all gaps."""
+    if values.ndim == 1:
+        return quantile(values[:, None], fraction).reshape(())
+    ordered = np.array(values if axis else values.T, order="C")
+    if not ordered.size:
+        return np.full(len(ordered), np.nan, values.dtype)
     ordered.sort()
-    rows = np.arange(len(ordered))
-    last = np.full(len(ordered), length - 1)
-    with_gaps = np.flatnonzero(np.isnan(ordered[:, -1]))  # Gaps sort last.
-    last[with_gaps] = np.maximum(count(ordered[with_gaps], axis=1) - 1, 0)
+    rows: Indices | slice = slice(None)
+    last: Any = ordered.shape[1] - 1
+    if np.isnan(ordered[:, -1]).any():  # Gaps sort last.
+        rows, last = np.arange(len(ordered)), np.maximum(count(ordered, axis=1) - 1, 0)
     position = last * fraction
-    below = position.astype(np.intp)
-    low, high = ordered[rows, below], ordered[rows, np.minimum(below + 1, last)]
-    quantiles: Floats = low + (high - low) * (position - below)
-    return quantiles.reshape(shape)
+    below = np.intp(position)
+    low, high = ordered[rows, below], ordered[rows, below + (position > below)]
+    quantiles: Floats = low + (high - low) * np.asarray(position - below, values.dtype)
+    return quantiles
 
 
 def median(values: Floats, axis: int = 0) -> Floats:
     return quantile(values, 0.5, axis)
 
 
-def packing(values: Floats) -> Indices:
-    """For each column, the order of rows that puts its gaps first and keeps its values in sequence."""
-    return np.argsort(~np.isnan(values), axis=0, kind="stable")
+def columns(values: Floats, which: Flags | Indices) -> Floats:
+    """`values[:, which]`, kept in rows. Indexing lays it out in columns, and mixed layouts make arithmetic slow."""
+    return values.compress(which, axis=1) if which.dtype == bool else values.take(which, axis=1)
+
+
+def _packing(is_gap: Flags) -> tuple[Flags, Flags]:
+    """Where the values are, and where they are once moved to the end. Transposed, so that they go column by column."""
+    return ~is_gap.T, np.arange(len(is_gap)) >= is_gap.sum(axis=0)[:, None]
+
+
+def _moved(values: Floats, source: Flags, target: Flags) -> Floats:
+    moved = np.full(values.shape, np.nan, values.dtype)
+    moved.T[target] = values.T[source]
+    return moved
 
 
 def packed(values: Floats) -> Floats:
     """Each column's values moved to its end, so that row -1 holds every column's newest."""
-    return np.take_along_axis(values, packing(values), axis=0) if np.isnan(values).any() else values
+    is_gap = np.isnan(values)
+    return _moved(values, *_packing(is_gap)) if is_gap.any() else values
+
+
+def unpacked(values: Floats, original: Floats) -> Floats:
+    """What was made from `packed(original)`, back in the rows that it came from."""
+    is_gap = np.isnan(original)
+    return _moved(values, *reversed(_packing(is_gap))) if is_gap.any() else values
 
 
 def running_median(values: Floats, reach: int) -> Floats:
     """The median of each value and the `reach` values on either side of it in its column. It keeps steps sharp."""
-    if not np.isnan(values).any():
-        return _running_median(values, reach)
-    order = packing(values)
-    medians = np.empty_like(values)
-    np.put_along_axis(medians, order, _running_median(np.take_along_axis(values, order, axis=0), reach), axis=0)
-    return medians
+    middle, width = packed(values), values.shape[1]
+    margin = np.full((reach, width), np.nan, values.dtype)
+    padded = np.concatenate([margin, middle, margin])
+    # Sorting each short window would be far slower than this. Each stretch of `reach` values is sorted once, and
+    # is the left side of one value and the right side of another. Pairing one side's least with the other's greatest
+    # parts the lower half from the upper, and the median is the value itself, held between the two.
+    ranks = _sorted([padded[start : len(padded) - reach + 1 + start] for start in range(reach)])
+    pairs = [(left[: -reach - 1], right[reach + 1 :]) for left, right in zip(ranks, reversed(ranks), strict=True)]
+    lower = functools.reduce(np.maximum, (np.minimum(*pair) for pair in pairs))
+    upper = functools.reduce(np.minimum, (np.maximum(*pair) for pair in pairs))
+    medians = np.minimum(np.maximum(middle, lower), upper, order="C")
+    at_an_end = np.flatnonzero(np.isnan(medians) & ~np.isnan(middle))
+    windows = padded.take(at_an_end[:, None] + width * np.arange(2 * reach + 1))
+    medians.put(at_an_end, median(windows, axis=1))
+    return unpacked(medians, values)
 
 
-def _running_median(values: Floats, reach: int) -> Floats:
-    margin = np.full((reach, values.shape[1]), np.nan)
-    windows = np.lib.stride_tricks.sliding_window_view(np.vstack([margin, values, margin]), 2 * reach + 1, axis=0)
-    medians = np.empty_like(values)
-    for start in range(0, values.shape[1], CACHED_COLUMNS):
-        block = slice(start, start + CACHED_COLUMNS)
-        medians[:, block] = _middle(list(np.moveaxis(windows[:, block], -1, 0)))
-    at_an_end = np.isnan(medians) & ~np.isnan(values)
-    medians[at_an_end] = median(windows[at_an_end], axis=1)
-    return medians
-
-
-def _middle(arrays: list[Floats]) -> Floats:
-    """The median of an odd number of arrays, by half a bubble sort: far faster than sorting each short window."""
-    for _ in range(len(arrays) // 2 + 1):
-        largest = arrays.pop()
-        for index, other in enumerate(arrays):
-            arrays[index], largest = np.minimum(other, largest), np.maximum(other, largest)
-    return largest
+def _sorted(arrays: list[Floats]) -> list[Floats]:
+    """Element by element, by a bubble sort. A gap spreads to every rank."""
+    for end in reversed(range(len(arrays))):
+        for at in range(end):
+            arrays[at : at + 2] = np.minimum(*arrays[at : at + 2]), np.maximum(*arrays[at : at + 2])
+    return arrays

@@ -28,19 +28,25 @@ class HostModel:
 
     scale: Floats
     runs: Floats  # Trunk's, in scales.
-    weights: Floats  # The precision matrix is proportional to `I - runs.T @ weights`.
+    weights: Floats  # The precision matrix is proportional to `I - runs.T @ weights`,
+    diagonal: Floats  # and this is its diagonal.
+    gains: Floats  # For each run, as a column: leaving it out adds this times the outer square of its weights.
 
     @classmethod
     def fit(cls, deviations: Floats, first_guess: Floats) -> Self:
         rest = deviations - first_guess
         scale = np.hypot(1.25 * gaps.mean(np.abs(rest)), LEAST_SCALE)
-        runs = np.nan_to_num(first_guess + np.clip(rest, -SPIKE * scale, SPIKE * scale)) / scale
+        runs = gaps.as_zeros(first_guess + np.minimum(np.maximum(rest, -SPIKE * scale), SPIKE * scale)) / scale
         length, width = runs.shape
+        ridge = OWN_NOISE * length
+        precise = runs.astype(np.float64)  # An inverse, and differences from 1, lose too many digits otherwise.
         if width < length:  # The same matrix either way; invert the smaller.
-            weights = runs @ np.linalg.inv(runs.T @ runs + OWN_NOISE * length * np.eye(width))
+            weights = precise @ np.linalg.inv(precise.T @ precise + ridge * np.eye(width))
         else:
-            weights = np.linalg.inv(runs @ runs.T + OWN_NOISE * length * np.eye(length)) @ runs
-        return cls(scale, runs, weights)
+            weights = np.linalg.inv(precise @ precise.T + ridge * np.eye(length)) @ precise
+        diagonal = 1 - np.einsum("rs,rs->s", precise, weights)
+        gains = ridge / (1 - np.einsum("rs,rs->r", precise, weights)[:, None])
+        return cls(scale, runs, *(array.astype(runs.dtype) for array in (weights, diagonal, gains)))
 
     def effects(self, deviations: Floats, *, fitted: bool = False) -> Floats:
         """Each value as the others of its run predict it.
@@ -48,29 +54,29 @@ class HostModel:
         `fitted` says that these are the model's own runs. Each is then left out of the covariance that predicts it
         (the Sherman-Morrison formula), so that the errors are those that a new run would have.
         """
-        diagonal = 1 - (self.runs * self.weights).sum(axis=0)
-        if fitted:
-            left_out = self.weights / (1 - (self.weights * self.runs).sum(axis=1, keepdims=True))
-            left_out *= OWN_NOISE * len(self.runs)
-            diagonal = diagonal + self.weights * left_out
+        diagonal = self.diagonal + self.gains * self.weights**2 if fitted else self.diagonal
         observed = deviations / self.scale
         predicted = common_shift(deviations) / self.scale
         for _ in range(ROUNDS):
-            trusted = predicted + _without_outliers(observed - predicted)
-            error = trusted - (trusted @ self.runs.T) @ self.weights
+            trusted = _without_outliers(observed - predicted)
+            trusted += predicted
+            likeness = trusted @ self.weights.T
+            error = trusted - likeness @ self.runs
             if fitted:
-                error += left_out * (self.weights * trusted).sum(axis=1, keepdims=True)
-            predicted = trusted - error / diagonal
+                error += self.gains * likeness.diagonal()[:, None] * self.weights
+            error /= diagonal
+            predicted = np.subtract(trusted, error, out=trusted)
         return predicted * self.scale
 
 
 def common_shift(deviations: Floats) -> Floats:
     """Each run's median, as a column."""
-    return np.nan_to_num(gaps.median(deviations, axis=1))[:, None]
+    return gaps.as_zeros(gaps.median(deviations, axis=1))[:, None]
 
 
 def _without_outliers(errors: Floats) -> Floats:
     limit = OUTLIER * np.maximum(1, 1.48 * common_shift(np.abs(errors)))
-    errors = np.where(np.isnan(errors), 0, errors)
-    kept: Floats = errors / np.maximum(1, (errors / limit) ** 2)
+    errors = gaps.as_zeros(errors)
+    excess = np.square(errors / limit)
+    kept: Floats = np.divide(errors, np.maximum(excess, 1, out=excess), out=excess)
     return kept

@@ -44,18 +44,22 @@ class Trunk:
     @classmethod
     def fit(cls, history: Floats, groups: Sequence[Indices], may_have_stepped: Flags) -> Self:
         """`groups` are series that share a host. Where `may_have_stepped`, the newest run alone can set a level."""
-        history, rival = _at_newest_level(history, may_have_stepped)
+        # Costs are near zero, where single precision keeps far more digits than a measurement has, in half the time.
+        history, rival = _at_newest_level(history.astype(np.float32), may_have_stepped)
         groups = [group for group in groups if len(group) >= hosts.FEWEST_SERIES]
+        places = [group if len(group) < history.shape[1] else slice(None) for group in groups]  # A slice is no copy.
         deviations = history - gaps.running_median(history, REACH)
         effects = np.zeros_like(history)
-        for group in groups:
-            effects[:, group] = hosts.common_shift(deviations[:, group])
-        models = []
+        for place in places:
+            effects[:, place] = hosts.common_shift(deviations[:, place])
+        models: list[HostModel] = []
         for _ in range(2):  # Levels are clearer without the hosts, and hosts without the levels.
             deviations = history - gaps.running_median(history - effects, REACH)
-            models = [(group, HostModel.fit(deviations[:, group], effects[:, group])) for group in groups]
-            for group, model in models:
-                effects[:, group] = model.effects(deviations[:, group], fitted=True)
+            models.clear()
+            for place in places:
+                own = np.ascontiguousarray(deviations[:, place])
+                models.append(HostModel.fit(own, np.ascontiguousarray(effects[:, place])))
+                effects[:, place] = models[-1].effects(own, fitted=True)
 
         calm = history - effects
         levels = gaps.running_median(calm, REACH)
@@ -68,13 +72,13 @@ class Trunk:
         roughness_range = (max(float(np.median(roughness)), 0.3), float(roughness.max()))
         return cls(
             level=level,
-            rival=np.nan_to_num(rival - level),
+            rival=gaps.as_zeros(rival - level),
             newest=latest[-1] - level,
             noise=noise,
             deviations=history - levels,
             residuals=residuals,
             scores=scores / _widening(roughness, roughness_range)[:, None],
-            host_models=models,
+            host_models=list(zip(groups, models, strict=True)),
             host_range=(HOST_MARGIN * effects.min(axis=0, initial=0), HOST_MARGIN * effects.max(axis=0, initial=0)),
             roughness_range=roughness_range,
         )
@@ -95,9 +99,13 @@ class Trunk:
     def rises(self, runs: Floats) -> Floats:
         """New runs less the level, with as much of their hosts taken out as trunk gives precedent for."""
         rises = runs - self.level
-        for group, model in self.host_models:
+        for group, model in self.host_models if len(runs) else ():
             cells = np.ix_(np.flatnonzero(gaps.count(rises[:, group], axis=1) >= hosts.FEWEST_SERIES), group)
-            rises[cells] -= np.clip(model.effects(rises[cells]), self.host_range[0][group], self.host_range[1][group])
+            rises[cells] -= np.clip(
+                model.effects(rises[cells].astype(model.runs.dtype)),
+                self.host_range[0][group],
+                self.host_range[1][group],
+            )
         return rises
 
     def noise_given(self, rise: Floats) -> Floats:
@@ -120,8 +128,7 @@ def has_precedents(rise: Floats, residuals: Floats) -> Flags:
 
 def _at_newest_level(history: Floats, may_have_stepped: Flags) -> tuple[Floats, Floats]:
     """History without the steps that are too recent for a running median, and the newest runs that may be one."""
-    order = gaps.packing(history)
-    values = np.take_along_axis(history, order, axis=0)
+    values = gaps.packed(history)
     earlier = values[:-REACH]
     level = gaps.median(earlier[-2 * REACH - 1 :])
     # Successive differences see an earlier step only once, and a series that flips between modes at its widest.
@@ -131,10 +138,10 @@ def _at_newest_level(history: Floats, may_have_stepped: Flags) -> tuple[Floats, 
     stretch = np.cumprod(offsets * np.sign(offsets[0]) > needed, axis=0).sum(axis=0)
 
     in_stretch = np.arange(len(values), 0, -1)[:, None] <= stretch
-    new_level = gaps.median(np.where(in_stretch, values, np.nan)[-REACH:])
+    new_level = gaps.median(np.where(in_stretch[-REACH:], values[-REACH:], np.nan))
     agreeing = np.abs(values[-1] - new_level) < NEW_LEVEL * noise / 2
     # When the whole run moved, a few runs on an odd host are as likely as a step.
-    shift = float(np.nan_to_num(gaps.median(values[-1] - level))) if len(level) >= hosts.FEWEST_SERIES else 0
+    shift = float(gaps.as_zeros(gaps.median(values[-1] - level))) if len(level) >= hosts.FEWEST_SERIES else 0
     on_its_own = np.abs(new_level - level) > 4 * abs(shift)
     stepped = ((stretch > 1) & agreeing & on_its_own) | ((stretch > 0) & may_have_stepped)
     doubtful = (stretch > 0) & ~stepped
@@ -142,33 +149,36 @@ def _at_newest_level(history: Floats, may_have_stepped: Flags) -> tuple[Floats, 
     rival = np.where(doubtful, values[-1], np.nan)
     values = values + np.where(stepped & ~in_stretch, new_level - level, 0)
     values[in_stretch & (doubtful | ~agreeing)] = np.nan
-    history = np.empty_like(history)
-    np.put_along_axis(history, order, values, axis=0)
-    return history, rival
+    return gaps.unpacked(values, history), rival
 
 
 def _trimmed(sizes: Floats) -> Floats:
     """Each column's largest value cut to its second largest: one accident must not blind a series."""
     if len(sizes) < 2:
         return sizes
-    return np.minimum(sizes, np.partition(np.nan_to_num(sizes), -2, axis=0)[-2])
+    rest = gaps.as_zeros(sizes).copy()
+    rest[rest.argmax(axis=0), np.arange(rest.shape[1])] = 0
+    trimmed: Floats = np.minimum(sizes, rest.max(axis=0))
+    return trimmed
 
 
 def _noise(residuals: Floats) -> tuple[Floats, Floats]:
     """Each series' noise, and for each run the same without that run."""
     sizes = np.abs(residuals)
     sizes = np.minimum(_trimmed(sizes), SPIKE * (gaps.quantile(sizes, 0.75) + LEAST_NOISE / 2))
-    weights = 0.5 ** (np.arange(len(sizes), 0, -1)[:, None] / HALF_LIFE) * ~np.isnan(sizes)
-    squares = weights * np.nan_to_num(sizes) ** 2
+    weights = 0.5 ** (np.arange(len(sizes), 0, -1, dtype=sizes.dtype)[:, None] / HALF_LIFE) * ~np.isnan(sizes)
+    squares = weights * gaps.as_zeros(sizes) ** 2
     total, weight = squares.sum(axis=0), weights.sum(axis=0)
     variance = total / weight
     borrowed = np.clip(
-        np.quantile(variance, 0.5, method="lower"), variance, MOST_BORROWED**2 * (variance + LEAST_NOISE**2)
+        np.sort(variance)[(len(variance) - 1) // 2], variance, MOST_BORROWED**2 * (variance + LEAST_NOISE**2)
     )
-    correction = 1 + FEW_RUNS / gaps.count(residuals)
+    correction = 1 + FEW_RUNS / gaps.count(residuals).astype(residuals.dtype)
 
     def pooled(total: Floats, weight: Floats) -> Floats:
-        return np.sqrt(correction * (total + BORROWED_RUNS * borrowed) / (weight + BORROWED_RUNS) + LEAST_NOISE**2)
+        widened = correction * (total + BORROWED_RUNS * borrowed) / (weight + BORROWED_RUNS)
+        noise: Floats = np.sqrt(widened + LEAST_NOISE**2)
+        return noise
 
     return pooled(total, weight), pooled(np.maximum(total - squares, 0), weight - weights)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from paceline.evidence import HOST_FACTS, Host
 from paceline.stats import gaps
-from paceline.stats.gaps import Floats
+from paceline.stats.gaps import Flags, Floats
 
 NEAREST_PAIRS = 15
 FIRM_RUNS = 3  # With fewer runs of a kind, its offset may be a step or a spike.
@@ -28,9 +28,10 @@ class HostKinds:
         """`costs` has a row for each of `hosts`, oldest first."""
         reported = (Counter(fact for fact in facts if fact is not None) for facts in zip(*hosts, strict=True))
         usual = tuple(counts.most_common(1)[0][0] if counts else None for counts in reported)
-        kinds = [_filled(host, usual) for host in hosts]
+        kind_of = {host: _filled(host, usual) for host in set(hosts)}
+        kinds = [kind_of[host] for host in hosts]
         own = np.flatnonzero([kind == kinds[-1] for kind in kinds])
-        offsets = {kinds[-1]: np.zeros(costs.shape[1])}
+        offsets: dict[Host, Floats] = {kinds[-1]: np.zeros(costs.shape[1])}
         for other in set(kinds) - {kinds[-1]}:
             # Runs that are close in time rarely have a step between them.
             runs = np.flatnonzero([kind == other for kind in kinds])[::-1]
@@ -39,11 +40,11 @@ class HostKinds:
             offsets[other] = gaps.median(costs[runs[nearest]] - costs[partners[nearest]])
         return cls(usual, kinds, offsets)
 
-    def translated(self, hosts: Sequence[Host], costs: Floats) -> Floats:
-        """NaN where trunk has not measured a series on that kind of host."""
-        costs = costs.copy()
-        for row, host in enumerate(hosts):
-            costs[row] -= self.offsets.get(_filled(host, self.usual), np.nan)
+    def translate(self, hosts: Sequence[Host], costs: Floats, columns: Flags) -> Floats:
+        """These columns of `costs`, in place. NaN where trunk has not measured a series on that kind of host."""
+        for host in set(hosts):
+            if (kind := _filled(host, self.usual)) != self.trunk[-1]:
+                costs[[each == host for each in hosts]] -= np.where(columns, self.offsets.get(kind, np.nan), 0)
         return costs
 
     def is_firm(self, host: Host) -> bool:

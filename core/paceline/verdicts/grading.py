@@ -26,7 +26,7 @@ def grade(evidence: Evidence, sides: Sides, floors: Floors, budget: Budget) -> t
     later = sides.later - sides.base
 
     if (known := ~np.isnan(rise) & ~sides.exact & (runs >= FEWEST_RUNS)).any():
-        trunk = Trunk.fit(sides.history[:, known], sides.shards(known), sides.may_have_stepped[known])
+        trunk = Trunk.fit(gaps.columns(sides.history, known), sides.shards(known), sides.may_have_stepped[known])
         moves.put(known, against_trunk.grade(trunk, sides.head[:, known], floors.at(known), budget.suites))
         as_measured = sides.later[:, known] - trunk.level
         by_shift = moves.basis[known] == Basis.SHIFT

@@ -15,6 +15,8 @@ from paceline.verdicts.paired import judge_paired
 from paceline.verdicts.sides import base_values
 from paceline.verdicts.unpaired import judge_unpaired
 
+_COUNTED = ("failure", "regression", "suspect")  # Towards the status, unless excused.
+
 
 @dataclass(frozen=True)
 class Judgement:
@@ -34,13 +36,16 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
         for column, floor in its_floors.items():
             if finding := findings.get(column):
                 row = _row(one, one.series[column], finding)
-                _excuse(row, one.series[column], one.accepted.get(column), floor, policy)
+                if policy.mute or finding.verdict in _COUNTED:
+                    _excuse(row, one.series[column], one.accepted.get(column), floor, policy)
                 rows.append(row)
     return Judgement(rows, notes)
 
 
 def _floors(evidence: Evidence, policy: Policy) -> dict[int, float]:
     """The floor of each column that is not ignored."""
+    if not policy.floors and not policy.ignore:
+        return dict.fromkeys(range(len(evidence.series)), policy.floor)
     places = ((evidence.testbed, evidence.suite, series.identity) for series in evidence.series)
     return {column: policy.floor_for(*place) for column, place in enumerate(places) if not policy.ignores(*place)}
 
@@ -53,7 +58,7 @@ def _findings(evidence: Evidence, floors: dict[int, float], budget: Budget) -> t
     failures, spoken_for = judge_failures(evidence)
     base, base_is_earlier = base_values(evidence)
     head = gaps.mean(evidence.head.values)
-    has_base, has_head, edited = ~np.isnan(base), ~np.isnan(head), _edited(evidence)
+    has_base, has_head, edited = (flags.tolist() for flags in (~np.isnan(base), ~np.isnan(head), _edited(evidence)))
     findings: dict[int, Finding] = {}
     compared = {}
     for column, floor in floors.items():
@@ -113,7 +118,7 @@ def _excuse(row: Row, series: Series, acceptance: Acceptance | None, floor: floa
     place = (row.testbed, row.suite, series.identity)
     if policy.mutes(*place):
         row.excused = "muted"
-    if row.excused or row.verdict not in ("failure", "regression", "suspect"):
+    if row.excused or row.verdict not in _COUNTED:
         return
     if not policy.gates(*place, "failure" if row.verdict == "failure" else "regression"):
         row.excused = "not gated"

@@ -41,19 +41,19 @@ class Sides:
 
     @classmethod
     def of(cls, evidence: Evidence, columns: Indices, base: Floats) -> Self:
-        series = [evidence.series[column] for column in columns]
+        series = [evidence.series[column] for column in columns.tolist()]
         exact = np.array([one.exact for one in series])
         off_trunk = not set(evidence.base.commits) <= set(evidence.history.commits)
         parts = [evidence.history, evidence.base] if off_trunk else [evidence.history]
-        values = np.vstack([part.values[:, columns] for part in parts])
+        history = gaps.columns(np.vstack([part.values for part in parts]), columns)
         hosts = [host for part in parts for host in part.hosts]
         head = evidence.head.values[:, columns]
-        costs = Costs.suiting(values, base, head, np.array([one.better == "lower" for one in series]))
-        history = costs.of(values)
+        costs = Costs.suiting(history, base, head, np.array([one.better == "lower" for one in series]))
+        history = costs.of(history)
         kinds = HostKinds.of(hosts, history)
 
         def translated(run_hosts: Sequence[Host], run_costs: Floats) -> Floats:
-            return np.where(exact, run_costs, kinds.translated(run_hosts, run_costs))
+            return kinds.translate(run_hosts, run_costs, ~exact)
 
         history = translated(hosts, history)
         pooled = gaps.mean(translated(evidence.base.hosts, costs.of(evidence.base.values[:, columns])))

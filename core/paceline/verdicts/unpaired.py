@@ -75,8 +75,8 @@ def judge_unpaired(
         sides.exact | np.isnan(sides.head[shaky]).all(axis=0),
     )
     findings = {}
-    for column, *numbers in zip(floors, *(array.tolist() for array in figures), strict=True):
-        one = _Figures(*numbers)
+    by_series = zip(*(array.tolist() for array in figures), strict=True)
+    for column, one in zip(floors, map(_Figures._make, by_series), strict=True):
         if math.isnan(one.estimate):
             host = evidence.head.hosts[int(np.isnan(evidence.head.values[:, column]).argmin())]
             reason = f"Not compared: {sides.kinds.difference(host)}, and trunk has no runs of it on such a host"
