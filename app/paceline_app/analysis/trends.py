@@ -28,7 +28,7 @@ from paceline_app.store.trunk import Measured
 _LEVEL_REACH, _NOISE_REACH = 7, 20
 _BAND_SIGMAS = 2
 _FEWEST_FOR_BAND = 5
-_MAGNITUDE = 8
+_MAGNITUDE = 10
 _LISTED_STEPS = 50
 
 
@@ -100,11 +100,11 @@ class Trend:
 
     @property
     def spans_magnitudes(self) -> bool:
-        """Whether, on a linear scale, some lines would lie flat on the floor of another's chart."""
+        """Whether, on a linear scale, the lower values would lie flat on the chart's floor."""
         levels: dict[str, list[float]] = {}
         for line in self.lines:
             if len(line.values):
-                levels.setdefault(line.series.unit, []).append(float(np.median(line.values)))
+                levels.setdefault(line.series.unit, []).extend([line.values.min(), line.values.max()])
         return any(max(own) > _MAGNITUDE * min(own) > 0 for own in levels.values())
 
     @property

@@ -18,6 +18,7 @@ Json = dict[str, Any]
 
 _MOST_POINTS = 2400  # Of one chart. SVG grows slow beyond a few thousand.
 _LONGEST_TEXT = 80
+_MOST_TICKS = 11
 
 
 def names_apart(reports: Sequence[SeriesReport]) -> list[str]:
@@ -62,13 +63,13 @@ class TrendCharts:
         return [self._chart(lines) for lines in groups.values()]
 
     def _chart(self, lines: list[Line]) -> Json:
-        typical = max((float(np.median(np.abs(line.values))) for line in lines if len(line.values)), default=0)
+        typical = max((float(np.quantile(np.abs(line.values), 0.95)) for line in lines if len(line.values)), default=0)
         divisor, title = _axis(lines[0].series, typical)
         if self.relative_to is not None:
             title = f"% of the value at {wording.short(self.trend.commits[self.relative_to].sha)}"
         names = names_apart([line.series for line in lines])
         count = len(self.trend.commits)
-        ticks = np.unique(np.linspace(0, count - 1, min(count, 9)).round().astype(int)).tolist()
+        ticks = list(range(count - 1, -1, -(count // _MOST_TICKS + 1)))
         return {
             "kind": "trend",
             "label": f"{lines[0].series.metric} of {len(lines)} series over {count:,} commits",

@@ -14,7 +14,8 @@ from paceline_app.web.wording import short
 
 HEAT_LEVELS = (0.03, 0.08, 0.2, 0.5)  # The sizes of change at which a cell takes on a deeper shade.
 
-_LANE = 46
+_LANE = 40
+_GUTTER = 18  # Percent of the width, for the lanes' names.
 _MOST_DOTS = 300
 _GOLDEN = 0.618  # Its multiples spread evenly, so dots scatter the same way every time.
 _FAR = 4  # Samples this many times the middle range outside it are drawn at the edge.
@@ -30,7 +31,7 @@ def samples(detail: RowDetail) -> Markup:
     low, high = _extent(list(lanes.values()), band)
 
     def place(value: float) -> float:
-        return round(2 + 96 * min(1, max(0, (value - low) / (high - low))), 2)
+        return round(_GUTTER + (98 - _GUTTER) * min(1, max(0, (value - low) / (high - low))), 2)
 
     bottom = len(lanes) * _LANE
     shapes = []
@@ -41,15 +42,15 @@ def samples(detail: RowDetail) -> Markup:
         top, middle = lane * _LANE, place(float(np.median(values)))
         shown = values[np.linspace(0, len(values) - 1, min(len(values), _MOST_DOTS)).astype(int)].tolist()
         dots = "".join(
-            f'<circle cx="{place(value)}%" cy="{top + 21 + 16 * (index * _GOLDEN % 1):.0f}" r="2.5"/>'
+            f'<circle cx="{place(value)}%" cy="{top + 11 + 18 * (index * _GOLDEN % 1):.0f}" r="2.5"/>'
             for index, value in enumerate(shown)
         )
         shapes.append(
-            f'<text x="0" y="{top + 13}">{name} · {len(values):,} {"runs" if name == "trunk" else "samples"}</text>'
-            f'<g class="of-{name}">{dots}<line x1="{middle}%" x2="{middle}%" y1="{top + 16}" y2="{top + 42}"/></g>'
+            f'<text class="lane" y="{top + 18}">{name}</text><text y="{top + 32}">n = {len(values):,}</text>'
+            f'<g class="of-{name}">{dots}<line x1="{middle}%" x2="{middle}%" y1="{top + 6}" y2="{top + 34}"/></g>'
             f'<line class="axis" x2="100%" y1="{top + _LANE}" y2="{top + _LANE}"/>'
         )
-    ticks = _ticks([format_value(value, row.unit, 4) for value in (low, (low + high) / 2, high)], bottom + 16)
+    ticks = _ticks([format_value(value, row.unit, 4) for value in (low, (low + high) / 2, high)], bottom + 16, _GUTTER)
     return _figure("Samples of both sides, and trunk's runs", bottom + 22, Markup("".join(shapes)) + ticks)
 
 
@@ -99,8 +100,8 @@ def heat_strip(changes: Sequence[float | None], commits: Sequence[Commit], bette
     return Markup(f'<svg class="heat" {box} aria-hidden="true">{"".join(cells)}</svg>')
 
 
-def _ticks(labels: Sequence[str], height: int) -> Markup:
-    places = zip((2, 50, 98), ("start", "middle", "end"), labels, strict=True)
+def _ticks(labels: Sequence[str], height: int, start: int = 0) -> Markup:
+    places = zip((start, (start + 98) / 2, 98), ("start", "middle", "end"), labels, strict=True)
     tick = Markup('<text x="{}%" y="{}" text-anchor="{}">{}</text>')
     return Markup().join(tick.format(place, height, anchor, label) for place, anchor, label in places)
 

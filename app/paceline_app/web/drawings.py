@@ -17,6 +17,8 @@ def sparkline(values: Sequence[float | None], head: float | None = None, mark: i
     points = _thinned([(index, value) for index, value in enumerate(values) if value is not None])
     if not points:
         return Markup()
+    if len(values) == 1:  # A level, with no history yet.
+        values, points = [points[0][1]] * 2, [points[0], (1, points[0][1])]
     levels = [value for _, value in points] + ([] if head is None else [head])
     middle = (min(levels) + max(levels)) / 2
     span = max(max(levels) - min(levels), abs(middle) * _LEAST_SPAN) or 1

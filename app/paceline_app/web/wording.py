@@ -12,7 +12,7 @@ from paceline.units import format_change, format_percent, format_value
 
 _SPANS = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
 _NOUNS = {"failure", "regression", "suspect", "improvement"}
-_AFTER_SEPARATOR = re.compile(r"(?<=[/_.:,\[])(?=[^/_.:,\[\d])")
+_AFTER_SEPARATOR = re.compile(r"(?<=[/.:,])(?=[^/.:,\d])|(?=\[)")
 
 
 def short(sha: str) -> str:

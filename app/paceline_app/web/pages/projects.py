@@ -13,7 +13,7 @@ from paceline_app.web.rendering import HEADERS, render, templates
 site_router = APIRouter()
 router = APIRouter()
 
-_SHOWN = 8
+_SHOWN = 6
 
 
 @site_router.get("/")

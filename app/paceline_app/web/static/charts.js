@@ -64,6 +64,14 @@ function trendTraces(chart) {
   return [...bands, ...lines, ...marked, ...facts];
 }
 
+// Plotly's own ticks on a log axis crowd every digit in between the powers of ten.
+function scaleOf(isLog, values) {
+  if (!isLog) return {};
+  const positive = values.filter((value) => value > 0);
+  const ratio = Math.max(...positive) / Math.min(...positive);
+  return { type: "log", minorloglabels: "complete", dtick: ratio > 6 && ratio < 1000 ? "D2" : undefined };
+}
+
 function layoutOf(chart, width) {
   const axis = { gridcolor: themed("line"), linecolor: themed("line"), zeroline: false, automargin: true };
   const everyNth = (list) => list.filter((_, index) => width > 700 || index % 3 === 1 || list.length < 4);
@@ -72,8 +80,8 @@ function layoutOf(chart, width) {
     paper_bgcolor: themed("surface"), plot_bgcolor: themed("surface"),
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: themed("muted") },
     margin: { t: 28, r: 16, b: 32, l: 48 },
-    xaxis: { ...axis, ...ticks, title: { text: chart.xTitle }, type: chart.logX ? "log" : "-" },
-    yaxis: { ...axis, title: { text: chart.yTitle, standoff: 10 }, type: chart.logY ? "log" : "linear", minorloglabels: "complete" },
+    xaxis: { ...axis, ...ticks, title: { text: chart.xTitle }, ...scaleOf(chart.logX, chart.lines.flatMap((line) => line.x)) },
+    yaxis: { ...axis, title: { text: chart.yTitle, standoff: 10 }, ...scaleOf(chart.logY, chart.lines.flatMap((line) => line.y)) },
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
     shapes: (chart.facts || []).map(({ x }) => ({
       type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color: themed("muted"), width: 1, dash: "dot" },
@@ -103,6 +111,7 @@ function compareEnds(chart, range) {
 for (const figure of document.querySelectorAll(".chart")) {
   const chart = JSON.parse(figure.querySelector("script").textContent);
   const plot = figure.querySelector("div");
+  plot.style.setProperty("--lines", Math.min(chart.lines.length, 8));
   const draw = () => Plotly.react(
     plot,
     chart.kind === "trend" ? trendTraces(chart) : chart.lines.map(lineTrace),
