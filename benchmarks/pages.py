@@ -1,6 +1,6 @@
 """How quickly the dashboard's pages answer, and become usable in Chromium, on a wide project and on a long one.
 
-python -m benchmarks.pages [--series 10000] [--commits 1000] [--long 10000] [--db FILE]
+python -m benchmarks.pages [--series 10000] [--commits 1000] [--long 10000] [--db FILE] [--cpu]
 """
 
 import shutil
@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.workload import Caller, Workload, median_seconds, name_of, seconds, sha_of
+from benchmarks.workload import Caller, Stopwatch, Workload, name_of, sha_of
 from paceline.wire import Run
 from paceline_app.analysis import trunk_analysis
 from paceline_app.ingest import store_run
@@ -51,10 +51,10 @@ def fill(database: Database, name: str, workload: Workload) -> None:
     trunk_analysis.bring_up_to_date(database, project)
 
 
-def time_answers(port: int, path: str) -> None:
+def time_answers(port: int, stopwatch: Stopwatch, path: str) -> None:
     call = Caller(port)
-    first = seconds(lambda: call(path))
-    again = median_seconds(lambda _: call(path), _REPEATS)
+    first = stopwatch.total(lambda: call(path))
+    again = stopwatch.typical(lambda _: call(path), _REPEATS)
     print(f"{path:50} first {first * 1000:6.0f} ms, again {again * 1000:6.0f} ms")
 
 
@@ -64,7 +64,7 @@ def time_until_usable(page: Page, address: str, ready: str) -> None:
         page.wait_for_selector(ready)
 
     load(0)
-    print(f"{address:50} usable in {median_seconds(load, _REPEATS) * 1000:.0f} ms on a warm load")
+    print(f"{address:50} usable in {Stopwatch().typical(load, _REPEATS) * 1000:.0f} ms on a warm load")
 
 
 @click.command()
@@ -72,7 +72,8 @@ def time_until_usable(page: Page, address: str, ready: str) -> None:
 @click.option("--commits", default=1000, help="Commits of the wide project.")
 @click.option("--long", default=10_000, help="Commits of the long project.")
 @click.option("--db", type=click.Path(path_type=Path), help="A SQLite file to fill once and use again.")
-def main(series: int, commits: int, long: int, db: Path | None) -> None:
+@click.option("--cpu", is_flag=True, help="Time answers by the service's processor time, for a busy machine.")
+def main(series: int, commits: int, long: int, db: Path | None, cpu: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         url = f"sqlite:///{db or Path(folder, 'pages.db')}"
         database = open_database(url)
@@ -86,7 +87,7 @@ def main(series: int, commits: int, long: int, db: Path | None) -> None:
             ):
                 time.sleep(0.5)  # Until the jobs that the uploads asked for are done.
             for path in [*(f"/p/wide{path}" for path in _WIDE_PAGES), f"/p/long{_TREND}"]:
-                time_answers(server.port, path)
+                time_answers(server.port, Stopwatch([server.process.pid] if cpu else []), path)
             page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
             time_until_usable(page, f"{server.url}/p/wide/pull/1", "a.opens")
             time_until_usable(page, f"{server.url}/p/long{_TREND}", ".chart[data-drawn]")
