@@ -1,8 +1,10 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
 BIN := .venv/bin
+# Tests look for ninja in the first, and for a Valgrind that tests/install-programs.sh fetched in the second.
+export PATH := $(PATH):$(CURDIR)/$(BIN):$(CURDIR)/.venv/valgrind/bin
 
-.PHONY: setup demo test soak lint format
+.PHONY: setup demo test test-slow soak lint format
 
 setup: .venv/.installed
 
@@ -17,6 +19,10 @@ demo: setup
 test: lint
 	tests/install-programs.sh
 	$(BIN)/python -m pytest --numprocesses 2
+
+test-slow: setup
+	tests/install-programs.sh
+	$(BIN)/python -m pytest -m slow
 
 soak: setup
 	tests/install-programs.sh

@@ -6,6 +6,7 @@ command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/
   [ -x .venv/postgres/bin/initdb ] || missing+=(postgresql)
 command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null ||
   missing+=(chromium)
+[ "$(uname)" != Linux ] || command -v valgrind >/dev/null || [ -x .venv/valgrind/bin/valgrind ] || missing+=(valgrind)
 [ ${#missing[@]} -gt 0 ] || exit 0
 
 # Only CI may use sudo: on a person's machine, running tests should not change the system.
@@ -17,5 +18,8 @@ if command -v apt-get >/dev/null && "${as_root[@]}" apt-get update -qq &&
 fi
 if [[ " ${missing[*]} " == *" postgresql "* ]] && command -v micromamba >/dev/null; then
   micromamba create --quiet --yes --prefix "$PWD/.venv/postgres" --channel conda-forge postgresql
+fi
+if [[ " ${missing[*]} " == *" valgrind "* ]] && command -v micromamba >/dev/null; then
+  micromamba create --quiet --yes --prefix "$PWD/.venv/valgrind" --channel conda-forge valgrind
 fi
 echo "The system's packages could not supply: ${missing[*]}. Tests that lack a program will skip." >&2

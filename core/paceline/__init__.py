@@ -1,1 +1,37 @@
-"""What the service and the worker share: the wire schema, units, statistics and verdicts."""
+"""Paceline's Python interface: decorators for suites, and `upload` for scripts. Its submodules are not public.
+
+The submodules hold what the service and the worker share: the wire schema, units, statistics and verdicts.
+"""
+
+# Suites import this in measuring processes, which may have nothing but torch: it needs only the standard library.
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable
+
+from paceline.authoring import Metric, devices, grid, instruments, stress
+
+__all__ = ["Metric", "devices", "grid", "instruments", "stress", "upload"]
+
+
+def upload(
+    results: Iterable[object],
+    *,
+    suite: str | None = None,
+    testbed: str | None = None,
+    commit: str | None = None,
+    branch: str | None = None,
+    pull: int | None = None,
+    base: str | None = None,
+    url: str | None = None,
+    project: str | None = None,
+    token: str | None = None,
+) -> None:
+    """Post `torch.utils.benchmark` Measurements and CallgrindStats as one run, and print its address.
+
+    The keywords are the flags of `paceline upload`, and have the same defaults. Raises an exception that says why when
+    the run was not stored.
+    """
+    importlib.import_module("paceline_worker.script_upload").upload(
+        results, url, project, token, suite=suite, testbed=testbed, commit=commit, branch=branch, pull=pull, base=base
+    )

@@ -14,6 +14,7 @@ COMMANDS = {
     "run": ("paceline_worker.commands.run", "Measure suites, and upload the results when a service is set."),
     "ab": ("paceline_worker.commands.ab", "Measure two revisions in turn, and print the comparison."),
     "compare": ("paceline_worker.commands.compare", "Compare two result files, with no service."),
+    "doctor": ("paceline_worker.commands.doctor", "Measure this host's noise, and say what would lessen it."),
     "convert": ("paceline_worker.commands.convert", "Print another tool's results as a result file."),
     "upload": ("paceline_worker.commands.upload", "Convert result files and post them to the service."),
     "import": ("paceline_worker.commands.import_", "Load the history that another tool kept."),

@@ -121,7 +121,8 @@ def test_an_interpreter_without_paceline_measures_with_a_checkout_first_on_its_p
         (tmp_path / side / "library.py").write_text(f"SIDE = {side!r}")
     (tmp_path / "suite/s.py").write_text(
         "import importlib.util, library\nfrom torch.utils.benchmark import Timer\n"
-        "assert not importlib.util.find_spec('paceline')\n"
+        "assert not importlib.util.find_spec('paceline_worker')\n"
+        "import paceline\n@paceline.instruments('memory')\n"
         "def bench_side():\n    return Timer('pass', label=library.SIDE)"
     )
     suite = find_suite("suite/s.py", tmp_path)

@@ -1,15 +1,44 @@
 """What a run says about its testbed. Runs may be public, so nothing here names a host, a user or a path."""
 
+import contextlib
 import os
 import platform
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 import pynvml
 from pydantic import JsonValue
+
+POWER_CAP = "its power cap"
+# NVML's bits for why clocks are held down. The others mean that the GPU is idle, or that its clocks were set.
+_THROTTLING = {0x04: POWER_CAP, 0x08: "a hardware slowdown", 0x20: "heat", 0x40: "heat", 0x80: "its power brake"}
+
+
+@dataclass(frozen=True)
+class GpuState:
+    clock_mhz: int | None
+    throttling: list[str]
+    processes: int  # Those that compute on it, ours included.
+
+
+def gpu_state(uuid: str) -> GpuState | None:
+    """None when NVML is absent, or does not know that GPU."""
+    try:
+        with _nvml():
+            device = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+            reasons = _if_supported(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, device) or 0
+            return GpuState(
+                _if_supported(pynvml.nvmlDeviceGetClockInfo, device, pynvml.NVML_CLOCK_SM),
+                sorted({cause for bit, cause in _THROTTLING.items() if reasons & bit}),
+                len(_if_supported(pynvml.nvmlDeviceGetComputeRunningProcesses, device) or ()),
+            )
+    except pynvml.NVMLError:
+        return None
 
 
 def testbed_facts(interpreter: Mapping[str, str | None]) -> dict[str, JsonValue]:
@@ -51,12 +80,26 @@ def _output_of(*command: str) -> str:
 
 def _gpu_facts() -> dict[str, JsonValue]:
     try:
-        pynvml.nvmlInit()
-        try:
+        with _nvml():
             devices = [pynvml.nvmlDeviceGetHandleByIndex(index) for index in range(pynvml.nvmlDeviceGetCount())]
             models = sorted({pynvml.nvmlDeviceGetName(device) for device in devices})
             return {"gpu": ", ".join(models) or None, "driver": pynvml.nvmlSystemGetDriverVersion()}
-        finally:
-            pynvml.nvmlShutdown()
     except pynvml.NVMLError:
         return {}
+
+
+@contextlib.contextmanager
+def _nvml() -> Iterator[None]:
+    pynvml.nvmlInit()
+    try:
+        yield
+    finally:
+        pynvml.nvmlShutdown()
+
+
+def _if_supported(query: Callable[..., Any], *arguments: object) -> Any:
+    """Virtual and partitioned GPUs refuse some queries, and answer the rest."""
+    try:
+        return query(*arguments)
+    except pynvml.NVMLError:
+        return None

@@ -24,12 +24,14 @@ _STYLES: dict[str, dict[str, Any]] = {
     **{kind: {"fg": "red", "bold": True} for kind in ("failure", "regression")},
     **{kind: {"fg": "yellow"} for kind in ("suspect", "missing", "pending", "inconclusive")},
     **{kind: {"fg": "green"} for kind in ("improvement", "clean")},
+    "best": {"fg": "green"},
+    "far from best": {"fg": "red"},
     "heading": {"bold": True},
     "remark": {"dim": True},
 }
 _GAP = "  "
 _WIDEST_NAME = 100  # In a pipe, a longer name shifts its own row rather than widening every row.
-_PLAIN_SIGNS = str.maketrans("−–µ±", "--u~")
+_PLAIN_SIGNS = str.maketrans("−–µ±→", "--u~>")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
@@ -47,8 +49,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def print_results(file: ResultFile) -> None:
-    rows = [(_result_cells(result), _last_line(result.error)) for result in file.results]
-    _print([], ["Benchmark", "Value", "Spread", "Samples"], rows, [])
+    rows = [(_result_cells(result), last_line(result.error)) for result in file.results]
+    print_table([], ["Benchmark", "Value", "Spread", "Samples"], rows, [])
 
 
 def print_comparison(comparison: Comparison, *, as_json: bool = False, every_row: bool = False) -> None:
@@ -72,14 +74,14 @@ def print_comparison(comparison: Comparison, *, as_json: bool = False, every_row
     header: list[Cell] = [(_headline(comparison), comparison.status)]
     if (comparison.base, comparison.head) != ("base", "head"):  # Files need not name their commits.
         header.append(f"Base {short_sha(comparison.base)}, head {short_sha(comparison.head)}")
-    _print(header, columns, [(_row_cells(row, places)[: len(columns)], _why(row)) for row in rows], footer)
+    print_table(header, columns, [(_row_cells(row, places)[: len(columns)], _why(row)) for row in rows], footer)
 
 
 def short_sha(sha: str) -> str:
     return sha[:7] if re.fullmatch("[0-9a-f]{40,}", sha) else sha
 
 
-def _last_line(error: str | None) -> str:
+def last_line(error: str | None) -> str:
     """Where a traceback says what happened."""
     return (error or "").strip().rpartition("\n")[2][:300]
 
@@ -134,14 +136,19 @@ def _row_cells(row: Row, places: Sequence[str]) -> list[Cell]:
 def _why(row: Row) -> str:
     if row.verdict == "unchanged":
         return ""
-    error = _last_line(row.error)
+    error = last_line(row.error)
     return row.reason if error[:40] in row.reason else f"{row.reason}: {error}"
 
 
-def _print(
+def print_table(
     header: Sequence[Cell], columns: Sequence[str], rows: Sequence[tuple[list[Cell], str]], footer: Sequence[Cell]
 ) -> None:
-    blocks = [list(map(_shown, header)), list(_table(columns, rows)) if rows else [], list(map(_shown, footer))]
+    blocks = [list(map(shown, header)), list(_table(columns, rows)) if rows else [], list(map(shown, footer))]
+    print_blocks(blocks)
+
+
+def print_blocks(blocks: Sequence[Sequence[str]]) -> None:
+    """Lines that `shown` made, with an empty one between blocks."""
     output = "\n\n".join("\n".join(line.rstrip() for line in block) for block in blocks if block)
     encoding = sys.stdout.encoding or "utf-8"
     if not encoding.lower().startswith("utf"):
@@ -166,7 +173,7 @@ def _table(columns: Sequence[str], rows: Sequence[tuple[list[Cell], str]]) -> It
 
     for (cells, remark), size in zip(rows, sizes, strict=True):
         padded = [
-            _shown(cell) + " " * (width - used) if column <= name else " " * (width - used) + _shown(cell)
+            shown(cell) + " " * (width - used) if column <= name else " " * (width - used) + shown(cell)
             for column, (cell, width, used) in enumerate(zip(cells, widths, size, strict=True))
         ]
         if not on_terminal:
@@ -177,10 +184,10 @@ def _table(columns: Sequence[str], rows: Sequence[tuple[list[Cell], str]]) -> It
             padded[: name + 1] = [indent + " " * widths[name]]
         yield _GAP.join(padded)
         if remark:
-            yield (indent or _GAP) + _shown((remark, "remark"))
+            yield (indent or _GAP) + shown((remark, "remark"))
 
 
-def _shown(cell: Cell) -> str:
+def shown(cell: Cell) -> str:
     text, kind = (cell, "") if isinstance(cell, str) else cell
     if kind in _STYLES and sys.stdout.isatty() and not os.environ.get("NO_COLOR"):
         return click.style(printable(text), **_STYLES[kind])

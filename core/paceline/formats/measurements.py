@@ -25,7 +25,7 @@ def read_measurements(measurements: Iterable[Mapping[str, object]], found: Colle
     tasks: dict[tuple[Identity, str, str], tuple[Subject, list[object]]] = {}
     for measurement in measurements:
         spec = as_object(measurement.get("task_spec")) or measurement
-        subject = _subject(spec)
+        subject = subject_of(spec)
         number = as_number(measurement.get("number_per_run"))
         if not number or number < 1:
             found.note(f"{subject}: left out, since its number_per_run is not a positive number")
@@ -43,6 +43,6 @@ def read_measurements(measurements: Iterable[Mapping[str, object]], found: Colle
         found.add_samples(subject, [samples])
 
 
-def _subject(spec: Mapping[str, object]) -> Subject:
+def subject_of(spec: Mapping[str, object]) -> Subject:
     params = {key: as_param(value) for key in _PARAMS if (value := spec.get(key))}
     return Subject(as_text(spec.get("label")) or as_text(spec.get("stmt")).strip(), params)

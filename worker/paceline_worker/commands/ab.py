@@ -14,6 +14,7 @@ from paceline.policy import Policy
 from paceline.wire import ResultFile
 from paceline_worker.git import Repository
 from paceline_worker.measuring import options
+from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.out_files import plan_out_files, write_out_file
 from paceline_worker.measuring.process import Launch
 from paceline_worker.measuring.progress import ProgressDisplay
@@ -24,6 +25,7 @@ from paceline_worker.pairing.measure import measure_suites
 from paceline_worker.pairing.plan import DEFAULT_BUDGET, Plan
 from paceline_worker.pairing.reporting import Destination, compare_sides
 from paceline_worker.pairing.sides import Side
+from paceline_worker.profile_text import print_profile_changes
 from paceline_worker.sending.options import UploadOptions, comparison_options, upload_options
 from paceline_worker.terminal import note, print_comparison
 
@@ -58,6 +60,7 @@ WORKING_TREE = "."
 )
 @click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
 @click.option("--out", metavar="FILE", help="Save the paired results. Several suites get a file each, as with `run`.")
+@options.instrument_options
 @comparison_options
 @options.hang_timeout_option
 @options.show_output_option
@@ -75,6 +78,7 @@ def command(
     build_timeout: float,
     no_pin: bool,
     out: str | None,
+    instruments: Instruments,
     as_json: bool,
     every_row: bool,
     hang_timeout: float,
@@ -106,6 +110,7 @@ def command(
             testbed=destination.testbed,
             least_pairs=min_pairs,
             pin=not no_pin,
+            instruments=instruments,
         )
         launch = Launch(
             import_path=settings.get("import_path", list[Path]) or (),
@@ -115,6 +120,9 @@ def command(
         )
         with ProgressDisplay("Measuring in turn", processes=None) as progress:
             measured = measure_suites(base, head, suites, plan, launch, progress)
+    if not measured and not plan.patterns:
+        note("Nothing was measured: this host can run none of the benchmarks")
+        ctx.exit(gate_exit_code("inconclusive", upload.strict))
     if not measured:
         raise PacelineError(f"-k {' -k '.join(patterns)} matches no benchmark of {', '.join(suite_arguments)}")
 
@@ -125,6 +133,8 @@ def command(
             note(f"Wrote {out_files[suite_name]}")
     comparison = compare_sides(_name(base, base_argument), _name(head, head_argument), measured, plan.policy)
     print_comparison(comparison, as_json=as_json, every_row=every_row)
+    if not as_json:
+        print_profile_changes(comparison, measured)
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):  # The JSON must stand alone.
         delivery = destination.deliver(files)
     _check_something_ran(measured)

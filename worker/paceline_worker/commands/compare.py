@@ -7,6 +7,7 @@ from paceline.formats import ReadOptions
 from paceline.policy import Policy
 from paceline.verdicts import compare_files
 from paceline_worker.files import reading_options
+from paceline_worker.profile_text import print_profile_changes
 from paceline_worker.sending.describe import read_with_host
 from paceline_worker.sending.options import comparison_options, strict_option
 from paceline_worker.settings import Settings
@@ -34,6 +35,9 @@ def command(
     Exits with 1 on a regression or a new failure. `[tool.paceline.policy]` sets floors, and what gates.
     """
     policy = Settings.find().get("policy", Policy) or Policy()
-    comparison = compare_files(read_with_host(base_file, reading), read_with_host(head_file, reading), policy)
+    base, head = read_with_host(base_file, reading), read_with_host(head_file, reading)
+    comparison = compare_files(base, head, policy)
     print_comparison(comparison, as_json=as_json, every_row=every_row)
+    if not as_json:
+        print_profile_changes(comparison, [head], base.results)
     ctx.exit(gate_exit_code(comparison.status, strict))

@@ -5,12 +5,14 @@ import click
 from paceline.errors import PacelineError
 from paceline.wire import Result, ResultFile, Shard
 from paceline_worker.measuring import options
+from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.out_files import plan_out_files, write_out_file
 from paceline_worker.measuring.process import Launch
 from paceline_worker.measuring.progress import ProgressDisplay
 from paceline_worker.measuring.runner import SuiteRunner
 from paceline_worker.measuring.sampling import Effort
 from paceline_worker.measuring.suite import find_suites
+from paceline_worker.pivot import print_pivot
 from paceline_worker.sending.deliver import check_deliverable, deliver
 from paceline_worker.sending.describe import describe
 from paceline_worker.sending.options import UploadOptions, parse_shard, upload_options
@@ -47,6 +49,8 @@ from paceline_worker.terminal import note, print_results, printable
     show_default=True,
     help="The time to spend on each benchmark's samples, over all processes.",
 )
+@options.instrument_options
+@click.option("--pivot", is_flag=True, help="Print a table for each label, as torch.utils.benchmark.Compare does.")
 @options.hang_timeout_option
 @options.show_output_option
 @upload_options
@@ -60,6 +64,8 @@ def command(
     processes: int,
     min_samples: int,
     budget: float,
+    instruments: Instruments,
+    pivot: bool,
     hang_timeout: float,
     show_output: bool,
     upload: UploadOptions,
@@ -76,14 +82,16 @@ def command(
     check_deliverable(upload)
     # Asked now, since the checkout may move on while we measure.
     origin = describe(ResultFile(results=[Result(name="any", error="not measured yet")]), upload)
-    effort = Effort(processes, min_samples, budget)
+    effort = Effort(processes, min_samples, budget, instruments)
     launch = Launch(timeout=hang_timeout, on_output=options.write_to_stderr if show_output else None)
     options.interrupt_on_termination()
 
-    files = []
+    files, skipped = [], False
     for suite in suites:
         with ProgressDisplay(suite.name, processes) as progress:
-            measured = SuiteRunner(suite, effort, launch, progress, [p for p in patterns if p], shard).run()
+            runner = SuiteRunner(suite, effort, launch, progress, [p for p in patterns if p], shard)
+            measured = runner.run()
+        skipped |= bool(runner.skips)
         if measured is None:
             continue
         files.append(file := describe(measured.model_copy(update={"commit": origin.commit}), upload))
@@ -92,7 +100,10 @@ def command(
             note(f"Wrote {out_files[suite.name]}")
         if len(suites) > 1:
             click.echo(f"\nSuite {printable(suite.name)}")
-        print_results(file)
+        (print_pivot if pivot else print_results)(file)
+    if not files and skipped:
+        note("Nothing was measured: this host can run none of the benchmarks that were asked for")
+        return
     if not files:
         raise PacelineError(f"-k {' -k '.join(patterns)} matches no benchmark of {', '.join(suite_arguments)}")
 

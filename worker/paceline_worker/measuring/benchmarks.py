@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from paceline.wire import Identity
 from paceline_worker.measuring.definition import definition_hash
-from paceline_worker.measuring.process import MeasuringProcess
+from paceline_worker.measuring.instruments.choice import Instruments, Stress
+from paceline_worker.measuring.instruments.readings import Gauge, Reading
+from paceline_worker.measuring.process import MeasuringProcess, SkippedError
+from paceline_worker.measuring.skips import Skips
 from paceline_worker.measuring.suite import Suite
 
-_PARAMS = ("sub_label", "description", "env", "num_threads")
+_COMPILE_TIMEOUT = 1800.0  # A C++ Timer includes all of torch's headers.
 
 
 @dataclass(frozen=True)
@@ -25,28 +29,63 @@ class BenchFunction:
 
 @dataclass(frozen=True)
 class Benchmark:
-    """One Timer."""
+    """One Timer, or one of the suite's own numbers."""
 
     identity: Identity
     function: BenchFunction
     definition: str
+    instruments: Instruments = field(default_factory=Instruments)  # Those that its decorators ask for.
+    figure: Reading | None = None  # Set for a `paceline.Metric`, which has nothing to time.
 
 
-def list_functions(process: MeasuringProcess, suite: Suite, file: Path) -> list[BenchFunction]:
+def list_functions(
+    process: MeasuringProcess, suite: Suite, file: Path, skips: Skips | None = None
+) -> list[BenchFunction]:
     """Import one of the suite's files. A function that it imports from another of them is left to that one."""
     others = {str(other) for other in suite.files if other != file}
+    try:
+        functions = process.request("functions", file=str(file))
+    except SkippedError as skipped:
+        if skips is not None:
+            skips.add(file.relative_to(suite.root).as_posix(), str(skipped))
+        return []
     return [
         BenchFunction(file, found["name"], found["source"])
-        for found in process.request("functions", file=str(file))
+        for found in functions
         if found["defined_in"] not in others or f"def {found['name']}(" not in found["source"]
     ]
 
 
-def build_benchmarks(process: MeasuringProcess, function: BenchFunction) -> Iterator[Benchmark]:
+def build_benchmarks(
+    process: MeasuringProcess, function: BenchFunction, skips: Skips | None = None
+) -> Iterator[Benchmark]:
     """Build the function's Timers one by one. Requests to `process` apply to the one last yielded."""
     process.request("begin", file=str(function.file), function=function.name)
-    while spec := process.request("advance"):
-        params = {name: spec[name] for name in _PARAMS if spec[name]}
-        identity = Identity.of(spec["label"] or function.default_label, params, "time")
-        definition = definition_hash(function.source, spec["stmt"], spec["setup"], spec["global_setup"])
-        yield Benchmark(identity, function, definition)
+    while built := process.request("advance"):
+        if "skipped" not in built:
+            yield _benchmark(function, built)
+        elif skips is not None:
+            what = Identity.of(function.name, built["params"], "time")
+            skips.add(f"the rest of {what}" if built["after"] else str(what), built["skipped"])
+
+
+def prepare(process: MeasuringProcess) -> list[str]:
+    """Make the current Timer ready to be measured. Returns the UUIDs of the GPUs that it uses."""
+    if process.request("needs_compiling"):
+        process.request_within(_COMPILE_TIMEOUT, "compile", builds=str(process.launch.scratch))
+    uuids: list[str] = process.request("find_gpus")
+    return uuids
+
+
+def _benchmark(function: BenchFunction, built: dict[str, Any]) -> Benchmark:
+    figure = None
+    if own := built.get("figure"):
+        figure = Reading(Gauge(own["metric"], own["unit"], own["better"], own["exact"]), [own["value"]])
+    stress = built.get("stress")
+    return Benchmark(
+        Identity.of(built["label"] or function.default_label, built["params"], own["metric"] if own else "time"),
+        function,
+        definition_hash(function.source, *built.get("code", ())),
+        Instruments(frozenset(built.get("instruments", ())), Stress(**stress) if stress else None),
+        figure,
+    )

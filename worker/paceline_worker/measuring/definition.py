@@ -3,8 +3,12 @@
 import ast
 import hashlib
 import json
+import re
 import textwrap
 import warnings
+
+# A further point of a grid is a new series, and a further instrument a new metric: neither edits the others.
+_NEUTRAL_DECORATOR = re.compile(r"(paceline\.)?(grid|devices|instruments)\(")
 
 
 def definition_hash(*code: str) -> str:
@@ -21,6 +25,8 @@ def _canonical(code: str) -> str:
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # C++, or a string that is no code at all.
         return code
     for node in ast.walk(tree):
+        if isinstance(node, ast.FunctionDef):
+            node.decorator_list = [one for one in node.decorator_list if not _NEUTRAL_DECORATOR.match(ast.unparse(one))]
         if isinstance(node, ast.FunctionDef | ast.ClassDef) and ast.get_docstring(node) is not None:
             del node.body[0]
         elif isinstance(node, ast.Constant) and isinstance(node.value, str):

@@ -1,18 +1,23 @@
 """The parent's handle on one measuring process. `child.server` describes the protocol, `child.stage` the requests."""
 
 import contextlib
+import functools
 import json
 import os
 import selectors
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+import paceline
 from paceline.errors import PacelineError
 from paceline_worker.measuring.environment import without_credentials
 
@@ -28,6 +33,7 @@ sys.modules[spec.name] = importlib.util.module_from_spec(spec)
 importlib.import_module("_paceline_child.server").serve(int(requests), int(replies), import_path)
 """
 CHILD_PACKAGE = Path(__file__).with_name("child") / "__init__.py"
+_LIBRARY = Path(paceline.__file__).parents[1]
 START_TIMEOUT = 300.0  # Importing a CUDA build of torch from a cold network disk takes minutes.
 _EXIT_TIMEOUT = 5.0
 _POLL_INTERVAL = 0.25
@@ -36,6 +42,18 @@ _KEPT_OUTPUT = 4000  # Bytes.
 
 class BenchmarkError(Exception):
     """The suite's code raised, crashed or hung. The process can be used further only if it is still `alive`."""
+
+
+class SkippedError(BenchmarkError):
+    """This host cannot do what was asked, as when it has no GPU. Says why."""
+
+
+@dataclass(frozen=True)
+class Wrapper:
+    """A program to run the interpreter under."""
+
+    command: Sequence[str] = ()
+    slowdown: float = 1  # Stretches the timeouts.
 
 
 @dataclass(frozen=True)
@@ -48,6 +66,13 @@ class Launch:
     variables: Mapping[str, str] = field(default_factory=dict)  # Added to the environment.
     timeout: float = 120.0  # Seconds for any one request: importing a file, building a Timer, timing a block.
     on_output: Callable[[bytes], object] | None = None  # Is given whatever the suite prints.
+
+    @functools.cached_property
+    def scratch(self) -> Path:
+        """A folder that this launch's processes share, and that goes when the launch does."""
+        folder = tempfile.mkdtemp(prefix="paceline-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
 
 
 class Child(Protocol):
@@ -71,14 +96,16 @@ class MeasuringProcess:
     that loops over a set in the same order.
     """
 
-    def __init__(self, launch: Launch, number: int = 0) -> None:
-        self._launch = launch
+    def __init__(self, launch: Launch, number: int = 0, wrapper: Wrapper | None = None) -> None:
+        self.launch, self._wrapper = launch, wrapper or Wrapper()
         self._output = b""
         self._resources = contextlib.ExitStack()
         self.alive = True
         try:
             self._spawn(number)
-            self.facts: dict[str, str | None] = self._receive(START_TIMEOUT)  # The versions of python, torch, cuda.
+            # The versions of python, torch and cuda.
+            self.facts: dict[str, str | None] = self._receive(START_TIMEOUT * self._wrapper.slowdown)
+            self.request_within(START_TIMEOUT, "lend_library", folder=str(_LIBRARY))
         except BenchmarkError as error:
             self.kill()
             if "No module named 'torch'" in str(error):
@@ -105,9 +132,12 @@ class MeasuringProcess:
 
     def request(self, method: str, **arguments: object) -> Any:
         """Call a method of the child's `Stage`. Raises `BenchmarkError` when that raises, crashes or hangs."""
+        return self.request_within(self.launch.timeout * self._wrapper.slowdown, method, **arguments)
+
+    def request_within(self, timeout: float, method: str, **arguments: object) -> Any:
         self._output = b""
         self._send(method, arguments)
-        return self._receive(self._launch.timeout)
+        return self._receive(timeout)
 
     def close(self) -> None:
         """Give the suite a moment to clean up, then kill whatever is left."""
@@ -140,10 +170,10 @@ class MeasuringProcess:
             self._selector.register(fd, selectors.EVENT_READ)
 
     def _start(self, number: int, requests: int, replies: int, prints: int) -> Child:
-        launch = self._launch
+        launch = self.launch
         arguments = map(str, (CHILD_PACKAGE, requests, replies, *map(Path.resolve, launch.import_path)))
         return subprocess.Popen(
-            [launch.python, "-u", "-c", _BOOTSTRAP, *arguments],
+            [*self._wrapper.command, launch.python, "-u", "-c", _BOOTSTRAP, *arguments],
             cwd=launch.cwd,
             env=child_environment(launch, number),
             stdin=subprocess.DEVNULL,
@@ -171,6 +201,8 @@ class MeasuringProcess:
         reply = json.loads(line)
         if reply.get("spoiled"):
             self.kill()
+        if "skipped" in reply:
+            raise SkippedError(reply["skipped"])
         if "error" in reply:
             raise BenchmarkError(reply["error"])
         return reply["value"]
@@ -203,8 +235,8 @@ class MeasuringProcess:
                 reply = data
             else:
                 self._output = (self._output + data)[-_KEPT_OUTPUT:]
-                if self._launch.on_output:
-                    self._launch.on_output(data)
+                if self.launch.on_output:
+                    self.launch.on_output(data)
         return reply
 
     def _post_mortem(self, timeout: float) -> str:

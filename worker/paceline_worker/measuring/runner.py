@@ -1,10 +1,11 @@
 """Measures a suite: each of several fresh processes takes its share of the samples of every benchmark.
 
 The first process also discovers the benchmarks and chooses their block sizes. One that dies is replaced, and the
-replacement goes on where it stopped.
+replacement goes on where it stopped. Instruments are read last.
 """
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -17,11 +18,14 @@ from pydantic import ValidationError
 from paceline.errors import PacelineError, field_path
 from paceline.wire import Identity, Result, ResultFile, Shard, Testbed
 from paceline_worker.facts import testbed_facts
-from paceline_worker.measuring.benchmarks import BenchFunction, Benchmark, build_benchmarks, list_functions
+from paceline_worker.measuring.benchmarks import BenchFunction, Benchmark, build_benchmarks, list_functions, prepare
 from paceline_worker.measuring.error_text import publishable
-from paceline_worker.measuring.process import BenchmarkError, Launch, MeasuringProcess
+from paceline_worker.measuring.gpus import GpuGuard
+from paceline_worker.measuring.instruments.passes import InstrumentPasses, Subject, combined
+from paceline_worker.measuring.process import BenchmarkError, Launch, MeasuringProcess, SkippedError
 from paceline_worker.measuring.sampling import Effort, choose_block_size, take_samples, time_block
 from paceline_worker.measuring.selection import matches
+from paceline_worker.measuring.skips import Skips
 from paceline_worker.measuring.suite import Suite
 from paceline_worker.sending.describe import DEFAULT_TESTBED
 
@@ -64,6 +68,9 @@ class SuiteRunner:
         self._started = datetime.now(UTC)
         self._turns_done = 0
         self._turns_total: int | None = None
+        self._gpus = GpuGuard(observer.note)
+        self._readings: list[Result] = []
+        self.skips = Skips()
 
     def run(self) -> ResultFile | None:
         for number in range(self._effort.processes):
@@ -77,9 +84,11 @@ class SuiteRunner:
         with self._fresh_process(number):
             for function in dict.fromkeys(tally.benchmark.function for tally in self._owing(number)):
                 self._revisit(function)
+        if number == self._effort.processes - 1:
+            self._read_instruments()
 
     def result_file(self) -> ResultFile | None:
-        """None when the patterns match nothing."""
+        """None when the patterns match nothing, or everything was skipped."""
         if not (results := self._results()):
             return None
         return ResultFile(
@@ -87,7 +96,7 @@ class SuiteRunner:
             shard=self._shard,
             partial=bool(self._patterns),
             started=self._started,
-            testbed=Testbed(name=DEFAULT_TESTBED, facts=testbed_facts(self._interpreter_facts)),
+            testbed=Testbed(name=DEFAULT_TESTBED, facts=testbed_facts(self._interpreter_facts) | self._gpus.facts()),
             results=results,
         )
 
@@ -112,7 +121,8 @@ class SuiteRunner:
         with self._fresh_process(0):
             for function in self._functions():
                 self._discover(function)
-        if not self._found and not self._unbuilt and not self._patterns:
+        self.skips.report(self._observer.note)
+        if not (self._found or self._unbuilt or self._patterns or self.skips):
             raise PacelineError(f"{self._suite.name}: no bench_* function gave a Timer")
         self._fill_empty_shard()
         self._turns_total = self._turns_done + sum(len(self._owing(n)) for n in range(self._effort.processes))
@@ -120,7 +130,7 @@ class SuiteRunner:
     def _functions(self) -> Iterator[BenchFunction]:
         for file in self._suite.files:
             try:
-                yield from list_functions(self._live_process(), self._suite, file)
+                yield from list_functions(self._live_process(), self._suite, file, self.skips)
             except BenchmarkError as error:
                 name = self._relative(file)
                 self._record_unbuilt(name, error, selected=matches(self._patterns, Identity(name, (), "time")))
@@ -131,7 +141,7 @@ class SuiteRunner:
         while True:
             process = self._live_process()
             for benchmark in itertools.islice(
-                build_benchmarks(process, function), visited, self._breaks_after.get(function)
+                build_benchmarks(process, function, self.skips), visited, self._breaks_after.get(function)
             ):
                 visited += 1
                 visit(process, benchmark)
@@ -141,7 +151,7 @@ class SuiteRunner:
                 return
 
     def _discover(self, function: BenchFunction) -> None:
-        found_before, matching_before = len(self._found), len(self._matching)
+        found_before, matching_before, skips_before = len(self._found), len(self._matching), len(self.skips)
         try:
             self._walk(function, self._admit)
         except BenchmarkError as error:
@@ -149,7 +159,7 @@ class SuiteRunner:
             named = matches(self._patterns, Identity(function.default_label, (), "time"), function.name)
             self._record_unbuilt(function.default_label, error, named or len(self._matching) > matching_before)
         else:
-            if len(self._found) == found_before:
+            if len(self._found) == found_before and len(self.skips) == skips_before:
                 self._observer.note(f"{self._place(function)} gave no Timer, and was skipped")
 
     def _admit(self, process: MeasuringProcess, benchmark: Benchmark) -> None:
@@ -171,7 +181,7 @@ class SuiteRunner:
                 "give each its own label, sub_label or description"
             )
         try:
-            Result(name=identity.name, params=dict(identity.params), samples=[0.0])
+            Result(name=identity.name, params=dict(identity.params), metric=identity.metric, samples=[0.0])
         except ValidationError as invalid:
             problem = invalid.errors()[0]
             raise PacelineError(f"{place}: a Timer's {field_path(problem['loc'])}: {problem['msg']}") from None
@@ -190,7 +200,10 @@ class SuiteRunner:
             self._observer.note(f"There are fewer benchmarks than shards, so this shard repeats {repeat.identity}")
 
     def _owing(self, process_number: int) -> list[_Tally]:
-        return [tally for tally in self._tallies.values() if not tally.error and process_number not in tally.samples]
+        return [tally for tally in self._timed() if not tally.error and process_number not in tally.samples]
+
+    def _timed(self) -> list[_Tally]:
+        return [tally for tally in self._tallies.values() if not tally.benchmark.figure]
 
     def _revisit(self, function: BenchFunction) -> None:
         reason = f"{function.name} gave this Timer in one process and not in another: its labels must not vary"
@@ -204,22 +217,32 @@ class SuiteRunner:
 
     def _measure(self, process: MeasuringProcess, benchmark: Benchmark) -> None:
         tally = self._tallies.get(benchmark.identity)
-        if not tally or tally.error:
+        if not tally or tally.error or benchmark.figure:
             return
         self._observer.measuring(benchmark.identity, self._process_number, self._turns_done, self._turns_total)
         self._turns_done += 1
         try:
-            if tally.block_size is None:
-                tally.block_size = choose_block_size(process, self._effort.block_seconds)
-            else:
-                time_block(process, tally.block_size)  # To warm up.
-            tally.samples[self._process_number] = take_samples(process, tally.block_size, self._effort)
+            with self._gpus.reserve(benchmark.identity, prepare(process)):
+                if tally.block_size is None:
+                    tally.block_size = choose_block_size(process, self._effort.block_seconds)
+                else:
+                    time_block(process, tally.block_size)  # To warm up.
+                tally.samples[self._process_number] = take_samples(process, tally.block_size, self._effort)
+        except SkippedError as skipped:
+            self.skips.add(str(benchmark.identity), str(skipped))
+            del self._tallies[benchmark.identity]
         except BenchmarkError as error:
             tally.error = str(error)
 
+    def _read_instruments(self) -> None:
+        sound = [tally.benchmark for tally in self._tallies.values() if not tally.error]
+        side = Subject(functools.partial(MeasuringProcess, self._launch), sound, self._tidy)
+        InstrumentPasses(self._effort.instruments, self._effort.processes, self._gpus, self._observer.note).run([side])
+        self._readings = side.results()
+
     def _results(self) -> list[Result]:
         unbuilt = [Result(name=name, error=self._tidy("\n\n".join(errors))) for name, errors in self._unbuilt.items()]
-        return [*map(self._result, self._tallies.values()), *unbuilt]
+        return [*combined([*map(self._result, self._timed())], self._readings), *unbuilt]
 
     def _result(self, tally: _Tally) -> Result:
         identity, measured = tally.benchmark.identity, not tally.error

@@ -2,8 +2,9 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.process import MeasuringProcess
 
 # Blocks are short so that most escape the scheduler's interruptions, which the median then ignores. They are never so
@@ -21,6 +22,7 @@ class Effort:
     processes: int = 5
     min_samples: int = 10  # Taken even when that overruns the budget.
     budget: float = 0.5  # Seconds, the Timer's `setup` included.
+    instruments: Instruments = field(default_factory=Instruments)  # Beside those that decorators ask for.
 
     @property
     def block_seconds(self) -> float:

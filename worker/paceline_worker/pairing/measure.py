@@ -10,9 +10,11 @@ from pathlib import Path
 from paceline.verdicts.paired import is_settled
 from paceline.wire import Identity, ResultFile, Testbed
 from paceline_worker.facts import testbed_facts
+from paceline_worker.measuring.gpus import GpuGuard
 from paceline_worker.measuring.process import Launch
 from paceline_worker.measuring.runner import Observer
 from paceline_worker.measuring.suite import Suite
+from paceline_worker.pairing.instruments import read_instruments
 from paceline_worker.pairing.plan import Plan
 from paceline_worker.pairing.sides import Side
 from paceline_worker.pairing.suite_pairs import SuitePairs
@@ -37,7 +39,8 @@ def measure_suites(
 ) -> list[ResultFile]:
     """As `measure_pair`, for suites that share one budget of time and one of false alarms."""
     started, deadline = datetime.now(UTC), time.monotonic() + plan.budget
-    runs = [SuitePairs(suite, plan, observer) for suite in suites]
+    gpus = GpuGuard(observer.note)
+    runs = [SuitePairs(suite, plan, observer, gpus) for suite in suites]
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paceline-"))).resolve()
         # The names are of one length, since even that can shift a process's memory.
@@ -51,6 +54,13 @@ def measure_suites(
                 with _walkers(workspaces, position, starters) as (base_walker, head_walker):
                     facts = head_walker.process.facts
                     run.first_pair(base_walker, head_walker)
+        # Instruments come before the further pairs, since their rows share the false alarms. Their time is their own.
+        remaining = deadline - time.monotonic()
+        for run in runs:
+            run.readings = read_instruments(
+                list(run.tallies.values()), workspaces[0], workspaces[1], plan, gpus, observer
+            )
+        deadline = time.monotonic() + remaining
         rows = plan.other_rows + sum(_rows(run, plan) for run in runs)
         while time.monotonic() < deadline and any(doubts := [_doubtful(run, plan, rows) for run in runs]):
             with pairs.fresh() as starters:
@@ -64,8 +74,8 @@ def measure_suites(
             suite=run.suite.name,
             partial=plan.is_partial,
             started=started,
-            testbed=Testbed(name=plan.testbed, facts=testbed_facts(facts)),
-            results=[result for tally in run.tallies.values() for result in tally.results()],
+            testbed=Testbed(name=plan.testbed, facts=testbed_facts(facts) | gpus.facts()),
+            results=run.results(),
         )
         for run in runs
         if run.tallies
@@ -84,7 +94,7 @@ def _walkers(workspaces: Sequence[Workspace], suite: int, starters: Sequence[Sta
 
 
 def _rows(run: SuitePairs, plan: Plan) -> int:
-    identities = (result.identity for tally in run.tallies.values() for result in tally.results())
+    identities = (result.identity for result in run.results())
     return sum(not plan.policy.ignores(plan.testbed, run.suite.name, identity) for identity in identities)
 
 
@@ -94,7 +104,7 @@ def _doubtful(run: SuitePairs, plan: Plan, rows: int) -> set[Identity]:
     return {
         identity
         for identity, tally in run.tallies.items()
-        if not tally.has_failed
+        if not tally.has_failed and run.pairs != plan.most_pairs
         for result in tally.results()
         if not plan.policy.ignores(*place, result.identity)
         if run.pairs < plan.least_pairs or not is_settled(result, plan.policy.floor_for(*place, result.identity), rows)

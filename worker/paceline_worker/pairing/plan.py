@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from paceline.policy import Policy
 from paceline.wire import Identity
+from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.selection import matches
 from paceline_worker.sending.describe import DEFAULT_TESTBED
 
@@ -20,7 +21,9 @@ class Plan:
     testbed: str = DEFAULT_TESTBED  # For the policy's patterns.
     other_rows: int = 0  # The comparison's rows that are not measured here. They share its false-alarm budget.
     least_pairs: int = 1  # Taken even of what is settled, while the budget lasts.
+    most_pairs: int | None = None
     pin: bool = True
+    instruments: Instruments = field(default_factory=Instruments)  # Beside those that decorators ask for.
 
     @property
     def is_partial(self) -> bool:

@@ -9,7 +9,10 @@ from pydantic import ValidationError
 
 from paceline.errors import PacelineError, field_path
 from paceline.wire import Identity, Result
-from paceline_worker.measuring.benchmarks import Benchmark
+from paceline_worker.measuring.benchmarks import Benchmark, prepare
+from paceline_worker.measuring.gpus import GpuGuard
+from paceline_worker.measuring.instruments.passes import combined
+from paceline_worker.measuring.process import BenchmarkError, SkippedError
 from paceline_worker.measuring.runner import Observer
 from paceline_worker.measuring.suite import Suite
 from paceline_worker.pairing.plan import Plan
@@ -21,10 +24,11 @@ _ABSENT = "The suite gives no such Timer on this side"
 
 
 class SuitePairs:
-    def __init__(self, suite: Suite, plan: Plan, observer: Observer) -> None:
-        self.suite, self._plan, self._observer = suite, plan, observer
+    def __init__(self, suite: Suite, plan: Plan, observer: Observer, gpus: GpuGuard) -> None:
+        self.suite, self._plan, self._observer, self._gpus = suite, plan, observer, gpus
         self.tallies: dict[Identity, Tally] = {}
         self.pairs = 0
+        self.readings: list[Result] = []  # Of instruments.
         self._found: set[Identity] = set()
 
     def first_pair(self, base: Walker, head: Walker) -> None:
@@ -34,13 +38,14 @@ class SuitePairs:
                 self._record_unbuilt(file.as_posix(), (file, ""), base, head)
             for name in names[head] or names[base]:
                 self._discover((file, name), base, head)
-        if not self.tallies and not self._plan.is_partial and not self._found:
+        head.skips.report(self._observer.note)
+        if not (self.tallies or self._plan.is_partial or self._found or head.skips):
             raise PacelineError(f"{self.suite.name}: no bench_* function gave a Timer")
         self.pairs = 1
 
     def further_pair(self, base: Walker, head: Walker, wanted: Collection[Identity], deadline: float) -> None:
         place = None
-        for done, tally in enumerate(tally for tally in self.tallies.values() if tally.identity in wanted):
+        for done, tally in enumerate([tally for tally in self.tallies.values() if tally.identity in wanted]):
             if time.monotonic() > deadline:
                 break
             for walker in _shuffled(base, head):
@@ -51,6 +56,9 @@ class SuitePairs:
             self._observer.measuring(tally.identity, self.pairs, done, len(wanted))
             self._measure(tally, base, head)
         self.pairs += 1
+
+    def results(self) -> list[Result]:
+        return combined([result for tally in self.tallies.values() for result in tally.results()], self.readings)
 
     def _discover(self, place: tuple[Path, str], base: Walker, head: Walker) -> None:
         for walker in (base, head):
@@ -86,7 +94,7 @@ class SuitePairs:
                 "give each its own label, sub_label or description"
             )
         try:
-            Result(name=identity.name, params=dict(identity.params), samples=[0.0])
+            Result(name=identity.name, params=dict(identity.params), metric=identity.metric, samples=[0.0])
         except ValidationError as invalid:
             problem = invalid.errors()[0]
             raise PacelineError(f"{place}: a Timer's {field_path(problem['loc'])}: {problem['msg']}") from None
@@ -102,13 +110,24 @@ class SuitePairs:
             self._observer.note(f"{name} failed, so not all its benchmarks were seen: {head.error}")
 
     def _measure(self, tally: Tally, base: Walker, head: Walker) -> None:
-        contenders = []
+        contenders, gpus = [], []
         for walker, side in ((base, tally.base), (head, tally.head)):
-            if walker.current:
-                contenders.append(Contender(walker.process, side, walker.publishable))
-            else:
+            side.benchmark = walker.current
+            if not walker.current:
                 side.error = walker.error or _ABSENT
-        take_turns(tally, contenders, self.pairs, self._plan.pin)
+            elif not walker.current.figure:
+                try:
+                    gpus += prepare(walker.process)
+                    contenders.append(Contender(walker.process, side, walker.publishable))
+                except BenchmarkError as error:
+                    side.error = walker.publishable(error)
+                    if walker is head and isinstance(error, SkippedError):
+                        head.skips.add(str(tally.identity), str(error))
+                        del self.tallies[tally.identity]
+                        return
+        if contenders:
+            with self._gpus.reserve(tally.identity, gpus, own_processes=len(contenders)):
+                take_turns(tally, contenders, self.pairs, self._plan.pin)
         for walker in (base, head):
             walker.verify_imports()
 

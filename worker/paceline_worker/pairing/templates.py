@@ -177,4 +177,4 @@ class _ForkedProcess(MeasuringProcess):
         super().__init__(launch)
 
     def _start(self, number: int, requests: int, replies: int, prints: int) -> _Fork:
-        return self._template.fork(self._launch, (requests, replies, prints))
+        return self._template.fork(self.launch, (requests, replies, prints))

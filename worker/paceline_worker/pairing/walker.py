@@ -9,6 +9,7 @@ from paceline.wire import Identity
 from paceline_worker.measuring.benchmarks import BenchFunction, Benchmark, build_benchmarks, list_functions
 from paceline_worker.measuring.error_text import publishable
 from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess
+from paceline_worker.measuring.skips import Skips
 from paceline_worker.measuring.suite import Suite
 from paceline_worker.pairing.workspace import Workspace
 
@@ -25,14 +26,13 @@ class Walker:
         self.seen: list[Identity] = []  # Of the current function, in order.
         self.current: Benchmark | None = None
         self.error: str | None = None  # Why the current function gave no more Timers.
+        self.skips = Skips()
 
     @property
     def process(self) -> MeasuringProcess:
         if not (self._process and self._process.alive):
             self._process, self._benchmarks = self._start(), None
-            if folder := self._workspace.folder:
-                originals = list(map(str, self._workspace.originals))
-                self._process.request("confine", checkout=str(folder), originals=originals)
+            self._workspace.confine(self._process)
         return self._process
 
     def close(self) -> None:
@@ -47,7 +47,7 @@ class Walker:
         """`file` is relative to the suite's root. When it cannot be imported there are none, and `error` says why."""
         if file not in self._functions:
             try:
-                found = list_functions(self.process, self._suite, self._suite.root / file)
+                found = list_functions(self.process, self._suite, self._suite.root / file, self.skips)
                 self._functions[file] = {function.name: function for function in found}
             except BenchmarkError as error:
                 self._functions[file] = self.publishable(error)
@@ -69,7 +69,7 @@ class Walker:
         try:
             process = self.process
             if not self._benchmarks:
-                self._benchmarks = build_benchmarks(process, self._function)
+                self._benchmarks = build_benchmarks(process, self._function, self.skips)
                 for _ in range(self._position):
                     next(self._benchmarks, None)
             self.current = next(self._benchmarks, None)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from paceline_worker.measuring.process import Launch
+from paceline_worker.measuring.process import Launch, MeasuringProcess
 from paceline_worker.measuring.suite import Suite
 from paceline_worker.pairing.cache import remove_tree
 from paceline_worker.pairing.sides import Side
@@ -27,6 +27,10 @@ class Workspace:
     suites: Sequence[Suite]
     folder: Path | None = None  # None for a side that is only an interpreter.
     originals: Sequence[Path] = ()  # Other copies of the project, from which nothing may be imported.
+
+    def confine(self, process: MeasuringProcess) -> None:
+        if self.folder:
+            process.request("confine", checkout=str(self.folder), originals=list(map(str, self.originals)))
 
 
 def make_workspace(side: Side, head: Side, suites: Sequence[Suite], launch: Launch, folder: Path) -> Workspace:

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection
 
+from paceline import profiles
 from paceline.comparison import Row
-from paceline.wire import Result, Sampled
+from paceline.wire import Result
 from paceline_app.analysis.comparisons import Compared, Part
 from paceline_app.analysis.sides import HISTORY_COMMITS
 from paceline_app.store import results, trunk
@@ -18,7 +19,6 @@ from paceline_app.store.projects import Project
 _BARS = "▁▂▃▄▅▆▇█"
 _TREND_RUNS = 12
 _LEAST_SPAN = 0.1  # Of the level. Stretched to the full height, a quiet series would look wild.
-_LEAST_SHARE = 0.05  # Of all the growth, for a function to be worth naming.
 
 
 @dataclass(frozen=True)
@@ -54,10 +54,8 @@ class Background:
         )
         sides = [(head.baseline, head) for head in reversed(heads) if head.baseline]
         for base, head in [*sides, *zip(bases[-1:], heads[-1:], strict=False)]:
-            if (before := _functions(base)) and (after := _functions(head)):
-                growth = {name: gain for name, count in after.items() if (gain := count - before.get(name, 0)) > 0}
-                least = sum(growth.values()) * _LEAST_SHARE
-                return sorted((item for item in growth.items() if item[1] >= least), key=lambda item: -item[1])
+            if grown := profiles.grown_functions(base, head):
+                return grown
         return []
 
     def head_results(self, rows: Sequence[Row]) -> list[Sequence[Result]]:
@@ -93,10 +91,3 @@ class Background:
         for row in rows:
             columns[row.testbed, row.suite].add(self._place(row)[1])
         return {place: (self.compared.parts[place], sorted(its)) for place, its in columns.items()}
-
-
-def _functions(side: Sampled) -> dict[str, float]:
-    profile = (side.attachments or {}).get("functions")
-    if not isinstance(profile, dict):
-        return {}
-    return {name: count for name, count in profile.items() if isinstance(count, int | float) and abs(count) < 1e100}

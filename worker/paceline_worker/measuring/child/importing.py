@@ -5,9 +5,19 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import sys
-from importlib.machinery import PathFinder, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
+
+
+class LibraryLender:
+    """The last of the import finders. It lends the parent's `paceline`, for its decorators, where none is installed."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [self._folder]) if name == "paceline" else None
 
 
 class SuiteImporter:

@@ -1,7 +1,8 @@
 """Answers the parent's requests, one JSON object a line, on two pipes that a benchmark's prints never reach.
 
-A request is `{"method", "arguments"}` and calls that method of `Stage`. The reply is `{"value"}`, or `{"error"}` when
-it raised. The first reply comes unasked: it describes the interpreter, once torch is imported.
+A request is `{"method", "arguments"}` and calls that method of `Stage`. The reply is `{"value"}`, `{"error"}` when
+it raised, or `{"skipped"}` when this host cannot do it. The first reply comes unasked: it describes the interpreter,
+once torch is imported.
 """
 
 from __future__ import annotations
@@ -36,6 +37,7 @@ def serve(request_fd: int, reply_fd: int, import_path: list[str]) -> None:
     try:
         import torch
 
+        from .skipping import reason_to_skip
         from .stage import Stage
     except Exception as error:  # noqa: BLE001
         _send(replies, {"error": _explain(error)})
@@ -53,6 +55,8 @@ def serve(request_fd: int, reply_fd: int, import_path: list[str]) -> None:
         except BaseException as error:  # noqa: BLE001  A benchmark that calls sys.exit has failed like any other.
             # A CUDA error outlives the call that caused it, and would fail every later benchmark.
             reply = {"error": _explain(error), "spoiled": torch.cuda.is_initialized()}  # type: ignore[no-untyped-call]
+            if reason := reason_to_skip(error):
+                reply = {"skipped": reason}
         if os.getpid() != own_pid:  # A benchmark forked, and this is the copy.
             os._exit(0)
         _send(replies, reply)

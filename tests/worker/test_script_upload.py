@@ -1,0 +1,58 @@
+"""`paceline.upload`, with torch's own objects and a real service."""
+
+import pytest
+
+import paceline
+from paceline.errors import PacelineError
+
+PLACE = {"commit": "a" * 40, "branch": "main"}
+
+
+@pytest.fixture
+def remote(sqlite_server, monkeypatch, tmp_path):
+    project = sqlite_server.project()
+    monkeypatch.chdir(tmp_path)
+    for name, value in project.env.items():
+        monkeypatch.setenv(name, value)
+    return project
+
+
+@pytest.fixture(scope="module")
+def torchs():
+    return pytest.importorskip("torch.utils.benchmark")
+
+
+def test_measurements_and_callgrind_stats_become_one_run(remote, torchs, monkeypatch):
+    def counts(*pairs):
+        return torchs.FunctionCounts(pairs, inclusive=False)
+
+    measurement = torchs.Timer("1 + 1", label="add", description="small").timeit(100)
+    loop = (50, "/build/Python/ceval.c:loop [/bin/python]")
+    repeats = tuple(
+        torchs.CallgrindStats(
+            measurement.task_spec, 10, False, counts(), counts(loop), counts(), counts((n, "???:at::add"), loop), None
+        )
+        for n in (1000, 1020, 1010)
+    )
+    monkeypatch.setenv("PACELINE_TESTBED", "laptop")
+    paceline.upload([measurement, repeats], suite="script", **PLACE)
+
+    [listed] = remote.get("/runs")["items"]
+    run = remote.get(f"/runs/{listed['id']}")
+    by_metric = {result["metric"]: result for result in run["results"]}
+    assert (run["suite"], run["testbed"]["name"], "torch" in run["testbed"]["facts"]) == ("script", "laptop", True)
+    assert by_metric["time"]["samples"] == pytest.approx(measurement.times)
+    assert by_metric["instructions"]["samples"] == [100, 102, 101]
+    assert by_metric["instructions"]["params"] == by_metric["time"]["params"]
+    assert by_metric["instructions"]["attachments"] == {"functions": {"at::add": 101}}
+
+
+@pytest.mark.parametrize(("results", "message"), [([], "list is empty"), ([1.5], "not float"), ("a.json", "not str")])
+def test_what_is_no_measurement_is_refused(remote, results, message):
+    with pytest.raises(PacelineError, match=message):
+        paceline.upload(results, **PLACE)
+
+
+def test_a_run_that_is_not_stored_raises(remote, torchs):
+    with pytest.raises(PacelineError, match="not stored"):
+        paceline.upload([torchs.Timer().timeit(1)], token="wrong", **PLACE)

@@ -1,0 +1,62 @@
+"""`paceline doctor`."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Sequence
+
+import click
+
+from paceline.policy import Policy
+from paceline.units import format_percent
+from paceline_worker.doctor.advice import Load, host_advice
+from paceline_worker.doctor.noise import ROWS, Noise, measure_noise
+from paceline_worker.measuring.instruments.callgrind import missing_valgrind
+from paceline_worker.measuring.options import interrupt_on_termination
+from paceline_worker.measuring.progress import ProgressDisplay
+from paceline_worker.settings import Settings
+from paceline_worker.terminal import print_table
+
+
+@click.command()
+@click.option("--pairs", type=click.IntRange(2, 100), default=8, show_default=True, help="Pairs of processes to start.")
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+def command(pairs: int, as_json: bool) -> None:
+    """Measure this host's noise, say what size of change it can detect, and name what would help.
+
+    It compares identical code with itself, and changes nothing on the host.
+    """
+    floor = (Settings.find().get("policy", Policy) or Policy()).floor
+    load = Load.watch()
+    interrupt_on_termination()
+    with ProgressDisplay("Measuring noise", pairs) as progress:
+        noises, facts = measure_noise(pairs, progress)
+    cores = facts.get("cores")
+    advice = [*host_advice(load, cores if isinstance(cores, int) else 1), *_method_advice(noises, floor)]
+    if as_json:
+        noise = [dataclasses.asdict(one) for one in noises]
+        click.echo(json.dumps({"facts": facts, "pairs": pairs, "noise": noise, "advice": advice}, indent=2))
+        return
+    apart, in_turn = (max(one.detectable_apart for one in noises), max(one.detectable_in_turn for one in noises))
+    print_table(
+        [", ".join(f"{name} {facts[name]}" for name in ("cpu", "cores", "gpu", "torch") if name in facts)],
+        ["Benchmark", "Block noise", "Process noise", "Pair noise", "Detects apart", "Detects in turn"],
+        [([one.benchmark, *map(format_percent, dataclasses.astuple(one)[1:])], "") for one in noises],
+        [
+            f"With {pairs} processes a side and {ROWS} benchmarks, this host can show a change of about "
+            f"{format_percent(in_turn)} when the sides take turns (`paceline ab`),",
+            f"and of {format_percent(apart)} when they are measured seconds apart. Runs hours apart differ by more.",
+            "",
+            ("What would help", "heading") if advice else "Nothing was found that would help.",
+            *(f"- {line}" for line in advice),
+        ],
+    )
+
+
+def _method_advice(noises: Sequence[Noise], floor: float) -> Iterator[str]:
+    wanted = f"To see your floor of {format_percent(floor)}"
+    if any(one.detectable_apart > max(floor, one.detectable_in_turn) for one in noises):
+        yield f"{wanted}, compare with `paceline ab` and not with two separate runs."
+    if any(one.detectable_in_turn > floor for one in noises):
+        yield f"{wanted}, give `paceline ab` a larger --budget, or count with `--instrument instructions`."
+    if remedy := missing_valgrind():
+        yield f"Instruction counts are blind to noise, but {remedy}."

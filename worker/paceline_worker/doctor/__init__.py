@@ -1,0 +1,1 @@
+"""How noisy this host is, and what would quieten it."""

@@ -1,0 +1,66 @@
+"""Compares identical code with itself, so that every difference is the host's."""
+
+import math
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from pydantic import JsonValue
+
+from paceline.errors import PacelineError
+from paceline.stats.paired import PairedTest
+from paceline.wire import Result
+from paceline_worker.measuring.process import Launch
+from paceline_worker.measuring.runner import Observer
+from paceline_worker.measuring.suite import find_suite
+from paceline_worker.pairing.measure import measure_pair
+from paceline_worker.pairing.plan import Plan
+from paceline_worker.pairing.sides import Side
+
+ROWS = 10  # The size of the comparison for which changes are said to be detectable.
+_SUITE = Path(__file__).parents[1] / "suites" / "_doctor.py"
+_BUDGET = 600.0
+
+
+@dataclass(frozen=True)
+class Noise:
+    """All are fractions. The first three are standard deviations."""
+
+    benchmark: str
+    blocks: float  # Within a process.
+    processes: float  # Between processes that ran at different times.
+    pairs: float  # Of the ratio between two that took turns.
+    detectable_apart: float
+    detectable_in_turn: float
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        assert result.baseline
+        heads, bases = result.by_process(), result.baseline.by_process()
+        levels = [[math.log(statistics.median(side[pair])) for pair in heads] for side in (bases, heads)]
+        in_turn = [head - base for base, head in zip(*levels, strict=True)]
+        # Setting each base against the next pair's head gives what measuring the sides apart would have.
+        apart = [head - base for base, head in zip(levels[0], [*levels[1][1:], levels[1][0]], strict=True)]
+        return cls(
+            benchmark=result.name,
+            blocks=statistics.median(statistics.stdev(map(math.log, samples)) for samples in heads.values()),
+            processes=statistics.fmean(map(statistics.stdev, levels)),
+            pairs=statistics.stdev(in_turn),
+            detectable_apart=math.expm1(PairedTest.of(apart).proof(ROWS)),
+            detectable_in_turn=math.expm1(PairedTest.of(in_turn).proof(ROWS)),
+        )
+
+
+def measure_noise(pairs: int, observer: Observer) -> tuple[list[Noise], dict[str, JsonValue]]:
+    """The noise of each reference benchmark, and the testbed's facts."""
+    plan = Plan(budget=_BUDGET, least_pairs=pairs, most_pairs=pairs)
+    file = measure_pair(Side(), Side(), find_suite(str(_SUITE)), plan, Launch(), observer)
+    assert file
+    assert file.testbed
+    for result in file.results:
+        if error := result.error or (result.baseline and result.baseline.error):
+            raise PacelineError(f"the reference benchmark `{result.name}` failed:\n{error}")
+        if len(result.by_process()) < 2:
+            raise PacelineError(f"this host is too busy to measure on: two pairs took over {_BUDGET:.0f} s")
+    return [Noise.of(result) for result in file.results], file.testbed.facts

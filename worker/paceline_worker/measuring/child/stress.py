@@ -1,0 +1,89 @@
+"""Runs a Timer's statement from many threads for a set time. Each thread runs the setup once, beforehand."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from array import array
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import torch
+from torch.utils.benchmark import Timer
+
+from .cuda import synchronise
+from .statement import run_driven
+
+
+class StressRun:
+    def __init__(self, timer: Timer, threads: int, seconds: int, gpus: Sequence[int]) -> None:
+        self._timer, self._seconds, self._gpus = timer, seconds, gpus
+        self._modes = torch.is_inference_mode_enabled(), torch.is_grad_enabled()  # Threads do not inherit them.
+        self._latencies = [array("d") for _ in range(threads)]
+        self._timelines = [[0] * seconds for _ in range(threads)]
+        self._ends: list[float] = []
+        self._errors: list[BaseException] = []
+        self._start = 0.0
+        self._ready = threading.Barrier(threads + 1, action=self._note_start)
+        self._threads = [threading.Thread(target=self._work, args=(i,), daemon=True) for i in range(threads)]
+        try:
+            for thread in self._threads:
+                thread.start()
+            self._ready.wait()
+        except threading.BrokenBarrierError:
+            self._join()
+        except BaseException:
+            self._ready.abort()
+            raise
+
+    def completed_in(self, second: int) -> int:
+        """Wait for that second of the run to pass, and count the operations that ended in it."""
+        time.sleep(max(0.0, self._start + second + 1 - time.perf_counter()))
+        if self._errors:
+            self._join()
+        return sum(timeline[second] for timeline in self._timelines)
+
+    def finish(self, edges: list[float]) -> dict[str, Any]:
+        self._join()
+        latencies = torch.cat([torch.frombuffer(own, dtype=torch.float64) for own in self._latencies if own])
+        buckets = torch.bucketize(latencies, torch.tensor(edges, dtype=torch.float64, device="cpu"))
+        return {
+            "throughput": len(latencies) / (max(self._ends) - self._start),
+            "p50": float(latencies.kthvalue(math.ceil(len(latencies) * 0.5)).values),
+            "p99": float(latencies.kthvalue(math.ceil(len(latencies) * 0.99)).values),
+            "counts": torch.bincount(buckets, minlength=len(edges) + 1).tolist(),
+            "timeline": [sum(timeline[second] for timeline in self._timelines) for second in range(self._seconds)],
+        }
+
+    def _note_start(self) -> None:
+        self._start = time.perf_counter()
+
+    def _join(self) -> None:
+        for thread in self._threads:
+            thread.join()
+        if self._errors:
+            raise self._errors[0]
+
+    def _work(self, thread: int) -> None:
+        inference, gradients = self._modes
+        try:
+            with torch.inference_mode(inference), torch.set_grad_enabled(gradients):
+                run_driven(self._timer, self._iterations(thread))
+        except BaseException as error:  # noqa: BLE001  `_join` raises it.
+            self._errors.append(error)
+            self._ready.abort()
+
+    def _iterations(self, thread: int) -> Iterator[None]:
+        latencies, timeline = self._latencies[thread], self._timelines[thread]
+        self._ready.wait()
+        while not self._errors:
+            began = time.perf_counter()
+            yield
+            synchronise(self._gpus)
+            ended = time.perf_counter()
+            latencies.append(ended - began)
+            if (second := int(ended - self._start)) >= self._seconds:
+                self._ends.append(ended)
+                return
+            timeline[second] += 1

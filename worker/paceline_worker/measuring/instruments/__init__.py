@@ -1,0 +1,1 @@
+"""Everything that is measured beside time. `passes` is the way in."""

@@ -1,0 +1,67 @@
+"""Instruction counts. One process under Valgrind serves a whole suite, and is instrumented once torch is loaded."""
+
+import shutil
+from collections import Counter
+from pathlib import Path
+
+from paceline_worker.measuring.benchmarks import Benchmark
+from paceline_worker.measuring.instruments.profile import INSTRUCTIONS, per_iteration, read_dump
+from paceline_worker.measuring.instruments.readings import Reading
+from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess, Wrapper
+from paceline_worker.measuring.sampling import time_block
+
+_SLOWDOWN = 50.0
+_REPEATS = 3
+_BLOCK_INSTRUCTIONS = 10**7
+
+
+def missing_valgrind() -> str | None:
+    """What to tell someone whose host cannot count instructions."""
+    if shutil.which("valgrind") and shutil.which("vgdb"):
+        return None
+    return (
+        "counting instructions needs Valgrind on Linux, and `valgrind` or its `vgdb` is not on PATH: "
+        "run `apt-get install valgrind`, `dnf install valgrind valgrind-gdb` or `conda install -c conda-forge valgrind`"
+    )
+
+
+class InstructionCounter:
+    """Starts processes with `wrapper`, and reads the dumps that they leave in `folder`."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._prefix = f"--vgdb-prefix={folder / 'vgdb'}"
+        self._instrumented: MeasuringProcess | None = None
+        command = (
+            *("valgrind", "--tool=callgrind", "--quiet", "--instr-atstart=no", "--collect-atstart=no"),
+            *("--compress-strings=no", f"--callgrind-out-file={str(folder).replace('%', '%%')}/dump.%p", self._prefix),
+        )
+        self.wrapper = Wrapper(command, _SLOWDOWN)
+
+    def read(self, process: MeasuringProcess, _: Benchmark) -> list[Reading]:
+        if process is not self._instrumented:
+            time_block(process, 1)  # Whatever the statement loads on first use loads much faster now.
+            # Without a limit of 0, vgdb would use ptrace, which containers forbid.
+            process.request("start_instrumenting", vgdb=["vgdb", self._prefix, "--max-invoke-ms=0"])
+            self._instrumented = process
+        self._count(process, 1)
+        # The block's size follows from a count and never from a time, so that every run takes the same steps.
+        once = self._count(process, 1).total()
+        number = next((size for size in (100, 10) if size * once <= _BLOCK_INSTRUCTIONS), 1)
+        self._count(process, number)  # The interpreter specialises the loop in its first runs.
+        overhead = self._count(process, 0)
+        repeats = [per_iteration(self._count(process, number), overhead, number) for _ in range(_REPEATS)]
+        _total, functions = sorted(repeats, key=lambda repeat: repeat[0])[_REPEATS // 2]
+        return [Reading(INSTRUCTIONS, [total for total, _ in repeats], {"functions": functions})]
+
+    def _count(self, process: MeasuringProcess, number: int) -> Counter[str]:
+        for stale in self._folder.glob("dump.*"):
+            stale.unlink()
+        process.request("count_block", number=number)
+        counts: Counter[str] = Counter()
+        for dump in self._folder.glob(f"dump.{process.pid}.*"):
+            with dump.open(errors="replace") as lines:
+                counts += read_dump(lines)
+        if not counts:
+            raise BenchmarkError("Callgrind counted nothing: this build of torch may lack Valgrind's client requests")
+        return counts

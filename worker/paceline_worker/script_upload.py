@@ -1,0 +1,97 @@
+"""`paceline.upload`: a run from the objects that a script got out of `torch.utils.benchmark`."""
+
+import os
+import platform
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from paceline.errors import PacelineError
+from paceline.formats import read_measurements
+from paceline.formats.measurements import subject_of
+from paceline.wire import Identity, Result, ResultFile, Testbed
+from paceline_worker.facts import testbed_facts
+from paceline_worker.measuring.instruments.profile import INSTRUCTIONS, per_iteration, standard_name_of_annotated
+from paceline_worker.sending.deliver import deliver
+from paceline_worker.sending.describe import DEFAULT_TESTBED, describe
+from paceline_worker.sending.options import UploadOptions
+from paceline_worker.settings import Settings, how_to_set, required_service
+from paceline_worker.terminal import note
+
+
+def upload(objects: Iterable[object], url: str | None, project: str | None, token: str | None, **flags: Any) -> None:
+    settings = Settings.find()
+    service = required_service(settings, url, project, token)
+    if not service.token:
+        raise PacelineError(f"uploading to {service.url} needs a token: give {how_to_set('token')}")
+    flags["testbed"] = flags["testbed"] or os.environ.get("PACELINE_TESTBED", "").strip() or None
+    options = UploadOptions(service, settings, **flags)
+    if deliver([describe(result_file(objects), options)], options):
+        raise PacelineError("the run was not stored: the notes above say why, and where the results are kept")
+
+
+def result_file(objects: Iterable[object]) -> ResultFile:
+    found = list(_flattened(objects))
+    results = _instruction_counts([one for one in found if not hasattr(one, "raw_times")])
+    if timed := [vars(one) | {"task_spec": vars(one.task_spec)} for one in found if hasattr(one, "raw_times")]:
+        reading = read_measurements(timed)
+        results[:0] = reading.file.results
+        for text in reading.notes:
+            note(text)
+    if not results:
+        raise PacelineError("there is nothing to upload: the list is empty")
+    return ResultFile(results=results, testbed=Testbed(name=DEFAULT_TESTBED, facts=testbed_facts(_interpreter())))
+
+
+def _flattened(item: object) -> Iterator[Any]:
+    """`collect_callgrind(repeats=…)` gives tuples, which scripts append as they are."""
+    if hasattr(item, "task_spec") and (hasattr(item, "raw_times") or hasattr(item, "stmt_exclusive_stats")):
+        yield item
+    elif isinstance(item, Iterable) and not isinstance(item, str):
+        for inner in item:
+            yield from _flattened(inner)
+    else:
+        raise PacelineError(f"only Measurements and CallgrindStats can be uploaded, not {type(item).__name__}")
+
+
+def _instruction_counts(all_stats: list[Any]) -> list[Result]:
+    """Stats of one task are repeats, and become the samples of one result."""
+    tasks: dict[Identity, dict[str, list[Any]]] = {}
+    for stats in all_stats:
+        subject = subject_of(vars(stats.task_spec))
+        tasks.setdefault(subject.identity, {}).setdefault(stats.task_spec.stmt, []).append(stats)
+    results = []
+    for identity, statements in tasks.items():
+        for statement, repeats in statements.items():
+            counts = [
+                per_iteration(
+                    _named(one.stmt_exclusive_stats), _named(one.baseline_exclusive_stats), one.number_per_run
+                )
+                for one in repeats
+            ]
+            _, functions = sorted(counts, key=lambda count: count[0])[len(counts) // 2]
+            results.append(
+                Result(
+                    name=identity.name,
+                    params=dict(identity.params) | ({"stmt": statement} if len(statements) > 1 else {}),
+                    metric=INSTRUCTIONS.metric,
+                    unit=INSTRUCTIONS.unit,
+                    samples=[total for total, _ in counts],
+                    attachments={"functions": dict(functions)},
+                )
+            )
+    return results
+
+
+def _named(function_counts: Iterable[tuple[int, str]]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for count, function in function_counts:
+        counts[standard_name_of_annotated(function)] += count
+    return counts
+
+
+def _interpreter() -> dict[str, str | None]:
+    torch = sys.modules["torch"]  # The script made its objects with it.
+    cuda = torch.version.cuda if torch.cuda.is_available() else None
+    return {"python": platform.python_version(), "torch": str(torch.__version__), "cuda": cuda}
