@@ -40,7 +40,7 @@ class Workload:
     def measurements(self, commit: int) -> dict[str, list[float]]:
         return {name_of(index): row for index, row in enumerate(self.timings(commit).tolist())}
 
-    def run(self, commit: int, **fields: Any) -> bytes:
+    def run(self, commit: int, /, **fields: Any) -> bytes:
         """The body that uploads one commit to Paceline."""
         run = {
             "commit": {"sha": sha_of(commit), "parents": [sha_of(commit - 1)], "time": time_of(commit).isoformat()},

@@ -102,6 +102,8 @@ def set_excluded(connection: Connection, run_id: int, excluded: bool) -> None:
 
 def rounds(of_one_commit: Sequence[StoredRun]) -> list[list[StoredRun]]:
     """The runs of one commit as rounds of measuring: shards share a round, and a repeat starts another."""
+    if len(of_one_commit) == 1:
+        return [list(of_one_commit)]
     found: list[list[StoredRun]] = []
     times_seen: dict[tuple[int | None, int | None], int] = {}
     by_turn: dict[tuple[int | None, int], list[StoredRun]] = {}
