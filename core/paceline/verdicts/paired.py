@@ -4,15 +4,14 @@ import math
 import statistics
 from collections.abc import Sequence
 
-from paceline.comparison import Verdict
 from paceline.evidence import Series
-from paceline.stats.paired import PairedTest
+from paceline.stats.paired import PairedTest, trimmed
 from paceline.units import format_percent
 from paceline.verdicts.finding import Finding, describe
-from paceline.wire import Result
+from paceline.wire import LARGEST_SAMPLE, Result
 
-DOUBT = 0.1  # The one-sided p-value under which a move above the floor is a suspect.
-ONE_PAIR_DOUBT = 0.05  # Two processes of the same code often differ by a few percent.
+FEWEST_TO_CLEAR = 4  # Pairs. Fewer agree by luck too often.
+_LEAST_LEEWAY = 0.01
 
 
 def judge_paired(series: Series, results: Sequence[Result], floor: float, rows: int) -> Finding:
@@ -23,9 +22,12 @@ def judge_paired(series: Series, results: Sequence[Result], floor: float, rows: 
 
 
 def is_settled(result: Result, floor: float, rows: int) -> bool:
-    """Whether measuring may stop."""
+    """The stopping rule: go on while the verdict is a suspect, or may yet turn into an improvement."""
     series = Series(result.identity, result.unit, result.direction, result.counts_exactly)
-    return len(result.by_process()) >= 5 and judge_paired(series, [result], floor, rows).verdict != "suspect"
+    finding = judge_paired(series, [result], floor, rows)
+    if finding.verdict == "unchanged" and finding.interval and abs(finding.change or 0) > floor + 1e-12:
+        return finding.interval[0] <= 0 <= finding.interval[1]
+    return finding.verdict != "suspect"
 
 
 def _failure(results: Sequence[Result]) -> Finding | None:
@@ -41,14 +43,23 @@ def _failure(results: Sequence[Result]) -> Finding | None:
 
 
 def pairs_of(results: Sequence[Result]) -> list[tuple[float, float]]:
-    """The base's and the head's median in each pair of processes."""
+    """The base's and the head's value in each pair of processes."""
     pairs = []
     for result in results:
         heads, bases = result.by_process(), result.baseline.by_process() if result.baseline else {}
-        both = [(statistics.median(bases[pair]), statistics.median(heads[pair])) for pair in heads if pair in bases]
+        both = [_pair(bases[pair], heads[pair]) for pair in heads if pair in bases]
         base, head = result.baseline.value if result.baseline else None, result.value
         pairs += both or ([] if base is None or head is None else [(base, head)])
     return sorted(pairs)
+
+
+def _pair(bases: Sequence[float], heads: Sequence[float]) -> tuple[float, float]:
+    """Samples at equal positions were taken one after the other, so a burst that slowed both leaves their ratio."""
+    base = statistics.median(bases)
+    if len(bases) != len(heads) or len(set(bases)) == 1 or min(*bases, *heads) <= 0:
+        return base, statistics.median(heads)
+    rise = statistics.median(math.log(h) - math.log(b) for b, h in zip(bases, heads, strict=True))
+    return base, math.exp(min(math.log(base) + rise, math.log(LARGEST_SAMPLE)))
 
 
 def _measured(series: Series, results: Sequence[Result], floor: float, rows: int) -> Finding:
@@ -58,40 +69,40 @@ def _measured(series: Series, results: Sequence[Result], floor: float, rows: int
         return Finding("added", "Runs here, and not at the base", head=head)
     bases, heads = zip(*pairs, strict=True)
     logarithmic = min(*bases, *heads) > 0
-    average = statistics.geometric_mean if logarithmic else statistics.fmean
-    base, head = (side[0] if len(set(side)) == 1 else average(side) for side in (bases, heads))
     sign = 1 if series.better == "lower" else -1
-    size = abs(base) or max(map(abs, bases + heads)) or 1
+    size = abs(statistics.fmean(bases)) or max(map(abs, bases + heads)) or 1
     rises = [sign * (math.log(h) - math.log(b) if logarithmic else (h - b) / size) for b, h in pairs]
+    cut = trimmed(len(pairs))
+    kept = sorted(zip(rises, bases, heads, strict=True))[cut : len(pairs) - cut]
+    kept_rises, kept_bases, kept_heads = zip(*kept, strict=True)
+    average = statistics.geometric_mean if logarithmic else statistics.fmean
+    base, head = (side[0] if len(set(side)) == 1 else average(side) for side in (kept_bases, kept_heads))
 
     def fraction(rise: float) -> float:
         return math.expm1(min(sign * rise, 100)) if logarithmic else sign * rise
 
-    rise = statistics.fmean(rises)
+    rise = statistics.fmean(kept_rises)
     matters = abs(fraction(rise)) > floor + 1e-12
     finding = Finding("unchanged", "", base, head)
     moved = "Unchanged" if base == head else describe(series, fraction(rise)) if base else "Moved from zero"
     if series.exact and len(set(pairs)) == 1:
-        proof = doubt = margin = 0.0
+        proof = margin = 0.0
         finding.reason = f"{moved}; this metric is exact"
     elif len(pairs) == 1:
-        finding.verdict = "suspect" if matters and rise > ONE_PAIR_DOUBT else "unchanged"
-        finding.reason = f"{moved} in a single pair of processes, which cannot settle it"
-        return finding
+        return Finding("suspect", f"{moved} in a single pair of processes, which cannot settle it", base, head)
     else:
         test = PairedTest.of(rises)
-        proof, doubt, margin = test.proof(rows), test.bound(DOUBT), test.bound(0.025)
+        proof, margin = test.proof(rows), test.bound(0.025)
         finding.reason = f"{moved} in {test.pairs} pairs of processes, give or take {format_percent(margin)}"
     if base:
         low, high = sorted(math.copysign(1, base) * fraction(end) for end in (rise - margin, rise + margin))
         finding.interval = (low, high)
         finding.detectable = max(floor, abs(fraction(proof)))
-    if matters:
-        finding.verdict = _verdict(rise, proof, doubt)
+    # No number of pairs tells a change just under the floor from one just over it, so clearing has some leeway.
+    cleared = sign * fraction(rise + margin) < floor + max(floor / 2, _LEAST_LEEWAY)
+    if matters and abs(rise) > proof:
+        finding.verdict = "regression" if rise > 0 else "improvement"
+    elif (matters and rise > 0) or not cleared or (margin and len(pairs) < FEWEST_TO_CLEAR):
+        finding.verdict = "suspect"
+        finding.reason += ", which neither proves a regression nor rules one out"
     return finding
-
-
-def _verdict(rise: float, proof: float, doubt: float) -> Verdict:
-    if abs(rise) > proof:
-        return "regression" if rise > 0 else "improvement"
-    return "suspect" if rise > doubt else "unchanged"

@@ -1,6 +1,7 @@
 """Measures two sides in fresh pairs of processes, until every benchmark is settled or the budget is spent."""
 
 import contextlib
+import itertools
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -21,6 +22,8 @@ from paceline_worker.pairing.suite_pairs import SuitePairs
 from paceline_worker.pairing.templates import Pairs, Starter
 from paceline_worker.pairing.walker import Walker
 from paceline_worker.pairing.workspace import Workspace, make_workspace
+
+_MOST_FORKS = 6
 
 
 def measure_pair(
@@ -49,24 +52,33 @@ def measure_suites(
             for side, name in ((base, "base"), (head, "head"))
         ]
         pairs = stack.enter_context(contextlib.closing(Pairs(*(workspace.launch for workspace in workspaces))))
-        with pairs.fresh() as starters:
-            for position, run in enumerate(runs):
-                with _walkers(workspaces, position, starters) as (base_walker, head_walker):
-                    facts = head_walker.process.facts
-                    run.first_pair(base_walker, head_walker)
-        # Instruments come before the further pairs, since their rows share the false alarms. Their time is their own.
-        remaining = deadline - time.monotonic()
-        for run in runs:
-            run.readings = read_instruments(
-                list(run.tallies.values()), workspaces[0], workspaces[1], plan, gpus, observer
-            )
-        deadline = time.monotonic() + remaining
-        rows = plan.other_rows + sum(_rows(run, plan) for run in runs)
-        while time.monotonic() < deadline and any(doubts := [_doubtful(run, plan, rows) for run in runs]):
+        facts: dict[str, str | None] = {}
+        doubts: list[set[Identity]] = []
+        for pair in itertools.count():
             with pairs.fresh() as starters:
-                for position, (run, doubtful) in enumerate(zip(runs, doubts, strict=True)):
-                    with _walkers(workspaces, position, starters) as (base_walker, head_walker):
-                        run.further_pair(base_walker, head_walker, doubtful, deadline)
+                # One process can be slow for all its life. More forks even that out, for what the template cost.
+                enough = min(time.monotonic() + pairs.cost, deadline)
+                for _ in range(_MOST_FORKS):
+                    for position, run in enumerate(runs):
+                        with _walkers(workspaces, position, starters) as (base_walker, head_walker):
+                            if doubts:
+                                run.revisit(base_walker, head_walker, pair, doubts[position], deadline)
+                            else:
+                                facts = head_walker.process.facts
+                                run.discover(base_walker, head_walker)
+                    doubts = doubts or [set(run.tallies) for run in runs]
+                    if time.monotonic() >= enough:
+                        break
+            if pair == 0:  # Instruments' rows share the false alarms, so they come now. Their time is their own.
+                remaining = deadline - time.monotonic()
+                for run in runs:
+                    tallies = list(run.tallies.values())
+                    run.readings = read_instruments(tallies, workspaces[0], workspaces[1], plan, gpus, observer)
+                deadline = time.monotonic() + remaining
+            rows = plan.other_rows + sum(_rows(run, plan) for run in runs)
+            doubts = [_doubtful(run, plan, rows, pair + 1) for run in runs]
+            if not any(doubts) or time.monotonic() + pairs.cost >= deadline:
+                break
     return [
         ResultFile(
             commit=head.commit,
@@ -98,14 +110,14 @@ def _rows(run: SuitePairs, plan: Plan) -> int:
     return sum(not plan.policy.ignores(plan.testbed, run.suite.name, identity) for identity in identities)
 
 
-def _doubtful(run: SuitePairs, plan: Plan, rows: int) -> set[Identity]:
+def _doubtful(run: SuitePairs, plan: Plan, rows: int, pairs: int) -> set[Identity]:
     """Asks of the very results that will be stored, so that judging them later gives the same answer."""
     place = plan.testbed, run.suite.name
     return {
         identity
         for identity, tally in run.tallies.items()
-        if not tally.has_failed and run.pairs != plan.most_pairs
+        if not tally.has_failed and pairs != plan.most_pairs
         for result in tally.results()
         if not plan.policy.ignores(*place, result.identity)
-        if run.pairs < plan.least_pairs or not is_settled(result, plan.policy.floor_for(*place, result.identity), rows)
+        if pairs < plan.least_pairs or not is_settled(result, plan.policy.floor_for(*place, result.identity), rows)
     }

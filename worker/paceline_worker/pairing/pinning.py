@@ -15,10 +15,13 @@ def pinned(pids: Sequence[int], cores: int) -> Iterator[None]:
         yield
         return
     allowed = sorted(os.sched_getaffinity(0))
-    _move(pids, random.sample(allowed, min(cores, len(allowed))))
+    chosen = random.sample(allowed, min(cores, len(allowed)))
+    _move(pids, chosen)
+    os.sched_setaffinity(0, chosen)  # This thread only runs between turns, and need not wait for another core.
     try:
         yield
     finally:
+        os.sched_setaffinity(0, allowed)
         _move(pids, allowed)
 
 

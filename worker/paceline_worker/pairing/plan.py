@@ -9,7 +9,7 @@ from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.selection import matches
 from paceline_worker.sending.describe import DEFAULT_TESTBED
 
-DEFAULT_BUDGET = 100.0
+DEFAULT_BUDGET = 90.0
 
 
 @dataclass(frozen=True)

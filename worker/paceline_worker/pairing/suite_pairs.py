@@ -27,25 +27,24 @@ class SuitePairs:
     def __init__(self, suite: Suite, plan: Plan, observer: Observer, gpus: GpuGuard) -> None:
         self.suite, self._plan, self._observer, self._gpus = suite, plan, observer, gpus
         self.tallies: dict[Identity, Tally] = {}
-        self.pairs = 0
         self.readings: list[Result] = []  # Of instruments.
         self._found: set[Identity] = set()
 
-    def first_pair(self, base: Walker, head: Walker) -> None:
+    def discover(self, base: Walker, head: Walker) -> None:
         for file in (file.relative_to(self.suite.root) for file in self.suite.files):
             names = {walker: walker.function_names(file) for walker in _shuffled(base, head)}
             if head.error and not names[base]:
                 self._record_unbuilt(file.as_posix(), (file, ""), base, head)
             for name in names[head] or names[base]:
-                self._discover((file, name), base, head)
+                self._discover_function((file, name), base, head)
         head.skips.report(self._observer.note)
         if not (self.tallies or self._plan.is_partial or self._found or head.skips):
             raise PacelineError(f"{self.suite.name}: no bench_* function gave a Timer")
-        self.pairs = 1
 
-    def further_pair(self, base: Walker, head: Walker, wanted: Collection[Identity], deadline: float) -> None:
+    def revisit(self, base: Walker, head: Walker, pair: int, wanted: Collection[Identity], deadline: float) -> None:
         place = None
-        for done, tally in enumerate([tally for tally in self.tallies.values() if tally.identity in wanted]):
+        tallies = [tally for tally in self.tallies.values() if tally.identity in wanted and not tally.has_failed]
+        for done, tally in enumerate(tallies):
             if time.monotonic() > deadline:
                 break
             for walker in _shuffled(base, head):
@@ -53,14 +52,13 @@ class SuitePairs:
                     walker.begin(*tally.place)
                 walker.seek(tally.identity)
             place = tally.place
-            self._observer.measuring(tally.identity, self.pairs, done, len(wanted))
-            self._measure(tally, base, head)
-        self.pairs += 1
+            self._observer.measuring(tally.identity, pair, done, len(wanted))
+            self._measure(tally, base, head, pair)
 
     def results(self) -> list[Result]:
         return combined([result for tally in self.tallies.values() for result in tally.results()], self.readings)
 
-    def _discover(self, place: tuple[Path, str], base: Walker, head: Walker) -> None:
+    def _discover_function(self, place: tuple[Path, str], base: Walker, head: Walker) -> None:
         for walker in (base, head):
             walker.begin(*place)
         while benchmark := head.advance():
@@ -85,7 +83,7 @@ class SuitePairs:
             self._observer.measuring(identity, 0, len(self.tallies), None)
             tally = self.tallies[identity] = Tally(identity, place, benchmark.definition)
             base.seek(identity)
-            self._measure(tally, base, head)
+            self._measure(tally, base, head, 0)
 
     def _check_identity(self, identity: Identity, place: str) -> None:
         if identity in self._found:
@@ -109,7 +107,7 @@ class SuitePairs:
         else:
             self._observer.note(f"{name} failed, so not all its benchmarks were seen: {head.error}")
 
-    def _measure(self, tally: Tally, base: Walker, head: Walker) -> None:
+    def _measure(self, tally: Tally, base: Walker, head: Walker, pair: int) -> None:
         contenders, gpus = [], []
         for walker, side in ((base, tally.base), (head, tally.head)):
             side.benchmark = walker.current
@@ -127,7 +125,7 @@ class SuitePairs:
                         return
         if contenders:
             with self._gpus.reserve(tally.identity, gpus, own_processes=len(contenders)):
-                take_turns(tally, contenders, self.pairs, self._plan.pin)
+                take_turns(tally, contenders, pair, self._plan.pin)
         for walker in (base, head):
             walker.verify_imports()
 

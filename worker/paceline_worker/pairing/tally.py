@@ -30,6 +30,7 @@ class Tally:
     place: tuple[Path, str]  # The file within the suite, and the function.
     definition: str | None = None
     block_size: int | None = None
+    blocks_per_turn: int | None = None
     base: SideTally = field(default_factory=SideTally)
     head: SideTally = field(default_factory=SideTally)
 

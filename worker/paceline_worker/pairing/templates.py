@@ -1,7 +1,8 @@
 """Fresh pairs of processes, at the price of one import of torch for each pair.
 
 A pair is forked from a template that no other pair uses. So pairs differ in hash seed and memory layout as any fresh
-processes do, while the two sides of a pair start with the same ones, and that luck cancels.
+processes do, while the two sides of a pair start with the same ones, and that luck cancels. Further forks from one
+template are cheap, but they are not fresh, and count as the same pair.
 """
 
 import contextlib
@@ -15,6 +16,7 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -51,6 +53,7 @@ class Pairs:
         self._templates_for = [neutral] if base.python == head.python else [base, head]
         self._forks = sys.platform == "linux"  # Elsewhere the system's libraries do not survive a fork.
         self._waiting: list[list[_Template]] = []
+        self.cost = 0.0  # The seconds that the templates of one pair took to start.
         self._number = random.randrange(2**31)  # So that runs which are pooled share no hash seed.
 
     def close(self) -> None:
@@ -77,12 +80,14 @@ class Pairs:
                 template.close()
 
     def _start_batch(self) -> None:
+        began = time.monotonic()
         for _ in range(max(1, min(len(os.sched_getaffinity(0)), _MOST_AT_ONCE) // len(self._templates_for))):
             self._number += 1
             self._waiting.append([])
             for launch in self._templates_for:
                 self._waiting[-1].append(_Template(launch, self._number))
         imported = [template.await_modules() for templates in self._waiting for template in templates]
+        self.cost = (time.monotonic() - began) / len(self._waiting)
         # The project may be torch itself, or something that torch imports. Then each side needs its own template.
         if len(self._templates_for) == 1 and not (all(imported) and imported[0].isdisjoint(self._own_modules())):
             self._templates_for = list(self._launches)

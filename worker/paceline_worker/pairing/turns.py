@@ -16,7 +16,9 @@ from paceline_worker.pairing.tally import SideTally, Tally
 T = TypeVar("T")
 
 _BLOCK_SECONDS = 1e-3  # Well within a scheduler's time slice, so that most blocks are never interrupted.
-_SECONDS = 0.25  # For both sides' blocks together.
+_BLOCKS_PER_TURN = 3  # The first finds the caches full of the other side's data, and any may be interrupted.
+_LONG_BLOCK = 10e-3  # Beyond this, neither of those is avoided by repeating, and a turn is one block.
+_SECONDS = 0.2  # For both sides' turns together.
 _LEAST_TURNS = 3
 
 
@@ -38,13 +40,22 @@ def take_turns(tally: Tally, contenders: Sequence[Contender], pair: int, pin: bo
             sizes = _each(contenders, lambda one: choose_block_size(one.process, _BLOCK_SECONDS))
             tally.block_size = min(sizes, default=1)
         size = tally.block_size
-        _each(contenders, lambda one: time_block(one.process, size))  # To warm up.
+        warm_ups = _each(contenders, lambda one: time_block(one.process, size))
+        if tally.blocks_per_turn is None:
+            tally.blocks_per_turn = _BLOCKS_PER_TURN if min(warm_ups, default=0) * size < _LONG_BLOCK else 1
+        blocks = tally.blocks_per_turn
         turns, deadline = 0, time.monotonic() + _SECONDS
         while turns < _LEAST_TURNS or (time.monotonic() < deadline and not tally.has_failed):
-            _each(contenders, lambda one: one.samples.append(time_block(one.process, size)))
+            _each(contenders, lambda one: one.samples.append(_turn(one.process, size, blocks)))
             turns += 1
     for contender in contenders:
-        contender.tally.samples[pair] = contender.samples
+        contender.tally.samples.setdefault(pair, []).extend(contender.samples)
+
+
+def _turn(process: MeasuringProcess, block_size: int, blocks: int) -> float:
+    """One sample: the seconds of one run of the statement, in the quickest of a few blocks."""
+    seconds: list[float] = process.request("time_blocks", number=block_size, count=blocks)
+    return min(seconds) / block_size
 
 
 def _each(contenders: Sequence[Contender], action: Callable[[Contender], T]) -> list[T]:

@@ -113,6 +113,10 @@ class Stage:
         assert self._stress
         return self._stress.finish(edges)
 
+    def time_blocks(self, number: int, count: int) -> list[float]:
+        """Blocks back to back, so that all but the first find the caches warm."""
+        return [self.time_block(number) for _ in range(count)]
+
     def end(self) -> None:
         """Leave the current function, running its `finally` blocks."""
         self._release()
