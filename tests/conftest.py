@@ -22,6 +22,7 @@ def _no_ambient_settings(monkeypatch, tmp_path):
         if name.startswith(("PACELINE_", "GITHUB_", "GITLAB_", "CI_", "ACTIONS_")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PACELINE_SPOOL", str(tmp_path / "spool"))
+    monkeypatch.setenv("PACELINE_CACHE", str(tmp_path / "cache"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from paceline.stats.paired import FALSE_ALARMS, PairedTest
+from paceline.verdicts.paired import is_settled
 from paceline.wire import Result
 from tests.support.evidence import noisy, rows
 
@@ -27,7 +29,11 @@ def judged(*results, **options):
         ([1.01, 1.01, 1.01, 1.01, 1.01], "unchanged"),
         ([0.95, 0.94, 0.96, 0.95, 0.95], "improvement"),
         ([1.1, 0.99, 1.08, 1.0, 1.06], "suspect"),
-        ([1.1, 0.9, 1.05, 0.97, 1.0], "unchanged"),
+        ([1.1, 0.9, 1.05, 0.97, 1.0], "suspect"),
+        ([0.9, 0.99, 0.92, 1.0, 0.94], "unchanged"),
+        ([1.05, 1.04, 1.06, 1.05, 1.05, 1.04, 1.05, 1.05, 0.7], "regression"),
+        ([1.0, 1.01, 0.99, 1.0, 1.0, 1.01, 0.99, 1.5], "unchanged"),
+        ([1.0, 1.0], "suspect"),
         ([2], "suspect"),
     ],
 )
@@ -36,7 +42,7 @@ def test_pairs_of_processes_replace_unpaired_evidence(ratios, verdict):
 
 
 def test_paired_runs_are_pooled():
-    run = paired([1.1, 1.02, 1.06])
+    run = paired([1.08, 1.04, 1.06])
     assert judged(run).verdict == "suspect"
     row = judged(run, run, run, base_is_exact=False)
     assert row.verdict == "regression"
@@ -57,3 +63,29 @@ def test_one_pair_settles_an_exact_metric():
 )
 def test_a_paired_error_is_classified_by_the_other_side(head, base, verdict):
     assert judged(Result(name="s0", baseline=base, **head)).verdict == verdict
+
+
+def test_looking_after_every_pair_keeps_the_false_alarm_rate():
+    runs = np.random.default_rng(0).normal(0, 0.05, (2000, 24)).tolist()
+    looks = [[PairedTest.of(rises[:pairs]) for pairs in range(2, 25)] for rises in runs]
+    sequential = np.mean([any(test.rise > test.proof(rows=1) for test in tests) for tests in looks])
+    naive = np.mean([any(test.rise > test.bound(FALSE_ALARMS) for test in tests) for tests in looks])
+    assert 0 < sequential <= FALSE_ALARMS < naive / 3
+
+
+def test_a_burst_over_half_of_the_turns_leaves_the_ratio():
+    base, head = [1.0] * 5 + [2.0] * 4, [1.05] * 4 + [2.1] * 5  # It began between the two blocks of a turn.
+    processes = np.repeat(range(5), 9).tolist()
+    result = Result(
+        name="s0", samples=head * 5, processes=processes, baseline={"samples": base * 5, "processes": processes}
+    )
+    assert judged(result).change == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(("true_ratio", "verdict"), [(1, "unchanged"), (1.05, "regression"), (0.9, "improvement")])
+def test_measuring_stops_where_the_stored_pairs_give_a_verdict(true_ratio, verdict):
+    for seed in range(5):
+        ratios = (true_ratio * noisy(40, 1, 0.015, seed)[:, 0]).tolist()
+        stop = next(pairs for pairs in range(1, 40) if is_settled(paired(ratios[:pairs]), floor=0.02, rows=1))
+        stored = Result.model_validate_json(paired(ratios[:stop]).model_dump_json())
+        assert judged(stored).verdict == verdict

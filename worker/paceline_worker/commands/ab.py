@@ -87,7 +87,7 @@ def command(
 ) -> None:
     """Measure two versions in turn, and print the comparison. Exits with 1 on a regression or a new failure.
 
-    BASE and HEAD are each a git revision, `.` for the working tree as it is now, or the path of a Python interpreter.
+    BASE and HEAD are git revisions, where `.` is the working tree as it is now, or the paths of two interpreters.
     Both are measured with HEAD's SUITE. Your working tree, index and branches are left alone.
     """
     settings = upload.settings
@@ -95,7 +95,7 @@ def command(
     checkouts = Checkouts(build=Build(build, build_timeout) if build else None)
     options.interrupt_on_termination()
     with contextlib.ExitStack() as stack:
-        unopened = [_side(argument, checkouts) for argument in (base_argument, head_argument)]
+        unopened = _sides([base_argument, head_argument], checkouts)
         head = stack.enter_context(unopened[1])
         suites = _heads_suites(suite_arguments, head)
         if upload.suite and len(suites) > 1:
@@ -114,7 +114,7 @@ def command(
         )
         launch = Launch(
             import_path=settings.get("import_path", list[Path]) or (),
-            cwd=_place_in(head) if head.folder else _place_in(base),
+            cwd=Path.cwd().resolve().relative_to(head.origin) if head.origin else None,
             timeout=hang_timeout,
             on_output=options.write_to_stderr if show_output else None,
         )
@@ -127,10 +127,10 @@ def command(
         raise PacelineError(f"-k {' -k '.join(patterns)} matches no benchmark of {', '.join(suite_arguments)}")
 
     files = [destination.label(file) for file in measured]
-    for suite_name, file in zip((file.suite for file in measured), files, strict=True):
-        if out:
-            write_out_file(out_files[suite_name], file)
-            note(f"Wrote {out_files[suite_name]}")
+    for unlabelled, file in zip(measured, files, strict=True):
+        if path := out_files.get(unlabelled.suite):
+            write_out_file(path, file)
+            note(f"Wrote {path}")
     comparison = compare_sides(_name(base, base_argument), _name(head, head_argument), measured, plan.policy)
     print_comparison(comparison, as_json=as_json, every_row=every_row)
     if not as_json:
@@ -142,25 +142,25 @@ def command(
     ctx.exit(delivery if upload.gate else gate_exit_code(comparison.status, upload.strict) or delivery)
 
 
-def _side(argument: str, checkouts: Checkouts) -> contextlib.AbstractContextManager[Side]:
-    """Checks the argument now, so that a slip in one does not cost the other's build."""
-    if argument == WORKING_TREE:
-        checkouts.commit("HEAD")
-        return checkouts.working_tree()
-    path = Path(argument)
-    if not Repository().resolve(argument) and path.is_file() and os.access(path, os.X_OK):
-        return contextlib.nullcontext(Side(python=str(path.absolute())))  # A link is not followed out of its venv.
-    checkouts.commit(argument)
-    return checkouts.revision(argument)
+def _sides(arguments: Sequence[str], checkouts: Checkouts) -> list[contextlib.AbstractContextManager[Side]]:
+    """Checks both arguments now, so that a slip in one does not cost the other's build."""
+    interpreters = [argument for argument in arguments if _is_interpreter(argument)]
+    if len(interpreters) == len(arguments):
+        # A link is not followed, for that would leave its virtual environment.
+        return [contextlib.nullcontext(Side(python=str(Path(argument).absolute()))) for argument in arguments]
+    if interpreters:
+        raise PacelineError(f"{interpreters[0]} is a program: give the paths of two interpreters, or two revisions")
+    for argument in arguments:
+        checkouts.commit("HEAD" if argument == WORKING_TREE else argument)
+    return [checkouts.working_tree() if name == WORKING_TREE else checkouts.revision(name) for name in arguments]
+
+
+def _is_interpreter(argument: str) -> bool:
+    return Path(argument).is_file() and os.access(argument, os.X_OK) and not Repository().resolve(argument)
 
 
 def _name(side: Side, argument: str) -> str:
     return side.commit.sha if side.commit else argument
-
-
-def _place_in(side: Side) -> Path | None:
-    """The working folder, relative to the top of the repository."""
-    return Path.cwd().resolve().relative_to(side.origin) if side.origin else None
 
 
 def _heads_suites(arguments: Sequence[str], head: Side) -> list[Suite]:

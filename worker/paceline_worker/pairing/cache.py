@@ -28,6 +28,8 @@ class Cache:
         """The folder that `fill` made for this key, now or earlier. If `fill` raises, nothing is kept."""
         entry = self.folder / f"entry-{key}"
         tree, ready = entry / "tree", entry / "ready"
+        self.folder.mkdir(parents=True, exist_ok=True)
+        (self.folder / ".gitignore").write_text("*\n")  # CI systems cache only what lies in the working tree.
         try:
             with _in_use(entry):
                 with (entry / "filling").open("w") as filling:
@@ -71,9 +73,8 @@ def _last_used(entry: Path) -> int:
 def _in_use(entry: Path) -> Iterator[None]:
     while True:
         with contextlib.ExitStack() as lock:
-            entry.parent.mkdir(parents=True, exist_ok=True)
             with contextlib.suppress(FileExistsError):
-                entry.mkdir()
+                entry.mkdir(parents=True)
             try:
                 held = lock.enter_context(_locked(entry, exclusive=False))
             except FileNotFoundError:

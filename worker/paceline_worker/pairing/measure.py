@@ -21,7 +21,7 @@ from paceline_worker.pairing.sides import Side
 from paceline_worker.pairing.suite_pairs import SuitePairs
 from paceline_worker.pairing.templates import Pairs, Starter
 from paceline_worker.pairing.walker import Walker
-from paceline_worker.pairing.workspace import Workspace, make_workspace
+from paceline_worker.pairing.workspace import Workspace, make_workspaces
 
 _MOST_FORKS = 6
 
@@ -46,11 +46,7 @@ def measure_suites(
     runs = [SuitePairs(suite, plan, observer, gpus) for suite in suites]
     with contextlib.ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paceline-"))).resolve()
-        # The names are of one length, since even that can shift a process's memory.
-        workspaces = [
-            make_workspace(side, head, suites, launch, scratch / name)
-            for side, name in ((base, "base"), (head, "head"))
-        ]
+        workspaces = make_workspaces(base, head, suites, launch, scratch)
         pairs = stack.enter_context(contextlib.closing(Pairs(*(workspace.launch for workspace in workspaces))))
         facts: dict[str, str | None] = {}
         doubts: list[set[Identity]] = []

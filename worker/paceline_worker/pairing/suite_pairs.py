@@ -40,6 +40,11 @@ class SuitePairs:
         head.skips.report(self._observer.note)
         if not (self.tallies or self._plan.is_partial or self._found or head.skips):
             raise PacelineError(f"{self.suite.name}: no bench_* function gave a Timer")
+        if not head.uses_project and not all(tally.has_failed for tally in self.tallies.values()):
+            self._observer.note(
+                f"{self.suite.name} imported no module from the checkout. If your code lies neither at its top nor in "
+                "src/, name the folder in `import_path` under [tool.paceline], or both sides may run the same code."
+            )
 
     def revisit(self, base: Walker, head: Walker, pair: int, wanted: Collection[Identity], deadline: float) -> None:
         place = None

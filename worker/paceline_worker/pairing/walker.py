@@ -24,6 +24,7 @@ class Walker:
         self._position = 0
         self._is_exhausted = False
         self.seen: list[Identity] = []  # Of the current function, in order.
+        self.uses_project = not workspace.folder  # Whether anything but the suite came from the checkout.
         self.current: Benchmark | None = None
         self.error: str | None = None  # Why the current function gave no more Timers.
         self.skips = Skips()
@@ -96,7 +97,9 @@ class Walker:
         if not (self._workspace.folder and self._process and self._process.alive):
             return
         with contextlib.suppress(BenchmarkError):
-            if strays := self._process.request("strays"):
+            imports = self._process.request("imports")
+            self.uses_project |= any(Path(file) not in self._suite.files for file in imports["own"].values())
+            if strays := imports["strays"]:
                 name = min(strays)
                 raise PacelineError(
                     f"{name} was imported from {strays[name]} and not from the checkout being measured, so both sides "

@@ -18,6 +18,7 @@ from paceline_worker.pairing.sides import Side
 
 IMPORT_PATH = (Path("src"), Path())
 _FOR_BENCHMARKS = re.compile(r"(^|[-_.])((micro)?bench(es|marks?|marking)?|perf|performance|suites?|tests?)$", re.I)
+_COMPILED = {".so", ".dylib"}
 _LARGEST_COPIED = 1 << 20  # Bytes. Larger files are build products or data, and are linked to save time and space.
 
 
@@ -33,12 +34,18 @@ class Workspace:
             process.request("confine", checkout=str(self.folder), originals=list(map(str, self.originals)))
 
 
-def make_workspace(side: Side, head: Side, suites: Sequence[Suite], launch: Launch, folder: Path) -> Workspace:
-    """Relative folders in the launch's `import_path` and `cwd` are taken within the checkout."""
+def make_workspaces(base: Side, head: Side, suites: Sequence[Suite], launch: Launch, scratch: Path) -> list[Workspace]:
+    """Relative folders in the launch's `import_path` and `cwd` are taken within each checkout."""
+    folders = scratch / "base", scratch / "head"  # Of one length, since even that can shift a process's memory.
+    made = [_workspace(side, head, suites, launch, folder) for side, folder in zip((base, head), folders, strict=True)]
+    return [dataclasses.replace(one, originals=[*folders, *one.originals]) for one in made]
+
+
+def _workspace(side: Side, head: Side, suites: Sequence[Suite], launch: Launch, folder: Path) -> Workspace:
     launch = dataclasses.replace(launch, python=side.python or launch.python)
     if not side.folder:
         return Workspace(launch, suites)
-    _copy(side.folder, folder)
+    shutil.copytree(side.folder, folder, symlinks=True, copy_function=_copy_file)
     homes = [home.resolve() for home in (head.folder, head.origin) if home]
     own_suites = [_laid_over(suite, homes, folder) for suite in suites]
     import_path = [path for name in (*launch.import_path, *IMPORT_PATH) if (path := folder / name).is_dir()]
@@ -64,23 +71,22 @@ def _laid_over(suite: Suite, homes: Sequence[Path], folder: Path) -> Suite:
         return suite
     root = folder / suite.root.relative_to(home)
     files = tuple(folder / file.relative_to(home) for file in suite.files)
-    if suite.root != home and _FOR_BENCHMARKS.search(suite.root.name):
-        _copy(suite.root, root)
-    else:
-        for file, copy in zip(suite.files, files, strict=True):
-            _copy(file, copy)
+    is_dedicated = suite.root != home and _FOR_BENCHMARKS.search(suite.root.name)
+    for file in filter(Path.is_file, suite.root.rglob("*")) if is_dedicated else suite.files:
+        name = file.relative_to(home)
+        if not (_COMPILED.intersection(file.suffixes) and (folder / name).exists()):  # Each side has built its own.
+            _replace(folder, name, file)
     return Suite(suite.name, root, files)
 
 
-def _copy(source: Path, target: Path) -> None:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    if target.is_symlink() or target.is_file():
-        target.unlink()
-    remove_tree(target)
-    if source.is_dir():
-        shutil.copytree(source, target, symlinks=True, copy_function=_copy_file)
-    else:
-        shutil.copy(source, target)
+def _replace(folder: Path, name: Path, source: Path) -> None:
+    """Never writes through a link, which may lead into the cache or out of the checkout."""
+    for path in (folder / part for part in (*reversed(name.parents), name)):
+        if path.is_symlink() or path.is_file():
+            path.unlink()
+    remove_tree(folder / name)
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    _copy_file(str(source.resolve()), str(folder / name))
 
 
 def _copy_file(source: str, target: str) -> None:

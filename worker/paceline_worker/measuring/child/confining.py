@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from types import ModuleType
+
+_OWN_PACKAGE = __name__.partition(".")[0]
 
 
 class Confinement:
@@ -21,6 +24,8 @@ class Confinement:
         sys.path[:] = [str(self._twin(entry) or entry) for entry in sys.path]
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name.startswith(_OWN_PACKAGE):
+            return None
         if self._is_ours(name) and (spec := PathFinder.find_spec(name, path or self._import_path)) and spec.origin:
             return self._moved(spec)
         for finder in sys.meta_path:
@@ -28,20 +33,22 @@ class Confinement:
                 return self._moved(spec)
         return None
 
-    def strays(self) -> dict[str, str]:
-        """The project's modules that came from elsewhere all the same, with their files, since the last call."""
-        found = {}
+    def imports(self) -> dict[str, dict[str, str]]:
+        """The project's modules since the last call, with their files: the checkout's `own`, and `strays`."""
+        found: dict[str, dict[str, str]] = {"own": {}, "strays": {}}
         for name in sys.modules.keys() - self._checked:
             self._checked.add(name)
-            file = getattr(sys.modules[name], "__dict__", {}).get("__file__")
-            if not isinstance(file, str) or name.startswith("_paceline_child") or not Path(file).is_absolute():
+            try:  # Asking a lazy module in the usual way would load it.
+                file = object.__getattribute__(sys.modules[name], "__file__")
+            except AttributeError:
                 continue
-            if self._twin(file) or ("." not in name and self._is_ours(name) and not self._holds(file)):
-                found[name] = file
+            if not isinstance(file, str) or name.startswith(_OWN_PACKAGE) or not Path(file).is_absolute():
+                continue
+            if file.startswith(f"{self._checkout}{os.sep}"):
+                found["own"][name] = file
+            elif self._twin(file) or ("." not in name and self._is_ours(name)):
+                found["strays"][name] = file
         return found
-
-    def _holds(self, file: str) -> bool:
-        return self._checkout in Path(file).parents
 
     def _is_ours(self, name: str) -> bool:
         top = name.partition(".")[0]
@@ -52,12 +59,14 @@ class Confinement:
 
     def _twin(self, place: str) -> Path | None:
         """The checkout's own version of a path in an original. Environments often lie in one, and are not of it."""
+        if f"{os.sep}site-packages" in place:
+            return None
         path = Path(place).resolve()
         for original in self._originals:
             if path.is_relative_to(original) and not path.is_relative_to(self._checkout):
                 within = path.relative_to(original)
                 inner = [prefix for prefix in self._installed if original in prefix.parents]
-                if "site-packages" not in within.parts and not any(map(path.is_relative_to, inner)):
+                if not any(map(path.is_relative_to, inner)):
                     return self._checkout / within
         return None
 

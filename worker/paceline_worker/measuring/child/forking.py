@@ -10,6 +10,7 @@ import contextlib
 import json
 import os
 import random
+import select
 import signal
 import socket
 import sys
@@ -30,8 +31,15 @@ def serve_forks(socket_fd: int, import_path: list[str]) -> None:
     channel.send(json.dumps(sorted({name.partition(".")[0] for name in sys.modules})).encode())
 
     reports: dict[int, int] = {}
-    signal.signal(signal.SIGCHLD, lambda *_: _report_ended(reports))
+    woken, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
     while True:
+        if woken in select.select([channel, woken], [], [])[0]:
+            os.read(woken, 4096)
+            _report_ended(reports)
+            continue
         message, pipes, _, _ = socket.recv_fds(channel, _LARGEST_MESSAGE, 4)
         if not message:
             os._exit(0)
@@ -40,14 +48,14 @@ def serve_forks(socket_fd: int, import_path: list[str]) -> None:
             for fd in (requests, replies, prints):
                 os.close(fd)
             reports[pid] = report
-            _report_ended(reports)
             continue
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        signal.set_wakeup_fd(-1)
         os.setsid()
         os.write(report, b"%d\n" % os.getpid())
         os.dup2(prints, 1)
         os.dup2(prints, 2)
-        for fd in (prints, report, channel.detach(), *reports.values()):
+        for fd in (prints, report, woken, wake, channel.detach(), *reports.values()):
             os.close(fd)
         _become(json.loads(message), requests, replies)
         os._exit(1)
@@ -61,7 +69,7 @@ def _become(launch: dict[str, Any], requests: int, replies: int) -> None:
 
 def _report_ended(reports: dict[int, int]) -> None:
     for pid in list(reports):
-        with contextlib.suppress(ChildProcessError, BrokenPipeError):
+        with contextlib.suppress(BrokenPipeError):
             ended, status = os.waitpid(pid, os.WNOHANG)
             if ended:
                 with os.fdopen(reports.pop(pid), "w") as report:

@@ -44,8 +44,8 @@ class Stage:
         self._confinement = Confinement(checkout, self._pinned_paths, originals)
         sys.meta_path.insert(0, self._confinement)
 
-    def strays(self) -> dict[str, str]:
-        return self._confinement.strays()
+    def imports(self) -> dict[str, dict[str, str]]:
+        return self._confinement.imports()
 
     def functions(self, file: str) -> list[dict[str, Any]]:
         """Import a file, and describe its `bench_*` functions in the order of their definition."""
