@@ -48,33 +48,22 @@ def measure_suites(
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paceline-"))).resolve()
         workspaces = make_workspaces(base, head, suites, launch, scratch)
         pairs = stack.enter_context(contextlib.closing(Pairs(*(workspace.launch for workspace in workspaces))))
-        facts: dict[str, str | None] = {}
-        doubts: list[set[Identity]] = []
-        for pair in itertools.count():
-            with pairs.fresh() as starters:
-                # One process can be slow for all its life. More forks even that out, for what the template cost.
-                enough = min(time.monotonic() + pairs.cost, deadline)
-                for _ in range(_MOST_FORKS):
-                    for position, run in enumerate(runs):
-                        with _walkers(workspaces, position, starters) as (base_walker, head_walker):
-                            if doubts:
-                                run.revisit(base_walker, head_walker, pair, doubts[position], deadline)
-                            else:
-                                facts = head_walker.process.facts
-                                run.discover(base_walker, head_walker)
-                    doubts = doubts or [set(run.tallies) for run in runs]
-                    if time.monotonic() >= enough:
-                        break
-            if pair == 0:  # Instruments' rows share the false alarms, so they come now. Their time is their own.
-                remaining = deadline - time.monotonic()
-                for run in runs:
-                    tallies = list(run.tallies.values())
-                    run.readings = read_instruments(tallies, workspaces[0], workspaces[1], plan, gpus, observer)
-                deadline = time.monotonic() + remaining
-            rows = plan.other_rows + sum(_rows(run, plan) for run in runs)
-            doubts = [_doubtful(run, plan, rows, pair + 1) for run in runs]
+        _take_pair(pairs, workspaces, runs, 0, None, deadline)
+
+        # Instruments come before the further pairs, since their rows share the false alarms. Their time is their own.
+        remaining = deadline - time.monotonic()
+        for run in runs:
+            run.readings = read_instruments(
+                list(run.tallies.values()), workspaces[0], workspaces[1], plan, gpus, observer
+            )
+        deadline = time.monotonic() + remaining
+
+        rows = plan.other_rows + sum(_rows(run, plan) for run in runs)
+        for pair in itertools.count(1):
+            doubts = [_doubtful(run, plan, rows, pair) for run in runs]
             if not any(doubts) or time.monotonic() + pairs.cost >= deadline:
                 break
+            _take_pair(pairs, workspaces, runs, pair, doubts, deadline)
     return [
         ResultFile(
             commit=head.commit,
@@ -82,12 +71,36 @@ def measure_suites(
             suite=run.suite.name,
             partial=plan.is_partial,
             started=started,
-            testbed=Testbed(name=plan.testbed, facts=testbed_facts(facts) | gpus.facts()),
+            testbed=Testbed(name=plan.testbed, facts=testbed_facts(run.facts) | gpus.facts()),
             results=run.results(),
         )
         for run in runs
         if run.tallies
     ]
+
+
+def _take_pair(
+    pairs: Pairs,
+    workspaces: Sequence[Workspace],
+    runs: Sequence[SuitePairs],
+    pair: int,
+    wanted: Sequence[set[Identity]] | None,
+    deadline: float,
+) -> None:
+    """`wanted` has the benchmarks to measure of each suite, and is None while they are still to be discovered."""
+    with pairs.fresh() as starters:
+        # One process can be slow for all its life. More forks even that out, for as long as the template took.
+        enough = min(time.monotonic() + pairs.cost, deadline)
+        for _ in range(_MOST_FORKS):
+            for position, run in enumerate(runs):
+                with _walkers(workspaces, position, starters) as (base, head):
+                    if wanted:
+                        run.revisit(base, head, pair, wanted[position], deadline)
+                    else:
+                        run.discover(base, head)
+            wanted = wanted or [set(run.tallies) for run in runs]
+            if time.monotonic() >= enough:
+                break
 
 
 @contextlib.contextmanager

@@ -28,9 +28,11 @@ class SuitePairs:
         self.suite, self._plan, self._observer, self._gpus = suite, plan, observer, gpus
         self.tallies: dict[Identity, Tally] = {}
         self.readings: list[Result] = []  # Of instruments.
+        self.facts: dict[str, str | None] = {}  # Of the head's interpreter.
         self._found: set[Identity] = set()
 
     def discover(self, base: Walker, head: Walker) -> None:
+        self.facts = head.process.facts
         for file in (file.relative_to(self.suite.root) for file in self.suite.files):
             names = {walker: walker.function_names(file) for walker in _shuffled(base, head)}
             if head.error and not names[base]:

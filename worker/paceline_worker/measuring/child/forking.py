@@ -7,6 +7,7 @@ process's id and, when it has ended, its exit status.
 from __future__ import annotations
 
 import contextlib
+import gc
 import json
 import os
 import random
@@ -24,8 +25,11 @@ _LARGEST_MESSAGE = 1 << 17
 def serve_forks(socket_fd: int, import_path: list[str]) -> None:
     channel = socket.socket(fileno=socket_fd)
     sys.path[:0] = import_path
+    gc.disable()  # Collecting only slows the import down.
     import torch.utils.benchmark  # noqa: F401  Nothing may ask about CUDA yet: its driver does not survive a fork.
 
+    gc.freeze()  # A collection in a fork would copy every page that holds an object.
+    gc.enable()
     del sys.path[: len(import_path)]
     _padding = _unsettle_heap()
     channel.send(json.dumps(sorted({name.partition(".")[0] for name in sys.modules})).encode())
@@ -36,7 +40,7 @@ def serve_forks(socket_fd: int, import_path: list[str]) -> None:
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     while True:
-        if woken in select.select([channel, woken], [], [])[0]:
+        if woken in select.select([socket_fd, woken], [], [])[0]:
             os.read(woken, 4096)
             _report_ended(reports)
             continue
