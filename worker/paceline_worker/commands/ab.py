@@ -12,6 +12,8 @@ from paceline.comparison import gate_exit_code
 from paceline.errors import PacelineError
 from paceline.policy import Policy
 from paceline.wire import ResultFile
+from paceline_worker.cluster.pairs import spread_pairs
+from paceline_worker.cluster.target import Target, ray_options
 from paceline_worker.git import Repository
 from paceline_worker.measuring import options
 from paceline_worker.measuring.instruments.choice import Instruments
@@ -65,6 +67,7 @@ WORKING_TREE = "."
 @options.hang_timeout_option
 @options.show_output_option
 @upload_options
+@ray_options
 @click.pass_context
 def command(
     ctx: click.Context,
@@ -84,6 +87,7 @@ def command(
     hang_timeout: float,
     show_output: bool,
     upload: UploadOptions,
+    cluster: Target | None,
 ) -> None:
     """Measure two versions in turn, and print the comparison. Exits with 1 on a regression or a new failure.
 
@@ -92,7 +96,8 @@ def command(
     """
     settings = upload.settings
     build = settings.get("build", str) if build is None else build
-    checkouts = Checkouts(build=Build(build, build_timeout) if build else None)
+    recipe = Build(build, build_timeout) if build else None
+    checkouts = Checkouts(build=None if cluster else recipe)  # A cluster's nodes build for themselves.
     options.interrupt_on_termination()
     with contextlib.ExitStack() as stack:
         unopened = _sides([base_argument, head_argument], checkouts)
@@ -118,8 +123,11 @@ def command(
             timeout=hang_timeout,
             on_output=options.write_to_stderr if show_output else None,
         )
-        with ProgressDisplay("Measuring in turn", processes=None) as progress:
-            measured = measure_suites(base, head, suites, plan, launch, progress)
+        if cluster:
+            measured = spread_pairs(cluster, base, head, suites, plan, launch, recipe)
+        else:
+            with ProgressDisplay("Measuring in turn", processes=None) as progress:
+                measured = measure_suites(base, head, suites, plan, launch, progress)
     if not measured and not plan.patterns:
         note("Nothing was measured: this host can run none of the benchmarks")
         ctx.exit(gate_exit_code("inconclusive", upload.strict))

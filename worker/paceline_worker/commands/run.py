@@ -4,6 +4,8 @@ import click
 
 from paceline.errors import PacelineError
 from paceline.wire import Result, ResultFile, Shard
+from paceline_worker.cluster.runs import spread_suite
+from paceline_worker.cluster.target import Target, ray_options
 from paceline_worker.measuring import options
 from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.out_files import plan_out_files, write_out_file
@@ -54,6 +56,7 @@ from paceline_worker.terminal import note, print_results, printable
 @options.hang_timeout_option
 @options.show_output_option
 @upload_options
+@ray_options
 @click.pass_context
 def command(
     ctx: click.Context,
@@ -69,6 +72,7 @@ def command(
     hang_timeout: float,
     show_output: bool,
     upload: UploadOptions,
+    cluster: Target | None,
 ) -> None:
     """Measure suites, and upload the results when a service is set.
 
@@ -88,10 +92,13 @@ def command(
 
     files, skipped = [], False
     for suite in suites:
-        with ProgressDisplay(suite.name, processes) as progress:
-            runner = SuiteRunner(suite, effort, launch, progress, [p for p in patterns if p], shard)
-            measured = runner.run()
-        skipped |= bool(runner.skips)
+        if cluster:
+            measured, skips = spread_suite(cluster, suite, effort, launch, [p for p in patterns if p], upload.settings)
+        else:
+            with ProgressDisplay(suite.name, processes) as progress:
+                runner = SuiteRunner(suite, effort, launch, progress, [p for p in patterns if p], shard)
+                measured, skips = runner.run(), bool(runner.skips)
+        skipped |= skips
         if measured is None:
             continue
         files.append(file := describe(measured.model_copy(update={"commit": origin.commit}), upload))
