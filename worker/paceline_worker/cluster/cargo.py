@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import hashlib
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -106,15 +105,7 @@ class _PackedSuite:
         else:
             root = head.origin / self.place if head.origin and self.place else apart
             archives.unpack(self.files, root)
-            # This folder may come to replace the checkout's, whose data the suite may read.
-            if head.folder and self.place and self.place.parts and (theirs := head.folder / self.place).is_dir():
-                shutil.copytree(theirs, root, dirs_exist_ok=True, copy_function=_add, ignore_dangling_symlinks=True)
         return Suite(self.name, root, tuple(root / member for member in self.members))
-
-
-def _add(source: str, target: str) -> None:
-    if not Path(target).exists():
-        shutil.copy(source, target)
 
 
 class Cargo:

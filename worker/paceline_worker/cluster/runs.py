@@ -22,7 +22,7 @@ from paceline_worker.pairing import trees
 from paceline_worker.pairing.building import Build
 from paceline_worker.pairing.sides import Side
 from paceline_worker.pairing.walker import Walker
-from paceline_worker.pairing.workspace import Workspace, make_workspace
+from paceline_worker.pairing.workspace import Workspace, make_workspaces
 from paceline_worker.settings import Settings
 
 
@@ -76,7 +76,8 @@ def _working_tree() -> Path | None:
 
 
 def _workspace(site: Site) -> Workspace:
-    return make_workspace(site.sides[0], site.sides[0], site.suites, site.launch, site.scratch / "tree")
+    """Laid out as the head of a pair that has no base."""
+    return make_workspaces(Side(), site.sides[0], site.suites, site.launch, site.scratch)[1]
 
 
 def _list_benchmarks(cargo: Cargo, patterns: Sequence[str]) -> list[Identity]:
