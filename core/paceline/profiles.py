@@ -4,7 +4,8 @@ from typing import NamedTuple, TypeGuard
 
 from paceline.wire import LARGEST_SAMPLE, Sampled
 
-_LEAST_SHARE = 0.05  # Of all the change, for a function or an operator to be worth naming.
+_LEAST_GROWTH = 0.01  # Of all the growth. One more operator spreads its instructions over a hundred functions.
+_LEAST_TIME = 0.05  # Of all operators' time.
 
 
 class OperatorCost(NamedTuple):
@@ -26,7 +27,7 @@ def grown_functions(base: Sampled, head: Sampled) -> list[tuple[str, float]]:
     if not before:
         return []
     growth = {name: gain for name, count in after.items() if (gain := count - before.get(name, 0)) > 0}
-    least = sum(growth.values()) * _LEAST_SHARE
+    least = sum(growth.values()) * _LEAST_GROWTH
     return sorted((item for item in growth.items() if item[1] >= least), key=lambda item: -item[1])
 
 
@@ -41,7 +42,7 @@ def changed_operators(base: Sampled, head: Sampled) -> list[OperatorChange]:
     def size(change: OperatorChange) -> tuple[bool, float]:
         return change.base.calls != change.head.calls, abs(change.head.seconds - change.base.seconds)
 
-    least = sum(cost.seconds for cost in before.values()) * _LEAST_SHARE
+    least = sum(cost.seconds for cost in before.values()) * _LEAST_TIME
     return sorted((change for change in changes if size(change) > (False, least)), key=size, reverse=True)
 
 

@@ -53,7 +53,7 @@ def test_alloc_runs_32_threads_into_its_own_buckets(tmp_path):
         "from paceline_worker.suites.alloc import bench_alloc\nbench_alloc.__paceline__['stress']['seconds'] = 1"
     )
     assert paceline(tmp_path, "run", "short.py", *QUICK, "--out=out.json").returncode == 0
-    latency = results_in(tmp_path / "out.json")["alloc [threads=32] (latency_p50)"]
+    latency = results_in(tmp_path / "out.json")["alloc [stress_threads=32] (latency_p50)"]
     histogram = latency.attachments["histogram"]
     assert (histogram["edges"], len(histogram["counts"])) == ([0.01, 0.02, 0.03, 0.04, 0.05, 0.1, 0.2], 8)
     assert latency.value >= 0.005

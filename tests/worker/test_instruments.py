@@ -3,7 +3,11 @@
 import pytest
 
 import paceline as library
+from paceline.wire import Identity
 from paceline_worker.measuring.definition import definition_hash
+from paceline_worker.measuring.instruments.choice import Instruments, Stress
+from paceline_worker.measuring.instruments.probes import instruments_behind
+from paceline_worker.pairing.plan import Plan
 from tests.support.git import ScratchRepository
 from tests.support.measuring import QUICK, paceline, results_in, run_suite, suite_text
 
@@ -110,7 +114,8 @@ def test_a_suites_own_number_is_a_metric_and_is_exact_only_if_it_repeats(run):
 
 
 def test_stress_reports_throughput_and_latency_from_all_its_threads(run):
-    rate, p50, p99 = (run.results[f"stress [threads=4] ({m})"] for m in ("throughput", "latency_p50", "latency_p99"))
+    metrics = ("throughput", "latency_p50", "latency_p99")
+    rate, p50, p99 = (run.results[f"stress [stress_threads=4] ({m})"] for m in metrics)
     assert (rate.unit, rate.direction, p99.unit, p99.direction) == ("ops/s", "higher", "s", "lower")
     assert 0 < rate.value <= 400
     assert 0.01 <= p50.value <= p99.value
@@ -123,7 +128,7 @@ def test_stress_reports_throughput_and_latency_from_all_its_threads(run):
 
 
 def test_an_error_in_one_thread_ends_the_stress_run_and_fails_only_its_metric(run):
-    assert run.results["unsafe [threads=3] (throughput)"].error.endswith("AssertionError: raced")
+    assert run.results["unsafe [stress_threads=3] (throughput)"].error.endswith("AssertionError: raced")
     assert run.results["unsafe"].samples
 
 
@@ -144,10 +149,18 @@ def test_flags_bring_instruments_to_a_plain_suite_on_both_sides_of_ab(tmp_path):
     results = results_in(tmp_path / "out.json")
     sides = {label: (result.baseline.value, result.value) for label, result in results.items()}
     assert (sides["work (peak_memory)"], sides["work (ratio)"]) == ((4000, 8000), (4, 2))
-    assert min(sides["work [threads=2] (throughput)"]) > 0
+    assert min(sides["work [stress_threads=2] (throughput)"]) > 0
     assert "gpu" not in results
     assert "Skipped gpu" in done.stderr
     assert any(line.split()[:5] == ["aten::clone", "0", "→", "1", "calls"] for line in done.stdout.splitlines())
+
+
+def test_naming_an_instruments_series_is_enough_to_measure_it_again():
+    stressed = Identity.of("a", {"size": "1", "stress_threads": "8"}, "latency_p99")
+    wanted = [stressed, Identity.of("b", {}, "peak_python_memory"), Identity.of("c", {}, "ratio")]
+    assert instruments_behind(wanted) == Instruments(frozenset({"memory"}), Stress(8))
+    selected = [size for size in "12" if Plan(identities=wanted).selects(Identity.of("a", {"size": size}, "time"))]
+    assert selected == ["1"]
 
 
 def test_a_further_grid_point_or_instrument_edits_no_benchmark():

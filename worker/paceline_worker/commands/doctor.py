@@ -36,20 +36,27 @@ def command(pairs: int, as_json: bool) -> None:
         noise = [dataclasses.asdict(one) for one in noises]
         click.echo(json.dumps({"facts": facts, "pairs": pairs, "noise": noise, "advice": advice}, indent=2))
         return
-    apart, in_turn = (max(one.detectable_apart for one in noises), max(one.detectable_in_turn for one in noises))
     print_table(
         [", ".join(f"{name} {facts[name]}" for name in ("cpu", "cores", "gpu", "torch") if name in facts)],
         ["Benchmark", "Block noise", "Process noise", "Pair noise", "Detects apart", "Detects in turn"],
-        [([one.benchmark, *map(format_percent, dataclasses.astuple(one)[1:])], "") for one in noises],
+        [([one.benchmark, *map(_percent, dataclasses.astuple(one)[1:])], "") for one in noises],
         [
-            f"With {pairs} processes a side and {ROWS} benchmarks, this host can show a change of about "
-            f"{format_percent(in_turn)} when the sides take turns (`paceline ab`),",
-            f"and of {format_percent(apart)} when they are measured seconds apart. Runs hours apart differ by more.",
+            f"The smallest change that {pairs} processes a side can prove here, among {ROWS} benchmarks:",
+            f"- {_span([one.detectable_in_turn for one in noises])} with the sides in turn, as in `paceline ab`",
+            f"- {_span([one.detectable_apart for one in noises])} with the sides seconds apart; hours apart is worse",
             "",
             ("What would help", "heading") if advice else "Nothing was found that would help.",
             *(f"- {line}" for line in advice),
         ],
     )
+
+
+def _percent(fraction: float) -> str:
+    return "over 100%" if fraction > 1 else format_percent(fraction)
+
+
+def _span(fractions: Sequence[float]) -> str:
+    return " to ".join(dict.fromkeys([_percent(min(fractions)), _percent(max(fractions))]))
 
 
 def _method_advice(noises: Sequence[Noise], floor: float) -> Iterator[str]:

@@ -10,6 +10,7 @@ from paceline_worker.measuring.benchmarks import Benchmark
 from paceline_worker.measuring.error_text import publishable
 from paceline_worker.measuring.gpus import GpuGuard
 from paceline_worker.measuring.instruments.passes import InstrumentPasses, Subject, paired
+from paceline_worker.measuring.instruments.probes import instruments_behind
 from paceline_worker.measuring.process import MeasuringProcess, Wrapper
 from paceline_worker.measuring.runner import Observer
 from paceline_worker.pairing.plan import Plan
@@ -28,7 +29,8 @@ def read_instruments(
         _subject(base, [tally.base.benchmark for tally in sound if tally.base.benchmark and not tally.base.error]),
         _subject(head, [tally.head.benchmark for tally in sound if tally.head.benchmark]),
     ]
-    passes = InstrumentPasses(plan.instruments, max(_PAIRS, plan.least_pairs), gpus, observer.note)
+    chosen = plan.instruments | instruments_behind(plan.identities or ())
+    passes = InstrumentPasses(chosen, max(_PAIRS, plan.least_pairs), gpus, observer.note)
     passes.run(subjects, deadline=time.monotonic() + plan.budget)
     return paired(*subjects)
 

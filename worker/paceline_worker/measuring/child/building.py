@@ -11,7 +11,7 @@ from torch.utils.benchmark import Timer
 
 from .skipping import reason_to_skip, require_device
 
-_PARAMS = ("sub_label", "description", "env", "num_threads")
+_PARAMS = ("sub_label", "description", "env")
 
 
 @dataclasses.dataclass
@@ -59,7 +59,7 @@ def _described(item: object, name: str, point: dict[str, str], settings: dict[st
     params = {key: text for key in _PARAMS if getattr(spec, key) is not None and (text := str(getattr(spec, key)))}
     description = {
         "label": None if spec.label is None else str(spec.label),
-        "params": {**params, **point},
+        "params": {**params, **point, "num_threads": str(spec.num_threads)},
         "code": [spec.stmt, spec.setup, spec.global_setup],
         "instruments": settings.get("instruments", ()),
         "stress": settings.get("stress"),

@@ -33,6 +33,7 @@ class InstructionCounter:
         self._prefix = f"--vgdb-prefix={folder / 'vgdb'}"
         self._instrumented: MeasuringProcess | None = None
         command = (
+            *("env", "CUDA_VISIBLE_DEVICES="),  # Valgrind knows nothing of the driver's system calls.
             *("valgrind", "--tool=callgrind", "--quiet", "--instr-atstart=no", "--collect-atstart=no"),
             *("--compress-strings=no", f"--callgrind-out-file={str(folder).replace('%', '%%')}/dump.%p", self._prefix),
         )

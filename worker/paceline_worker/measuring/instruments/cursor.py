@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from typing import Self
 
 from paceline_worker.measuring.benchmarks import BenchFunction, Benchmark, build_benchmarks
-from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess
+from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess, SkippedError
+from paceline_worker.measuring.skips import Skips
 
 
 class Cursor:
@@ -16,6 +17,7 @@ class Cursor:
         self._function: BenchFunction | None = None
         self._rest: Iterator[Benchmark] = iter(())
         self._current: Benchmark | None = None
+        self._skips = Skips()  # Of the current function.
 
     def __enter__(self) -> Self:
         return self
@@ -30,9 +32,11 @@ class Cursor:
             self._process = self._start()
             self._function = None
         if self._function != wanted.function or not self._advance_to(wanted):
-            self._function, self._current = wanted.function, None
-            self._rest = build_benchmarks(self._process, wanted.function)
+            self._function, self._current, self._skips = wanted.function, None, Skips()
+            self._rest = build_benchmarks(self._process, wanted.function, self._skips)
             self._advance_to(wanted)
+        if not self._current and self._skips:
+            raise SkippedError("its function reaches for a GPU first, and this instrument's process is given none")
         if not self._current:
             raise BenchmarkError(f"{wanted.function.name} did not give this benchmark again: its labels must not vary")
         return self._process, self._current
