@@ -13,6 +13,7 @@ COMMANDS = {
     "demo": ("paceline_worker.commands.demo", "Measure, store, compare, plot and comment, all on this machine."),
     "run": ("paceline_worker.commands.run", "Measure suites, and upload the results when a service is set."),
     "ab": ("paceline_worker.commands.ab", "Measure two revisions in turn, and print the comparison."),
+    "worker": ("paceline_worker.commands.worker", "Lease jobs: confirm suspects, fill baselines and bisect."),
     "compare": ("paceline_worker.commands.compare", "Compare two result files, with no service."),
     "doctor": ("paceline_worker.commands.doctor", "Measure this host's noise, and say what would lessen it."),
     "convert": ("paceline_worker.commands.convert", "Print another tool's results as a result file."),

@@ -73,11 +73,11 @@ class Client:
     def close(self) -> None:
         self._http.close()
 
-    def post_run(self, run: Run) -> Receipt:
+    def post_run(self, run: Run, path: str = "/runs", headers: Mapping[str, str] | None = None) -> Receipt:
         """Safe to repeat: the service stores one key, or one body, once."""
         body = gzip.compress(run.to_json().encode(), compresslevel=3, mtime=0)
-        headers = {"Content-Type": "application/json", "Content-Encoding": "gzip"}
-        return self._parse(self._request("POST", "/runs", content=body, headers=headers), Receipt)
+        headers = {"Content-Type": "application/json", "Content-Encoding": "gzip", **(headers or {})}
+        return self._parse(self._request("POST", path, content=body, headers=headers), Receipt)
 
     def pull(self, number: int, head: str | None = None) -> Comparison:
         """The comparison of one head of a pull request, by default its newest."""
@@ -89,9 +89,12 @@ class Client:
     def get(self, path: str, **params: str | int | None) -> Any:
         return self._json(self._request("GET", path, params=_given(params)))
 
-    def post(self, path: str, body: object = None) -> Any:
+    def post(self, path: str, body: object = None, headers: Mapping[str, str] | None = None) -> Any:
         """Retried like every request, so the route must be safe to repeat."""
-        return self._json(self._request("POST", path, json=body))
+        return self._json(self._request("POST", path, json=body, headers=headers))
+
+    def delete(self, path: str) -> None:
+        self._request("DELETE", path)
 
     def post_file(self, path: str, file: IO[bytes]) -> Any:
         """Streamed, and so tried only once."""

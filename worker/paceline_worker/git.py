@@ -20,7 +20,7 @@ class Repository:
 
     def resolve(self, revision: str) -> str | None:
         """The full SHA of a commit, branch or tag."""
-        return self._git("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
+        return self.ask("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
 
     def commit(self, revision: str) -> Commit | None:
         if not (sha := self.resolve(revision)):
@@ -37,15 +37,15 @@ class Repository:
 
     def merge_base(self, sha: str, others: Sequence[str]) -> str | None:
         """The newest commit that `sha` shares with any of `others`."""
-        return self._git("merge-base", "--end-of-options", sha, *others) if others else None
+        return self.ask("merge-base", "--end-of-options", sha, *others) if others else None
 
     def checked_out_branch(self) -> str | None:
-        ref = self._git("symbolic-ref", "--quiet", "HEAD")
+        ref = self.ask("symbolic-ref", "--quiet", "HEAD")
         return ref and ref.removeprefix("refs/heads/")
 
     def default_branch(self) -> str | None:
         for remote in _REMOTES:
-            if ref := self._git("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD"):
+            if ref := self.ask("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD"):
                 return ref.removeprefix(f"refs/remotes/{remote}/")
         return next((name for name in ("main", "master", "trunk") if self.tips(name)), None)
 
@@ -59,21 +59,21 @@ class Repository:
         return any(sha in self._first_parents(tip, 100_000) for tip in set(self.tips(branch)))
 
     def branches_at(self, sha: str) -> list[str]:
-        refs = self._git("for-each-ref", f"--points-at={sha}", "--format=%(refname)", "refs/heads", "refs/remotes")
+        refs = self.ask("for-each-ref", f"--points-at={sha}", "--format=%(refname)", "refs/heads", "refs/remotes")
         names = {ref.split("/", 3 if ref.startswith("refs/remotes/") else 2)[-1] for ref in (refs or "").split()}
         return sorted(names - {"HEAD"})
 
     def is_dirty(self) -> bool:
         """Whether tracked files differ from HEAD. Untracked ones, such as results, do not count."""
-        return bool(self._git("status", "--porcelain", "--untracked-files=no"))
+        return bool(self.ask("status", "--porcelain", "--untracked-files=no"))
 
     def _first_parents(self, revision: str, most: int) -> list[str]:
-        shas = self._git("rev-list", "--first-parent", f"--max-count={most}", "--end-of-options", revision, "--")
+        shas = self.ask("rev-list", "--first-parent", f"--max-count={most}", "--end-of-options", revision, "--")
         return (shas or "").split()
 
     def _read(self, sha: str) -> tuple[list[str], datetime | None, str | None]:
         """Parents, time and title from the commit object itself: `git log` hides parents in a shallow clone."""
-        header, _, message = (self._git("cat-file", "commit", sha) or "").partition("\n\n")
+        header, _, message = (self.ask("cat-file", "commit", sha) or "").partition("\n\n")
         fields = [line.split(" ") for line in header.split("\n")]
         parents = [words[1] for words in fields if words[0] == "parent"]
         seconds = next((words[-2] for words in fields if words[0] == "committer"), "")
@@ -87,7 +87,8 @@ class Repository:
         text = done.stderr.decode(errors="replace").strip() if done and done.returncode else ""
         return text if text and "not a git repository" not in text else None
 
-    def _git(self, *arguments: str) -> str | None:
+    def ask(self, *arguments: str) -> str | None:
+        """What a git command prints; None when it fails or prints nothing."""
         done = self._run(*arguments)
         return None if not done or done.returncode else done.stdout.decode(errors="replace").strip() or None
 

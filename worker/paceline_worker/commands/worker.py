@@ -1,0 +1,160 @@
+"""`paceline worker`: lease jobs from the service and run them."""
+
+import importlib.util
+import secrets
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+import psutil
+from pydantic import ValidationError
+
+from paceline.errors import PacelineError, field_path
+from paceline.leases import Offer
+from paceline_worker.client import Client
+from paceline_worker.leasing import confinement, host_lock
+from paceline_worker.leasing.job import Method
+from paceline_worker.leasing.source import Source
+from paceline_worker.leasing.worker import Configuration, Worker, git_environment
+from paceline_worker.measuring import options
+from paceline_worker.measuring.suite import bundled_suites
+from paceline_worker.pairing.cache import Cache
+from paceline_worker.sending.options import service_options
+from paceline_worker.settings import Settings, how_to_set, required_service
+from paceline_worker.terminal import note, printable
+
+_SHARE_OF_MEMORY = 0.75
+
+
+@click.command()
+@click.argument("suite_arguments", metavar="SUITE...", nargs=-1, required=True)
+@click.option(
+    "--testbed", metavar="NAME", envvar="PACELINE_TESTBED", help="The kind of host. Default: PACELINE_TESTBED."
+)
+@click.option(
+    "--repo",
+    metavar="PATH_OR_URL",
+    envvar="PACELINE_REPO",
+    required=True,
+    help="The project's git repository. Default: PACELINE_REPO.",
+)
+@click.option("--until-idle", is_flag=True, help="Exit once there is no job, as a CI or cluster job should.")
+@click.option("--name", metavar="NAME", help="What the workers page calls it. Default: the testbed and a random word.")
+@click.option("--build", metavar="COMMAND", help="Run in each checkout, once. Default: `build` under [tool.paceline].")
+@click.option(
+    "--memory-limit",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="GIB",
+    help="For all of a job's processes together. Default: three quarters of the host's.",
+)
+@click.option("--pass-env", metavar="NAME", multiple=True, help="Give jobs a variable that looks like a secret.")
+@click.option(
+    "--lock-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=host_lock.DEFAULT_FOLDER,
+    envvar="PACELINE_LOCK_DIR",
+    show_default=True,
+    help="A folder that all the workers of this host share.",
+)
+@click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
+@options.hang_timeout_option
+@service_options
+def command(
+    suite_arguments: tuple[str, ...],
+    testbed: str | None,
+    repo: str,
+    until_idle: bool,
+    name: str | None,
+    build: str | None,
+    memory_limit: float | None,
+    pass_env: tuple[str, ...],
+    lock_dir: Path,
+    no_pin: bool,
+    hang_timeout: float,
+    url: str | None,
+    project: str | None,
+    token: str | None,
+) -> None:
+    """Confirm pull requests' suspects, measure missing baselines and bisect trunk's steps, as the service asks.
+
+    SUITE is a file or folder in the repository, or a bundled suite. Write NAME=SUITE for one that is uploaded under
+    another name. The worker runs the repository's code: docs/workers.md says what is and is not isolated.
+    """
+    confinement.hide_own_memory()
+    options.interrupt_on_termination()
+    settings = Settings.find()
+    if not settings.path and Path(repo).is_dir():
+        settings = Settings.find(Path(repo))
+    service = required_service(settings, url, project, token)
+    if not service.token:
+        raise PacelineError(f"a worker needs a token with the scope worker: give {how_to_set('token')}")
+    if not (testbed := testbed or settings.get("testbed", str)):
+        raise PacelineError(f"which testbed's jobs is this host for? Give {how_to_set('testbed')}")
+    if not importlib.util.find_spec("torch"):
+        raise PacelineError("measuring needs torch: install your own build of it, or Paceline's `torch` extra")
+    cache = Cache().folder
+    source = _open_source(repo, cache.with_name("mirrors"), service.token)
+    method = Method(
+        testbed=testbed,
+        repository=source.folder,
+        cache=cache,
+        build=settings.get("build", str) if build is None else build,
+        import_path=settings.get("import_path", list[Path]) or [],
+        hang_timeout=hang_timeout,
+        pin=not no_pin,
+    )
+    configuration = Configuration(
+        name=name or f"{testbed[:200]}-{secrets.token_hex(2)}",
+        suites=_suites(suite_arguments, source),
+        source=source,
+        method=method,
+        memory_bytes=memory_limit * 2**30 if memory_limit else psutil.virtual_memory().total * _SHARE_OF_MEMORY,
+        passed_variables=pass_env,
+        lock_folder=lock_dir,
+    )
+    _check_names(configuration)
+    note(printable(f"Worker {configuration.name} offers {', '.join(configuration.suites)} on {testbed}"))
+    with Client(service) as client:
+        try:
+            Worker(client, configuration).work(until_idle)
+        except KeyboardInterrupt:
+            note("Stopped. A job that was running has gone back to the queue.")
+        else:
+            note("No job is left.")
+
+
+def _open_source(location: str, mirrors: Path, token: str) -> Source:
+    def run(git: Sequence[str]) -> int:
+        return subprocess.run(git, env=git_environment([token]), stdin=subprocess.DEVNULL).returncode
+
+    source = Source.at(location, mirrors)
+    if source.is_mirror and not source.fetch_branches(run):
+        raise PacelineError("--repo: git could not fetch from this address")
+    return source
+
+
+def _suites(arguments: Sequence[str], source: Source) -> dict[str, str]:
+    """By the names that `paceline run` gives them."""
+    found: dict[str, str] = {}
+    for argument in arguments:
+        name, _, given = argument.partition("=") if "=" in argument.partition("/")[0] else ("", "", argument)
+        path = Path(given)
+        if path.is_absolute() and path.resolve().is_relative_to(source.folder):
+            path = path.resolve().relative_to(source.folder)
+        if not (given in bundled_suites() or source.ever_had(str(path))):
+            raise PacelineError(
+                f"{given}: the repository has no such file or folder, and no bundled suite is called so"
+            )
+        name = name or (path.stem if path.suffix == ".py" else path.name) or source.name
+        if found.setdefault(name, str(path)) != str(path):
+            raise PacelineError(f"{found[name]} and {given} would both be the suite {name}: write NAME={given}")
+    return found
+
+
+def _check_names(configuration: Configuration) -> None:
+    names = {"name": configuration.name, "testbed": configuration.method.testbed, "suites": list(configuration.suites)}
+    try:
+        Offer.model_validate(names | {"id": "0" * 32})
+    except ValidationError as error:
+        raise PacelineError(f"{field_path(error.errors()[0]['loc'])}: {error.errors()[0]['msg']}") from None

@@ -1,0 +1,1 @@
+"""`paceline worker`: leases jobs from the service, and runs each in a confined process."""

@@ -1,0 +1,124 @@
+"""Keeps the code that a job runs from the worker's secrets, and within its time and memory. It is no sandbox."""
+
+import contextlib
+import ctypes
+import os
+import re
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+import psutil
+
+from paceline_worker.measuring.environment import without_credentials
+
+_SECRET_NAME = re.compile(
+    r"(^|_)(TOKENS?|SECRETS?|KEYS?|APIKEY|PAT|JWT|AUTH|CREDENTIALS?|ASKPASS)($|_)|PASSW(OR)?D|^GIT_", re.IGNORECASE
+)
+_PASSWORD_IN_URL = re.compile(r"://[^/\s]*:[^/\s]*@")
+_PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
+_WATCH_SECONDS = 0.5
+_EXIT_SECONDS = 5
+
+
+def job_environment(secrets: Collection[str], passed: Collection[str]) -> dict[str, str]:
+    """Ours, less whatever is named like a secret or holds one. `passed` variables stay unless they hold our own."""
+    kept = {
+        name: value
+        for name, value in without_credentials().items()
+        if not _SECRET_NAME.search(name) and not _PASSWORD_IN_URL.search(value)
+    }
+    return without_secrets(kept | {name: os.environ[name] for name in passed if name in os.environ}, secrets)
+
+
+def without_secrets(variables: Mapping[str, str], secrets: Collection[str]) -> dict[str, str]:
+    return {name: value for name, value in variables.items() if not any(secret in value for secret in secrets)}
+
+
+def hide_own_memory() -> None:
+    """On Linux, other processes of this user can then neither read our environment in /proc nor attach to us."""
+    _prctl(_PR_SET_DUMPABLE, 0)
+
+
+def adopt_orphans() -> None:
+    """On Linux, a process that tries to leave by a double fork then remains our descendant, and can be ended."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, 1)
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+def descendants(pid: int) -> list[psutil.Process]:
+    try:
+        return psutil.Process(pid).children(recursive=True)
+    except psutil.Error:
+        return []
+
+
+def kill_all(processes: Sequence[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
+def run_confined(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    on_output: Callable[[str], None],
+    check: Callable[[], None],
+    memory_bytes: float,
+    inherited: Sequence[int] = (),
+) -> int:
+    """The command's exit status. `check` ends it by raising. Its input stays open, and silent, as long as we live."""
+    with subprocess.Popen(
+        command,
+        env=environment,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        pass_fds=inherited,
+        start_new_session=True,
+    ) as process:
+        assert process.stdout
+        reader = threading.Thread(target=_relay, args=(os.dup(process.stdout.fileno()), on_output), daemon=True)
+        reader.start()
+        try:
+            while True:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    return process.wait(_WATCH_SECONDS)
+                check()
+                _hold_to(memory_bytes, descendants(process.pid), on_output)
+        finally:
+            _end(process)
+            reader.join(_EXIT_SECONDS)
+
+
+def _relay(descriptor: int, on_output: Callable[[str], None]) -> None:
+    with open(descriptor, encoding="utf-8", errors="replace") as output:
+        while line := output.readline(10_000):
+            on_output(line)
+
+
+def _hold_to(memory_bytes: float, processes: Sequence[psutil.Process], on_output: Callable[[str], None]) -> None:
+    """Kills the largest, so that one benchmark fails and the rest go on."""
+    sizes = {}
+    for process in processes:
+        with contextlib.suppress(psutil.Error):
+            memory = process.memory_info()
+            sizes[process] = memory.rss - getattr(memory, "shared", 0)  # Libraries count for nobody.
+    if (total := sum(sizes.values())) > memory_bytes:
+        kill_all([max(sizes, key=sizes.__getitem__)])
+        on_output(f"The job took {total / 2**30:.1f} GiB, over --memory-limit, so its largest process was killed.\n")
+
+
+def _end(process: subprocess.Popen[bytes]) -> None:
+    if process.poll() is None:
+        others = descendants(process.pid)
+        process.terminate()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_EXIT_SECONDS)
+        kill_all([*others, *descendants(process.pid)] if process.poll() is None else others)
+        process.kill()

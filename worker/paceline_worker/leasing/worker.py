@@ -1,0 +1,167 @@
+"""The worker's round: take the host, ask for a job, run it, answer."""
+
+import contextlib
+import functools
+import os
+import secrets
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from paceline.errors import PacelineError
+from paceline.leases import PURPOSES, Assignment, Failure, Offer, Reply, Task
+from paceline.wire import Run
+from paceline_worker.client import Client, UnavailableError
+from paceline_worker.leasing import confinement, host_lock, job
+from paceline_worker.leasing.job import Brief, Method, Outcome
+from paceline_worker.leasing.lease import Lease, LeaseLostError
+from paceline_worker.leasing.source import ForbiddenCommitError, Source
+from paceline_worker.pairing.cache import remove_tree
+from paceline_worker.terminal import note, printable, short_sha
+
+_POLL_SECONDS = 3.0
+_EAGER_POLL_SECONDS = 1.0
+
+
+@dataclass(frozen=True)
+class Configuration:
+    name: str
+    suites: Mapping[str, str]  # Their paths in the repository, by name.
+    source: Source
+    method: Method
+    memory_bytes: float
+    passed_variables: Sequence[str]
+    lock_folder: Path
+
+
+class Worker:
+    def __init__(self, client: Client, configuration: Configuration) -> None:
+        self._client, self._config = client, configuration
+        self._id = secrets.token_hex(16)
+        self._token = [client.service.token] if client.service.token else []
+        self._secrets = [*self._token, *filter(None, configuration.source.secrets)]
+        self._idle_since = time.monotonic()
+        self._last_note: str | None = None
+        self._is_known = False
+
+    def work(self, until_idle: bool) -> None:
+        try:
+            while True:
+                reply = self._round(until_idle)
+                if not reply.assignment:
+                    if until_idle and not reply.ask_again:
+                        return
+                    time.sleep(_EAGER_POLL_SECONDS if reply.ask_again else _POLL_SECONDS)
+        finally:
+            if self._is_known:
+                with contextlib.suppress(PacelineError), Client(self._client.service, attempts=2, timeout=10) as client:
+                    client.delete(f"/workers/{self._id}")
+
+    def _round(self, until_idle: bool) -> Reply:
+        # The host comes first, so that a job never waits here while another host stands idle.
+        with host_lock.try_to_lock(self._config.lock_folder, host_lock.visible_gpus()) as locks:
+            try:
+                reply = self._ask(ready=locks is not None)
+            except UnavailableError as error:
+                if until_idle:
+                    raise
+                reply = Reply(note=f"{error}; trying on")
+            if reply.assignment:
+                self._take(reply.assignment, locks or ())
+                self._idle_since = time.monotonic()
+        is_blocked = locks is None and reply.ask_again
+        text = reply.note or ("Waiting for another measurement on this host to end." if is_blocked else None)
+        if text and text != self._last_note:
+            note(printable(text))
+        self._last_note = text
+        return reply
+
+    def _ask(self, ready: bool) -> Reply:
+        config, idle = self._config, time.monotonic() - self._idle_since
+        offer = Offer(
+            id=self._id,
+            name=config.name,
+            testbed=config.method.testbed,
+            suites=list(config.suites),
+            ready=ready,
+            idle_seconds=idle,
+        )
+        try:
+            reply = Reply.model_validate(self._client.post("/leases", offer.model_dump()))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise PacelineError(f"the service's job is not one that this worker knows: {problem['msg']}") from None
+        self._is_known = True
+        return reply
+
+    def _take(self, assignment: Assignment, locks: Sequence[int]) -> None:
+        title = f"Job {assignment.id}"
+        note(f"{title}: {printable(_describe(assignment.task))}")
+        with Lease(self._client, assignment, self._secrets) as lease:
+            try:
+                if failure := self._attempt(assignment, lease, locks):
+                    lease.deliver(failure)
+                    note(f"{title} failed: {printable(lease.hidden(failure.problem).partition(chr(10))[0])}")
+                else:
+                    note(f"{title} is done")
+            except (LeaseLostError, UnavailableError) as error:
+                note(f"{title} was given up: {error}")
+
+    def _attempt(self, assignment: Assignment, lease: Lease, locks: Sequence[int]) -> Failure | None:
+        try:
+            outcome = self._measure(assignment, lease, locks)
+            if outcome.failure:
+                return outcome.failure
+            lease.deliver(self._as_run(assignment.task, outcome))
+        except (LeaseLostError, UnavailableError):
+            raise
+        except (PacelineError, OSError, ValidationError) as error:
+            return job.failure_of(error, final=isinstance(error, ForbiddenCommitError))
+        return None
+
+    def _measure(self, assignment: Assignment, lease: Lease, locks: Sequence[int]) -> Outcome:
+        config, task = self._config, assignment.task
+        if task.suite not in config.suites:
+            raise PacelineError(f"this worker has no suite {task.suite}")
+        run = functools.partial(
+            confinement.run_confined, on_output=lease.log, check=lease.check, memory_bytes=config.memory_bytes
+        )
+        base, head = config.source.commits_of(task, functools.partial(run, environment=git_environment(self._token)))
+        terms = assignment.model_dump(include={"task", "policy", "pairing_seconds", "limit_seconds"})
+        brief = Brief(method=config.method, suite=config.suites[task.suite], base=base, head=head, **terms)
+        folder = Path(tempfile.mkdtemp(prefix="paceline-job-"))
+        try:
+            (folder / job.BRIEF).write_text(brief.model_dump_json(), encoding="utf-8")
+            environment = confinement.job_environment(self._secrets, config.passed_variables)
+            environment |= {"TMPDIR": str(folder), "PYTHONIOENCODING": "utf-8:backslashreplace"}
+            status = run([sys.executable, "-P", "-m", job.__name__, str(folder)], environment, inherited=locks)
+            if status:
+                raise PacelineError(f"the job's process ended with status {status}")
+            return Outcome.model_validate_json((folder / job.OUTCOME).read_bytes())
+        finally:
+            remove_tree(folder)
+
+    def _as_run(self, task: Task, outcome: Outcome) -> Run:
+        if not (outcome.file and outcome.file.testbed):
+            raise PacelineError("the job's process left no results")
+        testbed = outcome.file.testbed.model_copy(update={"name": self._config.method.testbed})
+        place = {"testbed": testbed, "suite": task.suite, "branch": task.branch, "purpose": PURPOSES[task.kind]}
+        return Run(**dict(outcome.file) | place)
+
+
+def git_environment(token: Sequence[str]) -> dict[str, str]:
+    """Fetching needs the user's git credentials, and has nobody to ask for more."""
+    return confinement.without_secrets(os.environ, token) | {"GIT_TERMINAL_PROMPT": "0"}
+
+
+def _describe(task: Task) -> str:
+    against = f" against {short_sha(task.base)}" if task.base else ""
+    purpose = "trunk" if task.pull_number is None else f"pull request {task.pull_number}"
+    count = len(task.benchmarks)
+    what = f"{count} benchmark{'s' * (count > 1)} of {task.suite}" if count else task.suite
+    return f"{task.kind} for {purpose}: {what} at {short_sha(task.head)}{against}"
