@@ -7,11 +7,15 @@ x-worker-environment: &worker-environment
   PACELINE_URL: http://service:8000
   PACELINE_PROJECT: ${PACELINE_PROJECT:-ops}
   PACELINE_TOKEN: ${PACELINE_TOKEN:-}
+  PACELINE_REPO: ${PACELINE_REPO:-}
+  PACELINE_CACHE: /data/cache
+  PACELINE_LOCK_DIR: /data # The workers share this volume, and so take turns.
+  SUITES: ${PACELINE_SUITES:-benchmarks}
   TORCH_VERSION: ${TORCH_VERSION:-2.13.0}
 
 x-worker: &worker
   init: true
-  # The `ops` suite measures torch itself, so torch's release stands for the commit.
+  restart: on-failure:5
   command:
     - sh
     - -c
@@ -21,6 +25,10 @@ x-worker: &worker
         echo "Then set PACELINE_TOKEN in .env, and run docker compose up again."
         exit 0
       fi
+      if [ -n "$$PACELINE_REPO" ]; then
+        exec paceline worker $$SUITES
+      fi
+      # With no repository, measure torch itself, whose release stands for the commit.
       exec paceline run ops --commit "torch-$$TORCH_VERSION" --branch main
   volumes:
     - spool:/data

@@ -35,7 +35,8 @@ def test_the_demo_measures_comments_serves_and_cleans_up_whatever_the_users_sett
             demo.terminate()
 
     assert harmless["status"] in ("clean", "inconclusive")
-    assert "brighten" in {row["name"] for row in severe["rows"] if row["verdict"] == "regression"}
+    assert "brighten" in {row["name"] for row in severe["rows"] if row["verdict"] == "regression" and row["paired"]}
+    assert "While it measures: ⏳" in printed
     assert all(comment in printed for comment in comments)
     assert any(change["name"] == "centre" and change["change"] > 0 for change in changes)
     assert demo.returncode == 0

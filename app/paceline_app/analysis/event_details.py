@@ -45,8 +45,9 @@ def surroundings(
     for stream, known, columns in series.by_stream(located):
         before = trunk.measured(connection, project, stream.id, trunk.up_to(commit), last=_EITHER_SIDE)
         after = trunk.measured(connection, project, stream.id, trunk.after(commit), first=_EITHER_SIDE)
+        at = sum(each.commit.sha != commit.sha for each in before)  # A bisection's culprit may have no point.
         values = results.matrix(connection, known, [each.runs for each in before + after], columns).values
         for place, column in enumerate(columns):
             key = Located(stream, known, column).key
-            found[key] = Surroundings(key, recent.listed(*values[:, place].tolist()), len(before) - 1)
+            found[key] = Surroundings(key, recent.listed(*values[:, place].tolist()), at)
     return [found[each.key] for each in located]

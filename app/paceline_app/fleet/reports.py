@@ -12,6 +12,8 @@ from paceline_app.store.projects import Project
 from paceline_app.store.schema import worker_jobs as jobs_table
 from paceline_app.store.worker_jobs import Job, State
 
+_OF_PULL = 20
+
 
 class WorkerReport(BaseModel):
     name: str
@@ -64,6 +66,11 @@ def list_workers(connection: Connection, project: Project) -> list[WorkerReport]
         WorkerReport.model_validate(worker._asdict() | {"live": worker.is_live, "job": job_of.get(worker.id)})
         for worker in workers.of_project(connection, project.id)
     ]
+
+
+def of_pull(connection: Connection, project: Project, number: int) -> list[JobReport]:
+    own = jobs_table.c.pull_number == number
+    return [JobReport.of(job) for job in worker_jobs.where(connection, project.id, own, order="newest", limit=_OF_PULL)]
 
 
 def get_job(connection: Connection, project: Project, job_id: int) -> FullJobReport:

@@ -14,9 +14,10 @@ from paceline_app.fleet import leasing, planning
 from paceline_app.fleet.needs import MOST_BENCHMARKS, Push, is_doubtful
 from paceline_app.jobs import triggers
 from paceline_app.refusals import ConflictError, InvalidError, NoRunsError, NotFoundError
-from paceline_app.store import commits, pulls, revisions, runs, worker_jobs, workers
+from paceline_app.store import commits, pulls, revisions, runs, streams, worker_jobs, workers
 from paceline_app.store.database import Database
 from paceline_app.store.projects import Project
+from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import runs as runs_table
 from paceline_app.store.schema import worker_jobs as jobs_table
 from paceline_app.store.worker_jobs import Job, Order
@@ -37,18 +38,18 @@ def measure_pull(
         push, turn = Push(connection, project, pull, head), secrets.token_hex(8)
         try:
             compared = comparisons.of_pull(connection, project, number)
-            streams, rows = comparisons.measured_streams(compared), compared.comparison.rows
+            reported, rows = comparisons.measured_streams(compared), compared.comparison.rows
         except NoRunsError:
-            streams, rows = [], []
+            reported, rows = [], []
         chosen = _chosen([row for row in rows if (row.testbed, row.suite) in offered], pattern)
-        orders = [] if streams else [push.first_run(place, turn) for place in sorted(offered)]
-        for measured in streams:
+        orders = [] if reported else [push.first_run(place, turn) for place in sorted(offered)]
+        for measured in reported:
             own = [row for row in chosen if (row.testbed, row.suite) == measured.place]
             for start in range(0, len(own), MOST_BENCHMARKS):
                 part = own[start : start + MOST_BENCHMARKS]
                 orders.append(push.confirmation(measured, part, len(rows), f"{turn}-{start}"))
     if not (possible := [replace(order, requested_by=author) for order in orders if order]):
-        if streams and not chosen:
+        if reported and not chosen:
             raise ConflictError(f"no benchmark that a worker offers matches {pattern or '*'}")
         raise ConflictError(f"the runs of pull request {number} do not name their commits by git SHA")
     return _queue(database, project, possible)
@@ -71,6 +72,13 @@ def measure_commit(
         raise InvalidError.at("commit", f"{revision} is not the git SHA of a commit on {project.settings.trunk}")
     turn = secrets.token_hex(8)
     return _queue(database, project, [planning.trunk_order(project, at, sha, turn, author) for at in sorted(offered)])
+
+
+def can_repeat(connection: Connection, project: Project, run: StoredRun) -> bool:
+    """Whether `measure_commit` would measure what this run did."""
+    is_of_trunk = run.pull_number is None and run.branch == project.settings.trunk and is_git_sha(run.sha)
+    stream = streams.get(connection, run.stream_id)
+    return is_of_trunk and (stream.testbed, stream.suite) in workers.places(workers.of_project(connection, project.id))
 
 
 def approve(database: Database, project: Project, number: int, sha: str, author: str) -> str:

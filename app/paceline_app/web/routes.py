@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 
 from paceline_app.web import assets
-from paceline_app.web.pages import benchmarks, comparisons, events, projects, runs, settings, trends
+from paceline_app.web.pages import benchmarks, comparisons, events, projects, runs, settings, trends, workers
 from paceline_app.web.signin import members
 from paceline_app.web.signin import routes as signin
 
@@ -21,6 +21,7 @@ PROJECT_ROUTERS = [
     benchmarks.router,
     events.router,
     runs.router,
+    workers.router,
     settings.router,
 ]
 

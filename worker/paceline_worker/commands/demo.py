@@ -14,6 +14,7 @@ from paceline.units import format_change, format_percent
 from paceline.wire import Identity, Run
 from paceline_worker.client import Client
 from paceline_worker.demo import story
+from paceline_worker.demo.confirmation import show_confirmation
 from paceline_worker.demo.history import create_history
 from paceline_worker.demo.measurement import measure_revisions
 from paceline_worker.demo.scratch_service import ScratchService, scratch_service
@@ -32,7 +33,7 @@ def command(no_serve: bool, port: int) -> None:
     """Measure, store, compare, plot and comment, all on this machine.
 
     Makes a git repository with ten commits and three pull requests, measures each, and posts the runs to a service on
-    a scratch database. All of it is removed at the end.
+    a scratch database. A worker then confirms one regression. All of it is removed at the end.
     """
     _check_installed()
     _forget_settings()
@@ -47,7 +48,13 @@ def command(no_serve: bool, port: int) -> None:
         note("Measuring every commit, which takes about two minutes.")
         runs = measure_revisions(revisions)
         with Client(scratch.service) as client:
+            # The other pull requests come once the worker has left, to show what is said without one.
+            later = [run for run in runs if run.pull and run.pull.number != story.CONFIRMED_PULL]
             for run in runs:
+                if run not in later:
+                    client.post_run(run)
+            show_confirmation(client, story.CONFIRMED_PULL, Path(folder, "pixels"))
+            for run in later:
                 client.post_run(run)
             _print_comments(client)
             _print_trunk_changes(client, runs)

@@ -13,7 +13,6 @@ from paceline_worker.measuring.sampling import Effort
 from paceline_worker.measuring.suite import find_suite
 
 _EFFORT = Effort(processes=3, budget=0.12)  # Three is the fewest whose median ignores one unlucky process.
-_TESTBED = "cpu"
 
 
 class _HistoryProgress(ProgressDisplay):
@@ -49,6 +48,6 @@ def _as_run(revision: Revision, runner: SuiteRunner) -> Run:
     assert file.testbed
     if failed := next((result for result in file.results if result.error), None):
         raise PacelineError(f"the demo could not measure {failed.identity}:\n{failed.error}")
-    testbed = Testbed(name=_TESTBED, facts=file.testbed.facts)
+    testbed = Testbed(name=story.TESTBED, facts=file.testbed.facts)
     place = {"commit": revision.commit, "branch": revision.branch, "pull": revision.pull, "testbed": testbed}
     return Run(**dict(file) | place)

@@ -12,7 +12,7 @@ from pathlib import Path
 from paceline.errors import PacelineError
 from paceline_worker.settings import Service
 
-_PACELINE = (sys.executable, "-P", "-m", "paceline")
+PACELINE = (sys.executable, "-P", "-m", "paceline")
 _START_TIMEOUT = 120
 _STOP_TIMEOUT = 10
 
@@ -35,7 +35,7 @@ def scratch_service(folder: Path, port: int, project: str, settings: Sequence[st
     token = _paceline("project", "create", project, "--public", database)
     _paceline("project", "set", project, *settings, database)
     with log.open("wb") as output:
-        command = [*_PACELINE, "serve", f"--port={port}", database]
+        command = [*PACELINE, "serve", f"--port={port}", database]
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:
         yield ScratchService(Service(_await_address(process, log), project, token), process, log)
@@ -49,7 +49,7 @@ def scratch_service(folder: Path, port: int, project: str, settings: Sequence[st
 
 
 def _paceline(*arguments: str) -> str:
-    done = subprocess.run([*_PACELINE, *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    done = subprocess.run([*PACELINE, *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if done.returncode:
         raise PacelineError(done.stderr.strip().removeprefix("paceline: "))
     return done.stdout.strip()

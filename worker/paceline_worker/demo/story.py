@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 LIBRARY_PATH = "pixels.py"
 SUITE_PATH = "benchmarks/images.py"
+TESTBED = "cpu"
+CONFIRMED_PULL = 3
 
 LIBRARY = '''\
 """Grey images as tensors."""

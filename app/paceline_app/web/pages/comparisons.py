@@ -15,9 +15,10 @@ from paceline_app.analysis.row_details import RowDetail
 from paceline_app.analysis.series import Key
 from paceline_app.analysis.sheets import Order, Sheet
 from paceline_app.api.parameters import PullNumber
+from paceline_app.fleet import reports
 from paceline_app.refusals import InvalidError, NoRunsError
 from paceline_app.service import Served
-from paceline_app.store import pulls, revisions
+from paceline_app.store import pulls, revisions, workers
 from paceline_app.web import tables
 from paceline_app.web.rendering import redirect, render
 from paceline_app.web.tables import Fields, View
@@ -76,7 +77,11 @@ def pull_page(
         sheet = sheets.of_pull(connection, access.project, number, view.head)
         pull = pulls.find(connection, access.project.id, number)
         pushes = sheets.pushes(connection, access.project, number)
-        return _sheet_page(request, access, connection, sheet, view, "pull.html", pull=pull, pushes=pushes)
+        fleet = {
+            "jobs": reports.of_pull(connection, access.project, number),
+            "has_workers": bool(workers.of_project(connection, access.project.id)),
+        }
+        return _sheet_page(request, access, connection, sheet, view, "pull.html", pull=pull, pushes=pushes, **fleet)
 
 
 @router.post("/pull/{number}/accept")

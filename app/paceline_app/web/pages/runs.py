@@ -11,6 +11,7 @@ from paceline_app.access import Maintainer, Reader
 from paceline_app.analysis import run_reports, run_results, suites
 from paceline_app.analysis.run_results import KeyedResult
 from paceline_app.api.parameters import Id
+from paceline_app.fleet import requests
 from paceline_app.links import Links
 from paceline_app.service import Served
 from paceline_app.store import commits, runs, streams
@@ -71,6 +72,7 @@ def run_page(request: Request, access: Reader, service: Served, id: Id, view: An
             view=view,
             run=run_reports.brief(connection, Links.for_request(request, project.name), [run])[0],
             parent=commit and commit.parent,
+            can_be_repeated=requests.can_repeat(connection, project, run),
             paged=paged,
             results=run_results.load(connection, run, paged.rows),
         )

@@ -1,0 +1,36 @@
+# A worker as a CI job: after each benchmark workflow, and hourly for trunk's steps.
+name: Paceline worker
+
+on:
+  workflow_run:
+    workflows: [Benchmarks]
+    types: [completed]
+  schedule:
+    - cron: "17 * * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency: paceline-worker
+
+jobs:
+  work:
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    steps:
+      # A private repository needs persist-credentials: true for fetching pull requests, and jobs can then read it too.
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - name: Install Paceline, and what the benchmarks import
+        run: pip install -r benchmarks/requirements.txt
+      - run: exec paceline worker benchmarks --testbed cpu --repo . --until-idle
+        env:
+          PACELINE_URL: ${{ vars.PACELINE_URL }}
+          PACELINE_PROJECT: ${{ vars.PACELINE_PROJECT }}
+          PACELINE_TOKEN: ${{ secrets.PACELINE_WORKER_TOKEN }}

@@ -1,0 +1,41 @@
+"""Has a real `paceline worker` confirm one of the demo's pull requests."""
+
+import os
+import subprocess
+import time
+from pathlib import Path
+
+import click
+
+from paceline.errors import PacelineError
+from paceline_worker.client import Client
+from paceline_worker.demo import story
+from paceline_worker.demo.scratch_service import PACELINE
+
+_POLL_SECONDS = 0.3
+
+
+def show_confirmation(client: Client, number: int, repository: Path) -> None:
+    """Prints each headline that the comment has on the way."""
+    service, folder = client.service, repository.parent
+    arguments = ["worker", story.SUITE_PATH, f"--testbed={story.TESTBED}", "--until-idle"]
+    click.secho(f"\n=== A worker confirms pull request {number}: paceline {' '.join(arguments)}\n", bold=True)
+    variables = {"URL": service.url, "PROJECT": service.project, "TOKEN": service.token, "REPO": repository}
+    variables |= {"CACHE": folder, "LOCK_DIR": folder}
+    environment = os.environ | {f"PACELINE_{name}": str(value) for name, value in variables.items()}
+    click.echo(f"With no worker:    {_headline(client, number)}")
+    with subprocess.Popen([*PACELINE, *arguments], cwd=repository, env=environment) as worker:
+        try:
+            while worker.poll() is None and client.pull(number).status != "pending":
+                time.sleep(_POLL_SECONDS)
+            if worker.poll() is None:
+                click.echo(f"While it measures: {_headline(client, number)}")
+            if worker.wait():
+                raise PacelineError("the demo's worker failed")
+        finally:
+            worker.terminate()
+    click.echo(f"Measured in turn:  {_headline(client, number)}")
+
+
+def _headline(client: Client, number: int) -> str:
+    return next(line for line in client.comment(number).splitlines() if line.startswith("### ")).removeprefix("### ")
