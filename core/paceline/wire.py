@@ -269,6 +269,7 @@ class ResultFile(WireModel):
     pull: Pull | None = None
     testbed: Testbed | None = None
     suite: Label = "default"
+    suite_path: Text | None = Field(None, description="Where the suite lies in the repository.")
     shard: Shard | None = None
     purpose: Purpose = "regular"
     partial: bool = Field(False, description="Only some benchmarks were selected, so the others are not missing.")

@@ -1,11 +1,14 @@
 """`paceline run`: measure suites, then print, save and upload the results."""
 
+from pathlib import Path
+
 import click
 
 from paceline.errors import PacelineError
 from paceline.wire import Result, ResultFile, Shard
 from paceline_worker.cluster.runs import spread_suite
 from paceline_worker.cluster.target import Target, ray_options
+from paceline_worker.git import Repository
 from paceline_worker.measuring import options
 from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.out_files import plan_out_files, write_out_file
@@ -13,7 +16,7 @@ from paceline_worker.measuring.process import Launch
 from paceline_worker.measuring.progress import ProgressDisplay
 from paceline_worker.measuring.runner import SuiteRunner
 from paceline_worker.measuring.sampling import Effort
-from paceline_worker.measuring.suite import find_suites
+from paceline_worker.measuring.suite import Suite, find_suites
 from paceline_worker.pivot import print_pivot
 from paceline_worker.sending.deliver import check_deliverable, deliver
 from paceline_worker.sending.describe import describe
@@ -101,7 +104,8 @@ def command(
         skipped |= skips
         if measured is None:
             continue
-        files.append(file := describe(measured.model_copy(update={"commit": origin.commit}), upload))
+        place = {"commit": origin.commit, "suite_path": _path_in_repository(suite)}
+        files.append(file := describe(measured.model_copy(update=place), upload))
         if out:
             write_out_file(out_files[suite.name], file)
             note(f"Wrote {out_files[suite.name]}")
@@ -118,3 +122,9 @@ def command(
     if not exit_code and not any(result.samples for file in files for result in file.results):
         raise PacelineError("nothing could be measured: every benchmark failed")
     ctx.exit(exit_code)
+
+
+def _path_in_repository(suite: Suite) -> str | None:
+    top = Repository().ask("rev-parse", "--show-toplevel")
+    path = suite.files[0] if suite.files == (suite.root / f"{suite.name}.py",) else suite.root
+    return path.relative_to(top).as_posix() if top and path.is_relative_to(top) and "site-packages" not in path.parts else None
