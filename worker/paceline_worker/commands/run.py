@@ -1,7 +1,5 @@
 """`paceline run`: measure suites, then print, save and upload the results."""
 
-from pathlib import Path
-
 import click
 
 from paceline.errors import PacelineError
@@ -127,4 +125,8 @@ def command(
 def _path_in_repository(suite: Suite) -> str | None:
     top = Repository().ask("rev-parse", "--show-toplevel")
     path = suite.files[0] if suite.files == (suite.root / f"{suite.name}.py",) else suite.root
-    return path.relative_to(top).as_posix() if top and path.is_relative_to(top) and "site-packages" not in path.parts else None
+    return (
+        path.relative_to(top).as_posix()
+        if top and path.is_relative_to(top) and "site-packages" not in path.parts
+        else None
+    )
