@@ -9,7 +9,7 @@ x-worker-environment: &worker-environment
   PACELINE_TOKEN: ${PACELINE_TOKEN:-}
   PACELINE_REPO: ${PACELINE_REPO:-}
   PACELINE_CACHE: /data/cache
-  PACELINE_LOCK_DIR: /data # The workers share this volume, and so take turns.
+  PACELINE_LOCKS: /data # The workers share this volume, and so take turns.
   SUITES: ${PACELINE_SUITES:-benchmarks}
   TORCH_VERSION: ${TORCH_VERSION:-2.13.0}
 

@@ -54,6 +54,7 @@ def test_two_workers_settle_a_real_slowdown_and_a_noise_spike_and_show_no_secret
     assert [value for value in environment.values() if "pcl_" in value or value == "withheld"] == []
 
 
+@pytest.mark.slow
 def test_the_job_of_a_killed_worker_is_finished_once_by_the_other(sqlite_server, tmp_path):
     project = sqlite_server.project(policy={"floor": 0.2}, workers={"lease_seconds": 10})
     busy, building = BusyLibrary(tmp_path, project), tmp_path / "building"

@@ -18,6 +18,7 @@ from paceline_worker.leasing.job import Method
 from paceline_worker.leasing.source import Source
 from paceline_worker.leasing.worker import Configuration, Worker, git_environment
 from paceline_worker.measuring import options
+from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.suite import bundled_suites
 from paceline_worker.pairing.cache import Cache
 from paceline_worker.sending.options import service_options
@@ -53,11 +54,12 @@ _SHARE_OF_MEMORY = 0.75
     "--lock-dir",
     type=click.Path(file_okay=False, path_type=Path),
     default=host_lock.DEFAULT_FOLDER,
-    envvar="PACELINE_LOCK_DIR",
+    envvar="PACELINE_LOCKS",
     show_default=True,
     help="A folder that all the workers of this host share.",
 )
 @click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
+@options.instrument_options
 @options.hang_timeout_option
 @service_options
 def command(
@@ -71,6 +73,7 @@ def command(
     pass_env: tuple[str, ...],
     lock_dir: Path,
     no_pin: bool,
+    instruments: Instruments,
     hang_timeout: float,
     url: str | None,
     project: str | None,
@@ -103,6 +106,7 @@ def command(
         import_path=settings.get("import_path", list[Path]) or [],
         hang_timeout=hang_timeout,
         pin=not no_pin,
+        instruments=instruments,
     )
     configuration = Configuration(
         name=name or f"{testbed[:200]}-{secrets.token_hex(2)}",
@@ -111,7 +115,7 @@ def command(
         method=method,
         memory_bytes=memory_limit * 2**30 if memory_limit else psutil.virtual_memory().total * _SHARE_OF_MEMORY,
         passed_variables=pass_env,
-        lock_folder=lock_dir,
+        lock_folder=lock_dir.absolute(),
     )
     _check_names(configuration)
     note(printable(f"Worker {configuration.name} offers {', '.join(configuration.suites)} on {testbed}"))

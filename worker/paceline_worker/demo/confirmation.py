@@ -21,7 +21,7 @@ def show_confirmation(client: Client, number: int, repository: Path) -> None:
     arguments = ["worker", story.SUITE_PATH, f"--testbed={story.TESTBED}", "--until-idle"]
     click.secho(f"\n=== A worker confirms pull request {number}: paceline {' '.join(arguments)}\n", bold=True)
     variables = {"URL": service.url, "PROJECT": service.project, "TOKEN": service.token, "REPO": repository}
-    variables |= {"CACHE": folder, "LOCK_DIR": folder}
+    variables |= {"CACHE": folder, "LOCKS": folder}
     environment = os.environ | {f"PACELINE_{name}": str(value) for name, value in variables.items()}
     click.echo(f"With no worker:    {_headline(client, number)}")
     with subprocess.Popen([*PACELINE, *arguments], cwd=repository, env=environment) as worker:

@@ -19,6 +19,7 @@ from paceline.policy import Policy
 from paceline.units import format_value
 from paceline.wire import Identity, Result, ResultFile
 from paceline_worker.leasing import confinement
+from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.options import interrupt_on_termination
 from paceline_worker.measuring.process import Launch
 from paceline_worker.measuring.runner import SuiteRunner
@@ -45,6 +46,7 @@ class Method(BaseModel):
     import_path: list[Path]
     hang_timeout: float
     pin: bool
+    instruments: Instruments
 
 
 class Brief(BaseModel):
@@ -127,7 +129,7 @@ def _measure(brief: Brief, scratch: Path) -> ResultFile:
             file = measure_pair(base, head, suite, _plan(brief), launch, log)
         else:
             workspace = make_workspace(head, head, [suite], launch, scratch / "tree")
-            file = SuiteRunner(workspace.suites[0], Effort(), workspace.launch, log).run()
+            file = SuiteRunner(workspace.suites[0], Effort(instruments=method.instruments), workspace.launch, log).run()
     if not file:
         raise _BrokenCommitError(task.head, f"{brief.suite} gives none of these benchmarks at {brief.head[:12]}")
     return file.model_copy(update={"commit": head.commit})
@@ -162,6 +164,7 @@ def _plan(brief: Brief) -> Plan:
         least_pairs=task.pairs or 1,
         most_pairs=task.pairs,
         pin=brief.method.pin,
+        instruments=brief.method.instruments,
     )
 
 

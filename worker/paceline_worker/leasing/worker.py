@@ -139,6 +139,7 @@ class Worker:
             (folder / job.BRIEF).write_text(brief.model_dump_json(), encoding="utf-8")
             environment = confinement.job_environment(self._secrets, config.passed_variables)
             environment |= {"TMPDIR": str(folder), "PYTHONIOENCODING": "utf-8:backslashreplace"}
+            environment["PACELINE_LOCKS"] = str(config.lock_folder)  # For the GPU's own lock.
             status = run([sys.executable, "-P", "-m", job.__name__, str(folder)], environment, inherited=locks)
             if status:
                 raise PacelineError(f"the job's process ended with status {status}")

@@ -37,11 +37,13 @@ class Workspace:
 def make_workspaces(base: Side, head: Side, suites: Sequence[Suite], launch: Launch, scratch: Path) -> list[Workspace]:
     """Relative folders in the launch's `import_path` and `cwd` are taken within each checkout."""
     folders = scratch / "base", scratch / "head"  # Of one length, since even that can shift a process's memory.
-    made = [_workspace(side, head, suites, launch, folder) for side, folder in zip((base, head), folders, strict=True)]
+    made = [
+        make_workspace(side, head, suites, launch, folder) for side, folder in zip((base, head), folders, strict=True)
+    ]
     return [dataclasses.replace(one, originals=[*folders, *one.originals]) for one in made]
 
 
-def _workspace(side: Side, head: Side, suites: Sequence[Suite], launch: Launch, folder: Path) -> Workspace:
+def make_workspace(side: Side, head: Side, suites: Sequence[Suite], launch: Launch, folder: Path) -> Workspace:
     launch = dataclasses.replace(launch, python=side.python or launch.python)
     if not side.folder:
         return Workspace(launch, suites)
