@@ -1,20 +1,16 @@
-"""The service's memory under large and hostile bodies: `python -m benchmarks.memory`. Needs Linux."""
+"""The service's memory under large and hostile bodies: `python -m benchmarks.memory [WORD]...`. Needs Linux."""
 
-import contextlib
 import gzip
 import json
-import os
 import random
-import re
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import httpx2
+from tests.support.service import Server
 
 _HEAD = b'{"commit": {"sha": "a"}, "branch": "main", "testbed": {"name": "cpu"}, "key": "%d", "results": '
 
@@ -41,28 +37,8 @@ _CASES: dict[str, Callable[[], list[bytes]]] = {
     "20 million empty results": lambda: [_repeated(b"{}", 20_000_000)],
     "A million wrong samples": lambda: [_repeated(b'""', 999_999, b'[{"name": "a", "samples": %b}]')],
     "30 million samples": lambda: [_repeated(b"1", 30_000_000, b'[{"name": "a", "samples": %b}]')],
-    "20 gzip bombs of 200 MB at once": lambda: [gzip.compress(b" " * 200_000_000, 6)] * 20,
+    "20 gzip bombs of 100 MB at once": lambda: [gzip.compress(b" " * 100_000_000, 1)] * 20,
 }
-
-
-@contextlib.contextmanager
-def _service() -> Iterator[tuple[httpx2.Client, int]]:
-    with tempfile.TemporaryDirectory() as folder, (log := Path(folder, "log")).open("w") as output:
-        paceline = [sys.executable, "-m", "paceline"]
-        env = os.environ | {"PACELINE_DB": f"sqlite:///{folder}/paceline.db"}
-        token = subprocess.check_output([*paceline, "project", "create", "p"], env=env, stderr=output, text=True)
-        with subprocess.Popen([*paceline, "serve", "--port=0"], env=env, stderr=output) as process:
-            try:
-                while not (address := re.search(r"http://\S+", log.read_text())):
-                    if process.poll() is not None:
-                        sys.exit(log.read_text())
-                    time.sleep(0.1)
-                headers = {"Authorization": f"Bearer {token.strip()}"}
-                with httpx2.Client(base_url=address[0], headers=headers, trust_env=False, timeout=300) as client:
-                    client.get("/healthz")
-                    yield client, process.pid
-            finally:
-                process.terminate()
 
 
 def _mebibytes(pid: int, field: str) -> int:
@@ -70,18 +46,23 @@ def _mebibytes(pid: int, field: str) -> int:
 
 
 def _measure(bodies: list[bytes]) -> str:
-    with _service() as (client, pid), ThreadPoolExecutor(len(bodies)) as pool:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Server(f"sqlite:///{folder}/paceline.db") as server,
+        ThreadPoolExecutor(len(bodies)) as pool,
+    ):
+        project, pid = server.project(), server.process.pid
         idle, start = _mebibytes(pid, "VmRSS"), time.perf_counter()
-        statuses = set(pool.map(lambda body: client.post("/api/v1/projects/p/runs", content=body).status_code, bodies))
+        statuses = set(pool.map(lambda body: project.request("POST", "/runs", content=body).status_code, bodies))
         seconds = time.perf_counter() - start
-        client.get("/api/v1/projects/p/changes?fresh=true")
+        project.get("/changes", fresh=True)
         return f"{sorted(statuses)} | {seconds:.1f} | {idle} | {_mebibytes(pid, 'VmHWM')} | {_mebibytes(pid, 'VmRSS')}"
 
 
 def main() -> None:
     print("| Sent | Statuses | Seconds | MiB before | At the peak | After analysis |\n|---|---|---|---|---|---|")
     for name, bodies in _CASES.items():
-        if all(word in name for word in sys.argv[1:]):
+        if not sys.argv[1:] or any(word in name for word in sys.argv[1:]):
             print(f"| {name} | {_measure(bodies())} |", flush=True)
 
 

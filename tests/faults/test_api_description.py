@@ -2,9 +2,9 @@ import os
 import subprocess
 import sys
 
+from tests.support.forked import ForkedServer
 from tests.support.load import sizes
 from tests.support.runs import pull_run, sha, steady_trunk
-from tests.support.service import Server
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 # Values that exist take requests past the first 404. No project is tied to a forge, so the service calls nobody.
@@ -31,7 +31,7 @@ parameters = {{ "path.project" = "{project}", "path.id" = 1 }}
 
 @sizes("effort", ["--phases=fuzzing", "--max-examples=3"], ["--max-examples=50", "--max-time=120"])
 def test_no_generated_request_gets_a_5xx_or_an_answer_that_breaks_the_description(new_database_url, tmp_path, effort):
-    with Server(new_database_url()) as server:
+    with ForkedServer(new_database_url()) as server:
         project = server.project().holding("admin")
         project.upload(*steady_trunk({"add": 1.0}, count=12), *steady_trunk({"add": 2.0}, count=12, start=12))
         project.upload(pull_run(1, 23, {"add": 4.0, "new": "failed"}))

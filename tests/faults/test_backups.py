@@ -15,14 +15,15 @@ from paceline_app.ingest import store_run
 from paceline_app.operations import backup
 from paceline_app.store import migrate, projects, schema, tokens
 from paceline_app.store.database import Database
+from tests.support.forked import ForkedServer
 from tests.support.load import Uploads, numbered_run, repeating, stored_numbers
 from tests.support.runs import pull_run
-from tests.support.service import RemoteProject, Server
+from tests.support.service import RemoteProject
 
 
 def test_a_backup_taken_under_load_restores_to_a_service_that_goes_on(new_database_url, tmp_path):
     file, restored = tmp_path / "backup.db", new_database_url()
-    with Server(new_database_url()) as server:
+    with ForkedServer(new_database_url()) as server:
         project = server.project()
         uploads = Uploads(project)
         with repeating(uploads.send_one, threads=2):
@@ -33,7 +34,7 @@ def test_a_backup_taken_under_load_restores_to_a_service_that_goes_on(new_databa
         assert not uploads.refusals
     assert ([path.name for path in tmp_path.iterdir()], file.stat().st_mode & 0o777) == (["backup.db"], 0o600)
     backup.restore(file, restored)
-    with Server(restored) as server:
+    with ForkedServer(restored) as server:
         project = RemoteProject(server, project.id, project.name, project.token)
         project.upload(numbered_run(10**5))
         assert before | {10**5} <= stored_numbers(project)

@@ -8,9 +8,9 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import func, select
 
 from paceline_app.store import jobs, schema
+from tests.support.forked import ForkedServer
 from tests.support.load import repeating, sizes, wait_until
 from tests.support.runs import pull_run, steady_trunk, trunk_run
-from tests.support.service import Server
 
 
 @sizes("count", 30, 200)
@@ -87,7 +87,7 @@ def metric(server, name, **labels):
 def test_three_replicas_start_together_migrate_once_and_do_each_job_once(request, tmp_path, engine, count):
     url = request.getfixturevalue(engine).new_database() if engine == "postgres" else f"sqlite:///{tmp_path}/one.db"
     with contextlib.ExitStack() as stack, ThreadPoolExecutor(3) as pool:
-        replicas = list(pool.map(stack.enter_context, [Server(url) for _ in range(3)]))
+        replicas = list(pool.map(stack.enter_context, [ForkedServer(url) for _ in range(3)]))
         assert sum(replica.log.count("Migrated the database") for replica in replicas) == 1
         project = replicas[0].project()
         database = replicas[0].database

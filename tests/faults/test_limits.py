@@ -13,9 +13,9 @@ from paceline_app.api import outline, run_parsing
 from paceline_app.ingest import store_run
 from paceline_app.refusals import RefusedError
 from paceline_app.store import catalog, projects
+from tests.support.forked import ForkedServer
 from tests.support.load import sizes, wait_until
 from tests.support.runs import pull_run, trunk_run
-from tests.support.service import Server
 
 HEAD = b'{"commit": {"sha": "a"}, "branch": "main", "testbed": {"name": "cpu"}, "results": '
 RESULT = b'{"name": "a", "samples": [1]}'
@@ -142,7 +142,7 @@ def test_a_streams_series_are_bounded_and_pull_requests_leave_room_for_trunk(ser
 def strict(tmp_path_factory):
     limits = {"SERIES": 3, "RESTORE_BYTES": 100, "REQUEST_RATE": 1, "ANONYMOUS_RATE": 0.5, "OPEN_REQUESTS": 3}
     env = {f"PACELINE_MAX_{name}": str(value) for name, value in limits.items()}
-    with Server(f"sqlite:///{tmp_path_factory.mktemp('strict')}/paceline.db", env) as server:
+    with ForkedServer(f"sqlite:///{tmp_path_factory.mktemp('strict')}/paceline.db", env) as server:
         yield server
 
 

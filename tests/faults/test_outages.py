@@ -8,15 +8,15 @@ import time
 import pytest
 from sqlalchemy import text
 
+from tests.support.forked import ForkedServer
 from tests.support.load import Uploads, numbered_run, paceline, repeating, sizes, stored_numbers, wait_until
 from tests.support.postgres import Postgres, find_binaries
-from tests.support.service import Server
 
 
 @sizes("kills", 1, 50)
 def test_after_sigkill_under_load_every_acknowledged_run_is_whole_and_none_is_half(new_database_url, kills):
     chance = random.Random(0)
-    with Server(new_database_url()) as server:
+    with ForkedServer(new_database_url()) as server:
         project = server.project()
         uploads = Uploads(project)
         with repeating(uploads.send_one, threads=4):
@@ -38,7 +38,7 @@ def test_after_sigkill_under_load_every_acknowledged_run_is_whole_and_none_is_ha
 def on_own_postgres():
     if not (binaries := find_binaries()):
         pytest.skip("Postgres is not installed")
-    with Postgres(binaries, durable=True) as postgres, Server(postgres.new_database()) as server:
+    with Postgres(binaries, durable=True) as postgres, ForkedServer(postgres.new_database()) as server:
         yield postgres, server
 
 
@@ -93,7 +93,7 @@ def postgres_without_room(postgres, server):
 def disk(request, tmp_path):
     """A service, and a context in which its database's disk is full."""
     if request.param == "sqlite":
-        with Server(f"sqlite:///{tmp_path}/paceline.db") as server:
+        with ForkedServer(f"sqlite:///{tmp_path}/paceline.db") as server:
             yield server, sqlite_without_room(server)
     else:
         postgres, server = request.getfixturevalue("on_own_postgres")

@@ -11,9 +11,10 @@ from paceline_app.ingest import store_run
 from paceline_app.operations.retention import Pruned, Retention, prune
 from paceline_app.store import projects, schema, tokens
 from paceline_app.store.migrate import open_database
+from tests.support.forked import ForkedServer
 from tests.support.load import wait_until
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
-from tests.support.service import RemoteProject, Server
+from tests.support.service import RemoteProject
 
 RESULTS = [
     {"name": "plain", "samples": [1.0, 2.0, 6.0], "definition": "v1"},
@@ -115,6 +116,6 @@ def test_a_service_with_the_setting_prunes_by_itself(tmp_path):
             stored = projects.create(connection, "web", projects.ProjectSettings())
             _, token = tokens.create(connection, stored.id, ["read"])
         run = store_run(database, stored, Run.model_validate(trunk_run(0, RESULTS))).run_id
-    with Server(url, {"PACELINE_KEEP_SAMPLES_DAYS": "0"}) as server:
+    with ForkedServer(url, {"PACELINE_KEEP_SAMPLES_DAYS": "0"}) as server:
         project = RemoteProject(server, stored.id, stored.name, token)
         wait_until(lambda: project.get(f"/runs/{run}")["results"][0]["samples"] == [2.0])

@@ -26,7 +26,7 @@ class Server(contextlib.AbstractContextManager["Server"]):
         self.url = f"http://127.0.0.1:{self.port}"
         self.env = {"PACELINE_DB": database_url, **(env or {})}
         self.http = httpx2.Client(base_url=self.url, trust_env=False, timeout=120)
-        self._log = tempfile.TemporaryFile("a+")  # noqa: SIM115
+        self._log = tempfile.NamedTemporaryFile("a+")  # noqa: SIM115
 
     def __enter__(self) -> "Server":
         self.start()
@@ -40,9 +40,8 @@ class Server(contextlib.AbstractContextManager["Server"]):
         self._log.close()
 
     def start(self) -> None:
-        command = [sys.executable, "-m", "paceline", "serve", "--port", str(self.port)]
         ambient = {name: value for name, value in os.environ.items() if not name.startswith("PACELINE_")}
-        self.process = subprocess.Popen(command, env=ambient | self.env, stdout=self._log, stderr=self._log)
+        self.process = self._launch(["serve", "--port", str(self.port)], ambient | self.env)
         deadline = time.monotonic() + 90
         while self.process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(httpx2.TransportError):
@@ -51,6 +50,10 @@ class Server(contextlib.AbstractContextManager["Server"]):
             time.sleep(0.05)
         self.stop()
         raise RuntimeError(f"The service did not start:\n{self.log}")
+
+    def _launch(self, arguments: list[str], env: dict[str, str]) -> Any:
+        command = [sys.executable, "-m", "paceline", *arguments]
+        return subprocess.Popen(command, env=env, stdout=self._log, stderr=self._log)
 
     def stop(self) -> None:
         self.process.terminate()
