@@ -9,6 +9,7 @@ from fastapi import Depends, Path, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy import Connection
 
+from paceline_app.bot.ci_credentials import CiCredential, identify
 from paceline_app.refusals import ForbiddenError, NotFoundError, SignInNeededError
 from paceline_app.service import Served, Service
 from paceline_app.store import members, projects, sessions, tokens
@@ -19,6 +20,7 @@ from paceline_app.store.tokens import SCOPES, Scope, Token
 
 SESSION_COOKIE = "paceline_session"
 
+_UNKNOWN_TOKEN = "the token is not known here, or was revoked"
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 _Need = Scope | Literal["maintainer"]
 
@@ -29,6 +31,7 @@ class Access:
     scopes: frozenset[Scope]
     actor: str  # Who to name beside a note or a change.
     role: Role | None  # None for a token that cannot read.
+    credential: CiCredential | None = None  # Limits which runs may be uploaded.
 
     @property
     def may_maintain(self) -> bool:
@@ -97,9 +100,11 @@ def requires(need: _Need) -> Callable[..., Access]:
     ) -> Access:
         with service.database.read() as connection:
             project = projects.find(connection, name)
-            token = _known_token(connection, bearer) if bearer else None
+            token = tokens.find(connection, bearer.credentials) if bearer else None
         if token:
             return _admit_token(token, project, need)
+        if bearer:
+            return _admit_ci(identify(service, project, bearer.credentials), project, need)
         if request.method not in ("GET", "HEAD") and SESSION_COOKIE in request.cookies:
             refuse_cross_site(request)
         return _admit_visitor(visitor_of(request), project, need)
@@ -119,7 +124,7 @@ def visible_projects(request: Request, service: Served, bearer: _Bearer) -> list
 def _known_token(connection: Connection, bearer: HTTPAuthorizationCredentials) -> Token:
     if token := tokens.find(connection, bearer.credentials):
         return token
-    raise SignInNeededError("the token is not known here, or was revoked")
+    raise SignInNeededError(_UNKNOWN_TOKEN)
 
 
 def _name_of(token: Token) -> str:
@@ -153,6 +158,16 @@ def _admit_token(token: Token, project: Project | None, need: _Need) -> Access:
     if need != "read":
         raise ForbiddenError("the token belongs to another project")
     return _admit_visitor(Visitor(), project, need)
+
+
+def _admit_ci(credential: CiCredential | None, project: Project | None, need: _Need) -> Access:
+    if not credential or not project:
+        raise SignInNeededError(_UNKNOWN_TOKEN)
+    role: Role | None = "viewer" if "read" in credential.scopes else None
+    access = Access(project, _with_implied(credential.scopes), credential.actor, role, credential)
+    if not access.allows(need):
+        raise ForbiddenError("a CI job's credential cannot do this; use a token of the project")
+    return access
 
 
 def _admit_visitor(visitor: Visitor, project: Project | None, need: _Need) -> Access:

@@ -31,6 +31,9 @@ def change_settings(database: Database, project: Project, patch: Mapping[str, An
                 triggers.trunk_changed(connection, project, stream.id)
             for number in pulls.active(connection, project.id):
                 triggers.pull_changed(connection, project, number)
+        elif before.bot != after.bot:
+            for number in pulls.active(connection, project.id):
+                triggers.ask_forge(connection, project, triggers.SYNC_PULL, str(number))
     return after
 
 

@@ -32,6 +32,9 @@ class Settings(BaseSettings):
     max_restore_bytes: int = Field(8 * 2**30, gt=0, description="The largest export that may be restored.")
     max_body_bytes: int = Field(64 * 2**20, gt=0, description="The largest request body, before and after gzip.")
 
+    forge_timeout_seconds: float = Field(15, gt=0, description="How long the bot waits for a forge to answer.")
+    reconcile_seconds: float = Field(900, gt=0, description="How often the bot looks over open pull requests.")
+
     session_days: float = Field(14, gt=0, le=400, description="How long a browser stays signed in.")
     oidc_issuer: str | None = Field(None, pattern=r"^https?://\S+$", description="The OpenID Connect provider.")
     oidc_client_id: str | None = Field(None, description="Paceline's client id at that provider.")

@@ -22,10 +22,13 @@ COMMANDS = {
     "gate": ("paceline_worker.commands.gate", "Wait for a pull request's verdict, and exit by it."),
     "backtest": ("paceline_worker.commands.backtest", "Replay trunk, and report how often the gate would have failed."),
     "export": ("paceline_worker.commands.export", "Write a whole project to a file that `import` restores."),
+    "comment": ("paceline_worker.commands.comment", "Post a pull request's comment from CI, with the job's token."),
+    "forward": ("paceline_worker.commands.forward", "Upload a fork's results, to its own pull request only."),
     "serve": ("paceline_app.commands.serve", "Migrate the database, then serve the API and the pages."),
     "backup": ("paceline_app.commands.backup", "Copy the whole database while it is being served, or restore a copy."),
     "prune": ("paceline_app.commands.prune", "Drop old raw samples and the runs of closed pull requests."),
     "project": ("paceline_app.commands.project", "Create, list and configure projects."),
+    "forge": ("paceline_app.commands.forge", "Connect a project to GitHub or GitLab, and check the connection."),
     "token": ("paceline_app.commands.token", "Create, list and revoke a project's tokens."),
     "member": ("paceline_app.commands.member", "Give people roles in a project."),
 }

@@ -211,6 +211,9 @@ class Commit(WireModel):
     )
     time: Time | None = None
     title: Text | None = None
+    pull: int | None = Field(
+        None, ge=0, le=MAX_PULL_NUMBER, description="The pull request that it landed from. Default: from the title."
+    )
 
     @property
     def lineage(self) -> list[str]:

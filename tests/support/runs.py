@@ -47,3 +47,8 @@ def steady_trunk(levels: Mapping[str, float], count: int = 30, start: int = 0, *
         trunk_run(number, {name: level * noise.gauss(1, 0.005) for name, level in levels.items()}, **fields)
         for number in range(start, start + count)
     ]
+
+
+def sizes(a: float, **others: float) -> list[Json]:
+    """Exact results, whose verdicts need no history."""
+    return [{"name": name, "unit": "B", "samples": [size]} for name, size in {"a": a, **others}.items()]

@@ -1,13 +1,12 @@
 """The service's HTTP API, for one project. Every request that the worker makes goes through here."""
 
 import gzip
-import ipaddress
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import IO, Any, Self, TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx2
 import stamina
@@ -15,7 +14,9 @@ from pydantic import BaseModel, ValidationError
 
 from paceline.comparison import Comparison
 from paceline.errors import PacelineError
+from paceline.forges.http import is_loopback
 from paceline.wire import Receipt, Run
+from paceline_worker.oidc import job_identity
 from paceline_worker.settings import Service, how_to_set
 from paceline_worker.terminal import printable
 
@@ -59,9 +60,10 @@ class Client:
         self._http = httpx2.Client(
             base_url=f"{service.url}/api/v1/projects/{quote(service.project, safe='')}",
             headers=headers,
+            auth=None if service.token else job_identity(service.url),
             timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
             # Naming a transport turns the proxy variables off: a proxy cannot reach this machine's loopback.
-            transport=httpx2.HTTPTransport() if _is_loopback(service.url) else None,
+            transport=httpx2.HTTPTransport() if is_loopback(service.url) else None,
         )
 
     def __enter__(self) -> Self:
@@ -83,8 +85,8 @@ class Client:
         """The comparison of one head of a pull request, by default its newest."""
         return self._parse(self._request("GET", f"/pulls/{number}", params=_given({"head": head})), Comparison)
 
-    def comment(self, number: int) -> str:
-        return self._request("GET", f"/pulls/{number}/comment").text
+    def comment(self, number: int, head: str | None = None) -> str:
+        return self._request("GET", f"/pulls/{number}/comment", params=_given({"head": head})).text
 
     def get(self, path: str, **params: str | int | None) -> Any:
         return self._json(self._request("GET", path, params=_given(params)))
@@ -179,15 +181,6 @@ class Client:
 
 def _given(params: Mapping[str, str | int | None]) -> dict[str, str | int]:
     return {name: value for name, value in params.items() if value is not None}
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
 
 
 def _problem(response: httpx2.Response) -> dict[str, Any]:

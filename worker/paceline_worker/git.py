@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from paceline.forges import stacked_pull
 from paceline.wire import Commit
 
 ANCESTORS = 500  # Enough to join two nightly runs of a very busy trunk.
@@ -25,8 +26,10 @@ class Repository:
     def commit(self, revision: str) -> Commit | None:
         if not (sha := self.resolve(revision)):
             return None
-        parents, time, title = self._read(sha)
-        return Commit(sha=sha, parents=parents, ancestors=self.ancestors(sha), time=time, title=title)
+        parents, time, message = self._read(sha)
+        title = message.partition("\n")[0].strip()[:_LONGEST_TITLE] or None
+        ancestors = self.ancestors(sha)
+        return Commit(sha=sha, parents=parents, ancestors=ancestors, time=time, title=title, pull=stacked_pull(message))
 
     def ancestors(self, revision: str) -> list[str]:
         """First-parent ancestors, newest first."""
@@ -71,15 +74,14 @@ class Repository:
         shas = self.ask("rev-list", "--first-parent", f"--max-count={most}", "--end-of-options", revision, "--")
         return (shas or "").split()
 
-    def _read(self, sha: str) -> tuple[list[str], datetime | None, str | None]:
-        """Parents, time and title from the commit object itself: `git log` hides parents in a shallow clone."""
+    def _read(self, sha: str) -> tuple[list[str], datetime | None, str]:
+        """Parents, time and message from the commit object itself: `git log` hides parents in a shallow clone."""
         header, _, message = (self.ask("cat-file", "commit", sha) or "").partition("\n\n")
         fields = [line.split(" ") for line in header.split("\n")]
         parents = [words[1] for words in fields if words[0] == "parent"]
         seconds = next((words[-2] for words in fields if words[0] == "committer"), "")
         time = datetime.fromtimestamp(int(seconds), UTC) if seconds.isdecimal() and int(seconds) < 2**32 else None
-        title = message.partition("\n")[0].strip()[:_LONGEST_TITLE]
-        return parents, time, title or None
+        return parents, time, message
 
     def complaint(self) -> str | None:
         """Why git will not read a repository that is here, as when a container's user does not own it."""

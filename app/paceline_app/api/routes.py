@@ -13,6 +13,7 @@ from paceline_app.api import (
     comparisons,
     files,
     fleet,
+    forge,
     history,
     members,
     problems,
@@ -33,11 +34,13 @@ _PROJECT_ROUTERS = [
     administration.router,
     members.router,
     transfer.router,
+    forge.router,
 ]
 
 
 def add_api(app: FastAPI) -> None:
     app.include_router(probes.router, responses=problems.DOCUMENTED)
+    app.include_router(forge.webhook_router, responses=problems.DOCUMENTED)
     for router in _PROJECT_ROUTERS:
         app.include_router(router, prefix=PROJECT_PREFIX, responses=problems.DOCUMENTED)
     generate = app.openapi

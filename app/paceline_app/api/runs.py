@@ -41,6 +41,8 @@ def accept_run(run: Run, access: Access, service: Service, request: Request, res
     trusted = "upload" in access.scopes
     if not trusted and run.pull is None:
         raise ForbiddenError.at("pull", "the token may upload only the runs of pull requests")
+    if access.credential:
+        access.credential.check(run)
     stored = store_run(service.database, access.project, run, trusted=trusted, max_series=service.settings.max_series)
     metrics.RESULTS.inc(len(run.results) if stored.is_new else 0)
     response.status_code = 201 if stored.is_new else 200

@@ -8,6 +8,7 @@ from typing import Self
 
 from sqlalchemy.exc import SQLAlchemyError
 
+from paceline_app.bot import announcing, pull_sync, reconciling, trunk_sync
 from paceline_app.fleet import leasing
 from paceline_app.jobs import refreshing, triggers
 from paceline_app.operations import metrics, retention
@@ -23,6 +24,10 @@ HANDLERS: Mapping[str, Handler] = {
     triggers.REFRESH_PULL: refreshing.refresh_pull,
     triggers.PLAN_TRUNK: refreshing.refresh_trunk_jobs,
     triggers.WATCH_WORKERS: leasing.watch_workers,
+    triggers.SYNC_PULL: pull_sync.sync_pull,
+    triggers.SYNC_TRUNK: trunk_sync.sync_trunk,
+    triggers.RECONCILE: reconciling.reconcile,
+    triggers.ANNOUNCE: announcing.announce,
 }
 
 _THREADS = 2  # So that a long analysis does not hold up everything else.
@@ -64,6 +69,9 @@ class JobRunner:
         try:
             with self._holding(job):
                 self._handlers[job.kind](self._service, project, job.subject)
+        except jobs.NotYetError as wait:
+            with self._database.write() as connection:
+                jobs.postpone(connection, job, wait.seconds)
         except Exception as error:  # noqa: BLE001
             metrics.JOBS.labels(job.kind, "failed").inc()
             _log.exception("The %s job of %s failed (attempt %d)", job.kind, project.name, job.attempts)

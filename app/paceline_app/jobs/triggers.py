@@ -2,13 +2,17 @@
 
 from sqlalchemy import Connection
 
-from paceline_app.store import jobs, streams
+from paceline_app.store import forges, jobs, notifiers, pulls, streams
 from paceline_app.store.projects import Project
 
 ANALYSE = "analyse"
 REFRESH_PULL = "refresh-pull"
 PLAN_TRUNK = "plan-trunk"
 WATCH_WORKERS = "watch-workers"
+SYNC_PULL = "sync-pull"
+SYNC_TRUNK = "sync-trunk"
+RECONCILE = "reconcile"
+ANNOUNCE = "announce"
 
 _QUIET_SECONDS = 2  # Shards and imports come in bursts; wait for a pause.
 
@@ -22,10 +26,17 @@ def trunk_changed(connection: Connection, project: Project, stream_id: int, posi
 def project_changed(connection: Connection, project: Project) -> None:
     """Something that events or pull requests' baselines rest on has changed."""
     jobs.enqueue(connection, project.id, ANALYSE, delay=_QUIET_SECONDS)
+    ask_forge(connection, project, SYNC_TRUNK)
 
 
 def pull_changed(connection: Connection, project: Project, number: int) -> None:
     """A pull request's comparison may have changed."""
+    outcome_changed(connection, project, number)
+    ask_forge(connection, project, SYNC_PULL, str(number))
+
+
+def outcome_changed(connection: Connection, project: Project, number: int) -> None:
+    """As `pull_changed`, for the job that is itself about to tell the forge."""
     jobs.enqueue(connection, project.id, REFRESH_PULL, str(number), delay=_QUIET_SECONDS)
 
 
@@ -36,3 +47,18 @@ def trunk_jobs_changed(connection: Connection, project: Project) -> None:
 
 def events_changed(connection: Connection, project: Project) -> None:
     """Analysis found, moved or withdrew changes on trunk."""
+    if notifiers.find(connection, project.id):
+        jobs.enqueue(connection, project.id, ANNOUNCE, delay=_QUIET_SECONDS)
+
+
+def forge_connected(connection: Connection, project: Project) -> None:
+    ask_forge(connection, project, RECONCILE)
+    ask_forge(connection, project, SYNC_TRUNK)
+    for number in pulls.active(connection, project.id):
+        ask_forge(connection, project, SYNC_PULL, str(number))
+
+
+def ask_forge(connection: Connection, project: Project, kind: str, subject: str = "") -> None:
+    """Ask for a job that needs a forge's credentials, if the service has them."""
+    if (link := forges.find(connection, project.id)) and link.settings.posts:
+        jobs.enqueue(connection, project.id, kind, subject, delay=_QUIET_SECONDS)

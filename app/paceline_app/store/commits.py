@@ -84,6 +84,11 @@ def record(connection: Connection, project_id: int, commit: wire.Commit, measure
     return min([graph[commit.sha].position, *moved_from])
 
 
+def set_landed_from(connection: Connection, project_id: int, sha: str, number: int) -> None:
+    """The forge's word outranks the commit's message, whose `(#N)` may be an issue."""
+    connection.execute(_UPDATE, {"project": project_id, "of": sha, "pull_number": number})
+
+
 def _linked(stored: Mapping[str, Commit], lineage: list[str]) -> dict[str, Commit]:
     graph = {}
     for sha, parent in zip(lineage, [*lineage[1:], None], strict=True):
@@ -100,7 +105,7 @@ def _described(known: Commit, commit: wire.Commit, measured: datetime | None) ->
         time=known.time or commit.time,
         first_measured=known.first_measured or measured,
         title=known.title or commit.title,
-        pull_number=known.pull_number or (int(landed[1] or landed[2]) if landed else None),
+        pull_number=known.pull_number or commit.pull or (int(landed[1] or landed[2]) if landed else None),
     )
 
 

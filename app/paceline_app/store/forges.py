@@ -41,7 +41,8 @@ class ForgeLink(NamedTuple):
 
 
 def _link(row: Row[Any]) -> ForgeLink:
-    return ForgeLink(**row._asdict() | {"settings": ForgeSettings.model_validate(row.settings)})
+    fields: dict[str, Any] = {**row._asdict(), "settings": ForgeSettings.model_validate(row.settings)}
+    return ForgeLink(**fields)
 
 
 def find(connection: Connection, project_id: int) -> ForgeLink | None:

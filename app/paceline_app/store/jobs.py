@@ -14,6 +14,14 @@ LEASE = timedelta(seconds=60)
 _LONGEST_DELAY = timedelta(seconds=30)
 
 
+class NotYetError(Exception):
+    """Raised by a job that has not failed, but must come round again after a wait."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"again in {seconds:g} s")
+        self.seconds = seconds
+
+
 class Job(NamedTuple):
     id: int
     project_id: int
@@ -77,6 +85,12 @@ def finish(connection: Connection, job: Job) -> None:
     """Remove the job, unless it was asked for again while it ran: then it runs once more."""
     connection.execute(delete(jobs).where(_held(job), jobs.c.generation == job.generation))
     connection.execute(update(jobs).where(_held(job)).values(lease=None, held_until=None, attempts=0, error=None))
+
+
+def postpone(connection: Connection, job: Job, seconds: float) -> None:
+    until = datetime.now(UTC) + timedelta(seconds=seconds)
+    waiting = {"due": until, "deadline": until, "held_until": until}
+    connection.execute(update(jobs).where(_held(job)).values(lease=None, attempts=0, error=None, **waiting))
 
 
 def retry(connection: Connection, job: Job, seconds: float, error: str) -> None:

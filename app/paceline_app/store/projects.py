@@ -20,6 +20,15 @@ _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _BY_NAME = select(projects).where(projects.c.name == bindparam("name"))
 
 
+class BotSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    other_jobs: bool = Field(True, description="Whether the comment classifies the pull request's other CI jobs.")
+    measures_merge_queue: bool = Field(
+        False, description="Whether a merge queue waits for runs of its own, or takes the pull request's verdict."
+    )
+
+
 class ProjectSettings(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -32,6 +41,7 @@ class ProjectSettings(BaseModel):
     repository_url: Link | None = Field(None, description="The repository's web address, for links to commits.")
     policy: Policy = Field(default_factory=Policy)
     workers: WorkerSettings = Field(default_factory=WorkerSettings)
+    bot: BotSettings = Field(default_factory=BotSettings)
 
     def tracks(self, branch: str) -> bool:
         return branch == self.trunk or any(fnmatchcase(branch, pattern) for pattern in self.release_branches)

@@ -50,6 +50,17 @@ def find(connection: Connection, project_id: int, number: int) -> Pull | None:
     return Pull(*row) if row else None
 
 
+def learn(connection: Connection, project_id: int, number: int, news: Mapping[str, str | None]) -> bool:
+    """Store what the forge says of a pull request that has runs, and return whether any of it was new."""
+    known = find(connection, project_id, number)
+    if not known or all(getattr(known, name) == value for name, value in news.items()):
+        return False
+    moved = {"updated": datetime.now(UTC)} if news.get("state", known.state) != known.state else {}
+    statement = update(pulls).where(pulls.c.project_id == project_id, pulls.c.number == number)
+    connection.execute(statement.values(**news, **moved))
+    return True
+
+
 def newest(connection: Connection, project_id: int, limit: int, below: int | None = None) -> list[Pull]:
     query = select(*_COLUMNS).where(pulls.c.project_id == project_id).order_by(pulls.c.number.desc()).limit(limit)
     return [Pull(*row) for row in connection.execute(query if below is None else query.where(pulls.c.number < below))]

@@ -100,6 +100,10 @@ def set_excluded(connection: Connection, run_id: int, excluded: bool) -> None:
     connection.execute(update(runs).where(runs.c.id == run_id).values(excluded=excluded))
 
 
+def set_base(connection: Connection, run_ids: Sequence[int], sha: str) -> None:
+    connection.execute(update(runs).where(runs.c.id.in_(run_ids)).values(pull_base=sha))
+
+
 def rounds(of_one_commit: Sequence[StoredRun]) -> list[list[StoredRun]]:
     """The runs of one commit as rounds of measuring: shards share a round, and a repeat starts another."""
     if len(of_one_commit) == 1:

@@ -114,6 +114,7 @@ def _completed(stated: Commit, known: Commit) -> Commit:
         ancestors=max(stated.ancestors, known.ancestors if agree else [], key=len),
         time=stated.time or known.time,
         title=stated.title or known.title,
+        pull=stated.pull or known.pull,
     )
 
 

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from paceline.errors import PacelineError
 from paceline.wire import MAX_PULL_NUMBER, Label, Shard
+from paceline_worker.oidc import job_identity
 from paceline_worker.settings import Service, Settings, find_service, how_to_set
 
 Callback = Callable[..., Any]
@@ -110,7 +111,7 @@ def upload_options(callback: Callback) -> Callback:
         settings = Settings.find()
         flags = {option.name: kwargs.pop(option.name) for option in fields(UploadOptions) if option.name in kwargs}
         service = None if flags["no_upload"] else find_service(settings, url, project, token)
-        if service and not service.token:
+        if service and not service.token and not job_identity(service.url):
             raise PacelineError(f"uploading to {service.url} needs a token: give {how_to_set('token')}, or --no-upload")
         if flags["gate"] and not service:
             raise PacelineError(f"--gate needs a service to upload to: give {how_to_set('url')}")

@@ -13,7 +13,10 @@ from paceline_app.bot.comment.background import Background
 from paceline_app.bot.comment.full_table import full_tables
 from paceline_app.bot.comment.groups import GROUPS, ON_TRUNK, GroupTable, urgency
 from paceline_app.bot.comment.headline import ICONS, headline, sensitivity
+from paceline_app.bot.comment.other_jobs import JOBS_BYTES, other_jobs_group
 from paceline_app.links import Links
+from paceline_app.store import checks, comment_commands
+from paceline_app.store.comment_commands import CommentCommand
 from paceline_app.store.projects import Project
 
 _FRAMES = 4000  # Bytes kept for the groups' titles and for saying what was left out.
@@ -25,8 +28,15 @@ def render_comment(connection: Connection, project: Project, compared: Compared,
     comparison = compared.comparison
     background = Background(connection, project, compared)
     rows = sorted(comparison.rows, key=urgency)
-    blocks = list(_opening(project, comparison, number, links))
-    blocks += _groups(background, rows, links, _room_after(blocks))
+    jobs = checks.other_jobs(connection, project.id, number, comparison.head) if project.settings.bot.other_jobs else []
+    failing_jobs = sum(job.verdict == "new" for job in jobs)
+    title = f"{ICONS[comparison.status]} {headline(comparison)}"
+    title += f" · {markdown.counted(failing_jobs, 'CI job')} newly failing" if failing_jobs else ""
+    blocks = [f"{comment_marker(project.name)}\n### {title}", *_opening(comparison, number, links)]
+    blocks += [_reply(each) for each in comment_commands.of_pull(connection, project.id, number)[-1:] if each.outcome]
+    groups = list(_groups(background, rows, links, _room_after(blocks) - JOBS_BYTES))
+    blocks += groups
+    blocks += [other_jobs_group(jobs, is_open=bool(failing_jobs) and not groups)] if jobs else []
     blocks += full_tables(background, rows, _room_after(blocks))
     return "\n\n".join(blocks) + "\n"
 
@@ -35,8 +45,7 @@ def _room_after(blocks: Sequence[str]) -> int:
     return COMMENT_BYTES - _FRAMES - sum(map(markdown.size, blocks))
 
 
-def _opening(project: Project, comparison: Comparison, number: int, links: Links) -> Iterator[str]:
-    yield f"{comment_marker(project.name)}\n### {ICONS[comparison.status]} {headline(comparison)}"
+def _opening(comparison: Comparison, number: int, links: Links) -> Iterator[str]:
     lines = [
         f"Benchmarks as of commit {_commit(comparison.head)} with merge base {_commit(comparison.base)}"
         f" · {markdown.link('Full report', links.pull(number))} · {markdown.link('Paceline dashboard', links.project)}"
@@ -53,6 +62,11 @@ def _opening(project: Project, comparison: Comparison, number: int, links: Links
     if notes := [markdown.prose(note) for note in comparison.notes]:
         more = [f"{len(notes) - _MOST_NOTES:,} more notes are in the full report."] if notes[_MOST_NOTES:] else []
         yield "\n>\n".join(f"> {note}" for note in notes[:_MOST_NOTES] + more)
+
+
+def _reply(command: CommentCommand) -> str:
+    written = markdown.code(f"/paceline {command.name} {command.argument}")
+    return f"💬 {written} from {markdown.code(command.author)}: {markdown.prose(command.outcome or '')}."
 
 
 def _commit(sha: str) -> str:

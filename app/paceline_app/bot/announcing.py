@@ -1,0 +1,89 @@
+"""Telling a Slack-compatible webhook of new regressions on trunk, once for each event."""
+
+import html
+import logging
+import re
+
+import httpx2
+
+from paceline.forges.http import ForgeAwayError, ForgeError, client_for
+from paceline.units import format_change
+from paceline_app.analysis import events
+from paceline_app.analysis.events import EventReport
+from paceline_app.bot.comment.markdown import counted
+from paceline_app.bot.secrets import read_secret
+from paceline_app.links import Links
+from paceline_app.service import Service
+from paceline_app.store import notifiers
+from paceline_app.store.jobs import NotYetError
+from paceline_app.store.projects import Project
+
+_MOST_EVENTS = 5  # In one message. Importing a long history finds many at once.
+_MOST_CHANGES = 5
+_OUTAGE_WAIT = 60
+
+_log = logging.getLogger(__name__)
+logging.getLogger("httpx2").setLevel(logging.WARNING)  # It logs each address, and a webhook's is a secret.
+
+
+def announce(service: Service, project: Project, _subject: str) -> None:
+    with service.database.read() as connection:
+        notifier, news = notifiers.find(connection, project.id), notifiers.unannounced(connection, project.id)
+        reports = [events.get_event(connection, project, event_id) for event_id in news[:_MOST_EVENTS]]
+    if not notifier or not news:
+        return
+    links = Links.at(service.settings.public_url or "", project.name)
+    parts = [_describe(project, report, links) for report in reports]
+    if older := len(news) - len(reports):
+        parts.append(_link(f"And {counted(older, 'earlier event')}", links.project))
+    try:
+        send(notifier.variable, "\n\n".join(parts), service.settings.forge_timeout_seconds)
+    except ForgeError as error:
+        _log.warning("%s: %s", project.name, error)
+        with service.database.write() as connection:
+            notifiers.note_outcome(connection, project.id, str(error))
+        wait = error.wait or _OUTAGE_WAIT if isinstance(error, ForgeAwayError) else service.settings.reconcile_seconds
+        raise NotYetError(wait) from None
+    with service.database.write() as connection:
+        notifiers.mark_announced(connection, news)
+        notifiers.note_outcome(connection, project.id, None)
+
+
+def send(variable: str, text: str, timeout: float) -> None:
+    """The address is a secret, so no message repeats it."""
+    url = read_secret(variable)
+    try:
+        with client_for(url, timeout) as client:
+            response = client.post(url, json={"text": text})
+    except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, ValueError):
+        raise ForgeError(f"{variable} does not hold a web address.") from None
+    except httpx2.RequestError as error:
+        raise ForgeAwayError(f"The webhook in {variable} did not answer ({type(error).__name__}).") from None
+    message = f"The webhook in {variable} answered {response.status_code}."
+    if response.status_code == 429 or response.is_server_error:
+        seconds = response.headers.get("retry-after", "")
+        raise ForgeAwayError(message, min(float(seconds), 3600) if seconds.isdecimal() else None)
+    if not response.is_success:
+        raise ForgeError(message)
+
+
+def _describe(project: Project, event: EventReport, links: Links) -> str:
+    place = f"between {_code(event.previous[:7])} and" if event.is_range else "at"
+    title = f"{counted(event.regression_count, 'regression')} in {project.name}"
+    lines = [f":x: {_link(title, links.event(event.id))} {place} {_code(event.commit[:7])}"]
+    lines += [_code(event.title)] if event.title else []
+    worse = [change for change in event.changes if change.regression]
+    for change in worse[:_MOST_CHANGES]:
+        lines.append(f"• {_code(str(change.identity))} on {_code(change.testbed)}: {format_change(change.change)}")
+    if worse[_MOST_CHANGES:]:
+        lines.append(f"• and {len(worse) - _MOST_CHANGES:,} more")
+    return "\n".join(lines)
+
+
+def _code(text: str) -> str:
+    """In Slack's markup, where `<` starts mentions and links, and a code span cannot hold a backtick."""
+    return "`" + html.escape(re.sub(r"[\s`]+", " ", text)[:150], quote=False) + "`"
+
+
+def _link(text: str, url: str) -> str:
+    return f"<{url}|{text}>" if url.startswith("http") else text

@@ -1,0 +1,68 @@
+"""`/paceline NAME ARGUMENT` in a comment, for people who may push to the repository."""
+
+import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from paceline.errors import PacelineError
+from paceline.forges.http import ForgeError
+from paceline_app import curation
+from paceline_app.analysis.comparisons import newest_head
+from paceline_app.bot.comment.markdown import counted
+from paceline_app.bot.visits import Visit
+from paceline_app.store import comment_commands, pulls, runs
+from paceline_app.store.comment_commands import CommentCommand
+from paceline_app.store.schema import runs as runs_table
+
+_COMMAND = re.compile(r"\s*/paceline(?:[ \t]+(\S{1,40})([^\r\n]*))?(?:\s|$)")
+
+
+class Command(NamedTuple):
+    argument: str  # What must follow the name, such as REASON; empty when nothing need.
+    run: Callable[[Visit, CommentCommand], str]  # Says what it did, in plain text, or raises a `PacelineError`.
+
+
+def _accept(visit: Visit, command: CommentCommand) -> str:
+    database, project, number = visit.service.database, visit.project, command.pull_number
+    with database.read() as connection:
+        its_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
+        head = newest_head(pulls.find(connection, project.id, number), its_runs)
+    # After an outage this may run long after it was written, and must not accept what its author never saw.
+    if not any(run.pull_head == head and run.received <= command.received for run in its_runs):
+        raise PacelineError("the newest push had no results when this was written")
+    return f"accepted {counted(curation.accept(database, project, number, command.argument, command.author), 'result')}"
+
+
+COMMANDS: Mapping[str, Command] = {
+    "accept": Command("REASON", _accept),
+}
+
+
+def parse(body: str) -> tuple[str, str] | None:
+    """The name and the argument, if the comment begins with a command. One further down may be a quotation."""
+    match = _COMMAND.match(body.replace("\x00", ""))
+    return ((match[1] or "").lower(), (match[2] or "").strip()[:1000]) if match else None
+
+
+def run_waiting(visit: Visit, number: int) -> None:
+    database, project = visit.service.database, visit.project
+    with database.read() as connection:
+        waiting = [each for each in comment_commands.of_pull(connection, project.id, number) if not each.outcome]
+    for command in waiting:
+        outcome = _outcome(visit, command)
+        with database.write() as connection:
+            comment_commands.finish(connection, project.id, command, outcome)
+
+
+def _outcome(visit: Visit, command: CommentCommand) -> str:
+    if not visit.forge.may_write(command.author, command.author_id):
+        return "not done, since commands need write access to the repository"
+    known = COMMANDS.get(command.name)
+    if not known or (known.argument and not command.argument):
+        return "write " + " or ".join(f"/paceline {name} {each.argument}".strip() for name, each in COMMANDS.items())
+    try:
+        return known.run(visit, command)
+    except ForgeError:
+        raise  # The command stays waiting.
+    except PacelineError as error:
+        return f"not done, since {error}"

@@ -1,0 +1,140 @@
+"""What a forge's webhooks ask for. Commands apart, they only say where to look: repeats and order are harmless."""
+
+import base64
+import contextlib
+import hmac
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Connection
+
+from paceline.forges import queued_pull
+from paceline.forges.http import ForgeError
+from paceline.wire import MAX_PULL_NUMBER, Label, Sha
+from paceline_app.bot import commands
+from paceline_app.bot.secrets import find_secret
+from paceline_app.jobs import triggers
+from paceline_app.store import checks, comment_commands, pulls
+from paceline_app.store.comment_commands import CommentCommand
+from paceline_app.store.forges import ForgeSettings
+from paceline_app.store.projects import Project
+
+_OLDEST_SIGNATURE = 300
+_SHA: TypeAdapter[str] = TypeAdapter(Sha)
+_LOGIN: TypeAdapter[str] = TypeAdapter(Label)
+
+
+def is_signed_for(settings: ForgeSettings, headers: Mapping[str, str], body: bytes) -> bool:
+    secret = None
+    with contextlib.suppress(ForgeError):  # One project's unreadable file must not stop the others' webhooks.
+        secret = settings.webhook_variable and find_secret(settings.webhook_variable)
+    if not secret:
+        return False
+    if settings.kind == "github":
+        return _equal(
+            headers.get("x-hub-signature-256", ""), "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
+        )
+    if secret.startswith("whsec_"):
+        return _has_gitlab_signature(secret, headers, body)
+    return _equal(headers.get("x-gitlab-token", ""), secret)
+
+
+def _equal(given: str, expected: str) -> bool:
+    return hmac.compare_digest(given.encode(), expected.encode())
+
+
+def _has_gitlab_signature(secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+    sent = headers.get("webhook-timestamp", "")
+    try:
+        key, age = base64.b64decode(secret.removeprefix("whsec_")), time.time() - int(sent)
+    except (ValueError, OverflowError):
+        return False
+    digest = hmac.digest(key, f"{headers.get('webhook-id')}.{sent}.".encode() + body, "sha256")
+    expected = "v1," + base64.b64encode(digest).decode()
+    return abs(age) <= _OLDEST_SIGNATURE and any(
+        _equal(s, expected) for s in headers.get("webhook-signature", "").split()
+    )
+
+
+def repository_of(event: Any) -> str:
+    named = (event.get("project") or {}).get("path_with_namespace") or (event.get("repository") or {}).get("full_name")
+    return str(named or "")
+
+
+class Delivery:
+    """One event for one project. A malformed one raises LookupError, TypeError or ValueError."""
+
+    def __init__(self, connection: Connection, project: Project) -> None:
+        self._connection = connection
+        self._project = project
+
+    def from_github(self, name: str, event: Any) -> None:
+        match name, event.get("action"):
+            case "pull_request", _:
+                self._pull_changed(event["number"])
+            case "push", _:
+                self._pushed(event["ref"])
+            case "issue_comment", "created" if "pull_request" in event["issue"]:
+                comment, user = event["comment"], event["comment"]["user"]
+                self._commented(event["issue"]["number"], comment["id"], user["login"], user["id"], comment["body"])
+            case "issue_comment", "deleted":
+                self._pull_changed(event["issue"]["number"])
+            case "merge_group", "checks_requested":
+                self._queued(event["merge_group"]["head_ref"], _SHA.validate_python(event["merge_group"]["head_sha"]))
+            case (("check_run" | "check_suite"), "rerequested"):
+                checks.forget_reports(self._connection, self._project.id, _SHA.validate_python(event[name]["head_sha"]))
+                self._commit_changed(event[name]["head_sha"])
+            case (("workflow_run" | "workflow_job"), "completed") if self._project.settings.bot.other_jobs:
+                self._commit_changed(event[name]["head_sha"])
+
+    def from_gitlab(self, name: str, event: Any) -> None:
+        match name:
+            case "Merge Request Hook":
+                self._pull_changed(event["object_attributes"]["iid"])
+            case "Push Hook":
+                self._pushed(event["ref"])
+            case "Note Hook" if event.get("merge_request") and event["object_attributes"].get("action") != "update":
+                note, user = event["object_attributes"], event["user"]
+                self._commented(event["merge_request"]["iid"], note["id"], user["username"], user["id"], note["note"])
+            case "Pipeline Hook" if event.get("merge_request"):
+                self._pull_changed(event["merge_request"]["iid"])
+
+    def _pull_changed(self, number: int) -> None:
+        # One that was never measured gets no comment.
+        if pulls.find(self._connection, self._project.id, _checked(number, MAX_PULL_NUMBER)):
+            triggers.ask_forge(self._connection, self._project, triggers.SYNC_PULL, str(number))
+
+    def _commit_changed(self, sha: str) -> None:
+        for number in checks.pulls_at(self._connection, self._project.id, _SHA.validate_python(sha)):
+            triggers.ask_forge(self._connection, self._project, triggers.SYNC_PULL, str(number))
+
+    def _pushed(self, ref: str) -> None:
+        if ref == f"refs/heads/{self._project.settings.trunk}":
+            triggers.ask_forge(self._connection, self._project, triggers.SYNC_TRUNK)
+
+    def _queued(self, ref: str, sha: str) -> None:
+        if number := queued_pull(ref):
+            checks.note_queued(self._connection, self._project.id, number, sha, datetime.now(UTC))
+            self._commit_changed(sha)
+
+    def _commented(self, number: int, comment_id: int, login: str, user_id: int, body: str) -> None:
+        if parsed := commands.parse(body):
+            command = CommentCommand(
+                _checked(number, MAX_PULL_NUMBER),
+                _checked(comment_id),
+                _LOGIN.validate_python(login),
+                _checked(user_id),
+                *parsed,
+                datetime.now(UTC),
+            )
+            comment_commands.add(self._connection, self._project.id, command)
+            self._pull_changed(number)
+
+
+def _checked(number: object, most: int = 2**63 - 1) -> int:
+    if type(number) is not int or not 0 <= number <= most:
+        raise ValueError("not an id")
+    return number

@@ -1,0 +1,172 @@
+"""`paceline forge`."""
+
+import re
+from typing import Any
+from urllib.parse import urlsplit
+
+import click
+
+from paceline.errors import PacelineError
+from paceline_app.bot import announcing
+from paceline_app.bot.diagnosis import Finding, diagnose
+from paceline_app.bot.health import forge_status
+from paceline_app.commands.database import with_database
+from paceline_app.jobs import triggers
+from paceline_app.settings import load_settings
+from paceline_app.store import checks, forges, notifiers, projects
+from paceline_app.store.database import Database
+from paceline_app.store.forges import ForgeSettings, Kind
+
+_PUBLIC_GITHUB = "github.com"
+_REPOSITORY = re.compile(r"\w[\w.-]*(/\.?\w[\w.-]*)+", re.ASCII)
+_MARKS = {True: "ok    ", False: "FAILED", None: "note  "}
+
+
+def _variable(ctx: click.Context, param: click.Parameter, name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"[A-Z][A-Z0-9_]{0,99}", name):
+        raise click.BadParameter("give the name of an environment variable, in capitals, not the secret itself")
+    return name
+
+
+def _address(ctx: click.Context, param: click.Parameter, url: str | None) -> str | None:
+    if url is not None and not re.fullmatch(r"https?://([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/[\w./~-]*)?", url, re.ASCII):
+        raise click.BadParameter("must look like https://host/path, with no user name, password or query")
+    return url and url.rstrip("/")
+
+
+@click.group("forge")
+def command() -> None:
+    """Connect a project to GitHub or GitLab. Secrets stay in the service's environment, never in its database."""
+
+
+@command.command()
+@click.argument("name", metavar="PROJECT")
+@click.argument("url", metavar="REPOSITORY_URL", callback=_address)
+@click.option("--kind", type=click.Choice(["github", "gitlab"]), help="Needed when the host's name does not tell.")
+@click.option("--app-id", type=click.IntRange(1), help="Act as this GitHub App, instead of with an access token.")
+@click.option("--from-ci", is_flag=True, help="Hold no credentials: `paceline comment` posts from CI.")
+@click.option("--oidc", type=click.IntRange(1), metavar="REPOSITORY_ID", help="Let GitHub Actions upload with OIDC.")
+@click.option("--api-url", metavar="URL", callback=_address, help="Default: from the repository's address.")
+@click.option("--oidc-issuer", metavar="URL", callback=_address, help="Default: from the repository's address.")
+@click.option(
+    "--secret-variable",
+    metavar="NAME",
+    callback=_variable,
+    help="Default: PACELINE_GITHUB_APP_KEY, PACELINE_GITHUB_TOKEN or PACELINE_GITLAB_TOKEN.",
+)
+@click.option(
+    "--webhook-variable", metavar="NAME", callback=_variable, default="PACELINE_WEBHOOK_SECRET", show_default=True
+)
+@with_database
+def connect(database: Database, name: str, url: str, **options: Any) -> None:
+    """Connect a project to a repository, such as https://github.com/pytorch/rl, replacing any earlier connection."""
+    url = url.removesuffix(".git")
+    settings = _forge_settings(url, **options)
+    with database.write() as connection:
+        project = projects.named(connection, name)
+        forges.connect(connection, project.id, settings)
+        checks.forget_reports(connection, project.id)
+        if not project.settings.repository_url:
+            projects.save_settings(connection, project.id, project.settings.model_copy(update={"repository_url": url}))
+        triggers.forge_connected(connection, project)
+    needs = f" The service reads {settings.secret_variable}." if settings.posts else ""
+    click.echo(f"Connected {name} to {settings.repository}.{needs} Next: paceline forge check {name}", err=True)
+
+
+def _forge_settings(
+    url: str,
+    kind: Kind | None,
+    app_id: int | None,
+    from_ci: bool,
+    oidc: int | None,
+    api_url: str | None,
+    oidc_issuer: str | None,
+    secret_variable: str | None,
+    webhook_variable: str,
+) -> ForgeSettings:
+    parts = urlsplit(url)
+    kind, repository = kind or _kind_of(parts.netloc), parts.path.strip("/")
+    if not _REPOSITORY.fullmatch(repository) or (kind == "github" and repository.count("/") > 1):
+        raise click.UsageError(f"{url} is not the address of a repository, which ends with /OWNER/NAME.")
+    if kind == "gitlab" and (app_id or oidc):
+        raise click.UsageError("--app-id and --oidc are for GitHub only.")
+    if from_ci and (app_id or secret_variable):
+        raise click.UsageError("With --from-ci the service holds no credentials.")
+    usual_api, usual_issuer = _addresses(kind, parts.scheme, parts.netloc)
+    usual_variable = "PACELINE_GITHUB_APP_KEY" if app_id else f"PACELINE_{kind.upper()}_TOKEN"
+    return ForgeSettings(
+        kind=kind,
+        repository=repository,
+        api_url=api_url or usual_api,
+        secret_variable=None if from_ci else secret_variable or usual_variable,
+        app_id=str(app_id) if app_id else None,
+        webhook_variable=None if from_ci else webhook_variable,
+        oidc_issuer=(oidc_issuer or usual_issuer) if oidc else None,
+        oidc_repository_id=str(oidc) if oidc else None,
+    )
+
+
+def _kind_of(host: str) -> Kind:
+    if "github" in host or host.endswith(".ghe.com"):
+        return "github"
+    if "gitlab" in host:
+        return "gitlab"
+    raise click.UsageError(f"Is {host} GitHub or GitLab? Give --kind.")
+
+
+def _addresses(kind: Kind, scheme: str, host: str) -> tuple[str, str | None]:
+    """The API's and the OIDC issuer's."""
+    if kind == "gitlab":
+        return f"{scheme}://{host}/api/v4", None
+    if host == _PUBLIC_GITHUB:
+        return "https://api.github.com", "https://token.actions.githubusercontent.com"
+    if host.endswith(".ghe.com"):
+        return f"https://api.{host}", f"https://token.actions.{host}"
+    return f"{scheme}://{host}/api/v3", f"{scheme}://{host}/_services/token"
+
+
+@command.command()
+@click.argument("name", metavar="PROJECT")
+@with_database
+def disconnect(database: Database, name: str) -> None:
+    """Stop commenting and accepting OIDC uploads. Comments stay where they are."""
+    with database.write() as connection:
+        forges.disconnect(connection, projects.named(connection, name).id)
+
+
+@command.command()
+@click.argument("name", metavar="PROJECT")
+@with_database
+def check(database: Database, name: str) -> None:
+    """Try the credentials and their permissions, writing nothing. Run it with the service's environment."""
+    with database.read() as connection:
+        project = projects.named(connection, name)
+        link, notifier = forges.find(connection, project.id), notifiers.find(connection, project.id)
+        status = forge_status(connection, project)
+    if not link and not notifier:
+        raise PacelineError(f"{name} is connected to no forge: run `paceline forge connect {name} REPOSITORY_URL`")
+    findings = list(diagnose(load_settings(), project, link.settings)) if link else []
+    if last_trouble := status.problem if status else notifier and notifier.problem:
+        findings.append(Finding(None, f"The service last met this: {last_trouble}"))
+    for passed, text in findings:
+        click.echo(f"{_MARKS[passed]}  {text}")
+    if failed := sum(finding.passed is False for finding in findings):
+        raise PacelineError(f"{failed} of the checks failed")
+
+
+@command.command()
+@click.argument("name", metavar="PROJECT")
+@click.option("--variable", metavar="NAME", callback=_variable, default="PACELINE_SLACK_WEBHOOK", show_default=True)
+@click.option("--test", is_flag=True, help="First send a test message.")
+@click.option("--off", is_flag=True, help="Stop announcing.")
+@with_database
+def notify(database: Database, name: str, variable: str, test: bool, off: bool) -> None:
+    """Announce new regressions on trunk to the Slack-compatible webhook whose address the variable holds."""
+    with database.read() as connection:
+        project = projects.named(connection, name)
+    if test:
+        announcing.send(
+            variable, f"Paceline will announce regressions in {name} here.", load_settings().forge_timeout_seconds
+        )
+    with database.write(project.id) as connection:
+        notifiers.switch(connection, project.id, None if off else variable)

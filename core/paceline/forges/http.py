@@ -1,0 +1,154 @@
+"""Requests to a forge. Nothing is repeated here: only the caller knows whether a write is safe to send again."""
+
+import contextlib
+import ipaddress
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+
+from paceline.errors import PacelineError
+
+_PAGE_SIZE = 100
+_MOST_PAGES = 100
+_CACHE_BYTES = 8 * 2**20
+_SECONDARY_WAIT = 60.0
+_LONGEST_WAIT = 3600.0
+
+
+class ForgeError(PacelineError):
+    """The forge said no, and will until somebody changes something. The message holds no secret."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class ForgeAwayError(ForgeError):
+    """An outage or a rate limit. A write may have taken effect all the same."""
+
+    def __init__(self, message: str, wait: float | None = None, *, grows: bool = False) -> None:
+        super().__init__(message)
+        self.wait = wait  # Seconds, when this is a rate limit.
+        self.grows = grows  # The forge named no time, so the wait should double when it happens again.
+
+
+@contextlib.contextmanager
+def unless_absent() -> Iterator[None]:
+    """Passes over a 404."""
+    try:
+        yield
+    except ForgeError as error:
+        if error.status != 404:
+            raise
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified
+
+
+def client_for(url: str, timeout: float, **options: Any) -> httpx2.Client:
+    # Naming a transport turns the proxy variables off: a proxy cannot reach this machine's loopback.
+    return httpx2.Client(timeout=timeout, transport=httpx2.HTTPTransport() if is_loopback(url) else None, **options)
+
+
+class Api:
+    """One forge's REST API. Threads may share it."""
+
+    def __init__(self, name: str, url: str, token: Callable[[], str], headers: Mapping[str, str], timeout: float):
+        self._name = name
+        self._token = token
+        self._http = client_for(url, timeout, base_url=url, headers={"User-Agent": "paceline", **headers})
+        self._cache: dict[str, httpx2.Response] = {}
+        self._cache_lock = threading.Lock()
+
+    def get(self, path: str, **params: str | int) -> Any:
+        return self._json(self._fetch(path, params))
+
+    def pages(self, path: str, key: str | None = None, **params: str | int) -> Iterator[Any]:
+        """Every item of a list, which the reply may hold under `key`."""
+        for page in range(1, _MOST_PAGES + 1):
+            response = self._fetch(path, params | {"per_page": _PAGE_SIZE, "page": page})
+            items = self._json(response)[key] if key else self._json(response)
+            yield from items
+            # A full page stays the same, and comes from the cache, when a further one appears.
+            if len(items) < _PAGE_SIZE and "next" not in response.links:
+                return
+
+    def send(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Any:
+        return self._json(self._request(method, path, json=body))
+
+    def _fetch(self, path: str, params: Mapping[str, str | int]) -> httpx2.Response:
+        """Asks only whether the last answer still holds, which costs none of GitHub's quota."""
+        key = f"{path} {params}"
+        cached = self._cache.get(key)
+        response = self._request(
+            "GET", path, {"If-None-Match": cached.headers["etag"]} if cached else {}, params=params or None
+        )
+        if cached and response.status_code == 304:
+            return cached
+        if "etag" in response.headers:
+            with self._cache_lock:
+                self._cache.pop(key, None)
+                self._cache[key] = response
+                while sum(len(each.content) for each in self._cache.values()) > _CACHE_BYTES:
+                    del self._cache[next(iter(self._cache))]
+        return response
+
+    def _request(self, method: str, path: str, headers: Mapping[str, str] = {}, **options: Any) -> httpx2.Response:
+        token = self._token()
+        headers = {"Authorization": f"Bearer {token}", **headers}
+        try:
+            # A renamed repository redirects. httpx drops the token if that leads to another host.
+            response = self._http.request(method, path, headers=headers, follow_redirects=True, **options)
+        except httpx2.RequestError as error:
+            raise ForgeAwayError(f"{self._name} did not answer {method} {path} ({type(error).__name__}).") from None
+        if response.request.method != method:  # A 301 or 302 turns a write into a GET, which would seem to succeed.
+            raise ForgeError(f"{self._name} redirects {method} {path}: correct its address or the repository's name.")
+        if response.is_success or response.status_code == 304:
+            return response
+        said = " ".join(_complaint(response).replace(token, "[token]").split())[:200]
+        message = f"{self._name} answered {response.status_code} to {method} {path}" + (f": {said}" if said else "")
+        raise _error(response, message.rstrip(".") + ".")
+
+    def _json(self, response: httpx2.Response) -> Any:
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            raise ForgeError(f"The address given for {self._name}'s API does not answer with JSON.") from None
+
+
+def _complaint(response: httpx2.Response) -> str:
+    try:
+        problem = response.json()
+        return str(problem.get("message") or problem.get("error_description") or problem.get("error") or "")
+    except (ValueError, AttributeError):
+        return ""
+
+
+def _error(response: httpx2.Response, message: str) -> ForgeError:
+    status, headers = response.status_code, response.headers
+    if status in (403, 429):
+        if (seconds := headers.get("retry-after", "")).isdecimal():
+            return ForgeAwayError(message, min(float(seconds), _LONGEST_WAIT))
+        if headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
+            return ForgeAwayError(message, min(max(int(reset) - time.time(), 1), _LONGEST_WAIT))
+        if status == 429 or "secondary rate limit" in message.lower():
+            return ForgeAwayError(message, _SECONDARY_WAIT, grows=True)
+    if status >= 500 or status in (408, 409):
+        return ForgeAwayError(message)
+    if status == 401:
+        message += " The credentials are wrong or have expired."
+    elif status == 403 and (needed := headers.get("x-accepted-github-permissions")):
+        message += f" It needs the permission {needed}."
+    elif status == 404:
+        message += " Either that does not exist, or the credentials may not see it."
+    return ForgeError(message, status)

@@ -1,0 +1,71 @@
+"""`paceline forward`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import click
+from pydantic import ValidationError
+
+from paceline.errors import PacelineError, field_path
+from paceline.forges.forge import PullRequest
+from paceline.forges.github import GitHub
+from paceline.wire import Commit, Run
+from paceline_worker.ci import CiJob, current_job
+from paceline_worker.client import Client
+from paceline_worker.forge import forwarded_pull, job_github, patiently
+from paceline_worker.sending.options import service_options
+from paceline_worker.settings import Settings, find_service, how_to_set
+from paceline_worker.terminal import note, printable, short_sha
+
+
+@click.command("forward")
+@click.argument("files", nargs=-1, required=True, metavar="FILE...", type=click.Path(dir_okay=False, path_type=Path))
+@service_options
+def command(files: tuple[Path, ...], url: str | None, project: str | None, token: str | None) -> None:
+    """In a `workflow_run` job, upload the runs that a fork's job saved with `paceline upload --no-upload`.
+
+    The files are not trusted. GitHub says which pull request and commit they belong to, and they are sent with a
+    token that can reach nothing else.
+    """
+    if not (service := find_service(Settings.find(), url, project, token)):
+        raise PacelineError(f"there is no service to upload to: give {how_to_set('url')}")
+    if not (job := current_job()) or not job.forwards:
+        raise PacelineError("`paceline forward` runs only in a GitHub Actions workflow that `workflow_run` started")
+    github = job_github()
+    if not (pull := forwarded_pull(job, github)):
+        note("Nothing is forwarded: the commit is no longer the head of an open pull request.")
+        return
+    runs = [_confined(run, where, job, pull, github) for path in files for where, run in _read(path)]
+    with Client(service) as client:
+        secret = client.post(f"/pulls/{pull.number}/token", {"head": pull.head})["secret"]
+    with Client(replace(service, token=secret)) as client:
+        for run in runs:
+            click.echo(client.post_run(run).url)
+
+
+def _read(path: Path) -> Iterator[tuple[str, Run]]:
+    for number, line in enumerate(path.read_bytes().splitlines(), 1):
+        where = printable(f"{path}, line {number}")
+        try:
+            if line.strip():
+                yield where, Run.model_validate_json(line)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise PacelineError(printable(f"{where}: {field_path(problem['loc'])}: {problem['msg']}")) from None
+
+
+def _confined(run: Run, where: str, job: CiJob, pull: PullRequest, github: GitHub) -> Run:
+    if not run.pull or run.pull.number != pull.number:
+        raise PacelineError(f"{where}: this is not a run of pull request {pull.number}")
+    commit = run.commit
+    if commit.sha != pull.head:
+        parents = patiently(lambda: github.commit(run.commit.sha)).parents
+        if pull.head not in parents[1:]:
+            raise PacelineError(
+                f"{where}: {short_sha(commit.sha)} is neither the pull request's head nor a merge of it"
+            )
+        commit = Commit(sha=commit.sha, parents=parents)
+    its_pull = run.pull.model_copy(update={"head": pull.head, "title": pull.title})
+    known = {"commit": commit, "pull": its_pull, "branch": job.branch, "ci_url": job.url}
+    return run.model_copy(update=known | {"key": None, "purpose": "regular"})
