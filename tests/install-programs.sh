@@ -1,6 +1,9 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests drive, where that needs no password. Tests that lack one skip with a notice.
 set -u
+if ! command -v actionlint >/dev/null && [ ! -x .venv/actionlint/bin/actionlint ] && command -v micromamba >/dev/null; then
+  micromamba create --quiet --yes --prefix "$PWD/.venv/actionlint" --channel conda-forge actionlint shellcheck
+fi
 missing=()
 command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null ||
   [ -x .venv/postgres/bin/initdb ] || missing+=(postgresql)

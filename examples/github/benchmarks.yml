@@ -1,0 +1,29 @@
+# Copy to .github/workflows/. Trunk's runs give the history; each pull request gets a comment.
+name: Benchmarks
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  merge_group:
+
+permissions:
+  contents: read
+  id-token: write # Signs in to Paceline with no stored secret.
+  pull-requests: write # Only needed when the service does not post the comment itself.
+
+jobs:
+  benchmarks:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: pip install . pytest pytest-benchmark
+      - run: pytest benchmarks --benchmark-json results.json
+      - uses: your-org/paceline@main
+        with:
+          url: https://paceline.example.org
+          project: web
+          files: results.json
