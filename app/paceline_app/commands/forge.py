@@ -146,8 +146,8 @@ def check(database: Database, name: str) -> None:
     if not link and not notifier:
         raise PacelineError(f"{name} is connected to no forge: run `paceline forge connect {name} REPOSITORY_URL`")
     findings = list(diagnose(load_settings(), project, link.settings)) if link else []
-    if last_trouble := status.problem if status else notifier and notifier.problem:
-        findings.append(Finding(None, f"The service last met this: {last_trouble}"))
+    troubles = [each.problem for each in (status, notifier) if each and each.problem]
+    findings += [Finding(None, f"The service last met this: {trouble}") for trouble in troubles]
     for passed, text in findings:
         click.echo(f"{_MARKS[passed]}  {text}")
     if failed := sum(finding.passed is False for finding in findings):

@@ -70,9 +70,10 @@ class Bot:
         return self.http.post(f"/api/v1/webhooks/{self.forge.kind}", headers=headers, content=body).status_code
 
     def work(self):
-        """Do the jobs that only wait for a burst to end."""
+        """Do the jobs that only wait for a burst to end. Pauses last until `wait`, however slow the test."""
         while True:
             with self.database.write() as connection:
+                connection.execute(update(jobs).values(due=datetime(2200, 1, 1, tzinfo=UTC)))
                 connection.execute(update(jobs).where(jobs.c.held_until.is_(None)).values(due=datetime.now(UTC)))
             if not JobRunner(self.service).run_next():
                 break
@@ -86,6 +87,12 @@ class Bot:
             connection.execute(waiting if reconciling else waiting.where(jobs.c.kind != triggers.RECONCILE))
             connection.execute(update(forges).values(paused_until=None))
         self.work()
+
+    def pause(self):
+        """For how many seconds the last fault holds back work on the forge."""
+        with self.database.read() as connection:
+            met, until = connection.execute(select(forges.c.checked, forges.c.paused_until)).one()
+        return (until - met).total_seconds()
 
     def seconds_until(self, kind):
         with self.database.read() as connection:

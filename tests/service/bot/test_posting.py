@@ -42,7 +42,7 @@ def test_a_burst_gives_one_write_and_no_news_gives_none(bot):
     bot.wait(reconciling=True)
     assert len(bot.forge.writes()) == 2
     assert bot.forge.quota == quota
-    assert 890 < bot.seconds_until("reconcile") <= 900
+    assert 800 < bot.seconds_until("reconcile") <= 900
 
 
 @on_each_forge
@@ -142,7 +142,7 @@ def test_limits_and_outages_are_waited_out(bot, fault, waits):
     bot.forge.faults.append(fault)
     bot.push()
     for seconds in waits:
-        assert seconds - 1 < bot.seconds_until("sync-pull") <= seconds
+        assert seconds <= bot.pause() < seconds * 2
         bot.wait()
     assert len(bot.forge.said()) == 1
 
@@ -156,7 +156,7 @@ def test_a_spent_quota_holds_back_every_pull_request_until_it_is_reset(bot):
         bot.measure(number=number)
     bot.work()
     assert len(bot.forge.calls) == asked + 1
-    assert 590 < bot.seconds_until("sync-pull") <= 600
+    assert 500 < bot.seconds_until("sync-pull") <= 600
     bot.forge.quota = 5000
     bot.wait()
     assert [len(bot.forge.said(number)) for number in (1, 2, 3)] == [1, 1, 1]

@@ -14,7 +14,7 @@ from tests.support.forges.standin import Fault
 from tests.support.markdown import Rendered
 from tests.support.runs import hour, pull_run, sha, sizes, trunk_run
 
-as_app = pytest.mark.parametrize("bot", ["app-postgres"], indirect=True)
+as_app = pytest.mark.parametrize("bot", ["app-sqlite"], indirect=True)
 on_each_forge = pytest.mark.parametrize("bot", ["app-postgres", "gitlab-sqlite"], indirect=True)
 
 
