@@ -21,6 +21,7 @@ from paceline_worker.pairing.sides import Side
 ROWS = 10  # The size of the comparison for which changes are said to be detectable.
 _SUITE = Path(__file__).parents[1] / "suites" / "_doctor.py"
 _BUDGET = 600.0
+_HOPELESS = 1000.0  # Two pairs that disagree bound a change by more than a float can hold.
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,13 @@ class Noise:
             blocks=statistics.median(statistics.stdev(map(math.log, samples)) for samples in heads.values()),
             processes=statistics.fmean(map(statistics.stdev, levels)),
             pairs=statistics.stdev(in_turn),
-            detectable_apart=math.expm1(PairedTest.of(apart).proof(ROWS)),
-            detectable_in_turn=math.expm1(PairedTest.of(in_turn).proof(ROWS)),
+            detectable_apart=_detectable(apart),
+            detectable_in_turn=_detectable(in_turn),
         )
+
+
+def _detectable(rises: list[float]) -> float:
+    return math.expm1(min(PairedTest.of(rises).proof(ROWS), math.log1p(_HOPELESS)))
 
 
 def measure_noise(pairs: int, observer: Observer) -> tuple[list[Noise], dict[str, JsonValue]]:
