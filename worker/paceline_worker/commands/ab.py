@@ -42,9 +42,7 @@ WORKING_TREE = "."
 @click.option(
     "--budget",
     type=options.Seconds(min=0),
-    default=DEFAULT_BUDGET,
-    show_default=True,
-    help="The most time to spend measuring. Every benchmark is measured at least once.",
+    help=f"The most time to spend measuring. Default: {DEFAULT_BUDGET:.0f}, or what six pairs of a long suite take.",
 )
 @click.option(
     "--min-pairs",
@@ -75,7 +73,7 @@ def command(
     head_argument: str,
     suite_arguments: tuple[str, ...],
     patterns: tuple[str, ...],
-    budget: float,
+    budget: float | None,
     min_pairs: int,
     build: str | None,
     build_timeout: float,
@@ -110,7 +108,8 @@ def command(
         destination = Destination.of(base, head, upload)
         plan = Plan(
             patterns=[pattern for pattern in patterns if pattern],
-            budget=budget,
+            budget=DEFAULT_BUDGET if budget is None else budget,
+            budget_pairs=6 if budget is None else 0,
             policy=settings.get("policy", Policy) or Policy(),
             testbed=destination.testbed,
             least_pairs=min_pairs,

@@ -48,7 +48,8 @@ def measure_suites(
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paceline-"))).resolve()
         workspaces = make_workspaces(base, head, suites, launch, scratch)
         pairs = stack.enter_context(contextlib.closing(Pairs(*(workspace.launch for workspace in workspaces))))
-        _take_pair(pairs, workspaces, runs, 0, None, deadline)
+        once_through = _take_pair(pairs, workspaces, runs, 0, None, deadline)
+        deadline += max(0, plan.budget_pairs * once_through - plan.budget)
 
         # Instruments come before the further pairs, since their rows share the false alarms. Their time is their own.
         remaining = deadline - time.monotonic()
@@ -86,12 +87,16 @@ def _take_pair(
     pair: int,
     wanted: Sequence[set[Identity]] | None,
     deadline: float,
-) -> None:
-    """`wanted` has the benchmarks to measure of each suite, and is None while they are still to be discovered."""
+) -> float:
+    """Returns the seconds that going once through the suites took.
+
+    `wanted` has the benchmarks to measure of each suite, and is None while they are still to be discovered.
+    """
     with pairs.fresh() as starters:
         # One process can be slow for all its life. More forks even that out, for as long as the template took.
         enough = min(time.monotonic() + pairs.cost, deadline)
         for _ in range(_MOST_FORKS):
+            began = time.monotonic()
             for position, run in enumerate(runs):
                 with _walkers(workspaces, position, starters) as (base, head):
                     if wanted:
@@ -99,8 +104,9 @@ def _take_pair(
                     else:
                         run.discover(base, head)
             wanted = wanted or [set(run.tallies) for run in runs]
-            if time.monotonic() >= enough:
+            if (ended := time.monotonic()) >= enough:
                 break
+    return ended - began
 
 
 @contextlib.contextmanager

@@ -18,6 +18,7 @@ class Plan:
     patterns: Sequence[str] = ()  # As `-k` takes them.
     identities: Collection[Identity] | None = None  # Only these benchmarks, whichever of their metrics is named.
     budget: float = DEFAULT_BUDGET  # Seconds. The first pair is always finished, so that every benchmark has a result.
+    budget_pairs: int = 0  # The budget grows to hold this many pairs of a long suite.
     policy: Policy = field(default_factory=Policy)  # For its floors, and the series that it ignores.
     testbed: str = DEFAULT_TESTBED  # For the policy's patterns.
     other_rows: int = 0  # The comparison's rows that are not measured here. They share its false-alarm budget.

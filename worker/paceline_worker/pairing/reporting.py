@@ -28,7 +28,10 @@ def compare_sides(base: str, head: str, files: Sequence[ResultFile], policy: Pol
         for result in file.results
         if result.samples and result.baseline and result.baseline.error
     ]
-    return Comparison.of(base, head, judgement.rows, notes=[*judgement.notes, *unrun[:10]])
+    notes = [*judgement.notes, *unrun[:10]]
+    if any(row.verdict == "suspect" for row in judgement.rows):
+        notes.append("To settle the suspects, give a larger --budget, or select them with -k.")
+    return Comparison.of(base, head, judgement.rows, notes=notes)
 
 
 def _evidence(file: ResultFile) -> Evidence:
