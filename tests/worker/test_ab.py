@@ -162,7 +162,7 @@ def test_pairs_differ_in_seed_and_layout_and_take_turns_in_random_order_on_one_c
     sides, pids, hashes, addresses, cores = zip(*compared.watched, strict=True)
     assert len(set(hashes)) == len(set(addresses)) == 4
     assert len(set(pids)) >= 8
-    assert set(cores) == {"1"}
+    assert sum(count != "1" for count in cores) <= len(set(pids))  # Each process first tries the statement, untimed.
     order = "".join(side[0] for side in sides)
     assert all(turns in order for turns in ("hbbbh", "bhhhb", "hbbbbbbh", "bhhhhhhb"))
 

@@ -116,7 +116,7 @@ class SuitePairs:
 
     def _measure(self, tally: Tally, base: Walker, head: Walker, pair: int) -> None:
         contenders, gpus = [], []
-        for walker, side in ((base, tally.base), (head, tally.head)):
+        for walker, side in random.sample([(base, tally.base), (head, tally.head)], 2):
             side.benchmark = walker.current
             if not walker.current:
                 side.error = walker.error or _ABSENT
