@@ -129,8 +129,7 @@ def command(
                 measured = measure_suites(base, head, suites, plan, launch, progress)
     if not measured and not plan.patterns:
         note("Nothing was measured: this host can run none of the benchmarks")
-        ctx.exit(gate_exit_code("inconclusive", upload.strict))
-    if not measured:
+    elif not measured:
         raise PacelineError(f"-k {' -k '.join(patterns)} matches no benchmark of {', '.join(suite_arguments)}")
 
     files = [destination.label(file) for file in measured]
@@ -143,10 +142,10 @@ def command(
     if not as_json:
         print_profile_changes(comparison, measured)
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):  # The JSON must stand alone.
-        delivery = destination.deliver(files)
+        delivery = destination.deliver(files) if files else 0
     _check_something_ran(measured)
     # With --gate the service has the last word, since it knows of accepted regressions and of other runs.
-    ctx.exit(delivery if upload.gate else gate_exit_code(comparison.status, upload.strict) or delivery)
+    ctx.exit(delivery if upload.gate and files else gate_exit_code(comparison.status, upload.strict) or delivery)
 
 
 def _sides(arguments: Sequence[str], checkouts: Checkouts) -> list[contextlib.AbstractContextManager[Side]]:
@@ -188,5 +187,5 @@ def _in_checkout(argument: str, side: Side) -> str | None:
 
 def _check_something_ran(files: Sequence[ResultFile]) -> None:
     sides = (side for file in files for result in file.results for side in (result, result.baseline))
-    if not any(side and side.samples for side in sides):
+    if files and not any(side and side.samples for side in sides):
         raise PacelineError("nothing could be measured: every benchmark failed on both sides")

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from paceline.wire import Identity
+from pydantic import ValidationError
+
+from paceline.errors import PacelineError, field_path
+from paceline.wire import Identity, Result
 from paceline_worker.measuring.definition import definition_hash
 from paceline_worker.measuring.instruments.choice import Instruments, Stress
 from paceline_worker.measuring.instruments.readings import Gauge, Reading
@@ -67,6 +70,15 @@ def build_benchmarks(
         elif skips is not None:
             what = Identity.of(function.name, built["params"], "time")
             skips.add(f"the rest of {what}" if built["after"] else str(what), built["skipped"])
+
+
+def check_storable(identity: Identity, place: str) -> None:
+    """Refuse labels that no result could carry, before any time is spent on them."""
+    try:
+        Result(name=identity.name, params=dict(identity.params), metric=identity.metric, samples=[0.0])
+    except ValidationError as invalid:
+        problem = invalid.errors()[0]
+        raise PacelineError(f"{place}: a Timer's {field_path(problem['loc'])}: {problem['msg']}") from None
 
 
 def prepare(process: MeasuringProcess) -> list[str]:

@@ -22,14 +22,17 @@ from paceline.errors import PacelineError
 from paceline_worker.measuring.environment import without_credentials
 
 # Loads the child package by its location, which puts nothing of ours on the interpreter's import path.
-_BOOTSTRAP = """\
+LOAD_CHILD = """\
 import sys
 sys.path[:] = filter(None, sys.path)
 import importlib, importlib.util
-_, package, requests, replies, *import_path = sys.argv
+_, package, *arguments = sys.argv
 del sys.argv[1:]
 spec = importlib.util.spec_from_file_location("_paceline_child", package)
 sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+"""
+_BOOTSTRAP = f"""{LOAD_CHILD}
+requests, replies, *import_path = arguments
 importlib.import_module("_paceline_child.server").serve(int(requests), int(replies), import_path)
 """
 CHILD_PACKAGE = Path(__file__).with_name("child") / "__init__.py"

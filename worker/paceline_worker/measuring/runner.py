@@ -13,12 +13,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol
 
-from pydantic import ValidationError
-
-from paceline.errors import PacelineError, field_path
+from paceline.errors import PacelineError
 from paceline.wire import Identity, Result, ResultFile, Shard, Testbed
 from paceline_worker.facts import testbed_facts
-from paceline_worker.measuring.benchmarks import BenchFunction, Benchmark, build_benchmarks, list_functions, prepare
+from paceline_worker.measuring.benchmarks import (
+    BenchFunction,
+    Benchmark,
+    build_benchmarks,
+    check_storable,
+    list_functions,
+    prepare,
+)
 from paceline_worker.measuring.error_text import publishable
 from paceline_worker.measuring.gpus import GpuGuard
 from paceline_worker.measuring.instruments.passes import InstrumentPasses, Subject, combined
@@ -180,11 +185,7 @@ class SuiteRunner:
                 f"duplicate benchmark: two Timers of {places} are both {identity}; "
                 "give each its own label, sub_label or description"
             )
-        try:
-            Result(name=identity.name, params=dict(identity.params), metric=identity.metric, samples=[0.0])
-        except ValidationError as invalid:
-            problem = invalid.errors()[0]
-            raise PacelineError(f"{place}: a Timer's {field_path(problem['loc'])}: {problem['msg']}") from None
+        check_storable(identity, place)
 
     def _record_unbuilt(self, name: str, error: BenchmarkError, selected: bool) -> None:
         if selected:

@@ -5,11 +5,9 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from paceline.errors import PacelineError, field_path
+from paceline.errors import PacelineError
 from paceline.wire import Identity, Result
-from paceline_worker.measuring.benchmarks import Benchmark, prepare
+from paceline_worker.measuring.benchmarks import Benchmark, check_storable, prepare
 from paceline_worker.measuring.gpus import GpuGuard
 from paceline_worker.measuring.instruments.passes import combined
 from paceline_worker.measuring.process import BenchmarkError, SkippedError
@@ -98,11 +96,7 @@ class SuitePairs:
                 f"duplicate benchmark: {place} gives a second {identity}; "
                 "give each its own label, sub_label or description"
             )
-        try:
-            Result(name=identity.name, params=dict(identity.params), metric=identity.metric, samples=[0.0])
-        except ValidationError as invalid:
-            problem = invalid.errors()[0]
-            raise PacelineError(f"{place}: a Timer's {field_path(problem['loc'])}: {problem['msg']}") from None
+        check_storable(identity, place)
 
     def _record_unbuilt(self, name: str, place: tuple[Path, str], base: Walker, head: Walker) -> None:
         """A file or a function broke at the head, and the base has no Timer to name the result after."""

@@ -22,6 +22,7 @@ from pathlib import Path
 
 from paceline_worker.measuring.process import (
     CHILD_PACKAGE,
+    LOAD_CHILD,
     START_TIMEOUT,
     Launch,
     MeasuringProcess,
@@ -30,14 +31,8 @@ from paceline_worker.measuring.process import (
 
 Starter = Callable[[], MeasuringProcess]
 
-_BOOTSTRAP = """\
-import sys
-sys.path[:] = filter(None, sys.path)
-import importlib, importlib.util
-_, package, channel, *import_path = sys.argv
-del sys.argv[1:]
-spec = importlib.util.spec_from_file_location("_paceline_child", package)
-sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+_BOOTSTRAP = f"""{LOAD_CHILD}
+channel, *import_path = arguments
 importlib.import_module("_paceline_child.forking").serve_forks(int(channel), import_path)
 """
 _MOST_AT_ONCE = 4  # Templates wait in memory for their turn.
