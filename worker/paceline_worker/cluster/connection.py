@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import signal
 import threading
 import time
 import warnings
@@ -85,7 +86,7 @@ class Cluster:
 
 
 def _join(address: str) -> None:
-    """In a thread, because `ray.init` has no time limit, and on the main one would take over SIGTERM."""
+    """In a thread, because `ray.init` has no time limit."""
     failures: list[Exception] = []
 
     def join() -> None:
@@ -98,6 +99,8 @@ def _join(address: str) -> None:
     with warnings.catch_warnings(action="ignore"):
         thread.start()
         thread.join(CONNECT_TIMEOUT)
+    # Ray has put a native handler before ours, which prints a stack and aborts us in the middle of cleaning up.
+    signal.signal(signal.SIGTERM, signal.getsignal(signal.SIGTERM))
     if thread.is_alive() or failures:
         cause = failures[0] if failures else f"no answer within {CONNECT_TIMEOUT:g} s"
         raise PacelineError(
