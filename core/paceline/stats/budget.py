@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from paceline.stats import gaps
 from paceline.stats.gaps import Floats
 
 RATE = 0.1  # Trunk's tail is read where this many series a run exceed it.
@@ -36,10 +35,15 @@ class Tails:
         runs, series = trunk_scores.shape
         ranks = np.arange(1.0, series + 1)
         rates, of_rank = np.unique(np.minimum(RATE * ranks**COMPANY, 0.15 * series), return_inverse=True)
-        ordered = np.sort(gaps.as_zeros(trunk_scores), axis=None)
         places, expected = (rates * runs).astype(np.intp), -special.stdtrit(runs, rates / series)
-        seen = {1: ordered[::-1][places], -1: -ordered[places]}
-        self._excess = {way: np.maximum(0, np.maximum(tail, 0) - expected)[of_rank] for way, tail in seen.items()}
+        # Only a score beyond the least that is expected can show an excess, and most are not.
+        scores = trunk_scores.ravel()
+        far = np.sort(scores.compress(np.abs(scores) > float(expected.min())))
+        seen = {1: far[::-1], -1: -far}
+        self._excess = {
+            direction: np.maximum(0, np.append(tail, 0)[np.minimum(places, len(tail))] - expected)[of_rank]
+            for direction, tail in seen.items()
+        }
         self._normal = -special.ndtri(rates / series)[of_rank]
         self._in_company = IN_COMPANY + (1 - IN_COMPANY) * ranks**-COMPANY
         self._sharing = suites**SHARING

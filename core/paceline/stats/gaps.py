@@ -10,6 +10,8 @@ Floats = NDArray[np.floating[Any]]  # Single or double precision; these function
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
+_CACHED_COLUMNS = 400  # A running median's dozen arrays of this width fit the processor's cache.
+
 
 def count(values: Floats, axis: int = 0) -> Indices:
     is_gap = np.isnan(values)
@@ -84,9 +86,15 @@ def unpacked(values: Floats, original: Floats) -> Floats:
 
 def running_median(values: Floats, reach: int) -> Floats:
     """The median of each value and the `reach` values on either side of it in its column. It keeps steps sharp."""
-    middle, width = packed(values), values.shape[1]
-    margin = np.full((reach, width), np.nan, values.dtype)
+    blocks = np.array_split(values, values.shape[1] // _CACHED_COLUMNS + 1, axis=1)
+    return np.hstack([unpacked(_running_median(packed(block), reach), block) for block in blocks])
+
+
+def _running_median(middle: Floats, reach: int) -> Floats:
+    width = middle.shape[1]
+    margin = np.full((reach, width), np.nan, middle.dtype)
     padded = np.concatenate([margin, middle, margin])
+    middle = padded[reach:-reach]
     # Sorting each short window would be far slower than this. Each stretch of `reach` values is sorted once, and
     # is the left side of one value and the right side of another. Pairing one side's least with the other's greatest
     # parts the lower half from the upper, and the median is the value itself, held between the two.
@@ -94,11 +102,11 @@ def running_median(values: Floats, reach: int) -> Floats:
     pairs = [(left[: -reach - 1], right[reach + 1 :]) for left, right in zip(ranks, reversed(ranks), strict=True)]
     lower = functools.reduce(np.maximum, (np.minimum(*pair) for pair in pairs))
     upper = functools.reduce(np.minimum, (np.maximum(*pair) for pair in pairs))
-    medians = np.minimum(np.maximum(middle, lower), upper, order="C")
+    medians: Floats = np.minimum(np.maximum(middle, lower), upper, order="C")
     at_an_end = np.flatnonzero(np.isnan(medians) & ~np.isnan(middle))
     windows = padded.take(at_an_end[:, None] + width * np.arange(2 * reach + 1))
     medians.put(at_an_end, median(windows, axis=1))
-    return unpacked(medians, values)
+    return medians
 
 
 def _sorted(arrays: list[Floats]) -> list[Floats]:

@@ -34,9 +34,9 @@ class HostModel:
 
     @classmethod
     def fit(cls, deviations: Floats, first_guess: Floats) -> Self:
-        rest = deviations - first_guess
-        scale = np.hypot(1.25 * gaps.mean(np.abs(rest)), LEAST_SCALE)
-        runs = gaps.as_zeros(first_guess + np.minimum(np.maximum(rest, -SPIKE * scale), SPIKE * scale)) / scale
+        runs = deviations - first_guess
+        scale = np.hypot(1.25 * gaps.mean(np.abs(runs)), LEAST_SCALE)
+        runs = gaps.as_zeros(first_guess + np.minimum(np.maximum(runs, -SPIKE * scale), SPIKE * scale)) / scale
         length, width = runs.shape
         ridge = OWN_NOISE * length
         precise = runs.astype(np.float64)  # An inverse, and differences from 1, lose too many digits otherwise.

@@ -44,28 +44,16 @@ class Trunk:
     @classmethod
     def fit(cls, history: Floats, groups: Sequence[Indices], may_have_stepped: Flags) -> Self:
         """`groups` are series that share a host. Where `may_have_stepped`, the newest run alone can set a level."""
-        # Costs are near zero, where single precision keeps far more digits than a measurement has, in half the time.
-        history, rival = _at_newest_level(history.astype(np.float32), may_have_stepped)
-        groups = [group for group in groups if len(group) >= hosts.FEWEST_SERIES]
-        places = [group if len(group) < history.shape[1] else slice(None) for group in groups]  # A slice is no copy.
-        deviations = history - gaps.running_median(history, REACH)
-        effects = np.zeros_like(history)
-        for place in places:
-            effects[:, place] = hosts.common_shift(deviations[:, place])
-        models: list[HostModel] = []
-        for _ in range(2):  # Levels are clearer without the hosts, and hosts without the levels.
-            deviations = history - gaps.running_median(history - effects, REACH)
-            models.clear()
-            for place in places:
-                own = np.ascontiguousarray(deviations[:, place])
-                models.append(HostModel.fit(own, np.ascontiguousarray(effects[:, place])))
-                effects[:, place] = models[-1].effects(own, fitted=True)
-
-        calm = history - effects
+        history, rival = _at_newest_level(history, may_have_stepped)
+        effects, models = _fit_hosts(history, [group for group in groups if len(group) >= hosts.FEWEST_SERIES])
+        host_range = HOST_MARGIN * effects.min(axis=0, initial=0), HOST_MARGIN * effects.max(axis=0, initial=0)
+        # In place from here on: with many series, these matrices are most of the service's memory.
+        calm = np.subtract(history, effects, out=effects)
         levels = gaps.running_median(calm, REACH)
-        latest = gaps.packed(calm)[-2 * REACH - 1 :]
+        latest = gaps.packed(calm)[-2 * REACH - 1 :].copy()
         level = gaps.median(latest)
-        residuals = calm - levels
+        residuals = np.subtract(calm, levels, out=calm)
+        deviations = np.subtract(history, levels, out=levels)
         noise, noise_of_others = _noise(residuals)
         scores = residuals / noise_of_others
         roughness = _roughness(scores)
@@ -75,11 +63,11 @@ class Trunk:
             rival=gaps.as_zeros(rival - level),
             newest=latest[-1] - level,
             noise=noise,
-            deviations=history - levels,
+            deviations=deviations,
             residuals=residuals,
             scores=scores / _widening(roughness, roughness_range)[:, None],
-            host_models=list(zip(groups, models, strict=True)),
-            host_range=(HOST_MARGIN * effects.min(axis=0, initial=0), HOST_MARGIN * effects.max(axis=0, initial=0)),
+            host_models=models,
+            host_range=host_range,
             roughness_range=roughness_range,
         )
 
@@ -126,6 +114,24 @@ def has_precedents(rise: Floats, residuals: Floats) -> Flags:
     return precedented
 
 
+def _fit_hosts(history: Floats, groups: Sequence[Indices]) -> tuple[Floats, list[tuple[Indices, HostModel]]]:
+    """What its host did to each value, and the model of each group."""
+    places = [group if len(group) < history.shape[1] else slice(None) for group in groups]  # A slice is no copy.
+    deviations = history - gaps.running_median(history, REACH)
+    effects = np.zeros_like(history)
+    for place in places:
+        effects[:, place] = hosts.common_shift(deviations[:, place])
+    models: list[HostModel] = []
+    for _ in range(2):  # Levels are clearer without the hosts, and hosts without the levels.
+        deviations = history - gaps.running_median(history - effects, REACH)
+        models.clear()
+        for place in places:
+            own = np.ascontiguousarray(deviations[:, place])
+            models.append(HostModel.fit(own, np.ascontiguousarray(effects[:, place])))
+            effects[:, place] = models[-1].effects(own, fitted=True)
+    return effects, list(zip(groups, models, strict=True))
+
+
 def _at_newest_level(history: Floats, may_have_stepped: Flags) -> tuple[Floats, Floats]:
     """History without the steps that are too recent for a running median, and the newest runs that may be one."""
     values = gaps.packed(history)
@@ -167,7 +173,7 @@ def _noise(residuals: Floats) -> tuple[Floats, Floats]:
     sizes = np.abs(residuals)
     sizes = np.minimum(_trimmed(sizes), SPIKE * (gaps.quantile(sizes, 0.75) + LEAST_NOISE / 2))
     weights = 0.5 ** (np.arange(len(sizes), 0, -1, dtype=sizes.dtype)[:, None] / HALF_LIFE) * ~np.isnan(sizes)
-    squares = weights * gaps.as_zeros(sizes) ** 2
+    squares = np.multiply(weights, gaps.as_zeros(sizes) ** 2, out=sizes)
     total, weight = squares.sum(axis=0), weights.sum(axis=0)
     variance = total / weight
     borrowed = np.clip(
@@ -180,7 +186,7 @@ def _noise(residuals: Floats) -> tuple[Floats, Floats]:
         noise: Floats = np.sqrt(widened + LEAST_NOISE**2)
         return noise
 
-    return pooled(total, weight), pooled(np.maximum(total - squares, 0), weight - weights)
+    return pooled(total, weight), pooled(np.maximum(total - squares, 0, out=squares), weight - weights)
 
 
 def _roughness(scores: Floats) -> Floats:

@@ -45,7 +45,8 @@ def learn_shared_noise(points: Points, deviations: Floats, run_weight: Floats) -
     free = np.maximum(1 - (slow**2).sum(axis=1), 1e-3)  # What the waves leave of each run's own say in its fit.
     target = fast / free * points.measured
 
-    inverses = [np.linalg.inv(fast @ fast.T / rows + ridge * np.eye(count)) for ridge in RIDGES]
+    correlation = fast @ fast.T / rows
+    inverses = [np.linalg.inv(correlation + ridge * np.eye(count)) for ridge in RIDGES]
     best, least_error = np.zeros_like(whole), np.full(count, np.inf)
     for inverse in inverses:
         # One inverse gives every series' regression on the rest. Leverage then takes the predicted run out of that
