@@ -128,3 +128,11 @@ def test_an_acceptance_carries_to_the_change_that_it_causes(project, title, land
     [event] = regressions(project)
     assert event["state"] == state
     assert event["note"] == ("Accepted on pull request 1: Safer" if state == "expected" else None)
+
+
+def test_a_suite_too_wide_to_analyse_at_once_has_its_steps_in_the_right_series(sqlite_server):
+    project = sqlite_server.project()
+    levels = {f"s{number}": 1.0 for number in range(2600)}
+    slower = levels | {"s3": 2.0, "s2599": 2.0}
+    project.upload(*steady_trunk(levels, 7), *steady_trunk(slower, 6, start=7))
+    assert steps(project) == [("s2599", sha(7)), ("s3", sha(7))]

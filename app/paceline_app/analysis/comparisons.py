@@ -1,6 +1,8 @@
 """Comparisons of pull requests and of any two commits: gathers the evidence and has the core judge it."""
 
+import contextlib
 import functools
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,6 +27,9 @@ from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import runs as runs_table
 from paceline_app.store.streams import Stream
 from paceline_app.store.trunk import Measured
+
+_LARGE_SERIES = 1000
+_large_turn = threading.Lock()  # Judging takes about 6 kB for each series, so large comparisons go one at a time.
 
 _RUNS_AT = runs.counted_where(runs_table.c.sha == bindparam("sha"))
 _RUNS_OF_PULL_HEAD = runs.counted_where(runs_table.c.pull_head == bindparam("sha"))
@@ -267,7 +272,9 @@ def _judged(
         outstanding, count = awaited_shards(part.head_runs)
         if outstanding:
             awaiting.append(f"{outstanding} of {count} shards of {part.stream.testbed}/{part.stream.suite}")
-    judgement = judge([part.evidence for part in parts], project.settings.policy)
+    is_large = any(len(part.catalog) > _LARGE_SERIES for part in parts)
+    with _large_turn if is_large else contextlib.nullcontext():
+        judgement = judge([part.evidence for part in parts], project.settings.policy)
     baselines = [
         Baseline(testbed=part.stream.testbed, suite=part.stream.suite, commit=part.base.sha, exact=part.base.exact)
         for part in parts

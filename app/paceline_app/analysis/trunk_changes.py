@@ -5,7 +5,6 @@ was analysed, and a new run costs one or two windows however long the history is
 """
 
 import bisect
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from paceline.stats import gaps
 from paceline.stats.steps import Change, find_changes
 from paceline_app.store import catalog, results, runs, trunk
 from paceline_app.store.changes import StoredChange
@@ -23,6 +23,7 @@ from paceline_app.store.trunk import Measured
 
 _CORE = 200  # The commits that a window decides about.
 _MARGIN = 50  # Context on either side of them.
+_SERIES_AT_ONCE = 2500  # Bounds a window's memory. The search itself takes far fewer together.
 _NEARBY = 5  # Two changes of a series this many commits apart, in one direction, are one change placed differently.
 _FACT_RUNS = 3  # A fact has changed when it differs from these runs before to these after, and not among either.
 _RECOVERED_SHARE = 0.25  # A level has returned once no more than this share of the step is left.
@@ -72,33 +73,37 @@ class TrunkHistory:
     def _in_window(self, core: int) -> Iterator[StoredChange]:
         end = min(core + _CORE + _MARGIN, len(self._measured))
         start = max(0, end - _CORE - 2 * _MARGIN)
-        values, definitions = self._by_commit(self._measured[start:end])
-        values[:, self._ignored] = np.nan
         exact = np.array([series.exact for series in self._series.series], dtype=bool)
-        for change in sorted(find_changes(values, exact=exact, floor=self._floors), key=lambda change: change.at):
-            if core <= start + change.at < core + _CORE:
-                before, after = definitions[[change.previous, change.at], change.column].tolist()
-                yield self._stored(change, start, edited=bool(before and after and before != after))
+        for columns in np.array_split(np.arange(len(exact)), len(exact) // _SERIES_AT_ONCE + 1):
+            values, definitions = self._by_commit(self._measured[start:end], columns.tolist())
+            values[:, self._ignored[columns]] = np.nan
+            found = find_changes(values, exact=exact[columns], floor=self._floors[columns])
+            for change in sorted(found, key=lambda change: change.at):
+                if core <= start + change.at < core + _CORE:
+                    before, after = definitions[[change.previous, change.at], change.column].tolist()
+                    edited = bool(before and after and before != after)
+                    yield self._stored(change, int(columns[change.column]), start, edited)
 
-    def _by_commit(self, window: Sequence[Measured]) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
+    def _by_commit(
+        self, window: Sequence[Measured], columns: list[int]
+    ) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
         """Values and definitions with one row for each commit, its repeats pooled."""
         rounds = [runs.rounds(each.runs) for each in window]
-        matrix = results.matrix(self._connection, self._series, [each[0] for each in rounds])
+        matrix = results.matrix(self._connection, self._series, [each[0] for each in rounds], columns)
         for row, of_commit in enumerate(rounds):
             if len(of_commit) > 1:
-                repeats = results.matrix(self._connection, self._series, of_commit)
-                with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # Series that never ran.
-                    matrix.values[row] = np.nanmedian(repeats.values, axis=0)
+                repeats = results.matrix(self._connection, self._series, of_commit, columns)
+                matrix.values[row] = gaps.median(repeats.values)
                 matrix.definitions[row] = repeats.definitions.max(axis=0)
         return matrix.values, matrix.definitions
 
-    def _stored(self, change: Change, start: int, edited: bool) -> StoredChange:
+    def _stored(self, change: Change, slot: int, start: int, edited: bool) -> StoredChange:
         previous, at = start + change.previous, start + change.at
-        series = self._series.series[change.column]
+        series = self._series.series[slot]
         worse = (change.after > change.before) == (series.better == "lower")
         muted = self._policy.mutes(self._stream.testbed, self._stream.suite, series.identity)
         return StoredChange(
-            slot=change.column,
+            slot=slot,
             sha=self._measured[at].commit.sha,
             kind=change.kind,
             previous_sha=self._measured[previous].commit.sha,

@@ -24,6 +24,7 @@ from paceline_app.service import Service
 from paceline_app.settings import load_settings
 from paceline_app.store.migrate import open_database
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # More than an ordinary request makes, and it frees them itself.
 _GRACE_SECONDS = 20
 _KEEP_ALIVE_SECONDS = 75  # Longer than proxies keep an idle connection, so that they never reuse one as it closes.
 
@@ -40,6 +41,7 @@ def command(host: str, port: int, root_path: str | None, db: str | None) -> None
     settings = load_settings(db=db, root_path=root_path)
     logs.configure(settings)
     memory.share_one_heap()
+    memory.keep_room_for_arrays()
     # The matrices are small and requests already run side by side: BLAS's own threads only spin and wait.
     threadpool_limits(1)
     service = Service(settings, open_database(settings.db))
@@ -52,6 +54,7 @@ def command(host: str, port: int, root_path: str | None, db: str | None) -> None
         with retention.scheduled(service):
             server = _Server(create_app(service), service)
             gc.freeze()  # Modules and routes last for ever, so no collection needs to walk them.
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             server.run([listener])
     except KeyboardInterrupt:
         _log.info("Stopped")
