@@ -1,10 +1,11 @@
 PYTHON ?= python3
 TORCH ?= torch==2.13.0
+LNT ?= $(CURDIR)/.benchmarks/lnt
 BIN := .venv/bin
 # Tests look for ninja in the first, and for a Valgrind that tests/install-programs.sh fetched in the second.
 export PATH := $(PATH):$(CURDIR)/$(BIN):$(CURDIR)/.venv/valgrind/bin
 
-.PHONY: setup demo test test-slow soak lint format
+.PHONY: setup demo test test-slow soak bench lint format
 
 setup: .venv/.installed
 
@@ -27,6 +28,14 @@ test-slow: setup
 soak: setup
 	tests/install-programs.sh
 	$(BIN)/python -m pytest -m soak --durations 0 tests/faults
+
+bench: setup $(LNT)/bin/gunicorn
+	$(BIN)/python -m benchmarks.peers --lnt $(LNT) $(BENCH_OPTIONS)
+
+# LNT needs old releases of libraries that Paceline uses too, so it has an environment of its own.
+$(LNT)/bin/gunicorn:
+	$(PYTHON) -m venv $(LNT)
+	$(LNT)/bin/pip install --quiet --disable-pip-version-check llvm-lnt==0.4.21 gunicorn
 
 lint: setup
 	$(BIN)/ruff check .
