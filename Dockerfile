@@ -13,8 +13,8 @@ RUN pip wheel --no-deps --wheel-dir /wheel /source
 FROM base AS worker
 RUN apt-get update && apt-get install --yes --no-install-recommends git && rm -rf /var/lib/apt/lists/*
 ARG TORCH_VERSION=2.13.0
-# Empty for pip's default index, whose torch brings the CUDA libraries.
-ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+# pip's default index has the torch that brings the CUDA libraries. PyTorch's CPU index gives a far smaller image.
+ARG TORCH_INDEX=""
 RUN pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} "torch==$TORCH_VERSION"
 COPY --from=wheel /wheel /wheel
 RUN pip install /wheel/*.whl

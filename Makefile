@@ -5,7 +5,7 @@ BIN := .venv/bin
 # Tests look for ninja in the first, and for a Valgrind that tests/install-programs.sh fetched in the second.
 export PATH := $(PATH):$(CURDIR)/$(BIN):$(CURDIR)/.venv/valgrind/bin
 
-.PHONY: setup demo test test-slow soak bench lint format
+.PHONY: setup demo test test-slow soak bench lint reference format
 
 setup: .venv/.installed
 
@@ -42,6 +42,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/python -m mypy
 	$(BIN)/lint-imports
+
+reference: setup
+	$(BIN)/python -m tests.promises.references
 
 format: setup
 	$(BIN)/ruff check --fix-only .

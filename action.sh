@@ -43,6 +43,7 @@ flags=()
 [ -z "$INPUT_SHARD" ] || flags+=(--shard "$INPUT_SHARD")
 
 if [ "$UNTRUSTED" = true ]; then
+  [ "$INPUT_GATE" != true ] || echo "::warning::This job has no credentials, so it cannot gate; the comment has the verdict."
   name="paceline-$RANDOM$RANDOM$RANDOM" # The jobs of a matrix may not share an artifact.
   paceline upload --no-upload "${flags[@]}" -- "${files[@]}" >"$RUNNER_TEMP/$name.jsonl"
   printf 'artifact=%s\nsaved=%s\n' "$name" "$RUNNER_TEMP/$name.jsonl" >>"$GITHUB_OUTPUT"

@@ -13,8 +13,8 @@ x-worker-environment: &worker-environment
   SUITES: ${PACELINE_SUITES:-benchmarks}
   TORCH_VERSION: ${TORCH_VERSION:-2.13.0}
 
+# No `init`: it would keep the token in an environment that measured code can read.
 x-worker: &worker
-  init: true
   restart: on-failure:5
   command:
     - sh
@@ -92,6 +92,7 @@ services:
       target: worker
       args:
         TORCH_VERSION: ${TORCH_VERSION:-2.13.0}
+        TORCH_INDEX: ${TORCH_CPU_INDEX:-}
     environment:
       <<: *worker-environment
       PACELINE_TESTBED: cpu
@@ -104,7 +105,6 @@ services:
       target: worker
       args:
         TORCH_VERSION: ${TORCH_VERSION:-2.13.0}
-        TORCH_INDEX: ""
     environment:
       <<: *worker-environment
       PACELINE_TESTBED: gpu

@@ -13,6 +13,7 @@ from paceline_app.refusals import ConflictError
 from paceline_app.store import catalog, commits, pulls, results, runs, streams
 from paceline_app.store.database import Database
 from paceline_app.store.projects import Project
+from paceline_app.store.schema import runs as runs_table
 
 
 class Stored(NamedTuple):
@@ -65,6 +66,8 @@ def _insert(connection: Connection, project: Project, run: Run, values: dict[str
         "received": received,
     }
     if run.pull:
+        if (head := _head_of(connection, project, run)) != values["pull_head"]:
+            values["pull_head"] = values["context"]["pull"]["head"] = head
         values["context"]["pull"]["base_ancestors"] = _unknown_ancestry(connection, project, run)
     run_id = runs.add(connection, values)
     results.store(connection, run_id, slots, run.results)
@@ -100,6 +103,16 @@ def columns_of(run: Run) -> dict[str, Any]:
         "host": host_of(run.testbed.facts),
         "context": run.model_dump(mode="json", exclude={"results": True, "commit": {"ancestors"}}, exclude_none=True),
     }
+
+
+def _head_of(connection: Connection, project: Project, run: Run) -> str:
+    """A merge commit that is measured again, away from CI, still belongs to the push that CI made it for."""
+    assert run.pull
+    if run.pull.head:
+        return run.pull.head
+    same = (runs_table.c.sha == run.commit.sha) & (runs_table.c.pull_number == run.pull.number)
+    earlier = runs.newest(connection, project.id, same, limit=1)
+    return (earlier and earlier[0].pull_head) or run.commit.sha
 
 
 def _unknown_ancestry(connection: Connection, project: Project, run: Run) -> list[str]:

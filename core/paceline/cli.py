@@ -1,8 +1,10 @@
 """The `paceline` command. Each subcommand is imported only when it is run, which keeps start-up quick."""
 
 import importlib
+import os
 import sys
 import traceback
+from typing import Any
 
 import click
 
@@ -51,6 +53,13 @@ class _LazyGroup(click.Group):
                 f"`paceline {cmd_name}` needs {error.name}: install Paceline with its `server` extra"
             ) from error
         return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # Click would exit with 1, and `gate | head` would read as a regression.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it once more on exit.
+            ctx.exit(2)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -152,3 +152,11 @@ def test_an_abbreviated_base_finds_its_commit(project):
 def test_a_pull_request_without_runs_says_so(project):
     response = project.request("GET", "/pulls/1")
     assert (response.status_code, response.json()["type"]) == (404, "urn:paceline:problem:no-runs")
+
+
+def test_a_merge_commit_measured_again_by_hand_stays_with_its_push(project):
+    project.upload(
+        pull_run(1, BASE, SLOWER, pull={"head": sha("pushed")}), pull_run(1, BASE, {"mul": 2.0}, partial=True)
+    )
+    comparison = project.get("/pulls/1")
+    assert (comparison["head"], comparison["status"]) == (sha("pushed"), "regression")

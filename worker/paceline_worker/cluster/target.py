@@ -66,7 +66,7 @@ def ray_options(callback: Callback) -> Callback:
         if any(word.partition("=")[0] == "--token" for word in sys.argv):
             raise PacelineError("Ray shows this command line to the cluster: set PACELINE_TOKEN in place of --token")
         if not importlib.util.find_spec("ray"):
-            raise PacelineError("--ray needs Ray: install Paceline with its `ray` extra (pip install 'paceline[ray]')")
+            raise PacelineError("--ray needs Ray: install Paceline with its `ray` extra")
         _check_reachable(address := address.strip())
         return callback(*args, cluster=Target(address, ray_gpu, ray_label, _tokens(kwargs["upload"])), **kwargs)
 

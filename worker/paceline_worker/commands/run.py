@@ -3,7 +3,7 @@
 import click
 
 from paceline.errors import PacelineError
-from paceline.wire import Result, ResultFile, Shard
+from paceline.wire import ResultFile, Shard
 from paceline_worker.cluster.runs import spread_suite
 from paceline_worker.cluster.target import Target, ray_options
 from paceline_worker.git import Repository
@@ -16,7 +16,7 @@ from paceline_worker.measuring.runner import SuiteRunner
 from paceline_worker.measuring.sampling import Effort
 from paceline_worker.measuring.suite import Suite, find_suites
 from paceline_worker.pivot import print_pivot
-from paceline_worker.sending.deliver import check_deliverable, deliver
+from paceline_worker.sending.deliver import checked_origin, deliver, delivering_if_stopped
 from paceline_worker.sending.describe import describe
 from paceline_worker.sending.options import UploadOptions, parse_shard, upload_options
 from paceline_worker.terminal import note, print_results, printable
@@ -84,32 +84,34 @@ def command(
     if upload.suite and len(suites) > 1:
         raise PacelineError("--suite names one suite, and several were given: name their folder, or run each apart")
     out_files = plan_out_files(out, [suite.name for suite in suites]) if out else {}
-    check_deliverable(upload)
-    # Asked now, since the checkout may move on while we measure.
-    origin = describe(ResultFile(results=[Result(name="any", error="not measured yet")]), upload)
+    origin = checked_origin(upload)  # Asked now, since the checkout may move on while we measure.
     effort = Effort(processes, min_samples, budget, instruments)
     launch = Launch(timeout=hang_timeout, on_output=options.write_to_stderr if show_output else None)
     options.interrupt_on_termination()
 
-    files, skipped = [], False
-    for suite in suites:
-        if cluster:
-            measured, skips = spread_suite(cluster, suite, effort, launch, [p for p in patterns if p], upload.settings)
-        else:
-            with ProgressDisplay(suite.name, processes) as progress:
-                runner = SuiteRunner(suite, effort, launch, progress, [p for p in patterns if p], shard)
-                measured, skips = runner.run(), bool(runner.skips)
-        skipped |= skips
-        if measured is None:
-            continue
-        place = {"commit": origin.commit, "suite_path": _path_in_repository(suite)}
-        files.append(file := describe(measured.model_copy(update=place), upload))
-        if out:
-            write_out_file(out_files[suite.name], file)
-            note(f"Wrote {out_files[suite.name]}")
-        if len(suites) > 1:
-            click.echo(f"\nSuite {printable(suite.name)}")
-        (print_pivot if pivot else print_results)(file)
+    files: list[ResultFile] = []
+    skipped = False
+    with delivering_if_stopped(files, upload):
+        for suite in suites:
+            if cluster:
+                measured, skips = spread_suite(
+                    cluster, suite, effort, launch, [p for p in patterns if p], upload.settings
+                )
+            else:
+                with ProgressDisplay(suite.name, processes) as progress:
+                    runner = SuiteRunner(suite, effort, launch, progress, [p for p in patterns if p], shard)
+                    measured, skips = runner.run(), bool(runner.skips)
+            skipped |= skips
+            if measured is None:
+                continue
+            place = {"commit": origin.commit, "suite_path": _path_in_repository(suite)}
+            files.append(file := describe(measured.model_copy(update=place), upload))
+            if out:
+                write_out_file(out_files[suite.name], file)
+                note(f"Wrote {out_files[suite.name]}")
+            if len(suites) > 1:
+                click.echo(f"\nSuite {printable(suite.name)}")
+            (print_pivot if pivot else print_results)(file)
     if not files and skipped:
         note("Nothing was measured: this host can run none of the benchmarks that were asked for")
         return

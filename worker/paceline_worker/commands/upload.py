@@ -5,6 +5,7 @@ import click
 from paceline.errors import PacelineError
 from paceline.formats import ReadOptions
 from paceline.wire import ResultFile, Shard
+from paceline_worker.ci import current_job
 from paceline_worker.files import reading_options
 from paceline_worker.sending.deliver import as_runs, deliver
 from paceline_worker.sending.describe import describe, read_with_host
@@ -30,6 +31,8 @@ def command(
         raise PacelineError(f"there is no service to upload to: give {how_to_set('url')}")
     if upload.gate and not files:
         raise click.UsageError("--gate needs a FILE. To wait for runs that were uploaded before, use `paceline gate`.")
+    if (job := current_job()) and job.forwards_fork:
+        raise PacelineError("a fork's files could name any commit or branch: send them with `paceline forward`")
     described = [describe(_as_shard(read_with_host(path, reading), shard), upload) for path in files]
     if upload.no_upload:
         for run in as_runs(described, upload):

@@ -13,11 +13,12 @@ from pydantic import ValidationError
 from paceline.errors import PacelineError, field_path
 from paceline.leases import Offer
 from paceline_worker.client import Client
-from paceline_worker.leasing import confinement, host_lock
+from paceline_worker.leasing import confinement
 from paceline_worker.leasing.job import Method
 from paceline_worker.leasing.source import Source
 from paceline_worker.leasing.worker import Configuration, Worker, git_environment
 from paceline_worker.measuring import options
+from paceline_worker.measuring.gpus import LOCK_FOLDER
 from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.suite import bundled_suites
 from paceline_worker.pairing.cache import Cache
@@ -53,7 +54,7 @@ _SHARE_OF_MEMORY = 0.75
 @click.option(
     "--lock-dir",
     type=click.Path(file_okay=False, path_type=Path),
-    default=host_lock.DEFAULT_FOLDER,
+    default=LOCK_FOLDER,
     envvar="PACELINE_LOCKS",
     show_default=True,
     help="A folder that all the workers of this host share.",

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from paceline.errors import PacelineError
 
-DEFAULT_FOLDER = Path("/tmp")  # Not TMPDIR, which schedulers give each job apart.
-
 
 def visible_gpus() -> list[str]:
     names = (name.strip() for name in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","))

@@ -16,6 +16,7 @@ from paceline_worker.pairing import trees
 RunGit = Callable[[Sequence[str]], int]  # Runs a command that may take long, and gives its exit status.
 
 _REMOTE = re.compile(r"\w[\w+.-]*://|[\w.@-]+:")
+_SHORTEST_TOKEN = 16  # A token may stand where the user does; `git@` is none.
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/]*@")
 
 
@@ -48,7 +49,8 @@ class Source:
 
     @property
     def secrets(self) -> list[str]:
-        return [found.removesuffix("@").rpartition(":")[2] for found in _USER_AND_PASSWORD.findall(self.remote or "")]
+        parts = (found.removesuffix("@").rpartition(":") for found in _USER_AND_PASSWORD.findall(self.remote or ""))
+        return [last for _, colon, last in parts if colon or len(last) >= _SHORTEST_TOKEN]
 
     @property
     def _git(self) -> Repository:

@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import os
 import re
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -13,6 +12,8 @@ from pydantic import JsonValue
 from paceline.errors import PacelineError
 from paceline.wire import Identity
 from paceline_worker.facts import POWER_CAP, GpuState, gpu_state
+
+LOCK_FOLDER = Path("/tmp")  # Not TMPDIR, which schedulers give each job apart.
 
 
 class GpuGuard:
@@ -65,7 +66,7 @@ class GpuGuard:
 
     @contextlib.contextmanager
     def _locked(self, uuid: str) -> Iterator[None]:
-        folder = Path(os.environ.get("PACELINE_LOCKS") or tempfile.gettempdir())
+        folder = Path(os.environ.get("PACELINE_LOCKS") or LOCK_FOLDER)
         path = folder / f"paceline-{re.sub(r'[^0-9A-Za-z-]', '', uuid)}.lock"
         try:
             # In a shared folder, Linux refuses O_CREAT on another user's file.

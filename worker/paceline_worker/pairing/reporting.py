@@ -95,6 +95,8 @@ class Destination:
     def label(self, file: ResultFile) -> ResultFile:
         place = {name: getattr(self.origin, name) for name in ("branch", "pull", "ci_url", "key") if file.commit}
         testbed = Testbed(name=self.testbed, facts=file.testbed.facts if file.testbed else {})
+        # Pinned and paired samples are not like trunk's own, so outside a pull request they feed no history.
+        place |= {} if self.origin.pull else {"purpose": "confirm"}
         return file.model_copy(update=place | {"suite": self.upload.suite or file.suite, "testbed": testbed})
 
     def deliver(self, files: Sequence[ResultFile]) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paceline.errors import PacelineError
+from paceline_worker.terminal import note
 
 _SUBMODULE = b"160000"
 # Each of these would write in the repository, or leave files out.
@@ -36,6 +37,8 @@ def export_commit(repository: Path, sha: str, target: Path) -> None:
             fields, _, name = os.fsdecode(entry).partition("\t")
             if (repository / name / ".git").exists():
                 export_commit(repository / name, fields.split()[1], target / name)
+            else:
+                note(f"The submodule {name} is left empty: only a clone that has it checked out can supply it.")
 
 
 def has_changes(tree: Path) -> bool:

@@ -1,6 +1,8 @@
 """Posts runs, by way of the spool when the service is away, and gates."""
 
-from collections.abc import Sequence
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -18,10 +20,23 @@ from paceline_worker.terminal import counted, note, print_comparison, short_sha
 _REFUSALS_OF_THE_RUN = (400, 409, 413, 422)  # The other refusals are of the token or the address.
 
 
-def check_deliverable(upload: UploadOptions) -> None:
-    """Raise now what `deliver` would raise of results measured here, so that no measuring is wasted."""
+def checked_origin(upload: UploadOptions) -> ResultFile:
+    """Where results measured here belong. Raises now what `deliver` would, so that no measuring is wasted."""
+    origin = describe(ResultFile(results=[Result(name="any", error="not measured yet")]), upload)
     if upload.service:
-        as_runs([describe(ResultFile(results=[Result(name="any", error="not measured yet")]), upload)], upload)
+        as_runs([origin], upload)
+    return origin
+
+
+@contextlib.contextmanager
+def delivering_if_stopped(finished: Sequence[ResultFile], upload: UploadOptions) -> Iterator[None]:
+    """An error or an interruption in one suite must not cost those that have been added to `finished`."""
+    try:
+        yield
+    except BaseException:
+        if finished:
+            deliver(finished, dataclasses.replace(upload, gate=False))
+        raise
 
 
 def deliver(files: Sequence[ResultFile], upload: UploadOptions, *, keep_refused: bool = True) -> int:

@@ -46,5 +46,7 @@ def _ab(connection: Connection, measured: Measured, rows: Sequence[Row], number:
     selection = [word for name in names for word in ("-k", name)] if len(names) <= _MOST_NAMES else []
     # With a service set, these file the result under the pull request, which settles the comment.
     place = ["--pull", str(number), "--testbed", testbed, "--suite", suite]
-    lines = (shlex.join(words) for words in ([*start, *selection, *place], [*start, *place]))
+    # CI's merge commit is on no branch, so a clone does not have it.
+    fetch = "" if run.sha == run.pull_head else f"git fetch origin {run.sha} && "
+    lines = (fetch + shlex.join(words) for words in ([*start, *selection, *place], [*start, *place]))
     return next((line for line in lines if len(line) <= _LONGEST_LINE and line.isprintable()), None)
