@@ -38,6 +38,8 @@ def _store(
     connection: Connection, project: Project, run: Run, digest: bytes, trusted: bool, max_series: int | None
 ) -> Stored:
     key = run.key or digest.hex()
+    if run.key and not trusted:
+        key = f"untrusted/{key}"  # CI's keys can be guessed, and trunk's must not be taken in advance.
     if earlier := runs.with_key(connection, project.id, key):
         if earlier[1] != digest:
             message = f"run {earlier[0]} has the key {key!r} and other contents; give each run its own key"
@@ -56,6 +58,8 @@ def _digest(run: Run) -> bytes:
 def _insert(connection: Connection, project: Project, run: Run, values: dict[str, Any], max_series: int | None) -> int:
     received = datetime.now(UTC)
     started = run.started or received
+    if not values["trusted"]:
+        started = min(started, received)  # A run from the future would stay the newest head for good.
     place = project.id, run.testbed.name, run.suite
     stream = streams.find(connection, *place) or streams.create(connection, *place)
     slots = catalog.assign_slots(connection, stream, run.results, from_pull=run.pull is not None, max_series=max_series)

@@ -21,6 +21,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from paceline.directions import direction_in
 from paceline.units import Better, Unit, is_exact, parse_unit
 
 MAX_RESULTS = 200_000
@@ -180,7 +181,13 @@ class Result(Sampled):
 
     @property
     def direction(self) -> Better:
-        return self.better or parse_unit(self.unit).better or "lower"
+        return (
+            self.better
+            or parse_unit(self.unit).better
+            or direction_in(self.unit)
+            or direction_in(self.metric)
+            or "lower"
+        )
 
     @property
     def counts_exactly(self) -> bool:

@@ -160,3 +160,18 @@ def test_a_merge_commit_measured_again_by_hand_stays_with_its_push(project):
     )
     comparison = project.get("/pulls/1")
     assert (comparison["head"], comparison["status"]) == (sha("pushed"), "regression")
+
+
+def test_a_pull_only_token_cannot_overrule_the_projects_own_ci(project):
+    project.upload(pull_run(1, BASE, SLOWER))
+    outsider = project.holding("upload-pulls")
+    assert outsider.request("POST", "/runs", json=pull_run(1, BASE, LEVELS, purpose="confirm")).status_code == 403
+    outsider.upload(pull_run(1, BASE - 1, LEVELS, key="next"), pull_run(2, BASE, SLOWER, commit={"sha": "main"}))
+    assert project.get("/pulls/1")["status"] == "regression"
+    project.upload(trunk_run(BASE + 1, LEVELS, key="next"))
+    assert project.get("/compare", base=sha(BASE), head="main")["head"] == sha(BASE + 1)
+
+
+def test_a_head_is_found_whether_its_run_or_the_question_abbreviates_it(project):
+    project.upload(pull_run(1, BASE, SLOWER, commit={"sha": sha("head")[:7]}))
+    assert project.get("/pulls/1", head=sha("head"))["status"] == "regression"

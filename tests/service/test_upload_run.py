@@ -149,3 +149,9 @@ def test_runs_are_listed_in_pages_and_filtered(project):
     assert second["next"] is None
     assert [run["id"] for run in project.get("/runs", pull=9)["items"]] == ids[3:]
     assert project.get("/runs", testbed="other")["items"] == []
+
+
+@pytest.mark.parametrize(("metric", "unit", "better"), [("speed", "TFLOPS", "higher"), ("throughput", "s", "lower")])
+def test_a_name_tells_the_direction_where_the_unit_is_unknown(project, metric, unit, better):
+    project.upload(trunk_run(0, [{"name": "add", "metric": metric, "unit": unit, "samples": [1]}]))
+    assert project.get("/history", name="add")["series"][0]["better"] == better

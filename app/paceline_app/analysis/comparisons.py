@@ -100,7 +100,8 @@ def _of_push(
     if not head_runs:
         return _awaited(project, number, head, all_runs)
     parts, bases, notes = [], {}, []
-    for stream, stream_runs in _by_stream(connection, project, head_runs):
+    for stream, reported in _by_stream(connection, project, head_runs):
+        stream_runs = _most_trusted(reported)
         newest = _newest_regular(stream_runs)
         sha = newest.pull_base or ""
         if sha not in bases:
@@ -160,8 +161,14 @@ def _newest_regular(in_order: Sequence[StoredRun]) -> StoredRun:
 
 
 def _is_run_of(run: StoredRun, head: str) -> bool:
-    abbreviates = len(head) >= 7 and (run.pull_head or "").startswith(head)
-    return head in (run.pull_head, run.sha) or abbreviates
+    return _same_commit(head, run.pull_head or "") or _same_commit(head, run.sha)
+
+
+def _most_trusted(found: list[StoredRun]) -> list[StoredRun]:
+    """What a pull-only credential sent cannot outweigh the project's own CI. Workers' confirmations always count."""
+    if any(run.trusted and run.purpose == "regular" for run in found):
+        return [run for run in found if run.trusted or run.purpose != "regular"]
+    return found
 
 
 def _awaited(project: Project, number: int, head: str | None, earlier: Sequence[StoredRun]) -> Compared:

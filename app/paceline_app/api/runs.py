@@ -41,6 +41,8 @@ def accept_run(run: Run, access: Access, service: Service, request: Request, res
     trusted = "upload" in access.scopes
     if not trusted and run.pull is None:
         raise ForbiddenError.at("pull", "the token may upload only the runs of pull requests")
+    if not trusted and run.purpose != "regular":
+        raise ForbiddenError.at("purpose", "the token may upload only regular runs")
     if access.credential:
         access.credential.check(run)
     stored = store_run(service.database, access.project, run, trusted=trusted, max_series=service.settings.max_series)

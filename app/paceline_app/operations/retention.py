@@ -170,11 +170,21 @@ def _thin(connection: Connection, run_id: int, number: int, dry_run: bool) -> in
 
 
 def _reduce(result: Result) -> int:
+    if result.baseline and result.processes:
+        return sum(map(_keep_pairs, (result, result.baseline)))
     if (raw := result.samples) and len(raw) > 1:
         own = {"statistic": "median", "count": len(raw), "min": min(raw), "max": max(raw)}
         mean = min(max(statistics.fmean(raw), min(raw)), max(raw))  # Rounding must not take it out of their range.
         result.summary = (result.summary or Summary()).model_copy(update=own | {"mean": mean})
     return sum(_keep_value(side) for side in (result, result.baseline) if side)
+
+
+def _keep_pairs(side: Sampled) -> int:
+    """A paired verdict rests on each process's median, so those stay."""
+    count, medians = len(side.samples or ()), {n: statistics.median(own) for n, own in side.by_process().items()}
+    if medians:
+        side.samples, side.processes = list(medians.values()), list(medians)
+    return count - len(medians)
 
 
 def _keep_value(side: Sampled) -> int:

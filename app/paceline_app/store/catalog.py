@@ -151,7 +151,8 @@ def _check_room(
     if max_series is not None:
         size = select(func.max(series_table.c.slot) + 1).where(series_table.c.stream_id == streams_table.c.id)
         total = select(func.sum(size.scalar_subquery())).where(streams_table.c.project_id == stream.project_id)
-        check(connection.scalar(total) or 0, max_series, "in one project (PACELINE_MAX_SERIES)")
+        room = max_series - max_series // 10 if from_pull else max_series  # The last tenth is kept for trunk.
+        check(connection.scalar(total) or 0, room, "in one project (PACELINE_MAX_SERIES)")
 
 
 def _existing_slot(catalog: Catalog, result: Result, index: int) -> int | None:

@@ -25,9 +25,9 @@ _IN_RANGE = union(
 def resolve(connection: Connection, project_id: int, revision: str, field: str) -> str:
     """The commit that `revision` names: a SHA, else a branch's or tag's newest measured commit, else a short SHA."""
     found = _matching(connection, project_id, revision)
-    if revision in found:
+    if revision in found and _HEX.fullmatch(revision):
         return revision
-    if tip := _tip(connection, project_id, revision):
+    if tip := _tip(connection, project_id, revision):  # Before other labels: anyone may call a commit `main`.
         return tip
     if len(found) > 1:
         raise InvalidError.at(field, f"{revision} could be {' or '.join(sorted(found)[:3])}; give more of it")

@@ -101,7 +101,9 @@ def set_excluded(connection: Connection, run_id: int, excluded: bool) -> None:
 
 
 def set_base(connection: Connection, run_ids: Sequence[int], sha: str) -> None:
-    connection.execute(update(runs).where(runs.c.id.in_(run_ids)).values(pull_base=sha))
+    for run_id, context in contexts(connection, run_ids).items():
+        context["pull"] |= {"base": sha, "base_ancestors": []}
+        connection.execute(update(runs).where(runs.c.id == run_id).values(pull_base=sha, context=context))
 
 
 def rounds(of_one_commit: Sequence[StoredRun]) -> list[list[StoredRun]]:

@@ -39,7 +39,6 @@ class PullRecord(WireModel):
     number: _Count
     title: Text | None = None
     state: Literal["open", "merged", "closed"]
-    forge_head: Sha | None = None
     from_fork: bool = False
     updated: Time
 
@@ -103,7 +102,7 @@ class ChangeRecord(WireModel):
 
 class RunRecord(WireModel):
     record: Literal["run"] = "run"
-    key: Label
+    key: Name
     digest: str = Field(pattern=r"^([0-9a-f]{2}){1,64}$")
     trusted: bool
     excluded: bool

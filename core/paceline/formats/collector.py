@@ -14,8 +14,8 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from paceline.directions import direction_in
 from paceline.errors import PacelineError, field_path
-from paceline.formats.directions import direction_in
 from paceline.formats.fields import as_number
 from paceline.formats.options import ReadOptions
 from paceline.units import BYTES, SECONDS, Better, parse_unit

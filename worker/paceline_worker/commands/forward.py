@@ -66,6 +66,8 @@ def _confined(run: Run, where: str, job: CiJob, pull: PullRequest, github: GitHu
                 f"{where}: {short_sha(commit.sha)} is neither the pull request's head nor a merge of it"
             )
         commit = Commit(sha=commit.sha, parents=parents)
-    its_pull = run.pull.model_copy(update={"head": pull.head, "title": pull.title})
+    its_pull = run.pull.model_copy(
+        update={"head": pull.head, "title": pull.title, "from_fork": job.forwards_fork or run.pull.from_fork}
+    )
     known = {"commit": commit, "pull": its_pull, "branch": job.branch, "ci_url": job.url}
     return run.model_copy(update=known | {"key": None, "purpose": "regular"})

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field
 
+from paceline.directions import direction_in
 from paceline.errors import PacelineError
 from paceline.formats.collector import Collector
-from paceline.formats.directions import direction_in
 from paceline.formats.tables.grid import Row
 from paceline.formats.tables.headings import Heading
 from paceline.formats.tables.quantities import Numbers, parse_quantity
