@@ -48,6 +48,10 @@ def test_a_step_is_traced_past_a_broken_commit_and_stays_pinned(server):
     assert (change["commit"], change["first_measured"]) == (sha(31), sha(36))
     assert ScriptedWorker(project).lease() is None
 
+    restored = server.project().holding("admin")
+    restored.call("POST", "/restore", content=project.holding("admin").request("GET", "/export").content)
+    assert changes(restored)["add"]["bisection"] == change["bisection"]
+
 
 def test_two_series_that_stepped_in_one_night_each_get_their_culprit(sqlite_server):
     project = with_step(sqlite_server, names=("add", "mul"))

@@ -9,7 +9,7 @@ from typing import Self
 import stamina
 
 from paceline.errors import PacelineError
-from paceline.leases import LEASE_HEADER, MAX_LOG, Assignment, Failure
+from paceline.leases import LEASE_HEADER, MAX_LOG, MAX_PROBLEM, Assignment, Failure
 from paceline.wire import Run
 from paceline_worker.client import Client, RefusedError, UnavailableError
 from paceline_worker.measuring.error_text import publishable
@@ -72,7 +72,7 @@ class Lease:
         if isinstance(answer, Run):
             self._client.post_run(answer, f"{self._route}/run", self._headers)
         else:
-            failure = answer.model_dump() | {"problem": publishable(self.hidden(answer.problem))[: len(answer.problem)]}
+            failure = answer.model_dump() | {"problem": publishable(self.hidden(answer.problem))[:MAX_PROBLEM]}
             self._client.post(f"{self._route}/failure", failure, self._headers)
 
     def _beat(self, client: Client) -> None:

@@ -109,7 +109,7 @@ class Worker:
                     note(f"{title} failed: {printable(lease.hidden(failure.problem).partition(chr(10))[0])}")
                 else:
                     note(f"{title} is done")
-            except (LeaseLostError, UnavailableError) as error:
+            except PacelineError as error:
                 note(f"{title} was given up: {error}")
 
     def _attempt(self, assignment: Assignment, lease: Lease, locks: Sequence[int]) -> Failure | None:
