@@ -13,6 +13,7 @@ from sqlalchemy import Connection, bindparam
 
 from paceline.comparison import Baseline, Comparison
 from paceline.evidence import Evidence, RunMatrix
+from paceline.forges import queued_pull
 from paceline.verdicts import judge
 from paceline.wire import Result
 from paceline_app.analysis.sides import Base, BaseSide, awaited_shards, base_ancestors
@@ -89,7 +90,7 @@ def measured_streams(compared: Compared) -> list[needs.Measured]:
 def _is_current(pull: pulls.Pull, head: str, its_runs: Sequence[StoredRun]) -> bool:
     """The newest push. A run can arrive before the forge's news of it, and must not be judged unconfirmed meanwhile."""
     last = _newest_regular(its_runs)
-    is_fresh = datetime.now(UTC) - last.received < _FORGE_LAG and "gh-readonly-queue/" not in last.branch
+    is_fresh = datetime.now(UTC) - last.received < _FORGE_LAG and queued_pull(last.branch) is None
     return _same_commit(head, newest_head(pull, its_runs) or "") or (head == last.pull_head and is_fresh)
 
 

@@ -96,6 +96,13 @@ def list_changes(
     )
 
 
+def traced_to(connection: Connection, project: Project, sha: str) -> list[ChangeReport]:
+    """The changes whose culprit is this commit, the largest first."""
+    found = changes_table.c.bisection["outcome"].as_string() == "found"
+    own = events.changes_of(connection, project.id, found, changes_table.c.bisection["commit"].as_string() == sha)
+    return _reports(connection, project, sorted(own, key=_importance, reverse=True))
+
+
 def list_events(
     connection: Connection,
     project: Project,

@@ -10,6 +10,7 @@ from paceline_app import curation
 from paceline_app.analysis.comparisons import newest_head
 from paceline_app.bot.comment.markdown import counted
 from paceline_app.bot.visits import Visit
+from paceline_app.fleet import requests
 from paceline_app.store import comment_commands, pulls, runs
 from paceline_app.store.comment_commands import CommentCommand
 from paceline_app.store.schema import runs as runs_table
@@ -33,8 +34,31 @@ def _accept(visit: Visit, command: CommentCommand) -> str:
     return f"accepted {counted(curation.accept(database, project, number, command.argument, command.author), 'result')}"
 
 
+def _run(visit: Visit, command: CommentCommand) -> str:
+    database, number = visit.service.database, command.pull_number
+    jobs = requests.measure_pull(database, visit.project, number, command.argument or None, command.author)
+    return f"queued {counted(len(jobs), 'job')}"
+
+
+def _approve(visit: Visit, command: CommentCommand) -> str:
+    database, project, number = visit.service.database, visit.project, command.pull_number
+    named = command.argument.strip("`") or _shown_head(visit, command)
+    return f"approved {requests.approve(database, project, number, named, command.author)[:7]}"
+
+
+def _shown_head(visit: Visit, command: CommentCommand) -> str:
+    """The push that was known, and so could have been read, when the command was written."""
+    with visit.service.database.read() as connection:
+        known = runs_table.c.pull_number == command.pull_number, runs_table.c.received <= command.received
+        if head := newest_head(None, runs.counted(connection, visit.project.id, *known)):
+            return head
+    raise PacelineError("no push had results when this was written: write /paceline approve SHA")
+
+
 COMMANDS: Mapping[str, Command] = {
     "accept": Command("REASON", _accept),
+    "run": Command("", _run),
+    "approve": Command("", _approve),
 }
 
 

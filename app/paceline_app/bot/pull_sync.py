@@ -40,6 +40,7 @@ def _sync(visit: Visit, number: int) -> None:
     with database.read() as connection:
         its_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
     if not its_runs:
+        commands.run_waiting(visit, number)
         _report_checks(visit, pull, None, its_runs)
         return
     _correct_bases(visit, pull, its_runs)
@@ -69,7 +70,9 @@ def _read_pull(visit: Visit, number: int) -> PullRequest:
         return pull
     finally:
         # Without the forge's word the newest run decides, so that an outage cannot pin an old head.
-        news = {"forge_head": pull.head, "state": pull.state, "title": pull.title} if pull else {"forge_head": None}
+        news: dict[str, object] = {"forge_head": pull and pull.head}
+        news |= {"state": pull.state, "title": pull.title} if pull else {}
+        news |= {"from_fork": True} if pull and pull.from_fork else {}
         with visit.service.database.write(visit.project.id) as connection:
             if pulls.learn(connection, visit.project.id, number, news):
                 triggers.outcome_changed(connection, visit.project, number)

@@ -74,7 +74,7 @@ class Delivery:
     def from_github(self, name: str, event: Any) -> None:
         match name, event.get("action"):
             case "pull_request", _:
-                self._pull_changed(event["number"])
+                self._pull_changed(event["number"], may_be_new=self._project.settings.workers.measure_pulls)
             case "push", _:
                 self._pushed(event["ref"])
             case "issue_comment", "created" if "pull_request" in event["issue"]:
@@ -93,7 +93,9 @@ class Delivery:
     def from_gitlab(self, name: str, event: Any) -> None:
         match name:
             case "Merge Request Hook":
-                self._pull_changed(event["object_attributes"]["iid"])
+                self._pull_changed(
+                    event["object_attributes"]["iid"], may_be_new=self._project.settings.workers.measure_pulls
+                )
             case "Push Hook":
                 self._pushed(event["ref"])
             case "Note Hook" if event.get("merge_request") and event["object_attributes"].get("action") != "update":
@@ -102,7 +104,9 @@ class Delivery:
             case "Pipeline Hook" if event.get("merge_request"):
                 self._pull_changed(event["merge_request"]["iid"])
 
-    def _pull_changed(self, number: int) -> None:
+    def _pull_changed(self, number: int, may_be_new: bool = False) -> None:
+        if may_be_new:  # Workers may give it its first run.
+            pulls.touch(self._connection, self._project.id, _checked(number, MAX_PULL_NUMBER), None)
         # One that was never measured gets no comment.
         if pulls.find(self._connection, self._project.id, _checked(number, MAX_PULL_NUMBER)):
             triggers.ask_forge(self._connection, self._project, triggers.SYNC_PULL, str(number))
@@ -131,7 +135,7 @@ class Delivery:
                 datetime.now(UTC),
             )
             comment_commands.add(self._connection, self._project.id, command)
-            self._pull_changed(number)
+            self._pull_changed(number, may_be_new=command.name == "run")
 
 
 def _checked(number: object, most: int = 2**63 - 1) -> int:

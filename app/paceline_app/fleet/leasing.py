@@ -22,6 +22,7 @@ from paceline_app.store.worker_jobs import Job
 
 _FOR_PULLS: tuple[JobKind, ...] = ("confirm", "pull", "baseline")
 _HEARTBEATS_PER_LEASE = 6
+_FORGE_PATIENCE = timedelta(minutes=1)  # After that, the uploader's word stands.
 
 
 def lease(database: Database, project: Project, offer: Offer) -> Reply:
@@ -34,9 +35,12 @@ def lease(database: Database, project: Project, offer: Offer) -> Reply:
         has_news = trunk_changed or bool(jobs.outstanding(connection, project.id, triggers.PLAN_TRUNK))
         numbers |= set(worker_jobs.pulls_with_open_jobs(connection, project.id) if trunk_changed else ())
         unsettled = set(pulls.active(connection, project.id, only_unsettled=True) if trunk_changed else ())
+        known = jobs_table.c.pull_number.is_(None) | jobs_table.c.pull_number.not_in(
+            _of_unknown_origin(connection, project)
+        )
     for number in sorted(numbers):
         planning.plan_pull(database, project, number)
-    if assignment := _claim(database, project, offer, jobs_table.c.kind.in_(_FOR_PULLS)):
+    if assignment := _claim(database, project, offer, known, jobs_table.c.kind.in_(_FOR_PULLS)):
         return Reply(assignment=assignment)
     for number in sorted(unsettled - numbers):
         planning.plan_pull(database, project, number)
@@ -44,10 +48,19 @@ def lease(database: Database, project: Project, offer: Offer) -> Reply:
         trunk_analysis.bring_up_to_date(database, project)
     if has_news:
         planning.plan_trunk(database, project)
-    if assignment := _claim(database, project, offer):
+    if assignment := _claim(database, project, offer, known):
         return Reply(assignment=assignment)
     with database.read() as connection:
         return _no_job(connection, project, offer)
+
+
+def _of_unknown_origin(connection: Connection, project: Project) -> list[int]:
+    """New pull requests of which the forge is about to say whether they come from a fork."""
+    asked = (
+        pulls.find(connection, project.id, int(n)) for n in jobs.outstanding(connection, project.id, triggers.SYNC_PULL)
+    )
+    recently = datetime.now(UTC) - _FORGE_PATIENCE
+    return [pull.number for pull in asked if pull and not pull.forge_head and pull.updated > recently]
 
 
 def _lease_time(project: Project) -> timedelta:
@@ -197,6 +210,5 @@ def watch_workers(service: Service, project: Project, _subject: str) -> None:
             workers.mark_gone(connection, project.id, gone)
             _refresh_waiting_pulls(connection, project)
         worker_jobs.forget_old(connection, project.id)
-        if any(worker.live_until and worker.id not in gone for worker in known):
-            delay = project.settings.workers.lease_seconds / 2
-            jobs.enqueue(connection, project.id, triggers.WATCH_WORKERS, delay=delay)
+    if any(worker.live_until and worker.id not in gone for worker in known):
+        raise jobs.NotYetError(project.settings.workers.lease_seconds / 2)

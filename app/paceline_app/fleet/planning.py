@@ -12,6 +12,7 @@ from paceline_app.fleet.needs import Needs
 from paceline_app.jobs import triggers
 from paceline_app.refusals import NoRunsError
 from paceline_app.store import changes, commits, forges, projects, streams, trunk, worker_jobs, workers
+from paceline_app.store.changes import Bisection
 from paceline_app.store.database import Database
 from paceline_app.store.projects import Project
 from paceline_app.store.schema import worker_jobs as jobs_table
@@ -69,8 +70,9 @@ def plan_trunk(database: Database, project: Project) -> None:
             worker_jobs.place(connection, project.id, order)
         for stream_id, change in conclusions:
             changes.set_bisection(connection, project.id, stream_id, change)
-        if conclusions:
-            triggers.events_changed(connection, project)
+        ended = [Bisection.model_validate(change.bisection) for _, change in conclusions]
+        for sha in {bisection.commit for bisection in ended if bisection.outcome == "found"}:
+            triggers.culprit_found(connection, project, sha)
 
 
 def trunk_order(project: Project, place: Place, sha: str, turn: str = "", author: str | None = None) -> Order:

@@ -8,7 +8,7 @@ from typing import Self
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from paceline_app.bot import announcing, pull_sync, reconciling, trunk_sync
+from paceline_app.bot import announcing, culprits, pull_sync, reconciling, trunk_sync
 from paceline_app.fleet import leasing
 from paceline_app.jobs import refreshing, triggers
 from paceline_app.operations import metrics, retention
@@ -27,6 +27,7 @@ HANDLERS: Mapping[str, Handler] = {
     triggers.SYNC_PULL: pull_sync.sync_pull,
     triggers.SYNC_TRUNK: trunk_sync.sync_trunk,
     triggers.RECONCILE: reconciling.reconcile,
+    triggers.TELL_CULPRIT: culprits.tell_culprit,
     triggers.ANNOUNCE: announcing.announce,
 }
 

@@ -13,6 +13,7 @@ SYNC_PULL = "sync-pull"
 SYNC_TRUNK = "sync-trunk"
 RECONCILE = "reconcile"
 ANNOUNCE = "announce"
+TELL_CULPRIT = "tell-culprit"
 
 _QUIET_SECONDS = 2  # Shards and imports come in bursts; wait for a pause.
 
@@ -49,6 +50,10 @@ def events_changed(connection: Connection, project: Project) -> None:
     """Analysis found, moved or withdrew changes on trunk."""
     if notifiers.find(connection, project.id):
         jobs.enqueue(connection, project.id, ANNOUNCE, delay=_QUIET_SECONDS)
+
+
+def culprit_found(connection: Connection, project: Project, sha: str) -> None:
+    ask_forge(connection, project, TELL_CULPRIT, sha)
 
 
 def forge_connected(connection: Connection, project: Project) -> None:

@@ -50,7 +50,7 @@ def find(connection: Connection, project_id: int, number: int) -> Pull | None:
     return Pull(*row) if row else None
 
 
-def learn(connection: Connection, project_id: int, number: int, news: Mapping[str, str | None]) -> bool:
+def learn(connection: Connection, project_id: int, number: int, news: Mapping[str, object]) -> bool:
     """Store what the forge says of a pull request that has runs, and return whether any of it was new."""
     known = find(connection, project_id, number)
     if not known or all(getattr(known, name) == value for name, value in news.items()):

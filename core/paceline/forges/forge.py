@@ -18,6 +18,7 @@ class PullRequest(NamedTuple):
     branch: str
     ci_commit: str  # Where the forge files the CI jobs of this head.
     pipeline: int | None = None  # GitLab's pipeline of the head itself, which a status joins.
+    from_fork: bool = False
 
 
 class Comment(NamedTuple):

@@ -41,6 +41,7 @@ class GitLab:
             branch=request["source_branch"],
             ci_commit=pipeline["sha"] if is_merged_result else head,
             pipeline=pipeline["id"] if is_ours and pipeline["sha"] == head else None,
+            from_fork=request["source_project_id"] != request["target_project_id"],
         )
 
     def comments(self, number: int) -> Iterator[Comment]:

@@ -67,6 +67,7 @@ class GitLab(StandIn):
             "merged_at": pull["closed"],
             "sha": pull["head"],
             "source_branch": pull["branch"],
+            "source_project_id": 1 if pull["owner"] == "acme" else 2,
             "target_project_id": 1,
             "head_pipeline": {"id": 9, "project_id": 1, "sha": pull["head"], "ref": pull["branch"]},
         }

@@ -13,6 +13,7 @@ from paceline_app.bot.comment.background import Background
 from paceline_app.bot.comment.full_table import full_tables
 from paceline_app.bot.comment.groups import GROUPS, ON_TRUNK, GroupTable, urgency
 from paceline_app.bot.comment.headline import ICONS, headline, sensitivity
+from paceline_app.bot.comment.next_step import next_steps
 from paceline_app.bot.comment.other_jobs import JOBS_BYTES, other_jobs_group
 from paceline_app.links import Links
 from paceline_app.store import checks, comment_commands
@@ -34,6 +35,7 @@ def render_comment(connection: Connection, project: Project, compared: Compared,
     title += f" · {markdown.counted(failing_jobs, 'CI job')} newly failing" if failing_jobs else ""
     blocks = [f"{comment_marker(project.name)}\n### {title}", *_opening(comparison, number, links)]
     blocks += [_reply(each) for each in comment_commands.of_pull(connection, project.id, number)[-1:] if each.outcome]
+    blocks += next_steps(connection, project, compared, number)
     groups = list(_groups(background, rows, links, _room_after(blocks) - JOBS_BYTES))
     blocks += groups
     blocks += [other_jobs_group(jobs, is_open=bool(failing_jobs) and not groups)] if jobs else []

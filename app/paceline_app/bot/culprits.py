@@ -1,0 +1,51 @@
+"""Telling a pull request that bisection has traced a step on trunk to it."""
+
+import functools
+from collections.abc import Sequence
+
+from paceline.forges import comment_marker
+from paceline.forges.posting import put_comment
+from paceline.units import format_change
+from paceline_app.analysis import events
+from paceline_app.analysis.events import ChangeReport
+from paceline_app.bot.comment import markdown
+from paceline_app.bot.visits import Visit, visit
+from paceline_app.links import Links
+from paceline_app.service import Service
+from paceline_app.store import commits
+from paceline_app.store.projects import Project
+
+_MOST_ROWS = 20
+
+
+def tell_culprit(service: Service, project: Project, sha: str) -> None:
+    visit(service, project, "culprits", functools.partial(_tell, sha=sha))
+
+
+def _tell(visit: Visit, sha: str) -> None:
+    """In a comment of its own, since an edit notifies nobody."""
+    with visit.service.database.read() as connection:
+        commit = commits.find(connection, visit.project.id, sha)
+        changes = events.traced_to(connection, visit.project, sha)
+    if changes and (number := (commit and commit.pull_number) or visit.forge.landed_from(sha)):
+        topic = f"{visit.project.name} {sha}"
+        put_comment(visit.forge, number, topic, f"{comment_marker(topic)}\n{_render(sha, changes, visit.links)}")
+
+
+def _render(sha: str, changes: Sequence[ChangeReport], links: Links) -> str:
+    lines = [
+        f"### 🔎 {markdown.counted(len(changes), 'regression')} on trunk traced to {sha[:7]}",
+        "That commit landed from this pull request. Workers bisected trunk, and measured it in turn with its parent. "
+        + markdown.link("Triage it here.", links.event(changes[0].event)),
+        "",
+        markdown.table_head(["Benchmark", "Where", "Against its parent"], ["On trunk"]),
+    ]
+    for change in changes[:_MOST_ROWS]:
+        evidence = change.bisection and change.bisection.evidence
+        cells = [markdown.code(str(change.identity)), markdown.code(f"{change.testbed}/{change.suite}")]
+        lines.append(
+            markdown.table_row([*cells, markdown.prose(evidence or "Not measured"), format_change(change.change)])
+        )
+    if changes[_MOST_ROWS:]:
+        lines.append(f"\nAnd {len(changes) - _MOST_ROWS:,} more.")
+    return "\n".join(lines) + "\n"
