@@ -86,11 +86,12 @@ def test_a_job_that_outlasts_the_projects_limit_is_ended_and_stops(sqlite_server
 
 
 @pytest.mark.slow
-def test_a_slowdown_among_32_unmeasured_commits_is_traced_past_a_broken_one(sqlite_server, tmp_path):
+def test_a_slowdown_among_32_unmeasured_commits_is_traced_past_broken_ones(sqlite_server, tmp_path):
     project = sqlite_server.project()
     busy = BusyLibrary(tmp_path, project)
     busy.start(8)
-    edits = {15: {"library.py": "def total(:\n"}, 16: library(2000), 22: library(3000)}
+    # Both middle commits are broken, so that the search cannot miss them.
+    edits = {15: {"library.py": "def total(:\n"}, 17: library(2000), 22: library(3000)}
     unmeasured = [busy.commit(f"Change {number} (#{100 + number})", edits.get(number)) for number in range(32)]
     for number in range(4):
         busy.report(busy.commit(f"Night {number}"), 1.5)
@@ -100,7 +101,7 @@ def test_a_slowdown_among_32_unmeasured_commits_is_traced_past_a_broken_one(sqli
 
     [change], [event] = project.get("/changes", fresh="true")["items"], project.get("/events")["items"]
     assert (change["commit"], event["commit"], event["pull_number"]) == (unmeasured[22], unmeasured[22], 122)
-    assert event["bisection"]["skipped"] == [unmeasured[15]]
+    assert set() < set(event["bisection"]["skipped"]) <= set(unmeasured[15:17])
     assert event["bisection"]["change"] > 0.2
 
 

@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from paceline.leases import LEASE_HEADER
-from tests.support.runs import pull_run, sha, sizes, trunk_run
+from tests.support.runs import hour, pull_run, sha, sizes, trunk_run
 
 as_app = pytest.mark.parametrize("bot", ["app-sqlite"], indirect=True)
 on_each_forge = pytest.mark.parametrize("bot", ["app-postgres", "gitlab-sqlite"], indirect=True)
@@ -93,7 +93,7 @@ def test_workers_can_measure_every_new_head(bot):
 
 @on_each_forge
 def test_the_pull_request_that_brought_a_bisected_step_is_told_once(bot):
-    bot.forge.push(7)
+    bot.forge.push(7, closed=hour(35))
     bot.forge.landed[sha(35)] = 7
     bot.upload(*(trunk_run(number, sizes(100)) for number in range(24, 29)))
     for number in (40, 41, 42):
