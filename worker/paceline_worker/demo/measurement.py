@@ -50,4 +50,4 @@ def _as_run(revision: Revision, runner: SuiteRunner) -> Run:
         raise PacelineError(f"the demo could not measure {failed.identity}:\n{failed.error}")
     testbed = Testbed(name=story.TESTBED, facts=file.testbed.facts)
     place = {"commit": revision.commit, "branch": revision.branch, "pull": revision.pull, "testbed": testbed}
-    return Run(**dict(file) | place)
+    return Run(**dict(file) | place | {"suite_path": story.SUITE_PATH})
