@@ -103,6 +103,8 @@ def _finding(series: Series, one: _Figures) -> Finding:
         finding.verdict, why = "suspect", doubt
     elif one.grade == Grade.BETTER and not (one.shows_better and one.host_is_firm):
         finding.verdict = "unchanged"
+    elif one.grade == Grade.SUSPECT and one.shows_better:
+        finding.verdict, why = "unchanged", "; the base's own run was unusually poor"
     finding.reason = _what(series, one, change) + why
     return finding
 
