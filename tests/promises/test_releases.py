@@ -1,0 +1,100 @@
+"""Programs written against a release keep working, and what it stored still opens whole."""
+
+import gzip
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from paceline.cli import cli
+from paceline.wire import Run
+from paceline_worker.sending.spool import Spool
+from tests.promises import contract
+from tests.promises.references import DOCS, api_description, command_reference
+from tests.promises.release import PROJECT, RELEASES, SPOOLED_FOR, TOKEN, current_contract, stored_in
+from tests.support.service import RemoteProject, Server
+
+each_release = pytest.mark.parametrize("release", sorted(RELEASES.glob("*")), ids=lambda folder: folder.name)
+
+
+def as_recorded(now, recorded):
+    """`now`, less the fields that were added since `recorded`."""
+    if isinstance(now, dict) and isinstance(recorded, dict):
+        return {key: as_recorded(now[key], recorded[key]) for key in recorded if key in now}
+    if isinstance(now, list) and isinstance(recorded, list) and len(now) == len(recorded):
+        return list(map(as_recorded, now, recorded))
+    return now
+
+
+def assert_holds(now, path):
+    recorded = json.loads(path.read_text())
+    assert as_recorded(now, recorded) == recorded
+
+
+@each_release
+def test_no_route_field_command_flag_or_call_was_removed_or_changed(release):
+    assert list(contract.breaks(json.loads((release / "contract.json").read_text()), current_contract())) == []
+
+
+@each_release
+def test_its_database_opens_whole_and_knows_its_runs_again(release, tmp_path):
+    (tmp_path / "paceline.db").write_bytes(gzip.decompress((release / "database.sqlite.gz").read_bytes()))
+    with Server(f"sqlite:///{tmp_path}/paceline.db") as server:
+        project = RemoteProject(server, 1, PROJECT, TOKEN)
+        assert_holds(stored_in(project), release / "stored.json")
+        assert project.request("POST", "/runs", content=(release / "results.json").read_bytes()).status_code == 200
+
+
+@each_release
+def test_its_export_restores_whole(release, project):
+    admin = project.holding("admin")
+    done = CliRunner().invoke(cli, ["import", str(release / "export.paceline.gz")], env=admin.env)
+    assert done.exit_code == 0, done.output
+    assert_holds(stored_in(admin), release / "stored.json")
+
+
+@each_release
+def test_its_result_file_and_its_spool_are_read_whole(release, monkeypatch):
+    converted = CliRunner().invoke(cli, ["convert", str(release / "results.json")])
+    assert_holds(json.loads(converted.stdout), release / "results.json")
+    monkeypatch.setenv("PACELINE_SPOOL", str(release / "spool"))
+    [waiting] = Spool(SPOOLED_FOR).waiting()
+    assert_holds(json.loads(Run.model_validate_json(waiting.read_bytes()).to_json()), release / "results.json")
+
+
+def test_the_references_are_up_to_date():
+    """If not, run `make reference`."""
+    assert (DOCS / "commands.md").read_text() == command_reference()
+    assert contract.of_api(json.loads((DOCS / "openapi.json").read_text())) == contract.of_api(api_description())
+
+
+RUN = "POST /api/v1/projects/{project}/runs takes application/json"
+ROW = "GET /api/v1/projects/{project}/compare answers 200 application/json.rows[]"
+
+
+@pytest.fixture(scope="module")
+def terms():
+    return current_contract()
+
+
+@pytest.mark.parametrize(
+    ("place", "change", "complaint"),
+    [
+        (f"{ROW}.change", None, "removed"),
+        ("paceline gate takes --strict", None, "removed"),
+        (f"{ROW}.name", {"types": ["null", "string"]}, "may be of another type"),
+        (f"{ROW}.verdict", {"values": ["regression"]}, "lost a value"),
+        (f"{RUN}.results[].unit", {"default": "ms"}, "another default"),
+        (f"{RUN}.results[].name", {"maxLength": 10}, "a lower maxLength"),
+        (f"{RUN}.suite", {"required": True}, "newly required"),
+        (f"{RUN}.results[].owner", {"required": True}, "newly required"),
+        ("paceline token create takes --scope", {"values": ["read"]}, "takes fewer values"),
+        ("paceline serve takes --port", {"default": 80}, "another default"),
+        (f"{RUN}.results[].owner", {"required": False}, None),
+        (f"{RUN}.results[].name", {"maxLength": 10**6}, None),
+    ],
+)
+def test_the_check_tells_a_break_from_an_addition(terms, place, change, complaint):
+    changed = {key: term for key, term in terms.items() if key != place}
+    changed |= {place: terms.get(place, {}) | change} if change else {}
+    assert list(contract.breaks(terms, changed)) == ([f"{place}: {complaint}"] if complaint else [])
