@@ -25,7 +25,7 @@ from paceline_app.store.streams import Stream
 Order = Literal["verdict", "name", "-name", "change", "-change", "head", "-head"]
 
 _SPARKLINE_COMMITS = 30
-_CACHED_ROWS, _CACHED_SECONDS = 30_000, 120
+_CACHED_ROWS, _CACHED_SECONDS = 12_000, 120
 _RANKS = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
 
 
