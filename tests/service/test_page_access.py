@@ -39,7 +39,9 @@ def address(path, project_name):
 
 def seen(response, project_name):
     """All that a response tells, less the name that the request itself gave."""
-    headers = sorted(item for item in response.headers.items() if item[0] not in ("date", "content-length"))
+    headers = sorted(
+        item for item in response.headers.items() if item[0] not in ("date", "content-length", "x-request-id")
+    )
     return response.status_code, str(headers).replace(project_name, "NAME"), response.text.replace(project_name, "NAME")
 
 
