@@ -84,7 +84,7 @@ def gitlab(monkeypatch):
 
 def test_git_gives_the_commit_its_ancestors_and_the_branch(history, clone):
     run = described()
-    assert run.commit.model_dump() == {
+    assert run.commit.model_dump(exclude_none=True) == {
         "sha": history.head,
         "parents": [history.fork],
         "ancestors": [history.fork, history.root],

@@ -73,7 +73,7 @@ def test_what_is_no_address_never_reaches_ray(address):
 
 def test_without_ray_the_extra_is_named(monkeypatch, closed_address):
     monkeypatch.setitem(sys.modules, "ray", None)
-    assert "paceline[ray]" in refusal("run", "ops", f"--ray={closed_address}")
+    assert "`ray` extra" in refusal("run", "ops", f"--ray={closed_address}")
 
 
 def test_flags_that_do_not_go_together_are_refused(closed_address):
