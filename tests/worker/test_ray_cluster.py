@@ -131,12 +131,13 @@ def test_a_node_killed_in_mid_run_still_gives_one_whole_run(repository, board, s
         assert addresses([*nodes, psutil.Process(run.pid)]) == {LOOPBACK}
         assert not any(project.token in str(process.as_dict(["environ", "cmdline"])) for process in nodes)
         cluster.kill("doomed")
+        # The survivor waits, or it could finish all the work before Ray's health check notices the loss.
+        assert any("lost node doomed" in line for line in run.stderr)
         (board / "hold head").unlink()
-        _, errors = finish(run)
+        finish(run)
         kept = (path for path in cluster.folder.rglob("*") if path.is_file())
         assert not any(project.token.encode() in path.read_bytes() for path in kept)
 
-    assert "lost node doomed" in errors
     assert sorted(visits(board).values()) == [["doomed", "head"], ["head"], ["head"], ["head"]]
     [listed] = project.get("/runs")["items"]
     stored = project.get(f"/runs/{listed['id']}")
