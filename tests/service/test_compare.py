@@ -34,6 +34,15 @@ def test_the_push_that_started_last_is_judged_whichever_arrives_last(project):
     assert project.get("/pulls/1", head=sha("pull 1 push 0"))["status"] == "regression"
 
 
+def test_a_disturbed_gpu_is_mentioned_and_excuses_nothing(project):
+    facts = {"gpu": "H100", "disturbed": "another process was on the GPU"}
+    project.upload(pull_run(1, BASE, SLOWER, testbed={"name": "cpu", "facts": facts}))
+    note = "a run of the head was disturbed: another process was on the GPU."
+    comparison = project.get("/pulls/1")
+    assert (comparison["status"], comparison["notes"]) == ("regression", [f"On cpu/default, {note}"])
+    assert note in project.request("GET", "/pulls/1/comment").text.replace("\\", "")
+
+
 def test_running_again_does_not_clear_a_regression(project):
     project.upload(pull_run(1, BASE, SLOWER), pull_run(1, BASE, LEVELS))
     assert project.get("/pulls/1")["status"] != "clean"

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 
@@ -12,7 +12,7 @@ import numpy as np
 from sqlalchemy import Connection, bindparam
 
 from paceline.comparison import Baseline, Comparison
-from paceline.evidence import Evidence, RunMatrix
+from paceline.evidence import HOST_FACTS, Evidence, RunMatrix
 from paceline.forges import queued_pull
 from paceline.verdicts import judge
 from paceline.wire import Result
@@ -115,7 +115,7 @@ def _of_push(
         parts.append(
             replace(part, evidence=replace(part.evidence, accepted=pulls.accepted(connection, stream.id, number)))
         )
-        notes += _baseline_notes(part, base)
+        notes += [*_baseline_notes(part, base), *_disturbance_notes(connection, part)]
     newest = _newest_regular(head_runs)
     notes += _stack_notes(connection, project, newest, parts)
     base_sha = bases[newest.pull_base].sha if newest.pull_base in bases else newest.pull_base
@@ -134,7 +134,7 @@ def of_revisions(connection: Connection, project: Project, base_name: str, head_
         # A pull request's run never speaks for a commit that was measured in its own right.
         head_runs = [run for run in stream_runs if run.pull_number is None] or stream_runs
         parts.append(_part(connection, stream, base, base.side(stream.id), head_runs, later=[]))
-        notes += _baseline_notes(parts[-1], base)
+        notes += [*_baseline_notes(parts[-1], base), *_disturbance_notes(connection, parts[-1])]
     return _judged(project, base.sha, head, parts, [], notes)
 
 
@@ -250,6 +250,15 @@ def _baseline_notes(part: Part, base: Base) -> list[str]:
     if base.is_placed:
         return [f"On {where}, neither {base.sha[:7]} nor an ancestor of it was measured: there is no baseline."]
     return [f"No run of trunk leads to the base {base.sha[:7]}: measure trunk, or upload with more git history."]
+
+
+def _disturbance_notes(connection: Connection, part: Part) -> Iterator[str]:
+    for side, its_runs in (("base", part.base.runs), ("head", part.head_runs)):
+        on_gpus = [run.id for run in its_runs if run.host[HOST_FACTS.index("gpu")]]
+        for context in runs.contexts(connection, on_gpus).values() if on_gpus else ():
+            if cause := context["testbed"]["facts"].get("disturbed"):
+                where = f"{part.stream.testbed}/{part.stream.suite}"
+                yield f"On {where}, a run of the {side} was disturbed: {str(cause)[:200]}."
 
 
 def _stack_notes(connection: Connection, project: Project, run: StoredRun, parts: Sequence[Part]) -> list[str]:
