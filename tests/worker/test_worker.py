@@ -54,6 +54,19 @@ def test_two_workers_settle_a_real_slowdown_and_a_noise_spike_and_show_no_secret
     assert [value for value in environment.values() if "pcl_" in value or value == "withheld"] == []
 
 
+def test_a_passed_secret_is_hidden_in_the_log_and_in_errors(sqlite_server, tmp_path):
+    project = sqlite_server.project(workers={"confirmations": 1})
+    busy = BusyLibrary(tmp_path, project)
+    busy.start(8)
+    leaking = "import os\n\n\ndef total():\n    raise ValueError(os.environ['HF_TOKEN'])\n"
+    busy.propose(1, {"library.py": leaking}, reported=2)
+    with busy.worker("one", "--until-idle", "--pass-env=HF_TOKEN", HF_TOKEN="hf_not_for_readers") as worker:
+        assert worker.wait(LONG) == 0
+    [job], [row] = project.get("/jobs")["items"], project.get("/pulls/1")["rows"]
+    assert "ValueError: [secret]" in row["error"]
+    assert "ValueError: [secret]" in project.get(f"/jobs/{job['id']}")["log"]
+
+
 @pytest.mark.slow
 def test_the_job_of_a_killed_worker_is_finished_once_by_the_other(sqlite_server, tmp_path):
     project = sqlite_server.project(policy={"floor": 0.2}, workers={"lease_seconds": 10})

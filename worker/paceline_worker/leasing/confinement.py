@@ -18,6 +18,7 @@ _SECRET_NAME = re.compile(
 )
 _PASSWORD_IN_URL = re.compile(r"://[^/\s]*:[^/\s]*@")
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
+_SHORTEST_HIDDEN = 6
 _WATCH_SECONDS = 0.5
 _EXIT_SECONDS = 5
 
@@ -34,6 +35,11 @@ def job_environment(secrets: Collection[str], passed: Collection[str]) -> dict[s
 
 def without_secrets(variables: Mapping[str, str], secrets: Collection[str]) -> dict[str, str]:
     return {name: value for name, value in variables.items() if not any(secret in value for secret in secrets)}
+
+
+def can_be_hidden(value: str) -> bool:
+    """Replacing a value such as `1` or `true` would garble a log."""
+    return len(value) >= _SHORTEST_HIDDEN
 
 
 def hide_own_memory() -> None:

@@ -58,6 +58,8 @@ class Lease:
 
     def deliver(self, answer: Run | Failure) -> None:
         """A run that the service refuses raises `RefusedError`, and the job is then still held."""
+        if isinstance(answer, Run):
+            self._hide_in_errors(answer)
         retried = stamina.retry(on=UnavailableError, attempts=None, timeout=_PATIENCE, wait_max=10)
         try:
             retried(self._deliver)(answer)
@@ -65,6 +67,11 @@ class Lease:
             if error.status in _LOST:
                 raise LeaseLostError(str(error)) from None
             raise
+
+    def _hide_in_errors(self, run: Run) -> None:
+        for side in (side for result in run.results for side in (result, result.baseline)):
+            if side and side.error:
+                side.error = publishable(self.hidden(side.error))
 
     def _deliver(self, answer: Run | Failure) -> None:
         if self._log != self._sent:

@@ -102,7 +102,8 @@ class Worker:
     def _take(self, assignment: Assignment, locks: Sequence[int]) -> None:
         title = f"Job {assignment.id}"
         note(f"{title}: {printable(_describe(assignment.task))}")
-        with Lease(self._client, assignment, self._secrets) as lease:
+        passed = [os.environ.get(name, "") for name in self._config.passed_variables]
+        with Lease(self._client, assignment, [*self._secrets, *filter(confinement.can_be_hidden, passed)]) as lease:
             try:
                 if failure := self._attempt(assignment, lease, locks):
                     lease.deliver(failure)
