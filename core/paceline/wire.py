@@ -5,7 +5,7 @@ import re
 import statistics
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, NamedTuple, NoReturn, Self
+from typing import Annotated, Any, Literal, NamedTuple, NoReturn, Self, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -22,6 +22,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from paceline.directions import direction_in
+from paceline.errors import PacelineError, field_path
 from paceline.units import Better, Unit, is_exact, parse_unit
 
 MAX_RESULTS = 200_000
@@ -32,6 +33,7 @@ MAX_ANCESTORS = 5000
 MAX_SHARDS = 10_000
 MAX_PULL_NUMBER = 2**31 - 1
 LARGEST_SAMPLE = 1e100  # Far beyond any measurement, and small enough that sums and squares stay finite.
+DEFAULT_TESTBED = "default"  # Not the host's name: in CI and containers that would start a new history every time.
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
 _NO_NUL = r"^[^\x00]*$"  # Postgres cannot store a NUL in text.
@@ -70,6 +72,7 @@ ErrorText = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ERROR)
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST_SAMPLE, le=LARGEST_SAMPLE)]
 Params = Annotated[dict[Label, Annotated[Text, BeforeValidator(_scalar_as_text)]], Field(max_length=64)]
 Purpose = Literal["regular", "confirm", "bisect"]
+Model = TypeVar("Model", bound=BaseModel)
 
 
 class WireModel(BaseModel):
@@ -81,6 +84,16 @@ def refuse(location: tuple[str | int, ...], message: str) -> NoReturn:
     """Fail validation at a field below the one being validated, so that the error names it."""
     problem = PydanticCustomError("invalid", "{message}", {"message": message})
     raise ValidationError.from_exception_data("run", [{"type": problem, "loc": location, "input": None}])
+
+
+def build(model: type[Model], fields: dict[str, Any], **changes: Any) -> Model:
+    """A wire model from values that came from outside."""
+    try:
+        return model(**(fields | changes))
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = field_path((model.__name__.lower(), *problem["loc"])).removeprefix("resultfile.")
+        raise PacelineError(f"{place} cannot be {problem['input']!r}: {problem['msg']}") from None
 
 
 class Identity(NamedTuple):

@@ -17,7 +17,7 @@ from paceline.formats import FORMATS, Reading, ReadOptions
 from paceline.formats.fields import as_object
 from paceline.formats.source import decompress, is_pickle, parse_json
 from paceline.units import Better
-from paceline.wire import ResultFile
+from paceline.wire import DEFAULT_TESTBED, ResultFile, Testbed, build
 from paceline_worker.pickles import unpickle_measurements
 
 STDIN = "-"
@@ -26,6 +26,13 @@ STDIN = "-"
 def read_result_file(path: str | os.PathLike[str], options: ReadOptions | None = None) -> ResultFile:
     """The results in a file of any known format, or on stdin for `-`. Notes go to stderr."""
     return read_and_report(path, options).file
+
+
+def read_with_host(path: str, options: ReadOptions) -> ResultFile:
+    """A file's results, with what another tool says of its host, so that a change of host is no regression."""
+    reading = read_and_report(path, options)
+    testbed = reading.file.testbed or build(Testbed, {"name": DEFAULT_TESTBED, "facts": reading.facts})
+    return reading.file.model_copy(update={"testbed": testbed})
 
 
 def read_and_report(path: str | os.PathLike[str], options: ReadOptions | None = None) -> Reading:

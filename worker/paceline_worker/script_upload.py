@@ -10,11 +10,11 @@ from typing import Any
 from paceline.errors import PacelineError
 from paceline.formats import read_measurements
 from paceline.formats.measurements import subject_of
-from paceline.wire import Identity, Result, ResultFile, Testbed
+from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile, Testbed
 from paceline_worker.facts import testbed_facts
 from paceline_worker.measuring.instruments.profile import INSTRUCTIONS, per_iteration, standard_name_of_annotated
 from paceline_worker.sending.deliver import deliver
-from paceline_worker.sending.describe import DEFAULT_TESTBED, describe
+from paceline_worker.sending.describe import describe
 from paceline_worker.sending.options import UploadOptions
 from paceline_worker.settings import Settings, how_to_set, required_service
 from paceline_worker.terminal import note

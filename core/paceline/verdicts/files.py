@@ -6,9 +6,7 @@ from paceline.comparison import Comparison
 from paceline.evidence import Evidence, ResultLoader, RunMatrix, Series, definition_code, host_of
 from paceline.policy import Policy
 from paceline.verdicts.judgement import judge
-from paceline.wire import Identity, Result, ResultFile
-
-DEFAULT_TESTBED = "local"
+from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile
 
 
 def compare_files(base: ResultFile, head: ResultFile, policy: Policy) -> Comparison:

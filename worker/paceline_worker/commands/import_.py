@@ -10,7 +10,7 @@ import click
 
 from paceline.errors import PacelineError
 from paceline.formats import ReadOptions
-from paceline.wire import Run
+from paceline.wire import DEFAULT_TESTBED, Run
 from paceline_worker import exports
 from paceline_worker.client import Client, RefusedError, UnavailableError
 from paceline_worker.files import read_file, reading_options
@@ -18,7 +18,6 @@ from paceline_worker.importing.history import History, ImportOptions
 from paceline_worker.importing.loading import load, past_changes
 from paceline_worker.importing.placing import Placement, place
 from paceline_worker.importing.sources import read_history
-from paceline_worker.sending.describe import DEFAULT_TESTBED
 from paceline_worker.sending.options import service_options
 from paceline_worker.settings import Settings, find_service, how_to_set
 from paceline_worker.terminal import counted, note

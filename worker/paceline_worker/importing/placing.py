@@ -9,10 +9,9 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 
 from paceline.errors import PacelineError
-from paceline.wire import Commit, Identity, Run, Testbed
+from paceline.wire import DEFAULT_TESTBED, Commit, Identity, Run, Testbed, build
 from paceline_worker.git import Repository
 from paceline_worker.importing.history import History, PastRun
-from paceline_worker.sending.describe import DEFAULT_TESTBED, build
 
 _EMAIL = re.compile(r"[^\s<>(),;:]{1,100}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,}")
 _SHA = re.compile(r"[0-9a-f]{7,}")

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from paceline.errors import PacelineError
-from paceline.wire import Identity, Result, ResultFile, Shard, Testbed
+from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile, Shard, Testbed
 from paceline_worker.facts import testbed_facts
 from paceline_worker.measuring.benchmarks import (
     BenchFunction,
@@ -32,7 +32,6 @@ from paceline_worker.measuring.sampling import Effort, choose_block_size, take_s
 from paceline_worker.measuring.selection import matches
 from paceline_worker.measuring.skips import Skips
 from paceline_worker.measuring.suite import Suite
-from paceline_worker.sending.describe import DEFAULT_TESTBED
 
 
 class Observer(Protocol):

@@ -4,11 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from paceline.policy import Policy
-from paceline.wire import Identity
+from paceline.wire import DEFAULT_TESTBED, Identity
 from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.instruments.probes import benchmark_of
 from paceline_worker.measuring.selection import matches
-from paceline_worker.sending.describe import DEFAULT_TESTBED
 
 DEFAULT_BUDGET = 90.0
 

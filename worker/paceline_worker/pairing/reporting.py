@@ -10,10 +10,10 @@ from paceline.errors import PacelineError
 from paceline.evidence import Evidence, RunMatrix, Series
 from paceline.policy import Policy
 from paceline.verdicts import judge
-from paceline.wire import Result, ResultFile, Testbed
+from paceline.wire import DEFAULT_TESTBED, Result, ResultFile, Testbed
 from paceline_worker.pairing.sides import Side
 from paceline_worker.sending.deliver import as_runs, deliver
-from paceline_worker.sending.describe import DEFAULT_TESTBED, describe
+from paceline_worker.sending.describe import describe
 from paceline_worker.sending.options import UploadOptions
 from paceline_worker.terminal import note, short_sha
 

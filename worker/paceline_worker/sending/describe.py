@@ -2,29 +2,14 @@
 
 import functools
 import re
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
-
-from paceline.errors import PacelineError, field_path
-from paceline.formats import ReadOptions
-from paceline.wire import Commit, Pull, ResultFile, Testbed
+from paceline.errors import PacelineError
+from paceline.wire import DEFAULT_TESTBED, Commit, Pull, ResultFile, Testbed, build
 from paceline_worker.ci import CiJob, CiPull, current_job
-from paceline_worker.files import read_and_report
 from paceline_worker.git import Repository
 from paceline_worker.sending.options import UploadOptions
 from paceline_worker.terminal import note, short_sha
-
-Model = TypeVar("Model", bound=BaseModel)
-
-DEFAULT_TESTBED = "default"  # Not the host's name: in CI and containers that would start a new history every time.
-
-
-def read_with_host(path: str, options: ReadOptions) -> ResultFile:
-    """A file's results, with what another tool says of its host, so that a change of host is no regression."""
-    reading = read_and_report(path, options)
-    testbed = reading.file.testbed or build(Testbed, {"name": DEFAULT_TESTBED, "facts": reading.facts})
-    return reading.file.model_copy(update={"testbed": testbed})
 
 
 def describe(file: ResultFile, upload: UploadOptions) -> ResultFile:
@@ -54,16 +39,6 @@ def describe(file: ResultFile, upload: UploadOptions) -> ResultFile:
     )
     key = upload.key or (None if _is_relabelled(file, described) else file.key)
     return described.model_copy(update={"key": key, "results": file.results})
-
-
-def build(model: type[Model], fields: dict[str, Any], **changes: Any) -> Model:
-    """A wire model from values that came from outside."""
-    try:
-        return model(**(fields | changes))
-    except ValidationError as error:
-        problem = error.errors()[0]
-        place = field_path((model.__name__.lower(), *problem["loc"])).removeprefix("resultfile.")
-        raise PacelineError(f"{place} cannot be {problem['input']!r}: {problem['msg']}") from None
 
 
 @functools.cache
