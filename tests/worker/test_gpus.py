@@ -1,6 +1,10 @@
 """The lock and the facts, against a fake NVML; then the CUDA instruments, where there is a GPU."""
 
+import json
+import os
 import shutil
+import subprocess
+import sys
 import threading
 from types import SimpleNamespace
 
@@ -9,7 +13,8 @@ import pytest
 
 from paceline.wire import Identity, ResultFile
 from paceline_worker.measuring.gpus import GpuGuard
-from tests.support.measuring import run_suite
+from tests.support.git import ScratchRepository
+from tests.support.measuring import paceline, run_suite, suite_text
 
 ADD = Identity.of("add", {}, "time")
 
@@ -90,6 +95,20 @@ def test_a_gpu_serves_one_benchmark_at_a_time_and_its_neighbour_is_free(nvml):
     assert not rival.is_alive()
 
 
+def test_a_build_for_cuda_is_not_asked_about_its_gpu_before_forking(tmp_path):
+    code = """
+import torch
+from paceline_worker.measuring.child.forking import import_torch
+torch.version.cuda, torch.cuda._is_compiled = "13.0", lambda: True
+torch.cuda.is_available = lambda: print("asked")
+import_torch()
+print("forked")
+import torch.utils.benchmark
+"""
+    said = subprocess.check_output([sys.executable, "-c", code], env=os.environ | {"CUDA_HOME": str(tmp_path)})
+    assert said.split()[:2] == [b"forked", b"asked"]
+
+
 @pytest.fixture(scope="module")
 def on_gpu(tmp_path_factory):
     # The first question spares most hosts an import of torch.
@@ -134,3 +153,17 @@ def test_an_operators_time_is_its_kernels(on_gpu):
 @pytest.mark.gpu
 def test_the_run_records_the_gpu_and_its_clock(on_gpu):
     assert {"gpu", "driver", "cuda", "gpu_clock_mhz"} <= on_gpu.facts.keys()
+
+
+@pytest.mark.gpu
+def test_ab_measures_both_sides_on_the_gpu(on_gpu, tmp_path):
+    repository = ScratchRepository.create(tmp_path / "project")
+    suite = """
+        import lib
+        def bench_matmul():
+            return Timer("a @ a", globals={"a": torch.ones(lib.SIZE, lib.SIZE, device="cuda")})
+    """
+    for size in (2048, 4096):
+        repository.commit("Resize", {"suite.py": suite_text(suite), "lib.py": f"SIZE = {size}"})
+    done = paceline(repository.folder, "ab", "HEAD~", "HEAD", "suite.py", "--json", PACELINE_CACHE=str(tmp_path))
+    assert [row["verdict"] for row in json.loads(done.stdout)["rows"]] == ["regression"], done.stderr

@@ -26,8 +26,7 @@ def serve_forks(socket_fd: int, import_path: list[str]) -> None:
     channel = socket.socket(fileno=socket_fd)
     sys.path[:0] = import_path
     gc.disable()  # Collecting only slows the import down.
-    import torch.utils.benchmark  # noqa: F401  Nothing may ask about CUDA yet: its driver does not survive a fork.
-
+    import_torch()
     gc.freeze()  # A collection in a fork would copy every page that holds an object.
     gc.enable()
     del sys.path[: len(import_path)]
@@ -63,6 +62,15 @@ def serve_forks(socket_fd: int, import_path: list[str]) -> None:
             os.close(fd)
         _become(json.loads(message), requests, replies)
         os._exit(1)
+
+
+def import_torch() -> None:
+    """As much of it as can be had without asking about a GPU, whose driver does not survive a fork."""
+    import torch
+
+    # In a build for GPUs this import asks, so there each fork does it for itself.
+    if not any(getattr(torch.version, kind, None) for kind in ("cuda", "hip", "xpu")):
+        import torch.utils.benchmark
 
 
 def _become(launch: dict[str, Any], requests: int, replies: int) -> None:
