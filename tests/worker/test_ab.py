@@ -185,6 +185,32 @@ def test_what_the_budget_cannot_settle_is_a_suspect(small):
     assert done.stdout.startswith("Inconclusive: 1 suspect")
 
 
+def test_sides_that_do_not_fit_on_one_gpu_together_are_skipped_and_one_that_never_fits_fails(small, tmp_path):
+    suite = f"""{SMALL_SUITE}
+import fcntl, torch
+GPU = open({str(tmp_path / "gpu")!r}, "w")
+def fill_gpu():
+    try:
+        fcntl.flock(GPU, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        raise torch.OutOfMemoryError("CUDA out of memory") from None
+    return 1
+def overfill_gpu():
+    if lib.GREEDY:
+        raise torch.OutOfMemoryError("CUDA out of memory")
+    return 1
+def bench_gpu():
+    yield costing(fill_gpu, label="large")
+    yield costing(overfill_gpu, label="greedy")
+    yield costing(lib.cost, label="after")
+"""
+    for greedy in (False, True):
+        small.commit("Change", {"suite.py": suite, "lib.py": f"cost = lambda: 1\nGREEDY = {greedy}"})
+    done = ab(small.folder, "HEAD~", "HEAD", "suite.py", "--json", "--budget=0")
+    assert verdicts(json.loads(done.stdout)) == {"work": "suspect", "greedy": "failure", "after": "suspect"}
+    assert "Skipped large [num_threads=1]: its two sides do not fit" in done.stderr
+
+
 def test_two_interpreters_compare_with_no_repository(tmp_path):
     (folder := tmp_path / "plain").mkdir()
     (folder / "suite.py").write_text(SMALL_SUITE)

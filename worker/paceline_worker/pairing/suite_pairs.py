@@ -1,6 +1,7 @@
 """Takes pairs of processes through one suite. The first pair also discovers its benchmarks."""
 
 import random
+import re
 import time
 from collections.abc import Collection
 from pathlib import Path
@@ -19,6 +20,7 @@ from paceline_worker.pairing.turns import Contender, take_turns
 from paceline_worker.pairing.walker import Walker
 
 _ABSENT = "The suite gives no such Timer on this side"
+_NO_GPU_MEMORY = re.compile(r"OutOfMemoryError|CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
 
 
 class SuitePairs:
@@ -87,7 +89,8 @@ class SuitePairs:
         if self._plan.selects(identity, place[1]):
             self._observer.measuring(identity, 0, len(self.tallies), None)
             tally = self.tallies[identity] = Tally(identity, place, benchmark.definition)
-            base.seek(identity)
+            for walker in (base, head):
+                walker.seek(identity)
             self._measure(tally, base, head, 0)
 
     def _check_identity(self, identity: Identity, place: str) -> None:
@@ -125,10 +128,31 @@ class SuitePairs:
                         del self.tallies[tally.identity]
                         return
         if contenders:
-            with self._gpus.reserve(tally.identity, gpus, own_processes=len(contenders)):
+            with self._gpus.reserve(tally.identity, gpus, own_processes=2):
                 take_turns(tally, contenders, pair, self._plan.pin)
         for walker in (base, head):
             walker.verify_imports()
+        if _was_crowded_out(tally, base, head):
+            self._observer.note(f"Skipped {tally.identity}: its two sides do not fit on the GPU at once")
+            del self.tallies[tally.identity]
+
+
+def _was_crowded_out(tally: Tally, base: Walker, head: Walker) -> bool:
+    """Whether a side ran out of GPU memory that it has when it is alone."""
+    sides = ((head, tally.head), (base, tally.base))
+    walker = next((walker for walker, side in sides if _NO_GPU_MEMORY.search(side.error or "")), None)
+    if not walker:
+        return False
+    base.kill()
+    head.kill()
+    walker.begin(*tally.place)
+    try:
+        if walker.seek(tally.identity):
+            prepare(walker.process)
+            return True
+    except BenchmarkError:
+        pass
+    return False
 
 
 def _shuffled(*walkers: Walker) -> list[Walker]:

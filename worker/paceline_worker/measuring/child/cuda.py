@@ -23,6 +23,12 @@ def allocation_counts() -> dict[int, int]:
     return {gpu: _cuda.memory_stats(gpu).get("allocation.all.allocated", 0) for gpu in range(_cuda.device_count())}
 
 
+def give_back_memory() -> None:
+    """The other side of a pair shares the GPU, and cannot use what this process has cached."""
+    if _cuda.is_initialized():
+        _cuda.empty_cache()
+
+
 def gpus_used(timer: Timer, counts_before_building: dict[int, int]) -> list[int]:
     """Those that hold a global of the Timer, or on which building it or running it once allocates."""
     timer._timeit(1)  # Even with no GPU here, so that a statement which needs one is found out now.

@@ -141,6 +141,7 @@ class Stage:
 
     def _release(self) -> None:
         self._built = self._gpus = self._stress = None
+        cuda.give_back_memory()
         _use_threads(self._default_threads)
 
 
