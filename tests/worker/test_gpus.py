@@ -21,7 +21,7 @@ ADD = Identity.of("add", {}, "time")
 
 @pytest.fixture
 def nvml(monkeypatch, tmp_path):
-    gpu = SimpleNamespace(clock=1980, reasons=pynvml.nvmlClocksThrottleReasonGpuIdle, processes=[object()])
+    gpu = SimpleNamespace(model=None, clock=1980, reasons=pynvml.nvmlClocksEventReasonGpuIdle, processes=[object()])
 
     def answering(name):
         def query(*_):
@@ -39,8 +39,9 @@ def nvml(monkeypatch, tmp_path):
     monkeypatch.setattr(pynvml, "nvmlInit", lambda: None)
     monkeypatch.setattr(pynvml, "nvmlShutdown", lambda: None)
     monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByUUID", handle)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetName", answering("model"))
     monkeypatch.setattr(pynvml, "nvmlDeviceGetClockInfo", answering("clock"))
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetCurrentClocksThrottleReasons", answering("reasons"))
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetCurrentClocksEventReasons", answering("reasons"))
     monkeypatch.setattr(pynvml, "nvmlDeviceGetComputeRunningProcesses", answering("processes"))
     return gpu
 
@@ -54,15 +55,29 @@ def use(guard, *uuids, own_processes=1):
 def test_a_quiet_gpu_at_its_power_cap_is_recorded_and_not_flagged(nvml):
     guard = GpuGuard(pytest.fail)
     assert use(guard, "GPU-a") == {"gpu_clock_mhz": [1980, 1980]}
-    nvml.clock, nvml.reasons = 1700, pynvml.nvmlClocksThrottleReasonSwPowerCap
+    nvml.clock, nvml.reasons = 1700, pynvml.nvmlClocksEventReasonSwPowerCap
     assert use(guard, "GPU-a") == {"gpu_clock_mhz": [1700, 1980], "gpu_throttling": "its power cap"}
+
+
+def test_the_model_is_that_of_the_gpu_that_was_used(nvml):
+    nvml.model = "Tesla T4"
+    assert use(GpuGuard(pytest.fail), "GPU-a")["gpu"] == "Tesla T4"
+
+
+def test_other_users_can_open_the_lock_whatever_the_umask(nvml, tmp_path):
+    before = os.umask(0o077)
+    try:
+        use(GpuGuard(pytest.fail), "GPU-a")
+    finally:
+        os.umask(before)
+    assert (tmp_path / "paceline-GPU-a.lock").stat().st_mode & 0o444 == 0o444
 
 
 def test_heat_flags_the_run_once_and_for_good(nvml):
     notes = []
     guard = GpuGuard(notes.append)
     for reasons in (
-        pynvml.nvmlClocksThrottleReasonSwThermalSlowdown,
+        pynvml.nvmlClocksEventReasonSwThermalSlowdown,
         pynvml.nvmlClocksThrottleReasonHwThermalSlowdown,
         0,
     ):

@@ -21,6 +21,7 @@ _THROTTLING = {0x04: POWER_CAP, 0x08: "a hardware slowdown", 0x20: "heat", 0x40:
 
 @dataclass(frozen=True)
 class GpuState:
+    model: str | None
     clock_mhz: int | None
     throttling: list[str]
     processes: int  # Those that compute on it, ours included.
@@ -31,8 +32,9 @@ def gpu_state(uuid: str) -> GpuState | None:
     try:
         with _nvml():
             device = pynvml.nvmlDeviceGetHandleByUUID(uuid)
-            reasons = _if_supported(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons, device) or 0
+            reasons = _if_supported(pynvml.nvmlDeviceGetCurrentClocksEventReasons, device) or 0
             return GpuState(
+                _if_supported(pynvml.nvmlDeviceGetName, device),
                 _if_supported(pynvml.nvmlDeviceGetClockInfo, device, pynvml.NVML_CLOCK_SM),
                 sorted({cause for bit, cause in _THROTTLING.items() if reasons & bit}),
                 len(_if_supported(pynvml.nvmlDeviceGetComputeRunningProcesses, device) or ()),

@@ -18,8 +18,8 @@ from paceline_worker.leasing.job import Method
 from paceline_worker.leasing.source import Source
 from paceline_worker.leasing.worker import Configuration, Worker, git_environment
 from paceline_worker.measuring import options
-from paceline_worker.measuring.gpus import LOCK_FOLDER
 from paceline_worker.measuring.instruments.choice import Instruments
+from paceline_worker.measuring.lock_files import LOCK_FOLDER
 from paceline_worker.measuring.suite import bundled_suites
 from paceline_worker.pairing.cache import Cache
 from paceline_worker.sending.options import service_options

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from paceline.errors import PacelineError
+from paceline_worker.measuring.lock_files import open_lock
 
 
 def visible_gpus() -> list[str]:
@@ -22,7 +22,7 @@ def try_to_lock(folder: Path, gpus: Sequence[str]) -> Iterator[list[int] | None]
     with contextlib.ExitStack() as stack:
         held: list[int] | None = []
         for name, mode in wanted:
-            descriptor = _open(folder / f"paceline-{name}.lock")
+            descriptor = open_lock(folder / f"paceline-{name}.lock")
             stack.callback(os.close, descriptor)
             try:
                 fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
@@ -32,15 +32,3 @@ def try_to_lock(folder: Path, gpus: Sequence[str]) -> Iterator[list[int] | None]
                 break
             held = [*(held or ()), descriptor]
         yield held
-
-
-def _open(path: Path) -> int:
-    """Works on another user's file too, which Linux would refuse to open in /tmp if we offered to create it."""
-    try:
-        with contextlib.suppress(FileExistsError):
-            descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
-            os.fchmod(descriptor, 0o444)
-            return descriptor
-        return os.open(path, os.O_RDONLY)
-    except OSError as error:
-        raise PacelineError(f"cannot use {path} as a lock: {error.strerror}; name a folder with --lock-dir") from None

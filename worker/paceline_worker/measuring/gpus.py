@@ -9,16 +9,15 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from paceline.errors import PacelineError
 from paceline.wire import Identity
 from paceline_worker.facts import POWER_CAP, GpuState, gpu_state
-
-LOCK_FOLDER = Path("/tmp")  # Not TMPDIR, which schedulers give each job apart.
+from paceline_worker.measuring.lock_files import LOCK_FOLDER, open_lock
 
 
 class GpuGuard:
     def __init__(self, note: Callable[[str], None]) -> None:
         self._note = note
+        self._models: set[str] = set()
         self._clocks: list[int] = []
         self._throttling: set[str] = set()
         self._other_processes = 0
@@ -40,6 +39,8 @@ class GpuGuard:
     def facts(self) -> dict[str, JsonValue]:
         """Empty when no GPU was used, or NVML could not tell of it."""
         facts: dict[str, JsonValue] = {}
+        if self._models:  # A host may have several kinds.
+            facts["gpu"] = ", ".join(sorted(self._models))
         if self._clocks:
             facts["gpu_clock_mhz"] = [min(self._clocks), max(self._clocks)]
         if self._throttling:
@@ -55,6 +56,8 @@ class GpuGuard:
         others = max(0, state.processes - own_processes)
         self._other_processes = max(self._other_processes, others)
         self._throttling.update(state.throttling)
+        if state.model:
+            self._models.add(state.model)
         if state.clock_mhz:
             self._clocks.append(state.clock_mhz)
         # A GPU that works hard meets its power cap in every run alike.
@@ -67,12 +70,7 @@ class GpuGuard:
     @contextlib.contextmanager
     def _locked(self, uuid: str) -> Iterator[None]:
         folder = Path(os.environ.get("PACELINE_LOCKS") or LOCK_FOLDER)
-        path = folder / f"paceline-{re.sub(r'[^0-9A-Za-z-]', '', uuid)}.lock"
-        try:
-            # In a shared folder, Linux refuses O_CREAT on another user's file.
-            descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | (0 if path.exists() else os.O_CREAT), 0o644)
-        except OSError as error:
-            raise PacelineError(f"cannot lock the GPU with {path}: {error.strerror}; set PACELINE_LOCKS") from None
+        descriptor = open_lock(folder / f"paceline-{re.sub(r'[^0-9A-Za-z-]', '', uuid)}.lock")
         try:
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -87,6 +87,11 @@ def event_seconds(timer: Timer, gpu: int, number: int, flush: bool) -> list[floa
     return [start.elapsed_time(end) / 1e3 for start, end in pairs]
 
 
+def counts_memory() -> bool:
+    """Other allocators than torch's own report zeros."""
+    return bool(_cuda.get_allocator_backend() == "native")
+
+
 def peak_bytes(timer: Timer, gpus: Sequence[int]) -> int:
     """The most that tensors asked for during one run, above what they held before, summed over the GPUs."""
     peaks: list[int] = []

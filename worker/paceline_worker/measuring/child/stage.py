@@ -91,7 +91,7 @@ class Stage:
     def peak_memory(self) -> dict[str, int]:
         timer, gpus = self._timer(), self._used_gpus()
         peaks = {"tensors": profiling.peak_tensor_bytes(timer), "python": profiling.peak_python_bytes(timer)}
-        return {**peaks, "cuda": cuda.peak_bytes(timer, gpus)} if gpus else peaks
+        return {**peaks, "cuda": cuda.peak_bytes(timer, gpus)} if gpus and cuda.counts_memory() else peaks
 
     def operators(self, number: int) -> dict[str, dict[str, float]]:
         return profiling.operator_table(self._timer(), number, bool(self._used_gpus()))
