@@ -41,10 +41,10 @@ SUITE = """
     @paceline.stress(threads=4, seconds=2, buckets=[0.005, 60])
     def bench_stress():
         def call():
-            assert not torch.is_grad_enabled()
+            assert not torch.is_grad_enabled() and torch.is_autocast_enabled("cpu")
             open("threads", "a").write(f"{threading.current_thread().name}\\n")
             time.sleep(0.01)
-        with torch.no_grad():
+        with torch.no_grad(), torch.autocast("cpu"):
             yield call
 
     @paceline.stress(threads=3, seconds=600)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import threading
 import time
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,10 +18,24 @@ from .cuda import synchronise
 from .statement import run_driven
 
 
+def _modes_of_this_thread(gpus: Sequence[int]) -> list[Callable[[], Any]]:
+    """What makes another thread run as this one would, since torch keeps these for each thread apart."""
+    modes: list[Callable[[], Any]] = [
+        partial(torch.inference_mode, torch.is_inference_mode_enabled()),
+        partial(torch.set_grad_enabled, torch.is_grad_enabled()),
+    ]
+    for device in filter(torch.is_autocast_enabled, ("cpu", "cuda")):
+        modes.append(partial(torch.autocast, device, torch.get_autocast_dtype(device)))
+    if gpus:
+        stream = torch.cuda.current_stream()
+        modes += [partial(torch.cuda.device, stream.device), partial(torch.cuda.stream, stream)]
+    return modes
+
+
 class StressRun:
     def __init__(self, timer: Timer, threads: int, seconds: int, gpus: Sequence[int]) -> None:
         self._timer, self._seconds, self._gpus = timer, seconds, gpus
-        self._modes = torch.is_inference_mode_enabled(), torch.is_grad_enabled()  # Threads do not inherit them.
+        self._modes = _modes_of_this_thread(gpus)
         self._latencies = [array("d") for _ in range(threads)]
         self._timelines = [[0] * seconds for _ in range(threads)]
         self._ends: list[float] = []
@@ -66,9 +82,10 @@ class StressRun:
             raise self._errors[0]
 
     def _work(self, thread: int) -> None:
-        inference, gradients = self._modes
         try:
-            with torch.inference_mode(inference), torch.set_grad_enabled(gradients):
+            with contextlib.ExitStack() as stack:
+                for mode in self._modes:
+                    stack.enter_context(mode())
                 run_driven(self._timer, self._iterations(thread))
         except BaseException as error:  # noqa: BLE001  `_join` raises it.
             self._errors.append(error)
