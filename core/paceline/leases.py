@@ -34,14 +34,15 @@ def is_git_sha(sha: str | None) -> bool:
 class BenchmarkName(WireModel):
     name: Name
     params: Params = Field(default_factory=dict)
+    metric: Label = Field("time", description="The one in question. The benchmark's others may be measured too.")
 
     @classmethod
     def of(cls, identity: Identity) -> "BenchmarkName":
-        return cls(name=identity.name, params=dict(identity.params))
+        return cls(name=identity.name, params=dict(identity.params), metric=identity.metric)
 
     @property
     def identity(self) -> Identity:
-        return Identity.of(self.name, self.params, "time")
+        return Identity.of(self.name, self.params, self.metric)
 
 
 class Offer(WireModel):

@@ -33,6 +33,7 @@ MAX_ANCESTORS = 5000
 MAX_SHARDS = 10_000
 MAX_PULL_NUMBER = 2**31 - 1
 LARGEST_SAMPLE = 1e100  # Far beyond any measurement, and small enough that sums and squares stay finite.
+STRESS_PARAM = "stress_threads"
 DEFAULT_TESTBED = "default"  # Not the host's name: in CI and containers that would start a new history every time.
 
 _HEX = re.compile(r"[0-9a-fA-F]+")
@@ -106,6 +107,11 @@ class Identity(NamedTuple):
     @classmethod
     def of(cls, name: str, params: Mapping[str, str], metric: str) -> Self:
         return cls(name, tuple(sorted(params.items())), metric)
+
+    @property
+    def benchmark(self) -> "Identity":
+        """The time series of the benchmark that this one was read from."""
+        return Identity(self.name, tuple(param for param in self.params if param[0] != STRESS_PARAM), "time")
 
     def __str__(self) -> str:
         """`add [size=16]`, followed by the metric unless that is time."""

@@ -70,9 +70,9 @@ def _check(job: Job, run: Run) -> None:
     for field, (agrees, asked) in agreements.items():
         if not agrees:
             raise InvalidError.at(field, f"job {job.id} asked for {asked}")
-    named = {benchmark.identity[:2] for benchmark in task.benchmarks}
+    named = {each.identity.benchmark for each in task.benchmarks}
     for index, result in enumerate(run.results):
-        if named and result.identity[:2] not in named:
+        if named and result.identity.benchmark not in named:
             raise InvalidError.at(f"results[{index}]", f"job {job.id} did not ask for {result.identity}")
         if bool(result.baseline) != is_paired:
             raise InvalidError.at(f"results[{index}].baseline", f"job {job.id} is {'' if is_paired else 'not '}paired")

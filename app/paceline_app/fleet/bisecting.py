@@ -122,7 +122,7 @@ class Search:
     def _order(self, step: Step, followed: Sequence[StoredChange]) -> Order:
         base, head = self._line[step.base], self._line[step.head]
         is_evidence = step.base > 0 or step.head in (1, len(self._line) - 1)
-        identities = (self._catalog.series[change.slot].identity._replace(metric="time") for change in followed)
+        identities = (self._catalog.series[change.slot].identity for change in followed)
         task = Task(
             kind="bisect",
             suite=self._stream.suite,

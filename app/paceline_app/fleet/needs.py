@@ -75,7 +75,7 @@ class Push:
         is_vouched = is_trusted and not self._pull.from_fork
         if not is_vouched and not (is_git_sha(self.head) and len(self.head) >= _FULL_SHA):
             return None  # A short SHA could come to mean another commit after it was approved.
-        identities = list(dict.fromkeys(row.identity._replace(metric="time") for row in rows))[:MOST_BENCHMARKS]
+        identities = list(dict.fromkeys(row.identity for row in rows))[:MOST_BENCHMARKS]
         task = Task(
             kind="confirm",
             suite=measured.place[1],
@@ -171,19 +171,19 @@ class _Survey:
         requested = [job for job in jobs if job.requested_by and job.is_open]
         for job in requested:
             if self._want(job, f"a worker's confirmation on {where}"):
-                named = {each.identity[:2] for each in job.task.benchmarks}
+                named = {each.identity for each in job.task.benchmarks}
                 blamed = (row for row in rows if row.verdict in ("suspect", "regression") and not row.excused)
-                self.held |= {id(row) for row in blamed if row.identity[:2] in named}
+                self.held |= {id(row) for row in blamed if row.identity in named}
         ended = [job for job in jobs if job.state in ("done", "failed")]
         if ended and ended[-1].state == "failed":
             if any(map(is_doubtful, rows)) and not requested:
                 self.notes.append(f"On {where}, job {ended[-1].id} could not confirm: {_gist(ended[-1].problem)}")
             return
-        tries = Counter(each.identity[:2] for job in ended for each in job.task.benchmarks)
-        asked = {each.identity[:2] for job in requested for each in job.task.benchmarks}
-        owed = [row for row in rows if is_doubtful(row) and row.identity[:2] not in asked]
-        owed = [row for row in owed if tries[row.identity[:2]] < self._settings.confirmations]
-        owed.sort(key=lambda row: (tries[row.identity[:2]], -abs(row.change or 0)))
+        tries = Counter(each.identity for job in ended for each in job.task.benchmarks)
+        asked = {each.identity for job in requested for each in job.task.benchmarks}
+        owed = [row for row in rows if is_doubtful(row) and row.identity not in asked]
+        owed = [row for row in owed if tries[row.identity] < self._settings.confirmations]
+        owed.sort(key=lambda row: (tries[row.identity], -abs(row.change or 0)))
         turn = str(sum(not job.requested_by for job in ended))
         order = self._push.confirmation(measured, owed, all_rows, turn) if owed else None
         if order and self._want(order, f"a worker's confirmation on {where}"):

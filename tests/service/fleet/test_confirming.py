@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.fleet import ScriptedWorker, eventually
-from tests.support.runs import pull_run, sha, steady_trunk
+from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
 
 LEVELS = {"add": 1.0, "mul": 2.0}
 SLOW_ADD = {"add": 1.3, "mul": 2.0}
@@ -177,3 +177,28 @@ def test_every_new_trunk_commit_can_be_measured(sqlite_server):
     project.upload(*steady_trunk(LEVELS, 2, start=TIP + 1, testbed={"name": "gpu"}))
     done = ScriptedWorker(project).work_until_idle(unchanged)
     assert [(task["kind"], task["head"]) for task in done] == [("trunk", sha(TIP + 1)), ("trunk", sha(TIP + 2))]
+
+
+def test_a_job_names_the_metric_and_takes_the_rest_of_a_stressed_benchmark(sqlite_server):
+    def throughput(value):
+        return {
+            "name": "add",
+            "params": {"stress_threads": 8},
+            "metric": "throughput",
+            "unit": "ops/s",
+            "samples": [value],
+        }
+
+    project = sqlite_server.project()
+    project.upload(*(trunk_run(number, [throughput(1000 + number % 3)]) for number in range(TIP + 1)))
+    worker = ScriptedWorker(project)
+    worker.lease()
+    project.upload(pull_run(1, TIP, [throughput(500)]))
+    assert outcome(project) == ("pending", "suspect")
+    job = eventually(worker.lease)
+    assert job["task"]["benchmarks"] == [{"name": "add", "params": {"stress_threads": "8"}, "metric": "throughput"}]
+    run = worker.run_for(job, unchanged)
+    [stressed] = run["results"]
+    run["results"] = [stressed | {"unit": "ops/s"}, stressed | {"params": {}, "metric": "time"}]
+    assert worker.send(job, "run", run).status_code == 201
+    assert project.get("/pulls/1")["status"] == "clean"

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from paceline.policy import Policy
 from paceline.wire import DEFAULT_TESTBED, Identity
 from paceline_worker.measuring.instruments.choice import Instruments
-from paceline_worker.measuring.instruments.probes import benchmark_of
 from paceline_worker.measuring.selection import matches
 
 DEFAULT_BUDGET = 90.0
@@ -31,5 +30,5 @@ class Plan:
         return bool(self.patterns) or self.identities is not None
 
     def selects(self, identity: Identity, function_name: str = "") -> bool:
-        named = self.identities is None or any(identity[:2] == benchmark_of(wanted)[:2] for wanted in self.identities)
+        named = self.identities is None or any(identity[:2] == wanted.benchmark[:2] for wanted in self.identities)
         return named and matches(self.patterns, identity, function_name)

@@ -19,7 +19,7 @@ from paceline_worker.measuring.gpus import GpuGuard
 from paceline_worker.measuring.instruments.callgrind import InstructionCounter, missing_valgrind
 from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.instruments.cursor import Cursor
-from paceline_worker.measuring.instruments.probes import OPERATORS, Probe, benchmark_of, probes_for
+from paceline_worker.measuring.instruments.probes import OPERATORS, Probe, probes_for
 from paceline_worker.measuring.instruments.profile import INSTRUCTIONS
 from paceline_worker.measuring.instruments.readings import Gauge, Log
 from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess, SkippedError, Wrapper
@@ -136,7 +136,7 @@ def combined(timed: Sequence[Result], read: Sequence[Result]) -> list[Result]:
     """Each benchmark's metrics after its time, which also gets its table of operators, to explain a slowdown."""
     further: dict[Identity, list[Result]] = {}
     for result in read:
-        further.setdefault(benchmark_of(result.identity), []).append(result)
+        further.setdefault(result.identity.benchmark, []).append(result)
     results = []
     for result in timed:
         own = further.pop(result.identity, [])

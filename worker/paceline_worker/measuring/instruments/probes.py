@@ -7,7 +7,7 @@ from functools import partial
 
 from paceline.authoring import MAX_STRESS_THREADS
 from paceline.units import BYTES, SECONDS
-from paceline.wire import Identity
+from paceline.wire import STRESS_PARAM, Identity
 from paceline_worker.measuring.benchmarks import Benchmark
 from paceline_worker.measuring.instruments.choice import Instruments, Stress
 from paceline_worker.measuring.instruments.profile import INSTRUCTIONS
@@ -27,7 +27,6 @@ LATENCY_P99 = Gauge("latency_p99", SECONDS)
 
 _PROBE_SECONDS = 0.05
 _MOST_RUNS = 100
-_STRESS_PARAM = "stress_threads"
 _INSTRUMENT_OF = {
     INSTRUCTIONS.metric: "instructions",
     **{gauge.metric: "memory" for gauge in (PEAK_MEMORY, PEAK_PYTHON_MEMORY, PEAK_CUDA_MEMORY)},
@@ -58,18 +57,13 @@ def probes_for(
         yield Probe(OPERATORS, _operators)
     if stress := chosen.stress:
         seconds = math.ceil(stress.seconds / processes)
-        yield Probe(THROUGHPUT, partial(_stress, stress, seconds, note), {_STRESS_PARAM: str(stress.threads)})
-
-
-def benchmark_of(series: Identity) -> Identity:
-    """The time series of the benchmark that this one was read from."""
-    return Identity(series.name, tuple(param for param in series.params if param[0] != _STRESS_PARAM), "time")
+        yield Probe(THROUGHPUT, partial(_stress, stress, seconds, note), {STRESS_PARAM: str(stress.threads)})
 
 
 def instruments_behind(series: Collection[Identity]) -> Instruments:
     """What must be chosen to measure these series again."""
     names = frozenset(_INSTRUMENT_OF[one.metric] for one in series if one.metric in _INSTRUMENT_OF)
-    counts = (dict(one.params).get(_STRESS_PARAM, "") for one in series)
+    counts = (dict(one.params).get(STRESS_PARAM, "") for one in series)
     threads = max((int(count) for count in counts if count.isdecimal()), default=0)
     return Instruments(names, Stress(threads) if 0 < threads <= MAX_STRESS_THREADS else None)
 
