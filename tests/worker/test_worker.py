@@ -1,6 +1,7 @@
 """`paceline worker`, with a real repository, service and torch, and no person involved."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ from click.testing import CliRunner
 
 from paceline_worker.commands.worker import command
 from tests.support.busy_library import SUITE, SUITE_PATH, BusyLibrary, library
-from tests.support.fleet import eventually
+from tests.support.fleet import ScriptedWorker, eventually
 
 LONG = 600  # Seconds. Nothing waits this long unless it is broken.
 
@@ -52,6 +53,20 @@ def test_two_workers_settle_a_real_slowdown_and_a_noise_spike_and_show_no_secret
     environment = json.loads(seen.read_text())
     assert environment["HF_TOKEN"] == "passed"
     assert [value for value in environment.values() if "pcl_" in value or value == "withheld"] == []
+
+
+def test_a_trunk_job_measures_its_commit_and_not_an_editable_install_of_the_clone(sqlite_server, tmp_path):
+    project = sqlite_server.project()
+    busy = BusyLibrary(tmp_path, project)
+    suite = "import paceline, version\ndef bench_version():\n    return paceline.Metric('version', version.NUMBER)"
+    old, _ = (busy.commit("Release", {SUITE_PATH: suite, "python/version.py": f"NUMBER = {n}"}) for n in (1, 2))
+    ScriptedWorker(project, suite="sums").lease()
+    project.holding("admin").call("POST", "/jobs", json={"commit": old})
+    installed = os.pathsep.join(filter(None, [f"{busy.repository.folder}/python", os.environ.get("PYTHONPATH")]))
+    with busy.worker("one", "--until-idle", PYTHONPATH=installed) as worker:
+        assert worker.wait(LONG) == 0
+    [series] = project.get("/history", name="version")["series"]
+    assert [(point["commit"], point["value"]) for point in series["points"]] == [(old, 1)]
 
 
 def test_a_passed_secret_is_hidden_in_the_log_and_in_errors(sqlite_server, tmp_path):

@@ -103,7 +103,9 @@ def _measure_shard(cargo: Cargo, share: _Share) -> Part:
     with cargo.laid_out() as site:
         workspace = _workspace(site)
         [suite] = workspace.suites
-        runner = SuiteRunner(suite, share.effort, workspace.launch, site.log, share.patterns, share.shard)
+        runner = SuiteRunner(
+            suite, share.effort, workspace.launch, site.log, share.patterns, share.shard, workspace.start
+        )
         file = runner.run()
     skipped = [identity for identity in share.listed if str(identity) in runner.skips]
     return Part([file] if file else [], site.log, skipped, bool(runner.skips))

@@ -129,7 +129,8 @@ def _measure(brief: Brief, scratch: Path) -> ResultFile:
             file = measure_pair(base, head, suite, _plan(brief), launch, log)
         else:
             workspace = make_workspace(head, head, [suite], launch, scratch / "tree")
-            file = SuiteRunner(workspace.suites[0], Effort(instruments=method.instruments), workspace.launch, log).run()
+            effort = Effort(instruments=method.instruments)
+            file = SuiteRunner(workspace.suites[0], effort, workspace.launch, log, start=workspace.start).run()
     if not file:
         raise _BrokenCommitError(task.head, f"{brief.suite} gives none of these benchmarks at {brief.head[:12]}")
     return file.model_copy(update={"commit": head.commit})

@@ -27,7 +27,7 @@ from paceline_worker.measuring.benchmarks import (
 from paceline_worker.measuring.error_text import publishable
 from paceline_worker.measuring.gpus import GpuGuard
 from paceline_worker.measuring.instruments.passes import InstrumentPasses, Subject, combined
-from paceline_worker.measuring.process import BenchmarkError, Launch, MeasuringProcess, SkippedError
+from paceline_worker.measuring.process import BenchmarkError, Launch, MeasuringProcess, SkippedError, Wrapper
 from paceline_worker.measuring.sampling import Effort, choose_block_size, take_samples, time_block
 from paceline_worker.measuring.selection import matches
 from paceline_worker.measuring.skips import Skips
@@ -58,7 +58,10 @@ class SuiteRunner:
         observer: Observer,
         patterns: Sequence[str] = (),
         shard: Shard | None = None,
+        start: Callable[[int, Wrapper | None], MeasuringProcess] | None = None,
     ) -> None:
+        """`start` makes the launch's process of a given number, for callers that must prepare it."""
+        self._start = start or functools.partial(MeasuringProcess, launch)
         self._suite, self._effort, self._launch, self._observer = suite, effort, launch, observer
         self._patterns, self._shard = patterns, shard
         self._found: dict[Identity, Benchmark] = {}
@@ -117,7 +120,7 @@ class SuiteRunner:
 
     def _live_process(self) -> MeasuringProcess:
         if not (self._process and self._process.alive):
-            self._process = MeasuringProcess(self._launch, self._process_number)
+            self._process = self._start(self._process_number, None)
             self._interpreter_facts = self._process.facts
         return self._process
 
@@ -236,7 +239,7 @@ class SuiteRunner:
 
     def _read_instruments(self) -> None:
         sound = [tally.benchmark for tally in self._tallies.values() if not tally.error]
-        side = Subject(functools.partial(MeasuringProcess, self._launch), sound, self._tidy)
+        side = Subject(self._start, sound, self._tidy)
         InstrumentPasses(self._effort.instruments, self._effort.processes, self._gpus, self._observer.note).run([side])
         self._readings = side.results()
 

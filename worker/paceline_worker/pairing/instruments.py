@@ -1,6 +1,5 @@
 """Reads a suite's instruments on both sides, in pairs of processes of their own."""
 
-import functools
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,6 @@ from paceline_worker.measuring.error_text import publishable
 from paceline_worker.measuring.gpus import GpuGuard
 from paceline_worker.measuring.instruments.passes import InstrumentPasses, Subject, paired
 from paceline_worker.measuring.instruments.probes import instruments_behind
-from paceline_worker.measuring.process import MeasuringProcess, Wrapper
 from paceline_worker.measuring.runner import Observer
 from paceline_worker.pairing.plan import Plan
 from paceline_worker.pairing.tally import Tally
@@ -39,10 +37,4 @@ def _subject(workspace: Workspace, benchmarks: Sequence[Benchmark]) -> Subject:
     def tidy(error: str) -> str:
         return publishable(error, workspace.folder or Path.cwd(), *(suite.root for suite in workspace.suites))
 
-    return Subject(functools.partial(_start, workspace), benchmarks, tidy)
-
-
-def _start(workspace: Workspace, number: int, wrapper: Wrapper | None) -> MeasuringProcess:
-    process = MeasuringProcess(workspace.launch, number, wrapper)
-    workspace.confine(process)
-    return process
+    return Subject(workspace.start, benchmarks, tidy)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from paceline_worker.measuring.process import Launch, MeasuringProcess
+from paceline_worker.measuring.process import Launch, MeasuringProcess, Wrapper
 from paceline_worker.measuring.suite import Suite
 from paceline_worker.pairing.cache import remove_tree
 from paceline_worker.pairing.sides import Side
@@ -28,6 +28,11 @@ class Workspace:
     suites: Sequence[Suite]
     folder: Path | None = None  # None for a side that is only an interpreter.
     originals: Sequence[Path] = ()  # Other copies of the project, from which nothing may be imported.
+
+    def start(self, number: int, wrapper: Wrapper | None = None) -> MeasuringProcess:
+        process = MeasuringProcess(self.launch, number, wrapper)
+        self.confine(process)
+        return process
 
     def confine(self, process: MeasuringProcess) -> None:
         if self.folder:
