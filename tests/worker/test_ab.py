@@ -211,6 +211,16 @@ def bench_gpu():
     assert "Skipped large [num_threads=1]: its two sides do not fit" in done.stderr
 
 
+def test_a_benchmark_that_writes_to_a_large_file_leaves_the_users_own_alone(small):
+    (small.folder / "benchmarks").mkdir()
+    (data := small.folder / "benchmarks/data.bin").write_bytes(bytes(2**21))
+    writing = "open(pathlib.Path(__file__).with_name('data.bin'), 'r+b').write(b'written')"
+    (small.folder / "benchmarks/suite.py").write_text(f"{SMALL_SUITE}\n{writing}")
+    done = ab(small.folder, "HEAD", "HEAD", "benchmarks", "--json", "--budget=0")
+    assert verdicts(json.loads(done.stdout)) == {"work": "suspect"}
+    assert not any(data.read_bytes())
+
+
 def test_two_interpreters_compare_with_no_repository(tmp_path):
     (folder := tmp_path / "plain").mkdir()
     (folder / "suite.py").write_text(SMALL_SUITE)

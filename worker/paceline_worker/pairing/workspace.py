@@ -19,7 +19,7 @@ from paceline_worker.pairing.sides import Side
 IMPORT_PATH = (Path("src"), Path())
 _FOR_BENCHMARKS = re.compile(r"(^|[-_.])((micro)?bench(es|marks?|marking)?|perf|performance|suites?|tests?)$", re.I)
 _COMPILED = {".so", ".dylib"}
-_LARGEST_COPIED = 1 << 20  # Bytes. Larger files are build products or data, and are linked to save time and space.
+_LINKED = {*_COMPILED, ".a", ".o"}  # Large, and never written by a benchmark, which would change the original too.
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _replace(folder: Path, name: Path, source: Path) -> None:
 
 
 def _copy_file(source: str, target: str) -> None:
-    if Path(source).stat().st_size > _LARGEST_COPIED:
+    if _LINKED.intersection(Path(source).suffixes):
         try:
             return os.link(source, target)
         except OSError:  # Another file system.
