@@ -13,6 +13,7 @@ import pytest
 
 from paceline.wire import ResultFile
 from tests.support.git import ScratchRepository
+from tests.support.measuring import run_suite
 from tests.support.service import Server
 
 RUN = [sys.executable, "-m", "paceline", "run"]
@@ -233,7 +234,30 @@ def test_a_shard_with_nothing_of_its_own_still_reports(tmp_path):
     write(tmp_path, {"s.py": THREE})
     empty = measured(tmp_path, "s.py", "--shard=4/5", *QUICK)
     assert [bool(result.samples) for result in empty.file.results] == [True]
-    assert "fewer benchmarks than shards" in empty.done.stderr
+    assert "no benchmark of its own" in empty.done.stderr
+
+
+def test_a_shard_whose_own_benchmarks_are_all_skipped_still_reports(tmp_path):
+    suite = """
+        def bench_devices():
+            for device in ("cpu", "cuda"):
+                yield Timer("pass", f"torch.ones(1, device='{device}')", label=device)
+    """
+    assert list(run_suite(tmp_path, suite, "--shard=1/2", CUDA_VISIBLE_DEVICES="").results) == ["cpu"]
+
+
+def test_a_run_keeps_its_commit_and_branch_when_they_are_amended_meanwhile(tmp_path):
+    repository = ScratchRepository.create(tmp_path)
+    sha = repository.commit("Start")
+    suite = """
+        def bench_amending():
+            os.system("git -c user.name=Test -c user.email=test@paceline.invalid commit --amend --allow-empty -m Other")
+            return Timer("pass")
+    """
+    run_suite(tmp_path, suite)
+    file = read(tmp_path / "out.json")
+    assert (file.commit.sha, file.branch) == (sha, "main")
+    assert repository.git("rev-parse", "main") != sha
 
 
 def test_several_suites_are_filtered_saved_and_uploaded_as_a_run_each(tmp_path):

@@ -104,7 +104,8 @@ def command(
             skipped |= skips
             if measured is None:
                 continue
-            place = {"commit": origin.commit, "suite_path": _path_in_repository(suite)}
+            place = {name: getattr(origin, name) for name in ("commit", "branch", "pull")}
+            place["suite_path"] = _path_in_repository(suite)
             files.append(file := describe(measured.model_copy(update=place), upload))
             if out:
                 write_out_file(out_files[suite.name], file)

@@ -128,10 +128,10 @@ class SuiteRunner:
         with self._fresh_process(0):
             for function in self._functions():
                 self._discover(function)
+            self._fill_empty_shard()
         self.skips.report(self._observer.note)
         if not (self._found or self._unbuilt or self._patterns or self.skips):
             raise PacelineError(f"{self._suite.name}: no bench_* function gave a Timer")
-        self._fill_empty_shard()
         self._turns_total = self._turns_done + sum(len(self._owing(n)) for n in range(self._effort.processes))
 
     def _functions(self) -> Iterator[BenchFunction]:
@@ -197,10 +197,16 @@ class SuiteRunner:
 
     def _fill_empty_shard(self) -> None:
         """The service waits for every shard, and a run cannot be empty. A repeat is pooled with the original."""
-        if self._shard and self._matching and not self._tallies:
-            repeat = self._matching[self._shard.index % len(self._matching)]
-            self._tallies[repeat.identity] = _Tally(repeat)
-            self._observer.note(f"There are fewer benchmarks than shards, so this shard repeats {repeat.identity}")
+        if not self._shard or self._tallies or not self._matching:
+            return
+        first = self._shard.index % len(self._matching)
+        for repeat in (*self._matching[first:], *self._matching[:first]):
+            if str(repeat.identity) not in self.skips:
+                self._tallies[repeat.identity] = _Tally(repeat)
+                self._revisit(repeat.function)  # Only measuring tells whether this host can run it.
+            if self._tallies:
+                self._observer.note(f"This shard has no benchmark of its own here, so it repeats {repeat.identity}")
+                return
 
     def _owing(self, process_number: int) -> list[_Tally]:
         return [tally for tally in self._timed() if not tally.error and process_number not in tally.samples]
