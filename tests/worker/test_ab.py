@@ -180,8 +180,9 @@ def test_uncommitted_changes_are_measured_and_stay_out_of_trunks_history(small, 
 
 
 def test_what_the_budget_cannot_settle_is_a_suspect(small):
-    done = ab(small.folder, "HEAD", "HEAD", "suite.py", "--budget=0", "--strict")
+    done = ab(small.folder, "HEAD", "HEAD", ".", "--budget=0", "--strict", "--out=../out.json")
     assert done.returncode == 1, done.stderr
+    assert json.loads((small.folder.parent / "out.json").read_text())["suite"] == small.folder.name
     assert done.stdout.startswith("Inconclusive: 1 suspect")
 
 

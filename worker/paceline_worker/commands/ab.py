@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -23,9 +24,10 @@ from paceline_worker.measuring.progress import ProgressDisplay
 from paceline_worker.measuring.suite import Suite, find_suite, find_suites
 from paceline_worker.pairing.building import Build
 from paceline_worker.pairing.checkouts import Checkouts
+from paceline_worker.pairing.destination import Destination
 from paceline_worker.pairing.measure import measure_suites
 from paceline_worker.pairing.plan import DEFAULT_BUDGET, Plan
-from paceline_worker.pairing.reporting import Destination, compare_sides
+from paceline_worker.pairing.reporting import compare_sides
 from paceline_worker.pairing.sides import Side
 from paceline_worker.profile_text import print_profile_changes
 from paceline_worker.sending.options import UploadOptions, comparison_options, upload_options
@@ -42,7 +44,8 @@ WORKING_TREE = "."
 @click.option(
     "--budget",
     type=options.Seconds(min=0),
-    help=f"The most time to spend measuring. Default: {DEFAULT_BUDGET:.0f}, or what six pairs of a long suite take.",
+    help="The most time for timing; instruments may take as long again. "
+    f"Default: {DEFAULT_BUDGET:.0f}, or what six pairs of a long suite take.",
 )
 @click.option(
     "--min-pairs",
@@ -171,7 +174,12 @@ def _name(side: Side, argument: str) -> str:
 
 def _heads_suites(arguments: Sequence[str], head: Side) -> list[Suite]:
     """A suite that the head does not have, such as one not yet committed, is taken from where it is named."""
-    return find_suites([_in_checkout(argument, head) or argument for argument in arguments])
+    suites = find_suites([_in_checkout(argument, head) or argument for argument in arguments])
+    top = head.origin.name if head.origin else ""  # A checkout's own folder is not named after the repository.
+    return [
+        replace(suite, name=top) if suite.name == suite.root.name and suite.root == head.folder else suite
+        for suite in suites
+    ]
 
 
 def _in_checkout(argument: str, side: Side) -> str | None:

@@ -5,13 +5,12 @@ from pathlib import Path
 
 import click
 
-from paceline.errors import PacelineError
 from paceline.forges.posting import put_comment
 from paceline_worker.ci import CiJob, current_job
 from paceline_worker.client import Client
 from paceline_worker.forge import forwarded_pull, job_forge, job_github, patiently
 from paceline_worker.sending.options import PULL_NUMBER, service_options
-from paceline_worker.settings import Settings, find_service, how_to_set
+from paceline_worker.settings import Settings, required_service
 from paceline_worker.terminal import note
 
 
@@ -24,8 +23,7 @@ def command(pull: int | None, no_post: bool, url: str | None, project: str | Non
 
     The token is GITHUB_TOKEN or PACELINE_GITLAB_TOKEN. If the service posts the comment itself, this does not.
     """
-    if not (service := find_service(Settings.find(), url, project, token)):
-        raise PacelineError(f"there is no service to ask: give {how_to_set('url')}")
+    service = required_service(Settings.find(), url, project, token)
     job = current_job()
     number, head = _subject(job, pull)
     if number is None:

@@ -15,7 +15,7 @@ from paceline_worker.ci import CiJob, current_job
 from paceline_worker.client import Client
 from paceline_worker.forge import forwarded_pull, job_github, patiently
 from paceline_worker.sending.options import service_options
-from paceline_worker.settings import Settings, find_service, how_to_set
+from paceline_worker.settings import Settings, required_service
 from paceline_worker.terminal import note, printable, short_sha
 
 
@@ -28,8 +28,7 @@ def command(files: tuple[Path, ...], url: str | None, project: str | None, token
     The files are not trusted. GitHub says which pull request and commit they belong to, and they are sent with a
     token that can reach nothing else.
     """
-    if not (service := find_service(Settings.find(), url, project, token)):
-        raise PacelineError(f"there is no service to upload to: give {how_to_set('url')}")
+    service = required_service(Settings.find(), url, project, token)
     if not (job := current_job()) or not job.forwards:
         raise PacelineError("`paceline forward` runs only in a GitHub Actions workflow that `workflow_run` started")
     github = job_github()
