@@ -97,6 +97,19 @@ def test_one_measurement_runs_on_a_host_or_on_each_gpu(tmp_path, first, second, 
         assert later
 
 
+@pytest.mark.parametrize(
+    ("login", "secrets"),
+    [
+        ("git", []),
+        ("me:password", ["password"]),
+        ("t" * 20, ["t" * 20]),
+        ("t" * 20 + ":x", ["t" * 20 + ":x@", "t" * 20]),
+    ],
+)
+def test_a_token_in_the_repositorys_address_is_a_secret_wherever_it_stands(tmp_path, login, secrets):
+    assert Source.at(f"https://{login}@git.example.org/team/project.git", tmp_path).secrets == secrets
+
+
 def test_jobs_get_no_variable_that_holds_or_looks_like_a_secret(monkeypatch):
     withheld = {"COPY": "Bearer pcl_abc", "NPM_TOKEN": "x", "SSH_AUTH_SOCK": "x", "DB": "postgres://me:word@db/x"}
     for name, value in (withheld | {"TOKENIZERS_PARALLELISM": "false"}).items():

@@ -11,6 +11,7 @@ from typing import Self
 from paceline.errors import PacelineError
 from paceline.leases import Task
 from paceline_worker.git import Repository
+from paceline_worker.leasing.confinement import can_be_hidden
 from paceline_worker.pairing import trees
 
 RunGit = Callable[[Sequence[str]], int]  # Runs a command that may take long, and gives its exit status.
@@ -49,8 +50,14 @@ class Source:
 
     @property
     def secrets(self) -> list[str]:
-        parts = (found.removesuffix("@").rpartition(":") for found in _USER_AND_PASSWORD.findall(self.remote or ""))
-        return [last for _, colon, last in parts if colon or len(last) >= _SHORTEST_TOKEN]
+        found = []
+        for login in _USER_AND_PASSWORD.findall(self.remote or ""):
+            user, _, password = login.removesuffix("@").partition(":")
+            if password:
+                found.append(password if can_be_hidden(password) else login)
+            if len(user) >= _SHORTEST_TOKEN:
+                found.append(user)
+        return found
 
     @property
     def _git(self) -> Repository:
