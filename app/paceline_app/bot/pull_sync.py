@@ -69,11 +69,14 @@ def _read_pull(visit: Visit, number: int) -> PullRequest:
         pull = visit.forge.pull(number)
         return pull
     finally:
-        # Without the forge's word the newest run decides, so that an outage cannot pin an old head.
-        news: dict[str, object] = {"forge_head": pull and pull.head}
-        news |= {"state": pull.state, "title": pull.title} if pull else {}
-        news |= {"from_fork": True} if pull and pull.from_fork else {}
         with visit.service.database.write(visit.project.id) as connection:
+            news: dict[str, object] = {}
+            if pull:
+                news = {"forge_head": pull.head, "forge_target": pull.target, "state": pull.state, "title": pull.title}
+                news |= {"from_fork": True} if pull.from_fork else {}
+            elif runs.newest(connection, visit.project.id, runs_table.c.pull_number == number, limit=1):
+                # Without the forge's word the newest run decides, so that an outage cannot pin an old head.
+                news = {"forge_head": None}
             if pulls.learn(connection, visit.project.id, number, news):
                 triggers.outcome_changed(connection, visit.project, number)
 

@@ -101,7 +101,7 @@ class Push:
         """Only for the head that the forge names, since the forge also says whose it is."""
         if self.head != self._pull.forge_head or not is_git_sha(self.head):
             return None
-        branch, number = self._project.settings.trunk, self._pull.number
+        branch, number = self._usable(self._pull.forge_target, trusted=True), self._pull.number
         task = Task(kind="pull", suite=place[1], head=self.head, branch=branch, vouched=[self.head], pull_number=number)
         return self._order(place, task, self.head, turn, self.head if self._pull.from_fork else None)
 
@@ -113,8 +113,11 @@ class Push:
 
     def _target(self, run: StoredRun) -> str:
         target: str | None = runs.contexts(self._connection, [run.id])[run.id]["pull"].get("target")
+        return self._usable(target, run.trusted)
+
+    def _usable(self, target: str | None, trusted: bool) -> str:
         # Whoever may only speak for a pull request must not choose which branch's commits count as safe.
-        is_usable = target and (self._project.settings.tracks(target) or (run.trusted and not self._pull.from_fork))
+        is_usable = target and (self._project.settings.tracks(target) or (trusted and not self._pull.from_fork))
         return target if target and is_usable else self._project.settings.trunk
 
 

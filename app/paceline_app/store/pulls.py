@@ -21,6 +21,7 @@ class Pull(NamedTuple):
     status: Status | None  # With `counts`, as of the last refresh; null before the first.
     counts: dict[Verdict, int] | None
     from_fork: bool
+    forge_target: str | None
 
     @property
     def is_active(self) -> bool:

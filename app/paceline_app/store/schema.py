@@ -236,6 +236,7 @@ pulls = Table(
     Column("status", Text),
     Column("counts", JSON),
     Column("baselines_exact", Boolean),
+    Column("forge_target", Text),  # The branch that the forge says it aims at.
     required("from_fork", Boolean, server_default=false()),  # Workers run its commits only once they are approved.
 )
 

@@ -18,7 +18,9 @@ def of_comparisons(connection: Connection, project: Project) -> Hashable:
     news = select(pulls.c.number, pulls.c.forge_head, pulls.c.status).where(pulls.c.project_id == project.id)
     accepted = select(func.count(), func.max(acceptances.c.created))
     jobs = select(worker_jobs.c.id, worker_jobs.c.state).where(worker_jobs.c.project_id == project.id)
+    bases = select(runs.c.pull_base).where(of_project).order_by(runs.c.id.desc())  # The forge may correct them.
     return (
+        tuple(connection.scalars(bases.limit(_NEWEST_PULLS))),
         frozenset(workers.places(workers.of_project(connection, project.id), live=True)),
         frozenset(map(tuple, connection.execute(jobs.order_by(worker_jobs.c.updated.desc()).limit(_NEWEST_PULLS)))),
         connection.scalar(select(func.count()).where(approvals.c.project_id == project.id)),

@@ -19,6 +19,7 @@ class PullRequest(NamedTuple):
     ci_commit: str  # Where the forge files the CI jobs of this head.
     pipeline: int | None = None  # GitLab's pipeline of the head itself, which a status joins.
     from_fork: bool = False
+    target: str | None = None  # The branch that it aims at.
 
 
 class Comment(NamedTuple):

@@ -104,6 +104,7 @@ def _pull(pull: Any) -> PullRequest:
         branch=pull["head"]["ref"],
         ci_commit=pull["head"]["sha"],
         from_fork=(pull["head"].get("repo") or {}).get("id") != pull["base"]["repo"]["id"],  # Null once deleted.
+        target=pull["base"]["ref"],
     )
 
 

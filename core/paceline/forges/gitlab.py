@@ -42,6 +42,7 @@ class GitLab:
             ci_commit=pipeline["sha"] if is_merged_result else head,
             pipeline=pipeline["id"] if is_ours and pipeline["sha"] == head else None,
             from_fork=request["source_project_id"] != request["target_project_id"],
+            target=request["target_branch"],
         )
 
     def comments(self, number: int) -> Iterator[Comment]:

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from paceline.leases import LEASE_HEADER
+from tests.support.forges.standin import Fault
 from tests.support.runs import hour, pull_run, sha, sizes, trunk_run
 
 as_app = pytest.mark.parametrize("bot", ["app-sqlite"], indirect=True)
@@ -89,6 +90,21 @@ def test_workers_can_measure_every_new_head(bot):
     answer(bot, lease(bot), 100, 200, "regular")
     bot.work()
     assert ("1 new regression" in bot.forge.said()[0], lease(bot)) == (True, None)
+
+
+@on_each_forge
+def test_a_new_head_is_measured_against_the_branch_that_it_aims_at_and_through_an_outage(bot):
+    bot.configure(workers={"measure_pulls": True})
+    lease(bot)
+    event = bot.forge.pull_event(1, bot.forge.push(1, target="release/1.x"))
+    bot.deliver(event)
+    bot.work()
+    assert lease(bot)["task"]["branch"] == "release/1.x"
+    bot.forge.faults.append(Fault("GET .*/(pulls|merge_requests)/1$", times=100))
+    bot.deliver(event)
+    bot.work()
+    assert bot.forge.faults[0].times < 100
+    assert [job["state"] for job in bot.get("/jobs")["items"]] == ["running"]
 
 
 @on_each_forge

@@ -121,7 +121,7 @@ class GitHub(StandIn):
         pull = self.found(self.pulls, number)
         head, closed = {"sha": pull["head"], "ref": pull["branch"]}, pull["closed"]
         state = {"state": "closed" if closed else "open", "closed_at": closed, "merged_at": closed}
-        head["repo"], base = {"id": 1 if pull["owner"] == "acme" else 2}, {"repo": {"id": 1}}
+        head["repo"], base = {"id": 1 if pull["owner"] == "acme" else 2}, {"repo": {"id": 1}, "ref": pull["target"]}
         return complete(schema, number=number, title=f"Change {number}", head=head, base=base, **state)
 
     @route("GET", r"~/pulls/(\d+)")

@@ -69,6 +69,7 @@ class GitLab(StandIn):
             "source_branch": pull["branch"],
             "source_project_id": 1 if pull["owner"] == "acme" else 2,
             "target_project_id": 1,
+            "target_branch": pull["target"],
             "head_pipeline": {"id": 9, "project_id": 1, "sha": pull["head"], "ref": pull["branch"]},
         }
 

@@ -90,7 +90,8 @@ class StandIn:
         """Open a pull request, or give it a new head."""
         head = sha(f"pull {number} push {push}")
         self.add_commit(head, [sha(base)])
-        self.pulls[number] = {"head": head, "owner": "acme", "branch": f"topic-{number}", "closed": None} | fields
+        self.pulls[number] = {"head": head, "owner": "acme", "branch": f"topic-{number}", "closed": None}
+        self.pulls[number] |= {"target": "main", **fields}
         return head
 
     def add_comment(self, number, author, body):
