@@ -8,8 +8,11 @@ from sqlalchemy import update
 from paceline.cli import cli
 from paceline.wire import Result, Run
 from paceline_app.ingest import store_run
-from paceline_app.operations.retention import Pruned, Retention, prune
-from paceline_app.store import projects, schema, tokens
+from paceline_app.jobs.runner import JobRunner
+from paceline_app.operations.retention import PRUNE, Pruned, Retention, prune
+from paceline_app.service import Service
+from paceline_app.settings import Settings
+from paceline_app.store import jobs, projects, schema, tokens
 from paceline_app.store.migrate import open_database
 from tests.support.forked import ForkedServer
 from tests.support.load import wait_until
@@ -119,3 +122,18 @@ def test_a_service_with_the_setting_prunes_by_itself(tmp_path):
     with ForkedServer(url, {"PACELINE_KEEP_SAMPLES_DAYS": "0"}) as server:
         project = RemoteProject(server, stored.id, stored.name, token)
         wait_until(lambda: project.get(f"/runs/{run}")["results"][0]["samples"] == [2.0])
+
+
+def test_a_job_that_runs_out_of_time_gets_past_the_paired_runs(tmp_path, monkeypatch):
+    monkeypatch.setattr("paceline_app.operations.retention._JOB_SECONDS", 0)
+    url, pairs = f"sqlite:///{tmp_path}/paceline.db", {"samples": [1.0, 2.0], "processes": [0, 1]}
+    with contextlib.closing(open_database(url)) as database:
+        with database.write() as connection:
+            stored = projects.create(connection, "web", projects.ProjectSettings())
+            jobs.enqueue(connection, stored.id, PRUNE)
+        for number, results in enumerate([*[[{"name": "paired", **pairs, "baseline": pairs}]] * 45, RESULTS]):
+            store_run(database, stored, Run.model_validate(trunk_run(number, results)))
+        runner = JobRunner(Service(Settings(db=url, keep_samples_days=0), database))
+        for _ in range(10):
+            runner.run_next()
+        assert not any(step.samples for step in prune(database, stored, Retention(datetime.now(UTC), None)))

@@ -47,10 +47,13 @@ class Retention(NamedTuple):
 class Pruned(NamedTuple):
     runs: int = 0
     samples: int = 0
+    thinned_through: int = 0  # The id of the last run that is done.
 
 
-def prune(database: Database, project: Project, retention: Retention, *, dry_run: bool = False) -> Iterator[Pruned]:
-    """Works in small transactions, and says what each dropped. It may be stopped after any of them."""
+def prune(
+    database: Database, project: Project, retention: Retention, *, dry_run: bool = False, after: int = 0
+) -> Iterator[Pruned]:
+    """Works in small transactions, and says what each dropped. Stopped after one, it can go on `after` that run."""
 
     def transaction() -> contextlib.AbstractContextManager[Connection]:
         return database.read() if dry_run else database.write(project.id)
@@ -63,24 +66,27 @@ def prune(database: Database, project: Project, retention: Retention, *, dry_run
             yield Pruned(runs=dropped)
     if not retention.samples:
         return
-    for run_ids in _runs_where(database, project, (runs.c.received < retention.samples) & ~expired):
+    for run_ids in _runs_where(
+        database, project, (runs.c.id > after) & (runs.c.received < retention.samples) & ~expired
+    ):
         with database.read() as connection:
             blocks = _blocks_with_samples(connection, run_ids)
         for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
+            batch = blocks[start : start + _BLOCKS_AT_ONCE]
             with transaction() as connection:
-                counts = [_thin(connection, *block, dry_run) for block in blocks[start : start + _BLOCKS_AT_ONCE]]
-            yield Pruned(samples=sum(counts))
+                counts = [_thin(connection, *block, dry_run) for block in batch]
+            yield Pruned(samples=sum(counts), thinned_through=batch[-1][0] - 1)
 
 
-def prune_project(service: Service, project: Project, _subject: str) -> None:
-    """The job."""
+def prune_project(service: Service, project: Project, subject: str) -> None:
+    """The job. Its subject is the run to go on after: thinned pairs keep several samples, so they look undone."""
     if not (retention := Retention.of(service.settings)):
         return
-    deadline = time.monotonic() + _JOB_SECONDS
-    for _ in prune(service.database, project, retention):
-        if time.monotonic() > deadline:
+    deadline, after = time.monotonic() + _JOB_SECONDS, int(subject or 0)
+    for step in prune(service.database, project, retention, after=after):
+        if time.monotonic() > deadline and (step.runs or step.thinned_through > after):
             with service.database.write() as connection:
-                jobs.enqueue(connection, project.id, PRUNE)
+                jobs.enqueue(connection, project.id, PRUNE, str(max(after, step.thinned_through)))
             return
 
 
@@ -148,7 +154,7 @@ def _drop_run(connection: Connection, project: Project, which: ColumnElement[boo
 
 
 def _blocks_with_samples(connection: Connection, run_ids: list[int]) -> list[tuple[int, int]]:
-    query = select(samples.c.run_id, samples.c.block, samples.c.counts).join(runs)
+    query = select(samples.c.run_id, samples.c.block, samples.c.counts).join(runs).order_by(samples.c.run_id)
     rows = connection.execute(query.where(samples.c.run_id.in_(run_ids), _MAY_HAVE_SEVERAL))
     return [(run_id, block) for run_id, block, counts in rows if packing.most_samples(counts) > 1]
 
@@ -162,7 +168,7 @@ def _thin(connection: Connection, run_id: int, number: int, dry_run: bool) -> in
     block = packing.Block(connection.execute(select(summaries.c.data).filter_by(**place)).scalar_one(), *row)
     results = {offset: Result.model_construct(**stored) for offset, stored in packing.unpack_models(block).items()}
     dropped = sum(_reduce(result) for result in results.values())
-    if not dry_run:
+    if dropped and not dry_run:
         thin = packing.pack(results)
         values = {"counts": thin.counts, "data": thin.samples, "details": thin.details}
         connection.execute(update(samples).filter_by(**place).values(values))
