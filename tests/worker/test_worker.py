@@ -58,8 +58,8 @@ def test_two_workers_settle_a_real_slowdown_and_a_noise_spike_and_show_no_secret
 def test_a_trunk_job_measures_its_commit_and_not_an_editable_install_of_the_clone(sqlite_server, tmp_path):
     project = sqlite_server.project()
     busy = BusyLibrary(tmp_path, project)
-    suite = "import paceline, version\ndef bench_version():\n    return paceline.Metric('version', version.NUMBER)"
-    old, _ = (busy.commit("Release", {SUITE_PATH: suite, "python/version.py": f"NUMBER = {n}"}) for n in (1, 2))
+    suite = "import paceline, version\ndef bench_version():\n    return paceline.Metric('n', version.N, better='lower')"
+    old, _ = (busy.commit("Release", {SUITE_PATH: suite, "python/version.py": f"N = {n}"}) for n in (1, 2))
     ScriptedWorker(project, suite="sums").lease()
     project.holding("admin").call("POST", "/jobs", json={"commit": old})
     installed = os.pathsep.join(filter(None, [f"{busy.repository.folder}/python", os.environ.get("PYTHONPATH")]))

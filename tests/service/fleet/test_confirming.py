@@ -52,7 +52,7 @@ def test_a_move_is_pending_from_its_upload_until_a_worker_settles_it(server, tru
     assert outcome(project) == ("pending", "suspect")
     [task] = worker.work_until_idle(truth)
     assert (task["kind"], task["base"], task["head"]) == ("confirm", sha(TIP), HEAD)
-    assert task["benchmarks"] == [{"name": "add", "params": {}}]
+    assert task["benchmarks"] == [{"name": "add", "params": {}, "metric": "time"}]
     assert outcome(project) == settled
 
 
