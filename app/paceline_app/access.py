@@ -6,6 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from fastapi import Depends, Path, Request
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy import Connection
 
@@ -17,6 +18,7 @@ from paceline_app.store.members import ROLES, Role
 from paceline_app.store.projects import Project
 from paceline_app.store.sessions import Session
 from paceline_app.store.tokens import SCOPES, Scope, Token
+from paceline_app.threads import look_up
 
 SESSION_COOKIE = "paceline_session"
 
@@ -95,19 +97,20 @@ def refuse_cross_site(request: Request) -> None:
 def requires(need: _Need) -> Callable[..., Access]:
     """A dependency that admits those who meet `need`. To outsiders, a private project looks like one not there."""
 
-    def admit(
+    async def admit(
         name: Annotated[str, Path(alias="project")], request: Request, service: Served, bearer: _Bearer
     ) -> Access:
-        with service.database.read() as connection:
-            project = projects.find(connection, name)
-            token = tokens.find(connection, bearer.credentials) if bearer else None
+        def find(connection: Connection) -> tuple[Project | None, Token | None]:
+            return projects.find(connection, name), tokens.find(connection, bearer.credentials) if bearer else None
+
+        project, token = await look_up(service.database, find)
         if token:
             return _admit_token(token, project, need)
         if bearer:
-            return _admit_ci(identify(service, project, bearer.credentials), project, need)
+            return _admit_ci(await run_in_threadpool(identify, service, project, bearer.credentials), project, need)
         if request.method not in ("GET", "HEAD") and SESSION_COOKIE in request.cookies:
             refuse_cross_site(request)
-        return _admit_visitor(visitor_of(request), project, need)
+        return _admit_visitor(await run_in_threadpool(visitor_of, request), project, need)
 
     return admit
 

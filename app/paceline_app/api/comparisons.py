@@ -19,6 +19,7 @@ from paceline_app.fleet import planning
 from paceline_app.links import Links
 from paceline_app.service import Served
 from paceline_app.store import pulls
+from paceline_app.threads import in_one_trip
 
 router = APIRouter(tags=["comparisons"])
 
@@ -47,6 +48,7 @@ class AcceptRequest(BaseModel):
 
 
 @router.get("/compare")
+@in_one_trip
 def compare(access: Reader, service: Served, base: _Revision, head: _Revision) -> Comparison:
     """Head against base, or against the base's nearest measured ancestor."""
     with service.database.read() as connection:

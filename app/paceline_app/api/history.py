@@ -14,6 +14,7 @@ from paceline_app.api.parameters import Cursor, Filter, Page
 from paceline_app.service import Served
 from paceline_app.store import trunk
 from paceline_app.store.schema import MAX_ID
+from paceline_app.threads import in_one_trip
 
 router = APIRouter(tags=["trunk"])
 
@@ -23,6 +24,7 @@ class History(BaseModel):
 
 
 @router.get("/history")
+@in_one_trip
 def get_history(
     access: Reader,
     service: Served,

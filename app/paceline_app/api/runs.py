@@ -19,6 +19,7 @@ from paceline_app.operations import metrics
 from paceline_app.refusals import ForbiddenError
 from paceline_app.service import Served, Service
 from paceline_app.store import runs
+from paceline_app.threads import in_one_trip
 
 router = APIRouter(tags=["runs"])
 
@@ -32,6 +33,7 @@ class RunUpdate(BaseModel):
 
 
 @router.post("/runs", status_code=201, responses=STORED_BEFORE, openapi_extra={"requestBody": RUN_BODY})
+@in_one_trip
 def upload_run(access: Uploader, body: Upload, service: Served, request: Request, response: Response) -> Receipt:
     """Store a run. It is durable once this answers, and sending it again is safe."""
     return accept_run(parse_run(body), access, service, request, response)
