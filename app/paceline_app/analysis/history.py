@@ -14,7 +14,7 @@ from paceline_app.store import catalog, results, streams, trunk
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
-from paceline_app.store.trunk import Measured
+from paceline_app.store.trunk import Measured, Outline
 
 
 class Point(BaseModel):
@@ -61,8 +61,8 @@ def of_benchmark(
             known = catalog.load(connection, stream)
             columns = sorted(known.columns_by_name.get(name, ()))
             if columns := [column for column in columns if metric in (None, known.series[column].identity.metric)]:
-                history = measured_commits(connection, project, stream, branch, last)
-                found += of_columns(connection, stream, known, columns, history)
+                history = _outline(connection, project, stream, branch, last)
+                found += _of_columns(connection, stream, known, columns, history)
     return [series for series in found if series.points or series.failures]
 
 
@@ -78,25 +78,30 @@ def measured_commits(
     return [*(each for each in inherited if each.commit.sha != own[0].commit.sha), *own][-(last or 0) :]
 
 
-def of_columns(
-    connection: Connection, stream: Stream, known: Catalog, columns: Sequence[int], history: Sequence[Measured]
+def _outline(
+    connection: Connection, project: Project, stream: Stream, branch: str | None, last: int | None
+) -> list[Outline]:
+    if branch in (None, project.settings.trunk):
+        return trunk.outline(connection, project, stream.id, last)
+    return [
+        Outline(commit.sha, commit.title, commit.when or its_runs[-1].started, [run.id for run in its_runs])
+        for commit, its_runs in measured_commits(connection, project, stream, branch, last)
+    ]
+
+
+def _of_columns(
+    connection: Connection, stream: Stream, known: Catalog, columns: Sequence[int], history: Sequence[Outline]
 ) -> list[SeriesHistory]:
-    rows = [(commit, run) for commit, its_runs in history for run in its_runs]
-    matrix = results.matrix(connection, known, [[run] for _, run in rows], columns)
+    rows = [(commit, run_id) for commit in history for run_id in commit.run_ids]
+    matrix = results.of_runs(connection, known, [run_id for _, run_id in rows], columns)
     found = []
     for place, column in enumerate(columns):
-        values = matrix.values[:, place].tolist()
-        by_commit: dict[str, list[int]] = {}
-        for row, value in enumerate(values):
-            if not math.isnan(value):
-                by_commit.setdefault(rows[row][0].sha, []).append(row)
-        points = []
-        for its_rows in by_commit.values():
-            commit, run = rows[its_rows[-1]]
-            value = statistics.median(values[row] for row in its_rows) if len(its_rows) > 1 else values[its_rows[0]]
-            points.append(
-                Point(commit=commit.sha, time=commit.when or run.started, value=value, title=commit.title, run=run.id)
-            )
+        points, values = [], iter(matrix.values[:, place].tolist())
+        for sha, title, when, run_ids in history:
+            if own := {run_id: value for run_id, value in zip(run_ids, values, strict=False) if not math.isnan(value)}:
+                newest, value = own.popitem()
+                value = statistics.median([*own.values(), value]) if own else value
+                points.append(Point(commit=sha, time=when, value=value, title=title, run=newest))
         failed = [rows[row] for row in np.flatnonzero(matrix.failed[:, place]).tolist()]
         identity, unit, better, _ = known.series[column]
         found.append(
@@ -109,9 +114,7 @@ def of_columns(
                 unit=unit,
                 better=better,
                 points=points,
-                failures=[
-                    Failure(commit=commit.sha, time=commit.when or run.started, run=run.id) for commit, run in failed
-                ],
+                failures=[Failure(commit=commit.sha, time=commit.when, run=run_id) for commit, run_id in failed],
             )
         )
     return found

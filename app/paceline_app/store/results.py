@@ -61,13 +61,26 @@ def matrix(
     """One row for each group of runs in `rows`; one column for each of `columns` (default: every slot)."""
     width = len(catalog if columns is None else columns)
     found = RunMatrix.blank([runs[0].sha for runs in rows], [tuple(runs[0].host) for runs in rows], width)
-    place_of, slots = catalog.columns, None
+    _fill(connection, catalog, found, {run.id: index for index, runs in enumerate(rows) for run in runs}, columns)
+    return found
+
+
+def of_runs(connection: Connection, catalog: Catalog, run_ids: Sequence[int], columns: Sequence[int]) -> RunMatrix:
+    """One row for each run, without its commit and host."""
+    found = RunMatrix.blank([""] * len(run_ids), [()] * len(run_ids), len(columns))
+    _fill(connection, catalog, found, {run_id: index for index, run_id in enumerate(run_ids)}, columns)
+    return found
+
+
+def _fill(
+    connection: Connection, catalog: Catalog, found: RunMatrix, row_of: Mapping[int, int], columns: Sequence[int] | None
+) -> None:
+    width, place_of, slots = found.values.shape[1], catalog.columns, None
     if columns is not None:
         places = np.full(len(catalog), -1)
         places[list(columns)] = np.arange(len(columns))
         place_of = places[catalog.columns]
         slots = np.flatnonzero(place_of >= 0).tolist()
-    row_of = {run.id: index for index, runs in enumerate(rows) for run in runs}
     for blocks in _read_blocks(connection, _SUMMARIES, list(row_of), slots):
         run_ids, numbers, data = zip(*blocks, strict=True)
         entries = np.frombuffer(b"".join(data), packing.SUMMARY)
@@ -80,7 +93,6 @@ def matrix(
         found.values.ravel()[cells] = entries["value"]
         found.failed.ravel()[cells] = np.isnan(entries["value"])
         found.definitions.ravel()[cells] = entries["definition"]
-    return found
 
 
 def load(

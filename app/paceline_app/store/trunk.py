@@ -3,9 +3,24 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, Connection, Executable, Integer, and_, bindparam, exists, literal, select
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Executable,
+    Integer,
+    Row,
+    Select,
+    and_,
+    bindparam,
+    exists,
+    func,
+    literal,
+    select,
+)
 
 from paceline_app.store import commits as commit_store
 from paceline_app.store import runs as run_store
@@ -22,7 +37,18 @@ REGULAR = and_(runs.c.pull_number.is_(None), runs.c.purpose == "regular", run_st
 _RUN_OF_COMMIT = and_(runs.c.project_id == commits.c.project_id, runs.c.sha == commits.c.sha)
 _IN_PROJECT = commits.c.project_id == bindparam("project")
 _ON_BRANCH = and_(REGULAR, runs.c.branch == bindparam("branch"))
-_RUNS_AT = run_store.counted_where(REGULAR, IsAmong(runs.c.sha, "shas"))
+_OF_STREAM = and_(_ON_BRANCH, runs.c.stream_id == bindparam("stream"))
+_AT_COMMITS = IsAmong(runs.c.sha, "shas")
+_RUNS_AT = run_store.counted_where(REGULAR, _AT_COMMITS)
+_RUNS_ON_BRANCH = run_store.counted_where(_OF_STREAM, _AT_COMMITS)
+_COMMITS = select(*commit_store.COLUMNS)
+_STARTED = select(func.max(runs.c.started)).where(_RUN_OF_COMMIT).scalar_subquery()
+_OUTLINES = select(commits.c.sha, commits.c.title, func.coalesce(commits.c.time, commits.c.first_measured, _STARTED))
+_RUN_IDS = (
+    select(runs.c.sha, runs.c.id)
+    .where(runs.c.project_id == bindparam("project"), _OF_STREAM, _AT_COMMITS)
+    .order_by(runs.c.started, runs.c.id)
+)
 
 Bound = Mapping[str, int | str]  # From `up_to`, `after` or `before`.
 _UNBOUNDED: Bound = {"after": -(2**62), "up_to": 2**62, "up_to_sha": ""}
@@ -43,45 +69,75 @@ def measured(
     first: int | None = None,
 ) -> list[Measured]:
     """The commits with regular runs on `branch` (default: trunk), oldest first: all, the `last` few, or the `first`."""
+    found = _chosen(connection, _COMMITS, project, stream_id, bounds, branch, last, first)
+    ordered = [Commit._make(row) for row in found]
+    by_sha = defaultdict(list)
+    wanted = {"stream": stream_id, "branch": branch or project.settings.trunk, "shas": [each.sha for each in ordered]}
+    for run in _RUNS_ON_BRANCH(connection, project.id, **wanted) if ordered else ():
+        by_sha[run.sha].append(run)
+    return [Measured(commit, by_sha[commit.sha]) for commit in ordered]
+
+
+class Outline(NamedTuple):
+    """As little of a measured commit as a history shows."""
+
+    sha: str
+    title: str | None
+    when: datetime
+    run_ids: list[int]
+
+
+def outline(connection: Connection, project: Project, stream_id: int, last: int | None = None) -> list[Outline]:
+    """`measured` for all of trunk, or its last few commits."""
+    found = _chosen(connection, _OUTLINES, project, stream_id, (), None, last, None)
+    by_sha = {sha: Outline(sha, title, when, []) for sha, title, when in found}
+    wanted = {"project": project.id, "stream": stream_id, "branch": project.settings.trunk, "shas": by_sha}
+    for sha, run_id in connection.execute(_RUN_IDS, wanted).all():
+        by_sha[sha].run_ids.append(run_id)
+    return list(by_sha.values())
+
+
+def _chosen(
+    connection: Connection,
+    columns: Select[*tuple[Any, ...]],
+    project: Project,
+    stream_id: int,
+    bounds: Sequence[Bound],
+    branch: str | None,
+    last: int | None,
+    first: int | None,
+) -> Sequence[Row[*tuple[Any, ...]]]:
     limit = first if last is None else last
     wanted = {"project": project.id, "stream": stream_id, "branch": branch or project.settings.trunk}
     for bound in (_UNBOUNDED, *bounds, {"limit": MAX_ID if limit is None else limit}):
         wanted |= bound
-    found: dict[str, Measured] = {}
-    split = len(commit_store.COLUMNS)
-    for row in connection.execute(_measured_query(from_newest=last is not None), wanted).all():
-        run = StoredRun._make(row[split:])
-        if run.sha in found:
-            found[run.sha].runs.append(run)
-        else:
-            found[run.sha] = Measured(Commit._make(row[:split]), [run])
-    ordered = sorted(found.values(), key=lambda each: (each.commit.position, each.commit.sha))
-    return [each._replace(runs=run_store.in_order(each.runs)) if len(each.runs) > 1 else each for each in ordered]
+    rows = connection.execute(_chosen_query(columns, from_newest=last is not None), wanted).all()
+    return rows if last is None else rows[::-1]
 
 
 @functools.cache
-def _measured_query(*, from_newest: bool) -> Executable:
-    of_stream = and_(_ON_BRANCH, runs.c.stream_id == bindparam("stream"))
+def _chosen_query(columns: Select[*tuple[Any, ...]], *, from_newest: bool) -> Executable:
     position, end = commits.c.position, bindparam("up_to", type_=BigInteger)
     within = (
         position > bindparam("after"),
         position <= end,
         (position < end) | (commits.c.sha == bindparam("up_to_sha")),
     )
-    chosen = (
-        select(*commit_store.COLUMNS)
-        .where(_IN_PROJECT, exists().where(_RUN_OF_COMMIT, of_stream), *within)
+    return (
+        columns.where(_IN_PROJECT, _has_run(_OF_STREAM), *within)
         .order_by(*(column.desc() if from_newest else column for column in (position, commits.c.sha)))
         .limit(bindparam("limit", type_=Integer))
-        .subquery()
     )
-    its_runs = and_(runs.c.project_id == bindparam("project"), runs.c.sha == chosen.c.sha, of_stream)
-    return select(chosen, *run_store.COLUMNS).join(runs, its_runs)
+
+
+def _has_run(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    # Postgres turns EXISTS into a join, which is slow for a project that its statistics have not met yet.
+    return select(runs.c.id).where(_RUN_OF_COMMIT, *conditions).limit(1).scalar_subquery().is_not(None)
 
 
 def newest_commits(connection: Connection, project: Project, limit: int, offset: int = 0) -> list[Commit]:
     """Trunk's commits that any stream measured, newest first."""
-    is_measured = exists().where(_RUN_OF_COMMIT, REGULAR, runs.c.branch == project.settings.trunk)
+    is_measured = _has_run(REGULAR, runs.c.branch == project.settings.trunk)
     query = select(*commit_store.COLUMNS).where(commits.c.project_id == project.id, is_measured)
     query = query.order_by(commits.c.position.desc(), commits.c.sha.desc()).limit(limit).offset(offset)
     return [Commit(*row) for row in connection.execute(query)]
