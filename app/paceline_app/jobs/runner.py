@@ -11,7 +11,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from paceline_app.bot import announcing, culprits, pull_sync, reconciling, trunk_sync
 from paceline_app.fleet import leasing
 from paceline_app.jobs import refreshing, triggers
-from paceline_app.operations import metrics, retention
+from paceline_app.operations import memory, metrics, retention
 from paceline_app.service import Service
 from paceline_app.store import jobs, projects
 from paceline_app.store.projects import Project
@@ -88,6 +88,7 @@ class JobRunner:
         while not self._stopping.is_set():
             try:
                 if self.run_next():
+                    memory.give_back()
                     continue
             except SQLAlchemyError as error:
                 _log.warning("Jobs wait for the database: %s", getattr(error, "orig", error))

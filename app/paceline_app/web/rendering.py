@@ -40,6 +40,8 @@ templates.globals |= {
     "VERDICTS": get_args(Verdict),
     "STATES": get_args(State),
 }
+for _name in templates.list_templates():  # Otherwise each page's first visitor waits while it is compiled.
+    templates.get_template(_name)
 
 
 def render(
