@@ -1,6 +1,6 @@
 """Who is asking, and what they may do with a project."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NamedTuple
 from urllib.parse import urlsplit
@@ -94,7 +94,7 @@ def refuse_cross_site(request: Request) -> None:
         raise ForbiddenError("the request came from another site; make the change on Paceline's own pages")
 
 
-def requires(need: _Need) -> Callable[..., Access]:
+def requires(need: _Need) -> Callable[..., Awaitable[Access]]:
     """A dependency that admits those who meet `need`. To outsiders, a private project looks like one not there."""
 
     async def admit(

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -15,7 +16,9 @@ Verdict = Literal[
 Status = Literal["failure", "regression", "pending", "inconclusive", "clean"]
 
 
-class Row(BaseModel):
+# Not a model, which would take twice the memory and the time: a comparison may have 10,000 of them.
+@dataclass(slots=True, kw_only=True)
+class Row:
     """One series in a comparison."""
 
     testbed: str
@@ -27,17 +30,24 @@ class Row(BaseModel):
     better: Better = "lower"
     base: float | None = None
     head: float | None = None
-    change: float | None = Field(None, description="head / base − 1; null without both sides, or when base is zero.")
-    interval: tuple[float, float] | None = Field(None, description="The 95% interval of `change`.")
-    detectable: float | None = Field(None, description="The smallest change that this evidence could have shown.")
-    noise: float | None = Field(None, description="How much this series varies between trunk runs, as a fraction.")
+    change: Annotated[
+        float | None, Field(description="head / base − 1; null without both sides, or when base is zero.")
+    ] = None
+    interval: Annotated[tuple[float, float] | None, Field(description="The 95% interval of `change`.")] = None
+    detectable: Annotated[
+        float | None, Field(description="The smallest change that this evidence could have shown.")
+    ] = None
+    noise: Annotated[
+        float | None, Field(description="How much this series varies between trunk runs, as a fraction.")
+    ] = None
     verdict: Verdict
     reason: str
-    error: str | None = Field(None, description="The head's error, when it failed.")
-    paired: bool = Field(False, description="Both sides were measured in turn.")
-    excused: Literal["accepted", "muted", "not gated"] | None = Field(
-        None, description="Why this verdict does not count towards the status."
-    )
+    error: Annotated[str | None, Field(description="The head's error, when it failed.")] = None
+    paired: Annotated[bool, Field(description="Both sides were measured in turn.")] = False
+    excused: Annotated[
+        Literal["accepted", "muted", "not gated"] | None,
+        Field(description="Why this verdict does not count towards the status."),
+    ] = None
 
     @property
     def identity(self) -> Identity:

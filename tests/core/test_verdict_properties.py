@@ -1,5 +1,6 @@
 """What must hold for any history, on seeded random ones with hosts, spikes, steps and gaps."""
 
+import dataclasses
 import json
 import math
 
@@ -63,7 +64,7 @@ def test_any_values_give_finite_rows_whose_interval_holds_the_change(seed):
     history, head, later = (rng.choice(values, (runs, width)) for runs in rng.integers([0, 1, 0], [14, 4, 4]))
     better = rng.choice(["lower", "higher"]).item()
     for row in rows(history, head, later=later, unit="points", better=better, exact=seed % 4 == 0):
-        json.dumps(row.model_dump(), allow_nan=False)
+        json.dumps(dataclasses.asdict(row), allow_nan=False)
         assert "nan" not in row.reason
         assert row.interval is None or row.interval[0] <= row.change <= row.interval[1]
 

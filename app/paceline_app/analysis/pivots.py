@@ -50,7 +50,7 @@ class Pair:
     advantage: float | None  # How many times better the right is; below 1, it is worse.
 
     def flat(self) -> dict[str, Any]:
-        shared = self.right.model_dump(include={"suite", "name", "params", "metric", "unit"})
+        shared = {field: getattr(self.right, field) for field in ("suite", "name", "params", "metric", "unit")}
         sides = {
             f"{side}_{field}": getattr(row, field)
             for side, row in (("left", self.left), ("right", self.right))

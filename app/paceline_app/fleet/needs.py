@@ -6,7 +6,7 @@ pending from the moment that its run is stored.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sqlalchemy import Connection
@@ -153,7 +153,7 @@ def with_needs(
 
 
 def _as_suspect(row: Row) -> Row:
-    return row.model_copy(update={"verdict": "suspect", "reason": f"{row.reason}; a worker is measuring it again"})
+    return replace(row, verdict="suspect", reason=f"{row.reason}; a worker is measuring it again")
 
 
 class _Survey:

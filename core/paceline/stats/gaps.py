@@ -86,8 +86,11 @@ def unpacked(values: Floats, original: Floats) -> Floats:
 
 def running_median(values: Floats, reach: int) -> Floats:
     """The median of each value and the `reach` values on either side of it in its column. It keeps steps sharp."""
-    blocks = np.array_split(values, values.shape[1] // _CACHED_COLUMNS + 1, axis=1)
-    return np.hstack([unpacked(_running_median(packed(block), reach), block) for block in blocks])
+    medians = np.empty(values.shape, values.dtype)
+    for start in range(0, values.shape[1], _CACHED_COLUMNS):
+        block = values[:, start : start + _CACHED_COLUMNS]
+        medians[:, start : start + _CACHED_COLUMNS] = unpacked(_running_median(packed(block), reach), block)
+    return medians
 
 
 def _running_median(middle: Floats, reach: int) -> Floats:

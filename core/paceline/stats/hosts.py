@@ -17,6 +17,7 @@ SPIKE = 4.0  # Scales beyond which a value on trunk teaches nothing more about h
 OUTLIER = 2.0  # Scales beyond which a series has less and less say about its run's host.
 ROUNDS = 3
 LEAST_SCALE = 0.003
+_CACHED_CELLS = 200_000
 
 
 @dataclass(frozen=True)
@@ -34,19 +35,26 @@ class HostModel:
 
     @classmethod
     def fit(cls, deviations: Floats, first_guess: Floats) -> Self:
-        runs = deviations - first_guess
+        runs: Floats = deviations - first_guess
         scale = np.hypot(1.25 * gaps.mean(np.abs(runs)), LEAST_SCALE)
-        runs = gaps.as_zeros(first_guess + np.minimum(np.maximum(runs, -SPIKE * scale), SPIKE * scale)) / scale
+        np.minimum(np.maximum(runs, -SPIKE * scale, out=runs), SPIKE * scale, out=runs)
+        runs += first_guess
+        runs = gaps.as_zeros(np.divide(runs, scale, out=runs))
         length, width = runs.shape
         ridge = OWN_NOISE * length
-        precise = runs.astype(np.float64)  # An inverse, and differences from 1, lose too many digits otherwise.
+        inverse: Floats
         if width < length:  # The same matrix either way; invert the smaller.
-            weights = precise @ np.linalg.inv(precise.T @ precise + ridge * np.eye(width))
+            inverse = np.linalg.inv(_precise(runs).T @ _precise(runs) + ridge * np.eye(width))
         else:
-            weights = np.linalg.inv(precise @ precise.T + ridge * np.eye(length)) @ precise
-        diagonal = 1 - np.einsum("rs,rs->s", precise, weights)
-        gains = ridge / (1 - np.einsum("rs,rs->r", precise, weights)[:, None])
-        return cls(scale, runs, *(array.astype(runs.dtype) for array in (weights, diagonal, gains)))
+            products = (part @ part.T for part in (_precise(runs[:, at]) for at in _stretches(width, length)))
+            inverse = np.linalg.inv(sum(products) + ridge * np.eye(length))
+        weights, diagonal, leverage = np.empty_like(runs), np.empty_like(scale), np.zeros(length)
+        for at in _stretches(width, length):
+            part = _precise(runs[:, at])
+            weights[:, at] = own = _precise(runs) @ inverse[:, at] if width < length else inverse @ part
+            diagonal[at] = 1 - np.einsum("rs,rs->s", part, own)
+            leverage += np.einsum("rs,rs->r", part, own)
+        return cls(scale, runs, weights, diagonal, (ridge / (1 - leverage[:, None])).astype(runs.dtype))
 
     def effects(self, deviations: Floats, *, fitted: bool = False) -> Floats:
         """Each value as the others of its run predict it.
@@ -54,7 +62,13 @@ class HostModel:
         `fitted` says that these are the model's own runs. Each is then left out of the covariance that predicts it
         (the Sherman-Morrison formula), so that the errors are those that a new run would have.
         """
-        diagonal = self.diagonal + self.gains * self.weights**2 if fitted else self.diagonal
+        effects = np.empty_like(deviations)
+        for rows in _stretches(*deviations.shape):
+            effects[rows] = self._effects(deviations[rows], rows if fitted else None)
+        return effects
+
+    def _effects(self, deviations: Floats, own: slice | None) -> Floats:
+        diagonal = self.diagonal + self.gains[own] * self.weights[own] ** 2 if own else self.diagonal
         observed = deviations / self.scale
         predicted = common_shift(deviations) / self.scale
         for _ in range(ROUNDS):
@@ -62,8 +76,8 @@ class HostModel:
             trusted += predicted
             likeness = trusted @ self.weights.T
             error = trusted - likeness @ self.runs
-            if fitted:
-                error += self.gains * likeness.diagonal()[:, None] * self.weights
+            if own:
+                error += self.gains[own] * likeness.diagonal(own.start)[:, None] * self.weights[own]
             error /= diagonal
             predicted = np.subtract(trusted, error, out=trusted)
         return predicted * self.scale
@@ -72,6 +86,17 @@ class HostModel:
 def common_shift(deviations: Floats) -> Floats:
     """Each run's median, as a column."""
     return gaps.as_zeros(gaps.median(deviations, axis=1))[:, None]
+
+
+def _stretches(count: int, cells_each: int) -> list[slice]:
+    """Rows or columns in parts that fit the processor's cache. That is faster, and needs far less memory."""
+    step = max(1, _CACHED_CELLS // cells_each)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def _precise(values: Floats) -> Floats:
+    """An inverse, and differences from 1, lose too many digits otherwise."""
+    return values.astype(np.float64)
 
 
 def _without_outliers(errors: Floats) -> Floats:

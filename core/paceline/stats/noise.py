@@ -54,8 +54,9 @@ class Trunk:
         level = gaps.median(latest)
         residuals = np.subtract(calm, levels, out=calm)
         deviations = np.subtract(history, levels, out=levels)
+        del history
         noise, noise_of_others = _noise(residuals)
-        scores = residuals / noise_of_others
+        scores = np.divide(residuals, noise_of_others, out=noise_of_others)
         roughness = _roughness(scores)
         roughness_range = (max(float(np.median(roughness)), 0.3), float(roughness.max()))
         return cls(
@@ -65,7 +66,7 @@ class Trunk:
             noise=noise,
             deviations=deviations,
             residuals=residuals,
-            scores=scores / _widening(roughness, roughness_range)[:, None],
+            scores=np.divide(scores, _widening(roughness, roughness_range)[:, None], out=scores),
             host_models=models,
             host_range=host_range,
             roughness_range=roughness_range,
@@ -117,19 +118,24 @@ def has_precedents(rise: Floats, residuals: Floats) -> Flags:
 def _fit_hosts(history: Floats, groups: Sequence[Indices]) -> tuple[Floats, list[tuple[Indices, HostModel]]]:
     """What its host did to each value, and the model of each group."""
     places = [group if len(group) < history.shape[1] else slice(None) for group in groups]  # A slice is no copy.
-    deviations = history - gaps.running_median(history, REACH)
+    deviations = _less_levels(history, history)
     effects = np.zeros_like(history)
     for place in places:
         effects[:, place] = hosts.common_shift(deviations[:, place])
     models: list[HostModel] = []
     for _ in range(2):  # Levels are clearer without the hosts, and hosts without the levels.
-        deviations = history - gaps.running_median(history - effects, REACH)
         models.clear()
+        deviations = _less_levels(history, np.subtract(history, effects, out=deviations))
         for place in places:
             own = np.ascontiguousarray(deviations[:, place])
             models.append(HostModel.fit(own, np.ascontiguousarray(effects[:, place])))
             effects[:, place] = models[-1].effects(own, fitted=True)
     return effects, list(zip(groups, models, strict=True))
+
+
+def _less_levels(history: Floats, calm: Floats) -> Floats:
+    levels = gaps.running_median(calm, REACH)
+    return np.subtract(history, levels, out=levels)
 
 
 def _at_newest_level(history: Floats, may_have_stepped: Flags) -> tuple[Floats, Floats]:
@@ -182,11 +188,17 @@ def _noise(residuals: Floats) -> tuple[Floats, Floats]:
     correction = 1 + FEW_RUNS / gaps.count(residuals).astype(residuals.dtype)
 
     def pooled(total: Floats, weight: Floats) -> Floats:
-        widened = correction * (total + BORROWED_RUNS * borrowed) / (weight + BORROWED_RUNS)
-        noise: Floats = np.sqrt(widened + LEAST_NOISE**2)
-        return noise
+        """In place."""
+        total += BORROWED_RUNS * borrowed
+        total *= correction
+        weight += BORROWED_RUNS
+        total /= weight
+        total += LEAST_NOISE**2
+        return np.sqrt(total, out=total)
 
-    return pooled(total, weight), pooled(np.maximum(total - squares, 0, out=squares), weight - weights)
+    others = np.maximum(np.subtract(total, squares, out=squares), 0, out=squares)
+    of_others = pooled(others, np.subtract(weight, weights, out=weights))
+    return pooled(total, weight), of_others
 
 
 def _roughness(scores: Floats) -> Floats:

@@ -18,7 +18,9 @@ FAR_BEYOND_GREATEST = 1.25
 
 def calmest(deviations: Floats) -> Indices:
     """The series to read a shift from. A change slows all alike and a host does not, so those it spares tell most."""
-    return np.argsort(gaps.mean(deviations**2))[: max(FEWEST_CALM, round(CALM * deviations.shape[1]))]
+    filled = gaps.as_zeros(deviations)
+    variances = np.einsum("rs,rs->s", filled, filled) / gaps.count(deviations)
+    return np.argsort(variances)[: max(FEWEST_CALM, round(CALM * deviations.shape[1]))]
 
 
 @dataclass(frozen=True)

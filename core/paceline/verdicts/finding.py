@@ -16,7 +16,7 @@ class Budget(NamedTuple):
     suites: int  # Each testbed's suite counts as one.
 
 
-@dataclass
+@dataclass(slots=True)
 class Finding:
     """The fields of a `Row` that depend on the evidence."""
 

@@ -27,8 +27,9 @@ def grade(evidence: Evidence, sides: Sides, floors: Floors, budget: Budget) -> t
 
     if (known := ~np.isnan(rise) & ~sides.exact & (runs >= FEWEST_RUNS)).any():
         # Costs are near zero, where single precision keeps far more digits than a measurement has, in half the time.
-        history = gaps.columns(sides.history.astype(np.float32), known)
-        trunk = Trunk.fit(history, sides.shards(known), sides.may_have_stepped[known])
+        trunk = Trunk.fit(
+            gaps.columns(sides.history.astype(np.float32), known), sides.shards(known), sides.may_have_stepped[known]
+        )
         moves.put(known, against_trunk.grade(trunk, sides.head[:, known], floors.at(known), budget.suites))
         as_measured = sides.later[:, known] - trunk.level
         by_shift = moves.basis[known] == Basis.SHIFT

@@ -109,8 +109,16 @@ def _row(evidence: Evidence, series: Series, finding: Finding) -> Row:
         metric=series.identity.metric,
         unit=series.unit,
         better=series.better,
+        base=finding.base,
+        head=finding.head,
         change=finding.change,
-        **vars(finding),
+        interval=finding.interval,
+        detectable=finding.detectable,
+        noise=finding.noise,
+        verdict=finding.verdict,
+        reason=finding.reason,
+        error=finding.error,
+        paired=finding.paired,
     )
 
 

@@ -97,7 +97,9 @@ def _finding(series: Series, one: _Figures) -> Finding:
         finding.noise = None if math.isnan(one.noise) else one.noise
 
     why = _why(one)
-    if one.followed and one.grade not in (Grade.SAME, Grade.FLAKY):
+    if finding.verdict in ("unchanged", "flaky"):
+        pass
+    elif one.followed:
         finding.verdict, why = "trunk", "; trunk has since taken the same step"
     elif one.grade == Grade.WORSE and (doubt := _doubt(one)):
         finding.verdict, why = "suspect", doubt
