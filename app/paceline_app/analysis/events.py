@@ -9,8 +9,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, false, or_
 
-from paceline.units import Better
-from paceline.wire import Identity
+from paceline_app.analysis.series import Described, Located, streams_at
 from paceline_app.refusals import NotFoundError
 from paceline_app.store import catalog, commits, events, streams
 from paceline_app.store.changes import Bisection, Kind
@@ -20,14 +19,7 @@ from paceline_app.store.schema import changes as changes_table
 from paceline_app.store.schema import events as events_table
 
 
-class ChangeReport(BaseModel):
-    testbed: str
-    suite: str
-    name: str
-    params: dict[str, str]
-    metric: str
-    unit: str
-    better: Better
+class ChangeReport(Described):
     kind: Kind
     commit: str = Field(description="The first commit at the new level: the culprit once bisected, else as measured.")
     previous: str = Field(description="The last at the old level. The cause lies after it, up to `commit`.")
@@ -42,10 +34,6 @@ class ChangeReport(BaseModel):
     bisection: Bisection | None
     event: int
     state: State
-
-    @property
-    def identity(self) -> Identity:
-        return Identity.of(self.name, self.params, self.metric)
 
 
 class EventReport(BaseModel):
@@ -84,12 +72,11 @@ def list_changes(
 ) -> list[ChangeReport]:
     """Changes, the newest commit first."""
     of_streams = []
-    for stream in streams.of_project(connection, project.id):
-        if testbed in (None, stream.testbed) and suite in (None, stream.suite):
-            condition = changes_table.c.stream_id == stream.id
-            if name is not None:
-                condition &= changes_table.c.slot.in_(catalog.load(connection, stream).columns_by_name.get(name, ()))
-            of_streams.append(condition)
+    for stream in streams_at(connection, project, testbed, suite):
+        condition = changes_table.c.stream_id == stream.id
+        if name is not None:
+            condition &= changes_table.c.slot.in_(catalog.load(connection, stream).columns_by_name.get(name, ()))
+        of_streams.append(condition)
     conditions = [or_(false(), *of_streams), *([events_table.c.kind == kind] if kind else [])]
     return _reports(
         connection, project, events.changes_of(connection, project.id, *conditions, limit=limit, offset=offset)
@@ -181,19 +168,12 @@ def _reports(connection: Connection, project: Project, found: Sequence[EventChan
     catalogs = {stream.id: catalog.load(connection, stream) for stream in by_id.values()}
     reports = []
     for event_id, state, stream_id, change in found:
-        identity, unit, better, _ = catalogs[stream_id].series[change.slot]
         bisection = Bisection(**change.bisection) if change.bisection else None
         pinned = bisection if bisection and bisection.narrows else None
         reports.append(
             ChangeReport(
                 **change._asdict(),
-                testbed=by_id[stream_id].testbed,
-                suite=by_id[stream_id].suite,
-                name=identity.name,
-                params=dict(identity.params),
-                metric=identity.metric,
-                unit=unit,
-                better=better,
+                **Located(by_id[stream_id], catalogs[stream_id], change.slot).description(),
                 commit=pinned.commit if pinned else change.sha,
                 previous=pinned.previous if pinned else change.previous_sha,
                 first_measured=change.sha,

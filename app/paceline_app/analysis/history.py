@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from paceline.units import Better
-from paceline_app.store import catalog, results, streams, trunk
+from paceline_app.analysis.series import Described, Located, streams_at
+from paceline_app.store import catalog, results, trunk
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
@@ -31,14 +31,7 @@ class Failure(BaseModel):
     run: int
 
 
-class SeriesHistory(BaseModel):
-    testbed: str
-    suite: str
-    name: str
-    params: dict[str, str]
-    metric: str
-    unit: str
-    better: Better
+class SeriesHistory(Described):
     points: list[Point]
     failures: list[Failure]
 
@@ -56,13 +49,12 @@ def of_benchmark(
 ) -> list[SeriesHistory]:
     """Every series of that name, oldest commit first."""
     found = []
-    for stream in streams.of_project(connection, project.id):
-        if testbed in (None, stream.testbed) and suite in (None, stream.suite):
-            known = catalog.load(connection, stream)
-            columns = sorted(known.columns_by_name.get(name, ()))
-            if columns := [column for column in columns if metric in (None, known.series[column].identity.metric)]:
-                history = _outline(connection, project, stream, branch, last)
-                found += _of_columns(connection, stream, known, columns, history)
+    for stream in streams_at(connection, project, testbed, suite):
+        known = catalog.load(connection, stream)
+        columns = sorted(known.columns_by_name.get(name, ()))
+        if columns := [column for column in columns if metric in (None, known.series[column].identity.metric)]:
+            history = _outline(connection, project, stream, branch, last)
+            found += _of_columns(connection, stream, known, columns, history)
     return [series for series in found if series.points or series.failures]
 
 
@@ -103,18 +95,6 @@ def _of_columns(
                 value = statistics.median([*own.values(), value]) if own else value
                 points.append(Point(commit=sha, time=when, value=value, title=title, run=newest))
         failed = [rows[row] for row in np.flatnonzero(matrix.failed[:, place]).tolist()]
-        identity, unit, better, _ = known.series[column]
-        found.append(
-            SeriesHistory(
-                testbed=stream.testbed,
-                suite=stream.suite,
-                name=identity.name,
-                params=dict(identity.params),
-                metric=identity.metric,
-                unit=unit,
-                better=better,
-                points=points,
-                failures=[Failure(commit=commit.sha, time=commit.when, run=run_id) for commit, run_id in failed],
-            )
-        )
+        failures = [Failure(commit=commit.sha, time=commit.when, run=run_id) for commit, run_id in failed]
+        found.append(SeriesHistory(**Located(stream, known, column).description(), points=points, failures=failures))
     return found

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, StringConstraints
 from sqlalchemy import Connection
@@ -21,8 +21,9 @@ _NUMBER = re.compile(r"(\d{1,18}(?:\.\d{1,18})?(?:e[+-]?\d{1,2})?)", re.ASCII)
 _GROUPED_DIGITS = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
 
 
-class SeriesReport(BaseModel):
-    key: str = Field(description="Names the series in the dashboard's addresses.")
+class Described(BaseModel):
+    """What every answer about one series says of it."""
+
     testbed: str
     suite: str
     name: str
@@ -34,6 +35,10 @@ class SeriesReport(BaseModel):
     @property
     def identity(self) -> Identity:
         return Identity.of(self.name, self.params, self.metric)
+
+
+class SeriesReport(Described):
+    key: str = Field(description="Names the series in the dashboard's addresses.")
 
     @property
     def pattern(self) -> str:
@@ -60,10 +65,14 @@ class Located(NamedTuple):
         """The series under its present name."""
         return self._replace(column=int(self.catalog.columns[self.column]))
 
-    def report(self) -> SeriesReport:
+    def description(self) -> dict[str, Any]:
+        """The fields of `Described`."""
         (name, params, metric), unit, better, _ = self.catalog.series[self.column]
-        place = {"key": self.key, "testbed": self.stream.testbed, "suite": self.stream.suite}
-        return SeriesReport(**place, name=name, params=dict(params), metric=metric, unit=unit, better=better)
+        place = {"testbed": self.stream.testbed, "suite": self.stream.suite}
+        return {**place, "name": name, "params": dict(params), "metric": metric, "unit": unit, "better": better}
+
+    def report(self) -> SeriesReport:
+        return SeriesReport(key=self.key, **self.description())
 
 
 def streams_at(connection: Connection, project: Project, testbed: str | None, suite: str | None) -> list[Stream]:
