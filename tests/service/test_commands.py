@@ -4,6 +4,9 @@ import os
 import subprocess
 import sys
 
+from click.testing import CliRunner
+
+from paceline.cli import cli
 from tests.support.service import RemoteProject
 
 
@@ -26,6 +29,20 @@ def test_an_operator_creates_a_project_configures_it_and_manages_its_tokens(sqli
     assert listed[1:3] == [secret[:8] + "…", "read,upload-pulls"]
     assert paceline(sqlite_server, "token", "revoke", "cli", listed[0]).returncode == 0
     assert dataclasses.replace(project, token=secret).request("GET", "/runs").status_code == 401
+
+
+def test_only_creating_a_project_makes_a_database(tmp_path):
+    def invoke(*arguments):
+        return CliRunner().invoke(cli, [*arguments, f"--db=sqlite:///{tmp_path}/new.db"])
+
+    for command in (
+        ["prune", "--keep-samples-days=1"],
+        ["project", "list"],
+        ["token", "create", "web", "--scope=read"],
+    ):
+        assert "there is no database" in str(invoke(*command).exception)
+    assert not list(tmp_path.iterdir())
+    assert "pcl_" in invoke("project", "create", "web").output
 
 
 def test_mistakes_exit_with_2_and_name_the_cause(sqlite_server):

@@ -12,16 +12,19 @@ from paceline_app.store.migrate import open_database
 db_option = click.option("--db", metavar="URL", help="The database. Default: PACELINE_DB, else sqlite:///paceline.db.")
 
 
-def with_database(function: Callable[..., None]) -> Callable[..., None]:
+def with_database(function: Callable[..., None], *, may_create: bool = False) -> Callable[..., None]:
     """Adds `--db`, and passes the opened database as the first argument."""
 
     @db_option
     @functools.wraps(function)
     def opened(db: str | None, **arguments: Any) -> None:
-        database = open_database(load_settings(db=db).db)
+        database = open_database(load_settings(db=db).db, may_create=may_create)
         try:
             function(database, **arguments)
         finally:
             database.close()
 
     return opened
+
+
+with_any_database = functools.partial(with_database, may_create=True)

@@ -5,7 +5,7 @@ import click
 from pydantic import ValidationError
 
 from paceline_app import curation
-from paceline_app.commands.database import with_database
+from paceline_app.commands.database import with_any_database, with_database
 from paceline_app.refusals import InvalidError
 from paceline_app.store import projects, tokens
 from paceline_app.store.database import Database
@@ -21,7 +21,7 @@ def command() -> None:
 @click.argument("name")
 @click.option("--public", is_flag=True, help="Let anyone read it.")
 @click.option("--trunk", default="main", show_default=True, help="The branch that pull requests land on.")
-@with_database
+@with_any_database
 def create(database: Database, name: str, public: bool, trunk: str) -> None:
     """Create a project, and print a token that can read, upload and lease jobs."""
     try:

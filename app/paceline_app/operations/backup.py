@@ -10,7 +10,7 @@ from sqlalchemy import JSON, URL, Column, Connection, Table, Text, cast, column,
 
 from paceline.errors import PacelineError
 from paceline_app.store.database import Database
-from paceline_app.store.migrate import explaining_faults, migrations, open_database, revision_of
+from paceline_app.store.migrate import explaining_faults, migrations, open_database, revision_of_existing
 from paceline_app.store.schema import metadata, projects
 from paceline_app.store.snapshots import copy_sqlite, drafting
 
@@ -22,7 +22,7 @@ def back_up(url: str, target: Path) -> None:
     if target.exists():
         raise PacelineError(f"{target} exists already; name a new file")
     with contextlib.closing(Database(url)) as source, explaining_faults(f"cannot back up {source} to {target}"):
-        revision = _revision_of_existing(source)
+        revision = revision_of_existing(source)
         if source.is_sqlite:
             copy_sqlite(source, target)
             return
@@ -39,7 +39,9 @@ def restore(backup: Path, url: str) -> None:
     """Fill a database that has no projects, on either engine, in one transaction. The backup is only read."""
     with tempfile.TemporaryDirectory() as folder, explaining_faults(f"cannot restore {backup}"):
         scratch = Path(folder, backup.name)
-        back_up(_url_of(backup), scratch)
+        with contextlib.closing(Database(_url_of(backup))) as original:
+            revision_of_existing(original)
+            copy_sqlite(original, scratch)
         with (
             contextlib.closing(open_database(_url_of(scratch))) as source,
             contextlib.closing(open_database(url)) as target,
@@ -53,15 +55,6 @@ def restore(backup: Path, url: str) -> None:
 
 def _url_of(file: Path) -> str:
     return URL.create("sqlite", database=str(file)).render_as_string()
-
-
-def _revision_of_existing(database: Database) -> str:
-    if database.is_sqlite and not Path(database.url.database or "").is_file():
-        raise PacelineError(f"there is no database {database}")
-    with database.read() as connection:
-        if revision := revision_of(connection):
-            return revision
-    raise PacelineError(f"{database} is not a Paceline database")
 
 
 def _copy_tables(reading: Connection, writing: Connection) -> None:

@@ -102,7 +102,7 @@ def _parse(text: str) -> URL:
         url = make_url(text)
     except (ArgumentError, ValueError):
         raise PacelineError(
-            "PACELINE_DB is not a database URL, such as sqlite:///paceline.db or postgresql://user@host/paceline"
+            "--db or PACELINE_DB is not a database URL, such as sqlite:///paceline.db or postgresql://user@host/paceline"
         ) from None
     if url.drivername in ("postgres", "postgresql"):
         return url.set(drivername="postgresql+psycopg")

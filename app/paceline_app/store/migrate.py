@@ -19,10 +19,12 @@ from paceline_app.store.snapshots import copy_sqlite
 _log = logging.getLogger(__name__)
 
 
-def open_database(url: str) -> Database:
+def open_database(url: str, *, may_create: bool = True) -> Database:
     database = Database(url)
     try:
         with explaining_faults(f"cannot open the database {database}"):
+            if not may_create:
+                revision_of_existing(database)
             _migrate(database)
     except PacelineError:
         database.close()
@@ -47,6 +49,15 @@ def migrations() -> Config:
 def revision_of(connection: Connection) -> str | None:
     """None for a database that Paceline has never opened."""
     return MigrationContext.configure(connection).get_current_revision()
+
+
+def revision_of_existing(database: Database) -> str:
+    if database.is_sqlite and not Path(database.url.database or "").is_file():
+        raise PacelineError(f"there is no database {database}")
+    with database.read() as connection:
+        if revision := revision_of(connection):
+            return revision
+    raise PacelineError(f"{database} is not a Paceline database")
 
 
 def _migrate(database: Database) -> None:
