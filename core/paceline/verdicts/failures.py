@@ -81,4 +81,6 @@ def _classify(evidence: Evidence, column: int, sources: list[int]) -> Finding:
     if not head.all():
         verdict: Verdict = "failure" if head.mean() >= 0.5 else "suspect"
         return Finding(verdict, f"Failed in {head.sum()} of {len(head)} runs here, and not at the base")
+    if not len(evidence.base):
+        return Finding("failure", "Fails here, and no run of the base tells whether it did there")
     return Finding("failure", "Fails here and ran at the base" if len(base) else "Fails here, and the base lacks it")

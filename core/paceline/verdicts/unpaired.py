@@ -143,7 +143,7 @@ def _why(one: _Figures) -> str:
         case Basis.PRIOR if one.grade in (Grade.BETTER, Grade.WORSE):
             return "; there is little history, but runs seldom differ by this much"
         case Basis.PRIOR if math.isnan(one.detectable):
-            return "; one number a side, with no history, cannot settle a change"
+            return "; so few samples, with no history, cannot settle a change"
         case Basis.PRIOR:
             return f"; with too little history, it takes {format_percent(one.detectable)} to be sure"
         case Basis.SHIFT:

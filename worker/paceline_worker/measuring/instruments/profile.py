@@ -22,7 +22,8 @@ def standard_name(function: str, library: str) -> str:
     """Free of paths and addresses. Those functions of a library that have no symbol share one name."""
     if function.startswith("0x") or function == "???":
         return f"(unnamed in {PurePosixPath(library).name.partition('.')[0] or 'generated code'})"
-    return _VARIANT.sub("", function)[:_LONGEST_NAME]
+    name = _VARIANT.sub("", function)
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
 
 
 def standard_name_of_annotated(line: str) -> str:
