@@ -10,7 +10,8 @@ import sys
 import tempfile
 import time
 from array import array
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
@@ -28,7 +29,9 @@ from tests.support.postgres import Postgres, find_binaries, free_port
 from tests.support.service import RemoteProject, Server
 
 W1 = Workload()
-_COMPARISONS, _HISTORIES = 15, 200
+_ROUNDS = 15
+_READS_IN_A_ROUND = {"comparison": 4, "history": 20}
+_PAIRS = 15  # Of neighbouring commits, from the tip backwards.
 
 Figures = dict[str, float]
 UNITS = {"ingest": "results/s", "comparison": "s", "history": "s", "bytes for each result": "B", "peak memory": "B"}
@@ -38,6 +41,34 @@ CPU_OPTION = click.option("--cpu", is_flag=True, help="Count the servers' proces
 class Contestant(NamedTuple):
     name: str
     figures: Figures
+
+
+class Filled(NamedTuple):
+    """A running service that has been sent W1."""
+
+    ingest: float
+    reads: dict[str, Callable[[int], object]]  # By figure. Each is given a number that tells it what to ask for.
+    watch: Stopwatch
+    pid: int
+    stored_bytes: Callable[[], int]
+
+
+def measure_in_turn(services: Sequence[Filled]) -> list[Figures]:
+    """The services take turns at reading, so that a host whose speed wanders treats them alike."""
+    rounds: list[dict[str, list[float]]] = [defaultdict(list) for _ in services]
+    for number in range(_ROUNDS):
+        for figure, count in _READS_IN_A_ROUND.items():
+            for service, times in zip(services, rounds, strict=True):
+                times[figure].append(service.watch.typical(service.reads[figure], count, first=number * count))
+    return [
+        {
+            "ingest": service.ingest,
+            **{figure: service.watch.average(own) for figure, own in times.items()},
+            "bytes for each result": service.stored_bytes() / W1.results,
+            "peak memory": peak_bytes(service.pid),
+        }
+        for service, times in zip(services, rounds, strict=True)
+    ]
 
 
 def caller_of(project: RemoteProject) -> Caller:
@@ -65,22 +96,23 @@ def stopwatch_of(server: Server, cpu: bool) -> Stopwatch:
     return Stopwatch([server.process.pid, postgres])
 
 
-def measure_paceline(database_url: str, cpu: bool) -> Figures:
+@contextlib.contextmanager
+def filled_paceline(database_url: str, cpu: bool) -> Iterator[Filled]:
     bodies = [W1.run(commit) for commit in range(W1.commits)]
-    last = W1.commits - 1
     with Server(database_url) as server:
         call, watch = caller_of(server.project()), stopwatch_of(server, cpu)
+
+        def compare(number: int) -> None:
+            head = W1.commits - 1 - number % _PAIRS
+            call(f"/compare?base={sha_of(head - 1)}&head={sha_of(head)}")
+
+        def history(number: int) -> None:
+            call(f"/history?name={name_of(number)}&testbed=m1")
+
         ingest = W1.results / watch.total(lambda: [call("/runs", body) for body in bodies])
-        call("/changes?fresh=true")  # So that background analysis does not run into the timings below.
-        return {
-            "ingest": ingest,
-            "comparison": watch.typical(
-                lambda back: call(f"/compare?base={sha_of(last - back - 1)}&head={sha_of(last - back)}"), _COMPARISONS
-            ),
-            "history": watch.typical(lambda index: call(f"/history?name={name_of(index)}&testbed=m1"), _HISTORIES),
-            "bytes for each result": stored_bytes(server) / W1.results,
-            "peak memory": peak_bytes(server.process.pid),
-        }
+        call("/changes?fresh=true")  # So that background analysis does not run into the timings.
+        reads: dict[str, Callable[[int], object]] = {"comparison": compare, "history": history}
+        yield Filled(ingest, reads, watch, server.process.pid, lambda: stored_bytes(server))
 
 
 @contextlib.contextmanager
@@ -114,7 +146,8 @@ def _lnt_form(commit: int) -> bytes:
     return urlencode(form).encode()
 
 
-def measure_lnt(environment: Path, folder: Path, cpu: bool) -> Figures:
+@contextlib.contextmanager
+def filled_lnt(environment: Path, folder: Path, cpu: bool) -> Iterator[Filled]:
     bodies = [_lnt_form(commit) for commit in range(W1.commits)]
     port = free_port()
     with _serving_lnt(environment / "bin", folder / "lnt", port) as pid:
@@ -125,16 +158,15 @@ def measure_lnt(environment: Path, folder: Path, cpu: bool) -> Figures:
             if len(json.loads(call(f"/api/db_default/v4/nts/graph/1/{index + 1}/3"))) < W1.commits:
                 raise RuntimeError("LNT's history is incomplete")
 
-        return {
-            "ingest": W1.results / watch.total(lambda: [call("/db_default/v4/nts/submitRun", body) for body in bodies]),
-            "comparison": watch.typical(
-                lambda back: call(f"/db_default/v4/nts/{W1.commits - back}?compare_to={W1.commits - back - 1}"),
-                _COMPARISONS,
-            ),
-            "history": watch.typical(history, _HISTORIES),
-            "bytes for each result": sum(path.stat().st_size for path in folder.glob("lnt/data/lnt.db*")) / W1.results,
-            "peak memory": peak_bytes(pid),
-        }
+        def compare(number: int) -> None:
+            head = W1.commits - number % _PAIRS
+            call(f"/db_default/v4/nts/{head}?compare_to={head - 1}")
+
+        ingest = W1.results / watch.total(lambda: [call("/db_default/v4/nts/submitRun", body) for body in bodies])
+        reads: dict[str, Callable[[int], object]] = {"comparison": compare, "history": history}
+        yield Filled(
+            ingest, reads, watch, pid, lambda: sum(path.stat().st_size for path in folder.glob("lnt/data/lnt.db*"))
+        )
 
 
 def measure_floor(path: Path, cpu: bool) -> Figures:
@@ -193,11 +225,15 @@ def _leads(ours: Figures, theirs: Figures) -> str:
 def main(lnt: Path | None, cpu: bool, out: Path | None) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        ours = [Contestant("SQLite", measure_paceline(f"sqlite:///{folder}/paceline.db", cpu))]
-        if binaries := find_binaries():
-            with Postgres(binaries, durable=True) as postgres:
-                ours.append(Contestant("Postgres", measure_paceline(postgres.new_database(), cpu)))
-        others = [Contestant("LNT", measure_lnt(lnt, folder, cpu))] if lnt else []
+        with contextlib.ExitStack() as stack:
+            services = {"SQLite": stack.enter_context(filled_paceline(f"sqlite:///{folder}/paceline.db", cpu))}
+            if binaries := find_binaries():
+                postgres = stack.enter_context(Postgres(binaries, durable=True))
+                services["Postgres"] = stack.enter_context(filled_paceline(postgres.new_database(), cpu))
+            if lnt:
+                services["LNT"] = stack.enter_context(filled_lnt(lnt, folder, cpu))
+            ours = list(map(Contestant, services, measure_in_turn(list(services.values()))))
+        others = [ours.pop()] if lnt else []
         others.append(Contestant("Bare sqlite3", measure_floor(folder / "floor.db", cpu)))
         commands = measure_commands(folder)
     Console(width=110).print(_table(ours + others))

@@ -14,7 +14,7 @@ import click
 import numpy as np
 from sqlalchemy import func, select, text
 
-from benchmarks.peers import CPU_OPTION, W1, caller_of, measure_paceline, stopwatch_of
+from benchmarks.peers import CPU_OPTION, W1, caller_of, filled_paceline, measure_in_turn, stopwatch_of
 from benchmarks.workload import Caller, Stopwatch, Workload, name_of, peak_bytes, sha_of, time_of
 from paceline import wire
 from paceline.stats.gaps import Floats
@@ -159,8 +159,8 @@ def _empty_database(postgres: bool) -> Iterator[str]:
 
 
 def _measure(url: str, cpu: bool) -> None:
-    with _empty_database(postgres=not url.startswith("sqlite")) as empty:
-        w1 = measure_paceline(empty, cpu)
+    with _empty_database(postgres=not url.startswith("sqlite")) as empty, filled_paceline(empty, cpu) as small:
+        [w1] = measure_in_turn([small])
     project = _filled(url, _PROJECT, LARGE)
     smaller = [replace(LARGE, benchmarks=size, commits=W1.commits) for size in _PULL_SIZES]
     others = {workload: _filled(url, f"{_PROJECT}-{workload.benchmarks}", workload) for workload in smaller}

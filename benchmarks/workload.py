@@ -95,11 +95,13 @@ class Stopwatch:
         action()
         return self._now() - start
 
-    def typical(self, action: Callable[[int], object], repeats: int) -> float:
+    def typical(self, action: Callable[[int], object], repeats: int, first: int = 0) -> float:
         """`action` gets the number of the repeat, so that it can ask something new each time and no cache answers."""
-        if self.pids:  # Processor time comes in ticks that are longer than a request, so this is a mean.
-            return self.total(lambda: [action(repeat) for repeat in range(repeats)]) / repeats
-        return statistics.median(self.total(functools.partial(action, repeat)) for repeat in range(repeats))
+        return self.average([self.total(functools.partial(action, first + repeat)) for repeat in range(repeats)])
+
+    def average(self, times: Sequence[float]) -> float:
+        """Processor time comes in ticks that are longer than a request, so for it this is a mean."""
+        return statistics.fmean(times) if self.pids else statistics.median(times)
 
     def _now(self) -> float:
         if not self.pids:
