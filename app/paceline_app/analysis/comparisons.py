@@ -30,7 +30,7 @@ from paceline_app.store.streams import Stream
 from paceline_app.store.trunk import Measured
 
 _LARGE_SERIES = 1000
-_large_turn = threading.Lock()  # Judging takes about 6 kB for each series, so large comparisons go one at a time.
+_large_turn = threading.Lock()  # Judging takes about 5.5 kB for each series, so large comparisons go one at a time.
 
 _RUNS_AT = runs.counted_where(runs_table.c.sha == bindparam("sha"))
 _RUNS_OF_PULL_HEAD = runs.counted_where(runs_table.c.pull_head == bindparam("sha"))
