@@ -12,7 +12,7 @@ from paceline.wire import ResultFile
 from tests.support.git import ScratchRepository
 
 HEADER = """
-import os, pathlib, random, sys
+import os, pathlib, random, sys, torch
 from torch.utils.benchmark import Timer
 
 NOW = [0.0]
@@ -51,7 +51,7 @@ def bench_mapped():
 def bench_watched():
     def watch():
         with open(os.environ["WATCH"], "a") as log:
-            print(shop.SIDE, os.getpid(), hash("seed"), id(Timer), len(os.sched_getaffinity(0)), file=log)
+            print(shop.SIDE, os.getpid(), hash("seed"), id(torch.Tensor), len(os.sched_getaffinity(0)), file=log)
         return 1
     return costing(watch)
 """
