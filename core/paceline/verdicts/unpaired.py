@@ -97,9 +97,7 @@ def _finding(series: Series, one: _Figures) -> Finding:
         finding.noise = None if math.isnan(one.noise) else one.noise
 
     why = _why(one)
-    if finding.verdict in ("unchanged", "flaky"):
-        pass
-    elif one.followed:
+    if one.followed and one.grade not in (Grade.SAME, Grade.FLAKY):
         finding.verdict, why = "trunk", "; trunk has since taken the same step"
     elif one.grade == Grade.WORSE and (doubt := _doubt(one)):
         finding.verdict, why = "suspect", doubt
