@@ -214,8 +214,8 @@ def bench_gpu():
 
 def test_a_benchmark_that_writes_to_a_large_file_leaves_the_users_own_alone(small):
     (small.folder / "benchmarks").mkdir()
-    (data := small.folder / "benchmarks/data.bin").write_bytes(bytes(2**21))
-    writing = "open(pathlib.Path(__file__).with_name('data.bin'), 'r+b').write(b'written')"
+    (data := small.folder / "benchmarks/data.a.bin").write_bytes(bytes(2**21))
+    writing = "open(pathlib.Path(__file__).with_name('data.a.bin'), 'r+b').write(b'written')"
     (small.folder / "benchmarks/suite.py").write_text(f"{SMALL_SUITE}\n{writing}")
     done = ab(small.folder, "HEAD", "HEAD", "benchmarks", "--json", "--budget=0")
     assert verdicts(json.loads(done.stdout)) == {"work": "suspect"}

@@ -19,7 +19,7 @@ from paceline_worker.pairing.sides import Side
 IMPORT_PATH = (Path("src"), Path())
 _FOR_BENCHMARKS = re.compile(r"(^|[-_.])((micro)?bench(es|marks?|marking)?|perf|performance|suites?|tests?)$", re.I)
 _COMPILED = {".so", ".dylib"}
-_LINKED = {*_COMPILED, ".a", ".o"}  # Large, and never written by a benchmark, which would change the original too.
+_OBJECT_CODE = {".a", ".o"}
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,8 @@ def _replace(folder: Path, name: Path, source: Path) -> None:
 
 
 def _copy_file(source: str, target: str) -> None:
-    if _LINKED.intersection(Path(source).suffixes):
+    """Links compiled code, which is large. A benchmark may write to anything else, and would change the original."""
+    if _COMPILED.intersection(Path(source).suffixes) or Path(source).suffix in _OBJECT_CODE:
         try:
             return os.link(source, target)
         except OSError:  # Another file system.
