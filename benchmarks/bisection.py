@@ -18,9 +18,9 @@ from typing import Any
 import click
 
 from paceline.wire import Result, Run, Testbed
-from paceline_worker.client import Client
 from paceline_worker.demo.scratch_service import PACELINE, scratch_service
 from paceline_worker.git import Repository
+from paceline_worker.service.client import Client
 
 UNMEASURED, NIGHTS_BEFORE, NIGHTS_AFTER = 32, 10, 5
 ROUNDS = 5000

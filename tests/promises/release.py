@@ -16,7 +16,7 @@ from sqlalchemy import update
 
 from paceline.wire import ResultFile, Run
 from paceline_app.store import schema, tokens
-from paceline_worker.sending.spool import Spool
+from paceline_worker.service.spool import Spool
 from paceline_worker.settings import Service
 from tests.promises import contract
 from tests.promises.references import api_description

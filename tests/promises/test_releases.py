@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from paceline.cli import cli
 from paceline.wire import Run
-from paceline_worker.sending.spool import Spool
+from paceline_worker.service.spool import Spool
 from tests.promises import contract
 from tests.promises.references import DOCS, api_description, command_reference
 from tests.promises.release import PROJECT, RELEASES, SPOOLED_FOR, TOKEN, current_contract, stored_in

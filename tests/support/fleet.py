@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import Callable
 
-from paceline.leases import LEASE_HEADER, PAIRED_KINDS, PURPOSES
+from paceline.jobs import LEASE_HEADER, PAIRED_KINDS, PURPOSES
 from tests.support.runs import Json
 from tests.support.service import RemoteProject
 

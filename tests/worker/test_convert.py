@@ -12,8 +12,8 @@ from torch.utils.benchmark import Timer
 
 from paceline.errors import PacelineError
 from paceline.formats import read_measurements
-from paceline_worker.files import read_result_file
-from paceline_worker.pickles import unpickle_measurements
+from paceline_worker.results.files import read_result_file
+from paceline_worker.results.pickles import unpickle_measurements
 from tests.support.formats import FILES, sample
 
 

@@ -10,11 +10,11 @@ import stamina
 from paceline.comparison import Comparison
 from paceline.errors import PacelineError
 from paceline.wire import Run
-from paceline_worker.client import Client, RefusedError, UnavailableError
-from paceline_worker.sending.deliver import deliver
-from paceline_worker.sending.gate import await_verdict
-from paceline_worker.sending.options import UploadOptions
-from paceline_worker.sending.spool import Spool
+from paceline_worker.service.client import Client, RefusedError, UnavailableError
+from paceline_worker.service.deliver import deliver
+from paceline_worker.service.gate import await_verdict
+from paceline_worker.service.options import UploadOptions
+from paceline_worker.service.spool import Spool
 from paceline_worker.settings import Service
 from tests.support.faults import HANG_UP, STORED, Answer, refusing_address, scripted_server
 

@@ -6,8 +6,8 @@ import pytest
 
 from paceline.errors import PacelineError
 from paceline.wire import ResultFile
-from paceline_worker.sending.describe import describe
-from paceline_worker.sending.options import UploadOptions
+from paceline_worker.origin.describe import describe
+from paceline_worker.service.options import UploadOptions
 from paceline_worker.settings import Settings
 from tests.support.git import ScratchRepository
 

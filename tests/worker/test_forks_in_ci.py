@@ -5,8 +5,8 @@ import json
 import pytest
 
 from paceline.wire import Result, ResultFile
-from paceline_worker.sending.describe import describe
-from paceline_worker.sending.options import UploadOptions
+from paceline_worker.origin.describe import describe
+from paceline_worker.service.options import UploadOptions
 
 HEAD, BASE = "a" * 40, "b" * 40
 

@@ -12,7 +12,7 @@ import pynvml
 import pytest
 
 from paceline.wire import Identity, ResultFile
-from paceline_worker.measuring.gpus import GpuGuard
+from paceline_worker.host.gpus import GpuGuard
 from tests.support.git import ScratchRepository
 from tests.support.measuring import paceline, run_suite, suite_text
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from paceline.cli import cli
 from paceline.errors import PacelineError
 from paceline.wire import Run
-from paceline_worker.client import Client, UnavailableError
 from paceline_worker.importing.history import ImportOptions
 from paceline_worker.importing.placing import Placement, place
 from paceline_worker.importing.sources import read_history
+from paceline_worker.service.client import Client, UnavailableError
 from tests.support.formats import FILES, ODD_VALUES, places, sample
 from tests.support.git import ScratchRepository
 

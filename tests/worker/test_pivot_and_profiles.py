@@ -6,8 +6,8 @@ import pytest
 from paceline.policy import Policy
 from paceline.verdicts import compare_files
 from paceline.wire import Result, ResultFile
-from paceline_worker.pivot import print_pivot, significant_figures
-from paceline_worker.profile_text import print_profile_changes
+from paceline_worker.display.pivot import print_pivot, significant_figures
+from paceline_worker.display.profiles import print_profile_changes
 
 
 def add(threads, variant, size, *samples, **fields):

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from paceline.wire import Run
-from paceline_worker.sending.spool import Spool
+from paceline_worker.service.spool import Spool
 from paceline_worker.settings import Service
 from tests.support.git import ScratchRepository
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run

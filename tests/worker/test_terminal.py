@@ -3,7 +3,7 @@ import sys
 
 from paceline.comparison import Baseline, Comparison, Row
 from paceline.wire import ResultFile
-from paceline_worker.terminal import note, print_comparison, print_results
+from paceline_worker.display.terminal import note, print_comparison, print_results
 
 
 def row(name, verdict="unchanged", change=0.0, **more):

@@ -7,9 +7,9 @@ import sys
 import pytest
 
 from paceline.errors import PacelineError
-from paceline.leases import Task
-from paceline_worker.leasing import confinement, host_lock
-from paceline_worker.leasing.source import ForbiddenCommitError, Source
+from paceline.jobs import Task
+from paceline_worker.jobs import confinement, host_lock
+from paceline_worker.jobs.source import ForbiddenCommitError, Source
 from tests.support.git import ScratchRepository
 
 
@@ -120,7 +120,7 @@ def test_jobs_get_no_variable_that_holds_or_looks_like_a_secret(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Needs /proc")
 def test_the_workers_own_environment_is_closed_to_its_user():
-    hide = "from paceline_worker.leasing import confinement as c; c.hide_own_memory()"
+    hide = "from paceline_worker.jobs import confinement as c; c.hide_own_memory()"
     code = f"{hide}; import ctypes; print(ctypes.CDLL(None).prctl(3, 0, 0, 0, 0))"  # PR_GET_DUMPABLE
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "0"
 

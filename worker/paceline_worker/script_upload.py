@@ -11,13 +11,13 @@ from paceline.errors import PacelineError
 from paceline.formats import read_measurements
 from paceline.formats.measurements import subject_of
 from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile, Testbed
-from paceline_worker.facts import testbed_facts
+from paceline_worker.display.terminal import note
+from paceline_worker.host.facts import testbed_facts
 from paceline_worker.measuring.instruments.profile import INSTRUCTIONS, per_iteration, standard_name_of_annotated
-from paceline_worker.sending.deliver import deliver
-from paceline_worker.sending.describe import describe
-from paceline_worker.sending.options import UploadOptions
+from paceline_worker.origin.describe import describe
+from paceline_worker.service.deliver import deliver
+from paceline_worker.service.options import UploadOptions
 from paceline_worker.settings import Settings, how_to_set, required_service
-from paceline_worker.terminal import note
 
 
 def upload(objects: Iterable[object], url: str | None, project: str | None, token: str | None, **flags: Any) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from pydantic import Field, model_validator
 
-from paceline.leases import LEASE_HEADER, Failure, Heartbeat, Offer, Reply, WorkerId
+from paceline.jobs import LEASE_HEADER, Failure, Heartbeat, Offer, Reply, WorkerId
 from paceline.policy import Pattern
 from paceline.wire import MAX_PULL_NUMBER, Label, Receipt, Sha, WireModel
 from paceline_app.access import Access, Maintainer, Reader, requires

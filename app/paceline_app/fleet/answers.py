@@ -4,7 +4,7 @@ import secrets
 
 from sqlalchemy import Connection
 
-from paceline.leases import PAIRED_KINDS, PURPOSES, Failure
+from paceline.jobs import PAIRED_KINDS, PURPOSES, Failure
 from paceline.wire import Commit, Pull, Result, Run
 from paceline_app import ingest
 from paceline_app.fleet import leasing

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from paceline.leases import BenchmarkName, Task, is_git_sha
+from paceline.jobs import BenchmarkName, Task, is_git_sha
 from paceline.stats.bisection import Probe, Step, next_step, rise_between
 from paceline.verdicts.paired import judge_paired, pairs_of
 from paceline.wire import Result

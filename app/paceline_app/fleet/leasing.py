@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection
 
-from paceline.leases import MAX_LOG, Assignment, JobKind, Offer, Reply
+from paceline.jobs import MAX_LOG, Assignment, JobKind, Offer, Reply
 from paceline.policy import Policy
 from paceline_app.analysis import trunk_analysis
 from paceline_app.fleet import planning

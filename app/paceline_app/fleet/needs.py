@@ -12,7 +12,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection
 
 from paceline.comparison import Comparison, Row
-from paceline.leases import BenchmarkName, Task, is_git_sha
+from paceline.jobs import BenchmarkName, Task, is_git_sha
 from paceline_app.store import pulls, runs, worker_jobs, workers
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun

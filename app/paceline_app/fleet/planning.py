@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sqlalchemy import Connection
 
-from paceline.leases import Task, is_git_sha
+from paceline.jobs import Task, is_git_sha
 from paceline_app.analysis import comparisons
 from paceline_app.analysis.comparisons import Compared
 from paceline_app.fleet import bisecting

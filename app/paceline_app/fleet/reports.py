@@ -6,7 +6,7 @@ from typing import Self
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from paceline.leases import JobKind
+from paceline.jobs import JobKind
 from paceline_app.store import worker_jobs, workers
 from paceline_app.store.projects import Project
 from paceline_app.store.schema import worker_jobs as jobs_table

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from paceline.comparison import Row
-from paceline.leases import is_git_sha
+from paceline.jobs import is_git_sha
 from paceline.policy import Policy
 from paceline_app.analysis import comparisons
 from paceline_app.fleet import leasing, planning

@@ -304,7 +304,7 @@ worker_jobs = Table(
     owner("project_id", "projects"),
     required("key", Text),
     required("testbed", Text),
-    required("task", JSON),  # See paceline.leases.Task. The next three repeat fields of it, for queries.
+    required("task", JSON),  # See paceline.jobs.Task. The next three repeat fields of it, for queries.
     required("kind", Text),
     required("suite", Text),
     Column("pull_number", Integer),

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, select, update
 
-from paceline.leases import JobKind, Task
+from paceline.jobs import JobKind, Task
 from paceline_app.refusals import NotFoundError
 from paceline_app.store.database import upsert
 from paceline_app.store.schema import approvals

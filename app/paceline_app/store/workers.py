@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
-from paceline.leases import Offer
+from paceline.jobs import Offer
 from paceline_app.store.database import upsert
 from paceline_app.store.schema import approvals, workers
 

@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from paceline.leases import LEASE_HEADER
+from paceline.jobs import LEASE_HEADER
 from tests.support.forges.standin import Fault
 from tests.support.runs import hour, pull_run, sha, sizes, trunk_run
 

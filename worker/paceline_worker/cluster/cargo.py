@@ -12,12 +12,12 @@ from typing import Self
 
 from paceline.wire import Identity
 from paceline_worker.cluster import archives
+from paceline_worker.display.terminal import short_sha
 from paceline_worker.measuring.process import Launch
 from paceline_worker.measuring.suite import Suite
 from paceline_worker.pairing.building import Build
 from paceline_worker.pairing.cache import Cache
 from paceline_worker.pairing.sides import Side
-from paceline_worker.terminal import short_sha
 
 _KEPT_OUTPUT = 1 << 20  # Bytes for each task.
 

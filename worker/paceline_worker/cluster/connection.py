@@ -16,7 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from paceline.errors import PacelineError
 from paceline_worker.cluster.nodes import Facts, Node, check_nodes, eligible_nodes, own_facts
 from paceline_worker.cluster.target import Target
-from paceline_worker.terminal import counted, note
+from paceline_worker.display.terminal import counted, note
 
 Load = TypeVar("Load")
 Share = TypeVar("Share")

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from paceline.errors import PacelineError
 from paceline.evidence import HOST_FACTS
-from paceline_worker.facts import testbed_facts
+from paceline_worker.host.facts import testbed_facts
 
 Facts = Mapping[str, JsonValue]
 

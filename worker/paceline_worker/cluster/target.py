@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 import click
 
 from paceline.errors import PacelineError
-from paceline_worker.sending.options import Callback, UploadOptions
+from paceline_worker.service.options import Callback, UploadOptions
 
 if TYPE_CHECKING:
     from paceline_worker.cluster.connection import Cluster

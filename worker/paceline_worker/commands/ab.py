@@ -15,23 +15,23 @@ from paceline.policy import Policy
 from paceline.wire import ResultFile
 from paceline_worker.cluster.pairs import spread_pairs
 from paceline_worker.cluster.target import Target, ray_options
+from paceline_worker.display.profiles import print_profile_changes
+from paceline_worker.display.progress import ProgressDisplay
+from paceline_worker.display.terminal import note, print_comparison
 from paceline_worker.git import Repository
 from paceline_worker.measuring import options
 from paceline_worker.measuring.instruments.choice import Instruments
-from paceline_worker.measuring.out_files import plan_out_files, write_out_file
 from paceline_worker.measuring.process import Launch
-from paceline_worker.measuring.progress import ProgressDisplay
 from paceline_worker.measuring.suite import Suite, find_suite, find_suites
+from paceline_worker.origin.destination import Destination
 from paceline_worker.pairing.building import Build
 from paceline_worker.pairing.checkouts import Checkouts
-from paceline_worker.pairing.destination import Destination
 from paceline_worker.pairing.measure import measure_suites
 from paceline_worker.pairing.plan import DEFAULT_BUDGET, Plan
 from paceline_worker.pairing.reporting import compare_sides
 from paceline_worker.pairing.sides import Side
-from paceline_worker.profile_text import print_profile_changes
-from paceline_worker.sending.options import UploadOptions, comparison_options, upload_options
-from paceline_worker.terminal import note, print_comparison
+from paceline_worker.results.out_files import plan_out_files, write_out_file
+from paceline_worker.service.options import UploadOptions, comparison_options, upload_options
 
 WORKING_TREE = "."
 

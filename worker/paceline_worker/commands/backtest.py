@@ -11,10 +11,10 @@ from rich.progress import track
 from paceline.backtest import Replay
 from paceline.errors import PacelineError
 from paceline.units import format_percent
-from paceline_worker.client import Client
-from paceline_worker.sending.options import service_options
+from paceline_worker.display.terminal import counted, printable, short_sha
+from paceline_worker.service.client import Client
+from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, required_service
-from paceline_worker.terminal import counted, printable, short_sha
 
 _PAGE = 10
 

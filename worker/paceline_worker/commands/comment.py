@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from paceline.forges.posting import put_comment
-from paceline_worker.ci import CiJob, current_job
-from paceline_worker.client import Client
-from paceline_worker.forge import forwarded_pull, job_forge, job_github, patiently
-from paceline_worker.sending.options import PULL_NUMBER, service_options
+from paceline_worker.display.terminal import note
+from paceline_worker.origin.ci import CiJob, current_job
+from paceline_worker.origin.forge import forwarded_pull, job_forge, job_github, patiently
+from paceline_worker.service.client import Client
+from paceline_worker.service.options import PULL_NUMBER, service_options
 from paceline_worker.settings import Settings, required_service
-from paceline_worker.terminal import note
 
 
 @click.command("comment")

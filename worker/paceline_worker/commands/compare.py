@@ -6,11 +6,11 @@ from paceline.comparison import gate_exit_code
 from paceline.formats import ReadOptions
 from paceline.policy import Policy
 from paceline.verdicts import compare_files
-from paceline_worker.files import read_with_host, reading_options
-from paceline_worker.profile_text import print_profile_changes
-from paceline_worker.sending.options import comparison_options, strict_option
+from paceline_worker.display.profiles import print_profile_changes
+from paceline_worker.display.terminal import print_comparison
+from paceline_worker.results.files import read_with_host, reading_options
+from paceline_worker.service.options import comparison_options, strict_option
 from paceline_worker.settings import Settings
-from paceline_worker.terminal import print_comparison
 
 
 @click.command("compare")

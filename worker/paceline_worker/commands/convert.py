@@ -3,7 +3,7 @@
 import click
 
 from paceline.formats import ReadOptions
-from paceline_worker.files import read_result_file, reading_options
+from paceline_worker.results.files import read_result_file, reading_options
 
 
 @click.command("convert")

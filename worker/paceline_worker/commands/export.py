@@ -6,10 +6,10 @@ from pathlib import Path
 import click
 
 from paceline.errors import PacelineError
-from paceline_worker import exports
-from paceline_worker.sending.options import service_options
+from paceline_worker.display.terminal import note
+from paceline_worker.service import exports
+from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, required_service
-from paceline_worker.terminal import note
 
 
 @click.command("export")

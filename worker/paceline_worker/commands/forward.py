@@ -11,12 +11,12 @@ from paceline.errors import PacelineError, field_path
 from paceline.forges.forge import PullRequest
 from paceline.forges.github import GitHub
 from paceline.wire import Commit, Run
-from paceline_worker.ci import CiJob, current_job
-from paceline_worker.client import Client
-from paceline_worker.forge import forwarded_pull, job_github, patiently
-from paceline_worker.sending.options import service_options
+from paceline_worker.display.terminal import note, printable, short_sha
+from paceline_worker.origin.ci import CiJob, current_job
+from paceline_worker.origin.forge import forwarded_pull, job_github, patiently
+from paceline_worker.service.client import Client
+from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, required_service
-from paceline_worker.terminal import note, printable, short_sha
 
 
 @click.command("forward")

@@ -3,9 +3,10 @@
 import click
 
 from paceline.comparison import gate_exit_code
-from paceline_worker.ci import current_job
-from paceline_worker.sending.gate import await_verdict
-from paceline_worker.sending.options import (
+from paceline_worker.display.terminal import print_comparison
+from paceline_worker.origin.ci import current_job
+from paceline_worker.service.gate import await_verdict
+from paceline_worker.service.options import (
     PULL_NUMBER,
     comparison_options,
     service_options,
@@ -13,7 +14,6 @@ from paceline_worker.sending.options import (
     timeout_option,
 )
 from paceline_worker.settings import Settings, required_service
-from paceline_worker.terminal import print_comparison
 
 
 @click.command("gate")

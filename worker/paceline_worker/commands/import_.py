@@ -11,16 +11,16 @@ import click
 from paceline.errors import PacelineError
 from paceline.formats import ReadOptions
 from paceline.wire import DEFAULT_TESTBED, Run
-from paceline_worker import exports
-from paceline_worker.client import Client, RefusedError, UnavailableError
-from paceline_worker.files import read_file, reading_options
+from paceline_worker.display.terminal import counted, note
 from paceline_worker.importing.history import History, ImportOptions
 from paceline_worker.importing.loading import load, past_changes
 from paceline_worker.importing.placing import Placement, place
 from paceline_worker.importing.sources import read_history
-from paceline_worker.sending.options import service_options
+from paceline_worker.results.files import read_file, reading_options
+from paceline_worker.service import exports
+from paceline_worker.service.client import Client, RefusedError, UnavailableError
+from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, find_service, how_to_set
-from paceline_worker.terminal import counted, note
 
 _NOTES_SHOWN = 15
 

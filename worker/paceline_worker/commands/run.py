@@ -6,20 +6,20 @@ from paceline.errors import PacelineError
 from paceline.wire import ResultFile, Shard
 from paceline_worker.cluster.runs import spread_suite
 from paceline_worker.cluster.target import Target, ray_options
+from paceline_worker.display.pivot import print_pivot
+from paceline_worker.display.progress import ProgressDisplay
+from paceline_worker.display.terminal import note, print_results, printable
 from paceline_worker.git import Repository
 from paceline_worker.measuring import options
 from paceline_worker.measuring.instruments.choice import Instruments
-from paceline_worker.measuring.out_files import plan_out_files, write_out_file
 from paceline_worker.measuring.process import Launch
-from paceline_worker.measuring.progress import ProgressDisplay
 from paceline_worker.measuring.runner import SuiteRunner
 from paceline_worker.measuring.sampling import Effort
 from paceline_worker.measuring.suite import Suite, find_suites
-from paceline_worker.pivot import print_pivot
-from paceline_worker.sending.deliver import checked_origin, deliver, delivering_if_stopped
-from paceline_worker.sending.describe import describe
-from paceline_worker.sending.options import UploadOptions, parse_shard, upload_options
-from paceline_worker.terminal import note, print_results, printable
+from paceline_worker.origin.describe import describe
+from paceline_worker.results.out_files import plan_out_files, write_out_file
+from paceline_worker.service.deliver import checked_origin, deliver, delivering_if_stopped
+from paceline_worker.service.options import UploadOptions, parse_shard, upload_options
 
 
 @click.command()

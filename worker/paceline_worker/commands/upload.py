@@ -5,11 +5,11 @@ import click
 from paceline.errors import PacelineError
 from paceline.formats import ReadOptions
 from paceline.wire import ResultFile, Shard
-from paceline_worker.ci import current_job
-from paceline_worker.files import read_with_host, reading_options
-from paceline_worker.sending.deliver import as_runs, deliver
-from paceline_worker.sending.describe import describe
-from paceline_worker.sending.options import UploadOptions, parse_shard, upload_options
+from paceline_worker.origin.ci import current_job
+from paceline_worker.origin.describe import describe
+from paceline_worker.results.files import read_with_host, reading_options
+from paceline_worker.service.deliver import as_runs, deliver
+from paceline_worker.service.options import UploadOptions, parse_shard, upload_options
 from paceline_worker.settings import how_to_set
 
 

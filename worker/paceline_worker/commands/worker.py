@@ -11,20 +11,20 @@ import psutil
 from pydantic import ValidationError
 
 from paceline.errors import PacelineError, field_path
-from paceline.leases import Offer
-from paceline_worker.client import Client
-from paceline_worker.leasing import confinement
-from paceline_worker.leasing.job import Method
-from paceline_worker.leasing.source import Source
-from paceline_worker.leasing.worker import Configuration, Worker, git_environment
+from paceline.jobs import Offer
+from paceline_worker.display.terminal import note, printable
+from paceline_worker.jobs import confinement
+from paceline_worker.jobs.job import Method
+from paceline_worker.jobs.source import Source
+from paceline_worker.jobs.worker import Configuration, Worker, git_environment
 from paceline_worker.measuring import options
 from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.lock_files import LOCK_FOLDER
 from paceline_worker.measuring.suite import bundled_suites
 from paceline_worker.pairing.cache import Cache
-from paceline_worker.sending.options import service_options
+from paceline_worker.service.client import Client
+from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, how_to_set, required_service
-from paceline_worker.terminal import note, printable
 
 _SHARE_OF_MEMORY = 0.75
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from paceline.errors import PacelineError
-from paceline_worker.client import Client
 from paceline_worker.demo import story
 from paceline_worker.demo.scratch_service import PACELINE
+from paceline_worker.service.client import Client
 
 _POLL_SECONDS = 0.3
 

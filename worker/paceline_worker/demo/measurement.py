@@ -6,8 +6,8 @@ from paceline.errors import PacelineError
 from paceline.wire import Identity, Run, Testbed
 from paceline_worker.demo import story
 from paceline_worker.demo.history import Revision
+from paceline_worker.display.progress import ProgressDisplay
 from paceline_worker.measuring.process import Launch
-from paceline_worker.measuring.progress import ProgressDisplay
 from paceline_worker.measuring.runner import SuiteRunner
 from paceline_worker.measuring.sampling import Effort
 from paceline_worker.measuring.suite import find_suite

@@ -6,8 +6,8 @@ from paceline import formats
 from paceline.errors import PacelineError
 from paceline.formats import Reading, ReadOptions
 from paceline.formats.fields import as_commit, as_object, as_text
-from paceline_worker.files import read_bytes, with_asv_benchmarks
 from paceline_worker.importing.history import History, ImportOptions, PastRun, commit_at
+from paceline_worker.results.files import read_bytes, with_asv_benchmarks
 
 _SOURCES = ("asv", "pytest-benchmark")
 _NOT_RESULTS = {"benchmarks.json", "machine.json", "asv.conf.json"}

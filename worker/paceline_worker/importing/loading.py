@@ -9,8 +9,8 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from paceline.errors import PacelineError
 from paceline.wire import Run
-from paceline_worker.client import Client, RefusedError, UnavailableError
-from paceline_worker.terminal import short_sha
+from paceline_worker.display.terminal import short_sha
+from paceline_worker.service.client import Client, RefusedError, UnavailableError
 
 _ABOUT_ONE_RUN = (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)
 _PAGE = 500

@@ -5,9 +5,9 @@ from pathlib import Path
 from paceline import formats
 from paceline.errors import PacelineError
 from paceline.formats import tables
-from paceline_worker.files import read_bytes
 from paceline_worker.importing import action_data, dated_table, folders
 from paceline_worker.importing.history import History, ImportOptions
+from paceline_worker.results.files import read_bytes
 
 _KNOWN = "a data.js of github-action-benchmark, an asv results folder, a .benchmarks folder or a CSV file with dates"
 

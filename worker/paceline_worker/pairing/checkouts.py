@@ -12,7 +12,7 @@ from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.wire import Commit
-from paceline_worker import terminal
+from paceline_worker.display import terminal
 from paceline_worker.git import Repository
 from paceline_worker.pairing import trees
 from paceline_worker.pairing.building import Build

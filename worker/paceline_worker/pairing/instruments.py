@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paceline.wire import Result
+from paceline_worker.host.gpus import GpuGuard
 from paceline_worker.measuring.benchmarks import Benchmark
 from paceline_worker.measuring.error_text import publishable
-from paceline_worker.measuring.gpus import GpuGuard
 from paceline_worker.measuring.instruments.passes import InstrumentPasses, Subject, paired
 from paceline_worker.measuring.instruments.probes import instruments_behind
 from paceline_worker.measuring.runner import Observer

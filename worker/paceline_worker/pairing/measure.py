@@ -10,8 +10,8 @@ from pathlib import Path
 
 from paceline.verdicts.paired import is_settled
 from paceline.wire import Identity, ResultFile, Testbed
-from paceline_worker.facts import testbed_facts
-from paceline_worker.measuring.gpus import GpuGuard
+from paceline_worker.host.facts import testbed_facts
+from paceline_worker.host.gpus import GpuGuard
 from paceline_worker.measuring.process import Launch
 from paceline_worker.measuring.runner import Observer
 from paceline_worker.measuring.suite import Suite

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.wire import Identity, Result
+from paceline_worker.host.gpus import GpuGuard
 from paceline_worker.measuring.benchmarks import Benchmark, check_storable, prepare
-from paceline_worker.measuring.gpus import GpuGuard
 from paceline_worker.measuring.instruments.passes import combined
 from paceline_worker.measuring.process import BenchmarkError, SkippedError
 from paceline_worker.measuring.runner import Observer

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from paceline.errors import PacelineError
-from paceline_worker.terminal import note
+from paceline_worker.display.terminal import note
 
 _SUBMODULE = b"160000"
 # Each of these would write in the repository, or leave files out.

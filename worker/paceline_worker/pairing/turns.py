@@ -8,9 +8,9 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from paceline.wire import Identity
+from paceline_worker.host.cpus import pinned
 from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess
 from paceline_worker.measuring.sampling import choose_block_size, time_block
-from paceline_worker.pairing.pinning import pinned
 from paceline_worker.pairing.tally import SideTally, Tally
 
 T = TypeVar("T")

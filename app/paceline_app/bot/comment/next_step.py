@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from sqlalchemy import Connection
 
 from paceline.comparison import Row
-from paceline.leases import is_git_sha
+from paceline.jobs import is_git_sha
 from paceline_app.analysis.comparisons import Compared, measured_streams
 from paceline_app.bot.comment.markdown import code
 from paceline_app.fleet.needs import Measured, is_doubtful

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.wire import Identity, Result, Sampled
+from paceline_worker.host.gpus import GpuGuard
 from paceline_worker.measuring.benchmarks import Benchmark, prepare
-from paceline_worker.measuring.gpus import GpuGuard
 from paceline_worker.measuring.instruments.callgrind import InstructionCounter, missing_valgrind
 from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.instruments.cursor import Cursor

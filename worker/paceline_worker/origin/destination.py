@@ -7,11 +7,11 @@ from typing import Self
 
 from paceline.errors import PacelineError
 from paceline.wire import DEFAULT_TESTBED, Result, ResultFile, Testbed
+from paceline_worker.display.terminal import note, short_sha
+from paceline_worker.origin.describe import describe
 from paceline_worker.pairing.sides import Side
-from paceline_worker.sending.deliver import as_runs, deliver
-from paceline_worker.sending.describe import describe
-from paceline_worker.sending.options import UploadOptions
-from paceline_worker.terminal import note, short_sha
+from paceline_worker.service.deliver import as_runs, deliver
+from paceline_worker.service.options import UploadOptions
 
 UNCOMMITTED_BRANCH = "uncommitted"
 

@@ -4,9 +4,9 @@ import time
 
 from paceline.comparison import Comparison
 from paceline.errors import PacelineError
-from paceline_worker.client import Client, RefusedError, UnavailableError
+from paceline_worker.display.terminal import note, short_sha
+from paceline_worker.service.client import Client, RefusedError, UnavailableError
 from paceline_worker.settings import Service
-from paceline_worker.terminal import note, short_sha
 
 _FIRST_PAUSE = 0.25
 _LONGEST_PAUSE = 5.0

@@ -9,10 +9,10 @@ from typing import Self
 import stamina
 
 from paceline.errors import PacelineError
-from paceline.leases import LEASE_HEADER, MAX_LOG, MAX_PROBLEM, Assignment, Failure
+from paceline.jobs import LEASE_HEADER, MAX_LOG, MAX_PROBLEM, Assignment, Failure
 from paceline.wire import Run
-from paceline_worker.client import Client, RefusedError, UnavailableError
 from paceline_worker.measuring.error_text import publishable
+from paceline_worker.service.client import Client, RefusedError, UnavailableError
 
 _LOST = (401, 403, 404, 409)
 _PATIENCE = 300  # Seconds for which a finished measurement is kept through an outage.

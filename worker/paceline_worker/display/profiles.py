@@ -6,7 +6,7 @@ from paceline.comparison import Comparison
 from paceline.profiles import changed_operators, grown_functions
 from paceline.units import SECONDS, format_value
 from paceline.wire import Result, ResultFile, Sampled
-from paceline_worker.terminal import print_blocks, shown
+from paceline_worker.display.terminal import print_blocks, shown
 
 _MOST_LINES = 8
 _MOST_BENCHMARKS = 10

@@ -1,6 +1,6 @@
 """The process that builds and measures for one job. It has no token, and ends when the worker does.
 
-Run as `python -m paceline_worker.leasing.job FOLDER`, it reads a `Brief` from the folder and leaves an `Outcome` there.
+Run as `python -m paceline_worker.jobs.job FOLDER`, it reads a `Brief` from the folder and leaves an `Outcome` there.
 """
 
 import contextlib
@@ -14,11 +14,11 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from paceline.errors import PacelineError
-from paceline.leases import MAX_PROBLEM, Failure, Task
+from paceline.jobs import MAX_PROBLEM, Failure, Task
 from paceline.policy import Policy
 from paceline.units import format_value
 from paceline.wire import Identity, Result, ResultFile
-from paceline_worker.leasing import confinement
+from paceline_worker.jobs import confinement
 from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.options import interrupt_on_termination
 from paceline_worker.measuring.process import Launch

@@ -7,7 +7,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.table import Column
 
 from paceline.wire import Identity
-from paceline_worker import terminal
+from paceline_worker.display import terminal
 
 
 class ProgressDisplay:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import IO
 
 from paceline.errors import PacelineError
-from paceline_worker.client import Client, RefusedError
+from paceline_worker.display.terminal import counted
+from paceline_worker.service.client import Client, RefusedError
 from paceline_worker.settings import Service
-from paceline_worker.terminal import counted
 
 _PATIENCE = 6 * 3600  # The service answers only once years of runs are stored.
 

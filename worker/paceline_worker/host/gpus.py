@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from paceline.wire import Identity
-from paceline_worker.facts import POWER_CAP, GpuState, gpu_state
+from paceline_worker.host.facts import POWER_CAP, GpuState, gpu_state
 from paceline_worker.measuring.lock_files import LOCK_FOLDER, open_lock
 
 

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Self
 
 from paceline.errors import PacelineError
-from paceline.leases import Task
+from paceline.jobs import Task
 from paceline_worker.git import Repository
-from paceline_worker.leasing.confinement import can_be_hidden
+from paceline_worker.jobs.confinement import can_be_hidden
 from paceline_worker.pairing import trees
 
 RunGit = Callable[[Sequence[str]], int]  # Runs a command that may take long, and gives its exit status.

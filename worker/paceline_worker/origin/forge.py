@@ -12,7 +12,7 @@ from paceline.forges.forge import PullRequest
 from paceline.forges.github import GitHub, github_api
 from paceline.forges.gitlab import GitLab
 from paceline.forges.http import ForgeAwayError
-from paceline_worker.ci import CiJob
+from paceline_worker.origin.ci import CiJob
 
 T = TypeVar("T")
 

@@ -6,10 +6,10 @@ from typing import Any
 
 from paceline.errors import PacelineError
 from paceline.wire import DEFAULT_TESTBED, Commit, Pull, ResultFile, Testbed, build
-from paceline_worker.ci import CiJob, CiPull, current_job
+from paceline_worker.display.terminal import note, short_sha
 from paceline_worker.git import Repository
-from paceline_worker.sending.options import UploadOptions
-from paceline_worker.terminal import note, short_sha
+from paceline_worker.origin.ci import CiJob, CiPull, current_job
+from paceline_worker.service.options import UploadOptions
 
 
 def describe(file: ResultFile, upload: UploadOptions) -> ResultFile:

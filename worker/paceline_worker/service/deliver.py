@@ -10,12 +10,12 @@ from pydantic import ValidationError
 from paceline.comparison import gate_exit_code
 from paceline.errors import PacelineError
 from paceline.wire import Result, ResultFile, Run
-from paceline_worker.client import Client, RefusedError, UnavailableError
-from paceline_worker.sending.describe import describe
-from paceline_worker.sending.gate import await_verdict
-from paceline_worker.sending.options import UploadOptions
-from paceline_worker.sending.spool import Spool
-from paceline_worker.terminal import counted, note, print_comparison, short_sha
+from paceline_worker.display.terminal import counted, note, print_comparison, short_sha
+from paceline_worker.origin.describe import describe
+from paceline_worker.service.client import Client, RefusedError, UnavailableError
+from paceline_worker.service.gate import await_verdict
+from paceline_worker.service.options import UploadOptions
+from paceline_worker.service.spool import Spool
 
 _REFUSALS_OF_THE_RUN = (400, 409, 413, 422)  # The other refusals are of the token or the address.
 

@@ -14,15 +14,15 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from paceline.errors import PacelineError
-from paceline.leases import PURPOSES, Assignment, Failure, Offer, Reply, Task
+from paceline.jobs import PURPOSES, Assignment, Failure, Offer, Reply, Task
 from paceline.wire import Run
-from paceline_worker.client import Client, UnavailableError
-from paceline_worker.leasing import confinement, host_lock, job
-from paceline_worker.leasing.job import Brief, Method, Outcome
-from paceline_worker.leasing.lease import Lease, LeaseLostError
-from paceline_worker.leasing.source import ForbiddenCommitError, Source
+from paceline_worker.display.terminal import note, printable, short_sha
+from paceline_worker.jobs import confinement, host_lock, job
+from paceline_worker.jobs.job import Brief, Method, Outcome
+from paceline_worker.jobs.lease import Lease, LeaseLostError
+from paceline_worker.jobs.source import ForbiddenCommitError, Source
 from paceline_worker.pairing.cache import remove_tree
-from paceline_worker.terminal import note, printable, short_sha
+from paceline_worker.service.client import Client, UnavailableError
 
 _POLL_SECONDS = 3.0
 _EAGER_POLL_SECONDS = 1.0

@@ -18,7 +18,7 @@ from paceline.formats.fields import as_object
 from paceline.formats.source import decompress, is_pickle, parse_json
 from paceline.units import Better
 from paceline.wire import DEFAULT_TESTBED, ResultFile, Testbed, build
-from paceline_worker.pickles import unpickle_measurements
+from paceline_worker.results.pickles import unpickle_measurements
 
 STDIN = "-"
 

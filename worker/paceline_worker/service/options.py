@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from paceline.errors import PacelineError
 from paceline.wire import MAX_PULL_NUMBER, Label, Shard
-from paceline_worker.oidc import job_identity
+from paceline_worker.service.oidc import job_identity
 from paceline_worker.settings import Service, Settings, find_service, how_to_set
 
 Callback = Callable[..., Any]

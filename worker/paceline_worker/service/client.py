@@ -16,9 +16,9 @@ from paceline.comparison import Comparison
 from paceline.errors import PacelineError
 from paceline.forges.http import is_loopback
 from paceline.wire import Receipt, Run
-from paceline_worker.oidc import job_identity
+from paceline_worker.display.terminal import printable
+from paceline_worker.service.oidc import job_identity
 from paceline_worker.settings import Service, how_to_set
-from paceline_worker.terminal import printable
 
 Model = TypeVar("Model", bound=BaseModel)
 

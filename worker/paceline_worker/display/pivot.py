@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from paceline.units import display_scale
 from paceline.wire import Result, ResultFile
-from paceline_worker.terminal import last_line, print_blocks, printable, shown
+from paceline_worker.display.terminal import last_line, print_blocks, printable, shown
 
 _ROW_ORDER = ("num_threads", "env", "sub_label")
 _MOST_FIGURES = 4

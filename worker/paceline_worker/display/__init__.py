@@ -1,0 +1,1 @@
+"""What commands print: comparisons, tables of results, profiles and progress."""

@@ -1,0 +1,1 @@
+"""Result files on disk: reading them in any format, and writing our own."""

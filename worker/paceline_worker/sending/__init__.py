@@ -1,1 +1,0 @@
-"""Getting results to the service: `options` reads the flags, `describe` places a run, and `deliver` posts it."""
