@@ -1,9 +1,10 @@
 """A comparison of head with base, as the API, the pages, the comment and the command line all see it."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, Field
 
@@ -13,6 +14,7 @@ from paceline.wire import Identity
 Verdict = Literal[
     "failure", "regression", "suspect", "missing", "improvement", "flaky", "trunk", "environment", "added", "unchanged"
 ]  # In the order in which people should see them.
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Status = Literal["failure", "regression", "pending", "inconclusive", "clean"]
 
 
@@ -96,6 +98,30 @@ class Comparison(BaseModel):
             awaiting=awaiting,
             notes=list(notes),
         )
+
+
+class Replay(BaseModel):
+    """A trunk commit, judged as a pull request with only what was known before it."""
+
+    commit: str
+    title: str | None
+    status: Status
+    counts: dict[Verdict, int]
+    lasted: bool = Field(description="Whether, with hindsight, trunk took a lasting step in a series that it flagged.")
+    rows: list[Row] = Field(description="Given only for the newest commit.")
+
+
+def urgency(row: Row) -> tuple[bool, bool, int, float]:
+    """The sort key that puts rows in the order in which the terminal, the pages and the comment show them.
+
+    Rows that count come before excused ones, then by verdict, then by size, with a halving as large as a doubling.
+    Unchanged rows come last and keep their order, which is easier to search than the order of their noise.
+    """
+    if row.verdict == "unchanged":
+        return True, False, 0, 0.0
+    has_ratio = row.change is not None and row.change > -1
+    size = abs(math.log1p(row.change or 0)) if has_ratio else math.inf
+    return False, bool(row.excused), VERDICTS.index(row.verdict), -size
 
 
 def _status(rows: list[Row], pending: bool) -> Status:

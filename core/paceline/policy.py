@@ -53,17 +53,17 @@ class Policy(_Setting):
     required: list[Requirement] = Field([], max_length=MAX_PATTERNS, description="What every pull request must report.")
 
     def ignores(self, testbed: str, suite: str, identity: Identity) -> bool:
-        return _any_matches(self.ignore, testbed, suite, identity)
+        return any_matches(self.ignore, testbed, suite, identity)
 
     def mutes(self, testbed: str, suite: str, identity: Identity) -> bool:
-        return _any_matches(self.mute, testbed, suite, identity)
+        return any_matches(self.mute, testbed, suite, identity)
 
     def gates(self, testbed: str, suite: str, identity: Identity, verdict: Literal["failure", "regression"]) -> bool:
-        return verdict in self.gate.verdicts and _any_matches(self.gate.patterns, testbed, suite, identity)
+        return verdict in self.gate.verdicts and any_matches(self.gate.patterns, testbed, suite, identity)
 
     def floor_for(self, testbed: str, suite: str, identity: Identity) -> float:
         for rule in self.floors:
-            if _any_matches([rule.pattern], testbed, suite, identity):
+            if any_matches([rule.pattern], testbed, suite, identity):
                 return rule.floor
         return self.floor
 
@@ -74,7 +74,8 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(fnmatch.translate(pattern.replace("[", "[[]")))
 
 
-def _any_matches(patterns: Iterable[str], testbed: str, suite: str, identity: Identity) -> bool:
+def any_matches(patterns: Iterable[str], testbed: str, suite: str, identity: Identity) -> bool:
+    """Whether any of the patterns selects this series. `Pattern` describes their syntax."""
     spellings: tuple[str, ...] = ()
     for pattern in patterns:
         spellings = spellings or (identity.name, str(identity))

@@ -43,6 +43,10 @@ _SIZES = _spellings(
 _BITS = re.compile(r"[KMGT]i?b")
 _OPERATIONS = {"op", "ops", "iter", "iters", "iteration", "iterations", "call", "calls", "operation", "operations"}
 _COUNTS = {"instruction", "instructions", "instr", "alloc", "allocs", "allocation", "allocations"}
+_WORDS = re.compile(r"[a-z]+")
+_RATE = re.compile(r"(?:/|per[ _-]?)s(?:ec|econd)?(?![a-z])|[a-z]?flops")
+_HIGHER = {"throughput", "speedup", "bandwidth", "accuracy", "fps", "qps", "rps", "tps", "iops", "hz"}
+_LOWER = {"time", "latency", "duration", "memory", "mem", "rss", "instructions", "cycles", "allocations", "allocs"}
 
 _TIME_PREFIXES = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""))
@@ -83,6 +87,15 @@ def parse_unit(text: str) -> Unit:
         if amount.lower() in _COUNTS:
             return Unit(text, better="lower", exact=True)
     return Unit(text)
+
+
+def direction_in(metric: str) -> Better | None:
+    """Which way is better, guessed from a metric's name. For metrics whose unit does not tell."""
+    text = metric.lower()
+    words = set(_WORDS.findall(text))
+    if words & _HIGHER or _RATE.search(text):
+        return "higher"
+    return "lower" if words & _LOWER else None
 
 
 def is_exact(metric: str, unit: str) -> bool:

@@ -21,9 +21,8 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from paceline.directions import direction_in
 from paceline.errors import PacelineError, field_path
-from paceline.units import Better, Unit, is_exact, parse_unit
+from paceline.units import Better, Unit, direction_in, is_exact, parse_unit
 
 MAX_RESULTS = 200_000
 MAX_SAMPLES = 1_000_000
@@ -33,6 +32,7 @@ MAX_ANCESTORS = 5000
 MAX_SHARDS = 10_000
 MAX_PULL_NUMBER = 2**31 - 1
 LARGEST_SAMPLE = 1e100  # Far beyond any measurement, and small enough that sums and squares stay finite.
+SHORTEST_SHA = 7
 STRESS_PARAM = "stress_threads"
 DEFAULT_TESTBED = "default"  # Not the host's name: in CI and containers that would start a new history every time.
 
@@ -76,6 +76,12 @@ Purpose = Literal["regular", "confirm", "bisect"]
 Model = TypeVar("Model", bound=BaseModel)
 
 
+def same_commit(one: str, other: str) -> bool:
+    """Whether two hashes name one commit. Either may be abbreviated, to no fewer than seven characters."""
+    shorter, longer = sorted((one, other), key=len)
+    return one == other or (len(shorter) >= SHORTEST_SHA and longer.startswith(shorter))
+
+
 class WireModel(BaseModel):
     # A misspelt field is refused: dropping `pul` would file a pull request's numbers under trunk.
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -87,8 +93,8 @@ def refuse(location: tuple[str | int, ...], message: str) -> NoReturn:
     raise ValidationError.from_exception_data("run", [{"type": problem, "loc": location, "input": None}])
 
 
-def build(model: type[Model], fields: dict[str, Any], **changes: Any) -> Model:
-    """A wire model from values that came from outside."""
+def validated(model: type[Model], fields: dict[str, Any], **changes: Any) -> Model:
+    """A wire model from values that came from outside. Raises a PacelineError that quotes the value at fault."""
     try:
         return model(**(fields | changes))
     except ValidationError as error:

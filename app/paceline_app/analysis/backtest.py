@@ -2,8 +2,7 @@
 
 from sqlalchemy import Connection
 
-from paceline.backtest import Replay
-from paceline.comparison import Row
+from paceline.comparison import Replay, Row
 from paceline_app.analysis import comparisons
 from paceline_app.analysis.comparisons import Compared
 from paceline_app.store import changes, commits, trunk

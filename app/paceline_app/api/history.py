@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
-from paceline.backtest import Replay
+from paceline.comparison import Replay
 from paceline.wire import Name
 from paceline_app.access import Reader
 from paceline_app.analysis import backtest, history, trunk_analysis

@@ -6,7 +6,8 @@ import re
 
 import httpx2
 
-from paceline.forges.http import ForgeAwayError, ForgeError, client_for
+from paceline.forges.http import ForgeError, ForgeUnavailableError
+from paceline.http import client_for
 from paceline.units import format_change
 from paceline_app.analysis import events
 from paceline_app.analysis.events import EventReport
@@ -42,7 +43,11 @@ def announce(service: Service, project: Project, _subject: str) -> None:
         _log.warning("%s: %s", project.name, error)
         with service.database.write() as connection:
             notifiers.note_outcome(connection, project.id, str(error))
-        wait = error.wait or _OUTAGE_WAIT if isinstance(error, ForgeAwayError) else service.settings.reconcile_seconds
+        wait = (
+            error.wait or _OUTAGE_WAIT
+            if isinstance(error, ForgeUnavailableError)
+            else service.settings.reconcile_seconds
+        )
         raise NotYetError(wait) from None
     with service.database.write() as connection:
         notifiers.mark_announced(connection, news)
@@ -58,11 +63,11 @@ def send(variable: str, text: str, timeout: float) -> None:
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, ValueError):
         raise ForgeError(f"{variable} does not hold a web address.") from None
     except httpx2.RequestError as error:
-        raise ForgeAwayError(f"The webhook in {variable} did not answer ({type(error).__name__}).") from None
+        raise ForgeUnavailableError(f"The webhook in {variable} did not answer ({type(error).__name__}).") from None
     message = f"The webhook in {variable} answered {response.status_code}."
     if response.status_code == 429 or response.is_server_error:
         seconds = response.headers.get("retry-after", "")
-        raise ForgeAwayError(message, min(float(seconds), 3600) if seconds.isdecimal() else None)
+        raise ForgeUnavailableError(message, min(float(seconds), 3600) if seconds.isdecimal() else None)
     if not response.is_success:
         raise ForgeError(message)
 

@@ -12,7 +12,7 @@ from joserfc.errors import InvalidKeyIdError, JoseError
 from joserfc.jwk import KeySet
 
 from paceline.forges import queued_pull
-from paceline.forges.http import client_for
+from paceline.http import client_for
 from paceline.wire import Run
 from paceline_app.refusals import ForbiddenError, RefusedError, SignInNeededError
 from paceline_app.service import Service

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from paceline.comparison import Comparison, Status
 from paceline.forges import queued_pull
 from paceline.forges.forge import CHECK_PREFIX, Check, PullRequest
-from paceline.forges.http import ForgeAwayError, ForgeError, unless_absent
+from paceline.forges.http import ForgeError, ForgeUnavailableError, unless_absent
 from paceline.forges.posting import put_comment
 from paceline_app.analysis import comparisons
 from paceline_app.bot import commands
@@ -53,7 +53,7 @@ def _sync(visit: Visit, number: int) -> None:
     try:
         put_comment(visit.forge, number, project.name, body, may_create=_is_watched(pull))
     except ForgeError as error:
-        if not isinstance(error, ForgeAwayError):
+        if not isinstance(error, ForgeUnavailableError):
             _report_checks(visit, pull, compared.comparison, its_runs)
         raise
     _report_checks(visit, pull, compared.comparison, its_runs)
@@ -102,7 +102,7 @@ def _note_other_jobs(visit: Visit, pull: PullRequest, its_runs: list[StoredRun])
     try:
         jobs = classify_jobs(visit.forge, pull.ci_commit, base)
     except ForgeError as error:  # The benchmarks' verdict is worth posting without them.
-        if isinstance(error, ForgeAwayError) and error.wait is not None:
+        if isinstance(error, ForgeUnavailableError) and error.wait is not None:
             raise
         visit.note("other jobs", error)
         return

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from paceline.forges.forge import Forge
 from paceline.forges.github import GitHub, github_api
 from paceline.forges.gitlab import GitLab
-from paceline.forges.http import ForgeAwayError, ForgeError
+from paceline.forges.http import ForgeError, ForgeUnavailableError
 from paceline_app.bot.github_app import GitHubApp
 from paceline_app.bot.secrets import read_secret
 from paceline_app.links import Links
@@ -67,7 +67,7 @@ def visit(service: Service, project: Project, work: str, task: Callable[[Visit],
         raise NotYetError(left)
     try:
         task(Visit(service, project, link, open_forge(link.settings, service.settings.forge_timeout_seconds)))
-    except ForgeAwayError as error:
+    except ForgeUnavailableError as error:
         _note(service, project, work, error)
         raise NotYetError(_pause(service, link, error)) from None
     except ForgeError as error:
@@ -88,7 +88,7 @@ def _note(service: Service, project: Project, work: str, error: ForgeError | Non
         forges.note_outcome(connection, project.id, work, str(error) if error else None)
 
 
-def _pause(service: Service, link: ForgeLink, error: ForgeAwayError) -> float:
+def _pause(service: Service, link: ForgeLink, error: ForgeUnavailableError) -> float:
     """Hold back all of the project's work on the forge, on every replica, and return for how long."""
     growth: int = 2 ** min(link.faults, 10)
     if error.wait is None:

@@ -1,4 +1,4 @@
-"""GitHub and GitLab, for the service and for `paceline comment`. The only part of the core that speaks HTTP."""
+"""GitHub and GitLab, for the service and for `paceline comment`."""
 
 import re
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Any, Literal
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 from paceline.comparison import Status
 from paceline.forges.forge import CHECK_PREFIX, Check, Comment, ForgeCommit, OpenJob, PullRequest
@@ -16,6 +16,14 @@ _JOB_STATES: dict[str | None, Literal["failed", "pending"]] = {
     **dict.fromkeys(("failure", "error", "timed_out", "startup_failure"), "failed"),
     **dict.fromkeys((None, "pending", "action_required"), "pending"),
 }
+
+
+def github_api_url(web_url: str) -> str:
+    """The address of the REST API of the GitHub whose pages are at `web_url`, such as `https://github.com`."""
+    host = urlsplit(web_url).netloc
+    if host == "github.com" or host.endswith(".ghe.com"):
+        return f"https://api.{host}"
+    return f"{web_url.rstrip('/')}/api/v3"
 
 
 def github_api(url: str, token: Callable[[], str], timeout: float) -> Api:

@@ -1,16 +1,16 @@
 """Requests to a forge. Nothing is repeated here: only the caller knows whether a write is safe to send again."""
 
 import contextlib
-import ipaddress
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 
 from paceline.errors import PacelineError
+from paceline.http import client_for, retry_after
+from paceline.secrets import redact
 
 _PAGE_SIZE = 100
 _MOST_PAGES = 100
@@ -27,7 +27,7 @@ class ForgeError(PacelineError):
         self.status = status
 
 
-class ForgeAwayError(ForgeError):
+class ForgeUnavailableError(ForgeError):
     """An outage or a rate limit. A write may have taken effect all the same."""
 
     def __init__(self, message: str, wait: float | None = None, *, grows: bool = False) -> None:
@@ -44,20 +44,6 @@ def unless_absent() -> Iterator[None]:
     except ForgeError as error:
         if error.status != 404:
             raise
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")
-    return address.is_loopback or address.is_unspecified
-
-
-def client_for(url: str, timeout: float, **options: Any) -> httpx2.Client:
-    # Naming a transport turns the proxy variables off: a proxy cannot reach this machine's loopback.
-    return httpx2.Client(timeout=timeout, transport=httpx2.HTTPTransport() if is_loopback(url) else None, **options)
 
 
 class Api:
@@ -110,12 +96,14 @@ class Api:
             # A renamed repository redirects. httpx drops the token if that leads to another host.
             response = self._http.request(method, path, headers=headers, follow_redirects=True, **options)
         except httpx2.RequestError as error:
-            raise ForgeAwayError(f"{self._name} did not answer {method} {path} ({type(error).__name__}).") from None
+            raise ForgeUnavailableError(
+                f"{self._name} did not answer {method} {path} ({type(error).__name__})."
+            ) from None
         if response.request.method != method:  # A 301 or 302 turns a write into a GET, which would seem to succeed.
             raise ForgeError(f"{self._name} redirects {method} {path}: correct its address or the repository's name.")
         if response.is_success or response.status_code == 304:
             return response
-        said = " ".join(_complaint(response).replace(token, "[token]").split())[:200]
+        said = " ".join(redact(_complaint(response), [token], placeholder="[token]").split())[:200]
         message = f"{self._name} answered {response.status_code} to {method} {path}" + (f": {said}" if said else "")
         raise _error(response, message.rstrip(".") + ".")
 
@@ -137,14 +125,14 @@ def _complaint(response: httpx2.Response) -> str:
 def _error(response: httpx2.Response, message: str) -> ForgeError:
     status, headers = response.status_code, response.headers
     if status in (403, 429):
-        if (seconds := headers.get("retry-after", "")).isdecimal():
-            return ForgeAwayError(message, min(float(seconds), _LONGEST_WAIT))
+        if (seconds := retry_after(response, _LONGEST_WAIT)) is not None:
+            return ForgeUnavailableError(message, seconds)
         if headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
-            return ForgeAwayError(message, min(max(int(reset) - time.time(), 1), _LONGEST_WAIT))
+            return ForgeUnavailableError(message, min(max(int(reset) - time.time(), 1), _LONGEST_WAIT))
         if status == 429 or "secondary rate limit" in message.lower():
-            return ForgeAwayError(message, _SECONDARY_WAIT, grows=True)
+            return ForgeUnavailableError(message, _SECONDARY_WAIT, grows=True)
     if status >= 500 or status in (408, 409):
-        return ForgeAwayError(message)
+        return ForgeUnavailableError(message)
     if status == 401:
         message += " The credentials are wrong or have expired."
     elif status == 403 and (needed := headers.get("x-accepted-github-permissions")):

@@ -8,7 +8,7 @@ from typing import Literal
 
 from paceline.forges import comment_marker
 from paceline.forges.forge import Comment, Forge
-from paceline.forges.http import ForgeAwayError, unless_absent
+from paceline.forges.http import ForgeUnavailableError, unless_absent
 
 Outcome = Literal["created", "updated", "unchanged", "absent"]
 
@@ -30,7 +30,7 @@ def put_comment(forge: Forge, number: int, project: str, body: str, *, may_creat
     with unless_absent():
         forge.edit_comment(number, kept.id, body)
         return "updated"
-    raise ForgeAwayError(f"The comment on pull request {number} was deleted while it was being edited.")
+    raise ForgeUnavailableError(f"The comment on pull request {number} was deleted while it was being edited.")
 
 
 def _ours(forge: Forge, number: int, project: str, login: str) -> list[Comment]:

@@ -22,9 +22,10 @@ from paceline.formats import (
     rust,
     tables,
 )
-from paceline.formats.collector import Collector, printable
+from paceline.formats.collector import Collector
 from paceline.formats.options import ReadOptions
 from paceline.formats.source import Source, decode, decompress, is_pickle
+from paceline.text import printable
 from paceline.wire import ResultFile
 
 __all__ = ["FORMATS", "ReadOptions", "Reading", "read", "read_measurements"]
@@ -85,7 +86,7 @@ def errors_naming(name: str) -> Iterator[None]:
     try:
         yield
     except PacelineError as error:
-        raise PacelineError(printable(f"{name}: {error}")) from None
+        raise PacelineError(printable(f"{name}: {error}", 1500)) from None
 
 
 def open_source(data: bytes, options: ReadOptions) -> Source:

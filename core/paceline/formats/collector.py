@@ -14,11 +14,11 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
-from paceline.directions import direction_in
-from paceline.errors import PacelineError, field_path
+from paceline.errors import PacelineError, first_problem
 from paceline.formats.fields import as_number
 from paceline.formats.options import ReadOptions
-from paceline.units import BYTES, SECONDS, Better, parse_unit
+from paceline.text import printable
+from paceline.units import BYTES, SECONDS, Better, direction_in, parse_unit
 from paceline.wire import MAX_ERROR, MAX_NAME, MAX_RESULTS, MAX_SAMPLES, Commit, Identity, Result, ResultFile, Summary
 
 MAX_NOTES = 50
@@ -31,12 +31,6 @@ def metric_for(unit: str) -> str:
     """A metric's name for files that give only a unit. It survives a change from ms to µs."""
     stored = parse_unit(unit).name
     return _METRICS_BY_UNIT.get(stored, stored)
-
-
-def printable(text: str, limit: int = 1500) -> str:
-    """`text` as one line of bounded length that cannot steer a terminal."""
-    shown = "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text[:limit])
-    return shown + "…" * (len(text) > limit)
 
 
 @dataclass(frozen=True)
@@ -189,12 +183,6 @@ class Collector:
             return ResultFile(commit=self.commit, started=self.started, suite=self.suite, results=self.results)
         except ValidationError as error:
             raise PacelineError(first_problem(error)) from None
-
-
-def first_problem(error: ValidationError) -> str:
-    first, *others = error.errors(include_url=False, include_input=False)
-    place = f"{field_path(first['loc'])}: " if first["loc"] else ""
-    return place + first["msg"] + f" (and {len(others):,} more problems)" * bool(others)
 
 
 def renamed(name: str, options: ReadOptions) -> str:

@@ -2,8 +2,8 @@
 
 from pydantic import ValidationError
 
-from paceline.errors import PacelineError
-from paceline.formats.collector import chosen_direction, first_problem, renamed
+from paceline.errors import PacelineError, first_problem
+from paceline.formats.collector import chosen_direction, renamed
 from paceline.formats.fields import as_list, as_object
 from paceline.formats.options import ReadOptions
 from paceline.formats.source import Source

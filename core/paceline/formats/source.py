@@ -9,6 +9,7 @@ import zlib
 from functools import cached_property
 
 from paceline.errors import PacelineError
+from paceline.files import is_gzip
 
 MAX_NESTING = 100
 
@@ -33,7 +34,7 @@ _UNFINISHED_TOKEN = re.compile(r"[\w.+\\-]{0,12}[\s\x00]*\Z")
 
 
 def decompress(data: bytes, max_bytes: int) -> bytes:
-    if data.startswith(b"\x1f\x8b"):
+    if is_gzip(data):
         try:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
         except EOFError:

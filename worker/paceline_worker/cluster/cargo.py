@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from paceline.text import short_sha
 from paceline.wire import Identity
 from paceline_worker.cluster import archives
-from paceline_worker.display.terminal import short_sha
 from paceline_worker.measuring.process import Launch
 from paceline_worker.measuring.suite import Suite
 from paceline_worker.pairing.building import Build

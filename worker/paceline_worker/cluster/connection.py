@@ -14,9 +14,10 @@ from ray.exceptions import NodeDiedError, RayError, RayTaskError, TaskUnschedula
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from paceline.errors import PacelineError
+from paceline.text import plural
 from paceline_worker.cluster.nodes import Facts, Node, check_nodes, eligible_nodes, own_facts
 from paceline_worker.cluster.target import Target
-from paceline_worker.display.terminal import counted, note
+from paceline_worker.display.terminal import note
 
 Load = TypeVar("Load")
 Share = TypeVar("Share")
@@ -52,7 +53,7 @@ class Cluster:
         self._claim = next(iter(self._nodes)).claim(target.by_gpu)
         self._staffed_at = time.monotonic()
         self.slots = sum(node.slots(target.by_gpu) for node in self._nodes)  # How many tasks can run at once.
-        note(f"Ray: {counted(len(self._nodes), 'node')}, for {counted(self.slots, 'task')} at a time")
+        note(f"Ray: {plural(len(self._nodes), 'node')}, for {plural(self.slots, 'task')} at a time")
 
     def send(self, load: Load) -> "ray.ObjectRef[Load]":
         """Each node fetches it once, however many tasks use it."""

@@ -8,10 +8,10 @@ import click
 from rich.console import Console
 from rich.progress import track
 
-from paceline.backtest import Replay
+from paceline.comparison import Replay
 from paceline.errors import PacelineError
+from paceline.text import plural, printable, short_sha
 from paceline.units import format_percent
-from paceline_worker.display.terminal import counted, printable, short_sha
 from paceline_worker.service.client import Client
 from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, required_service
@@ -58,7 +58,7 @@ def _alarms(replays: list[Replay]) -> Iterator[str]:
         return f"{len(found):,} ({len(found) / len(replays):.1%})"
 
     alarms = [replay for replay in replays if replay.status == "regression" or replay.lasted]
-    yield f"Replayed {counted(len(replays), 'commit')} as pull requests."
+    yield f"Replayed {plural(len(replays), 'commit')} as pull requests."
     yield f"Failed the gate on a regression: {share(alarms)}"
     yield f"  and trunk stayed slower: {share([alarm for alarm in alarms if alarm.lasted])}"
     yield f"  with no lasting step, so probably false alarms: {share([alarm for alarm in alarms if not alarm.lasted])}"
@@ -67,7 +67,7 @@ def _alarms(replays: list[Replay]) -> Iterator[str]:
     yield from [""] if alarms else []
     for alarm in alarms:
         outcome = "lasted" if alarm.lasted else "passed"
-        regressions = counted(alarm.counts["regression"], "regression")
+        regressions = plural(alarm.counts["regression"], "regression")
         yield f"{short_sha(alarm.commit)}  {outcome}  {regressions:>15}  {alarm.title or ''}".rstrip()
 
 

@@ -10,8 +10,9 @@ from pydantic import ValidationError
 from paceline.errors import PacelineError, field_path
 from paceline.forges.forge import PullRequest
 from paceline.forges.github import GitHub
+from paceline.text import printable, short_sha
 from paceline.wire import Commit, Run
-from paceline_worker.display.terminal import note, printable, short_sha
+from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
 from paceline_worker.origin.forge import forwarded_pull, job_github, patiently
 from paceline_worker.service.client import Client

@@ -10,8 +10,9 @@ import click
 
 from paceline.errors import PacelineError
 from paceline.formats import ReadOptions
+from paceline.text import plural
 from paceline.wire import DEFAULT_TESTBED, Run
-from paceline_worker.display.terminal import counted, note
+from paceline_worker.display.terminal import note
 from paceline_worker.importing.history import History, ImportOptions
 from paceline_worker.importing.loading import load, past_changes
 from paceline_worker.importing.placing import Placement, place
@@ -87,30 +88,30 @@ def _describe(history: History, runs: list[Run], placement: Placement) -> None:
         flags = ["--testbed", testbed] * (testbed != placement.default_testbed)
         flags += ["--suite", suite] * (suite != Run.model_fields["suite"].default)
         note(
-            f"{history.source}: {counted(len(its_runs), 'run')} of {len(series):,} series, {days[0]} to {days[-1]}. "
+            f"{history.source}: {plural(len(its_runs), 'run')} of {len(series):,} series, {days[0]} to {days[-1]}. "
             f"To continue them: {shlex.join(['paceline', 'upload', 'FILE', *flags])}"
         )
     if elsewhere := sum(run.branch != placement.trunk for run in runs):
-        note(f"Not on trunk ({placement.trunk}): {counted(elsewhere, 'run')}. To put them there, pass --branch.")
+        note(f"Not on trunk ({placement.trunk}): {plural(elsewhere, 'run')}. To put them there, pass --branch.")
     for advice in history.advice:
         note(advice)
 
 
 def _send(client: Client, runs: list[Run]) -> None:
     outcome = load(client, runs)
-    note(f"Imported {counted(outcome.new, 'new run')}; the project had {outcome.known + outcome.differing:,} already.")
+    note(f"Imported {plural(outcome.new, 'new run')}; the project had {outcome.known + outcome.differing:,} already.")
     if outcome.differing:
         note(f"Left as they were imported before, although they now read differently: {outcome.differing:,}.")
     if outcome.refusals:
         _note_some(outcome.refusals)
-        raise PacelineError(f"the service refused {len(outcome.refusals):,} of {counted(len(runs), 'run')}")
+        raise PacelineError(f"the service refused {len(outcome.refusals):,} of {plural(len(runs), 'run')}")
     try:
         changes = past_changes(client)
     except (RefusedError, UnavailableError) as error:
         note(f"The runs are stored, but their past changes could not be listed yet: {error}")
     else:
         worse = sum(change["regression"] for change in changes)
-        note(f"Found {counted(len(changes), 'past change')}, with {counted(worse, 'regression')}. See:")
+        note(f"Found {plural(len(changes), 'past change')}, with {plural(worse, 'regression')}. See:")
     click.echo(f"{client.service.url}/p/{quote(client.service.project)}")
 
 

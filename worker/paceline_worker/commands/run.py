@@ -3,12 +3,13 @@
 import click
 
 from paceline.errors import PacelineError
+from paceline.text import printable
 from paceline.wire import ResultFile, Shard
 from paceline_worker.cluster.runs import spread_suite
 from paceline_worker.cluster.target import Target, ray_options
 from paceline_worker.display.pivot import print_pivot
 from paceline_worker.display.progress import ProgressDisplay
-from paceline_worker.display.terminal import note, print_results, printable
+from paceline_worker.display.terminal import note, print_results
 from paceline_worker.git import Repository
 from paceline_worker.measuring import options
 from paceline_worker.measuring.instruments.choice import Instruments

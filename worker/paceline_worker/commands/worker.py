@@ -12,7 +12,8 @@ from pydantic import ValidationError
 
 from paceline.errors import PacelineError, field_path
 from paceline.jobs import Offer
-from paceline_worker.display.terminal import note, printable
+from paceline.text import printable
+from paceline_worker.display.terminal import note
 from paceline_worker.jobs import confinement
 from paceline_worker.jobs.job import Method
 from paceline_worker.jobs.source import Source

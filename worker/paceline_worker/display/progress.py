@@ -6,6 +6,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Column
 
+from paceline.text import printable
 from paceline.wire import Identity
 from paceline_worker.display import terminal
 
@@ -43,7 +44,7 @@ class ProgressDisplay:
     def measuring(self, identity: Identity, process: int, done: int, total: int | None) -> None:
         count = f"process {process + 1} of {self._processes}" if self._processes else f"pair {process + 1}"
         stage = f"{self._title}: {count}"
-        name = terminal.printable(str(identity))
+        name = printable(str(identity))
         self._bar.update(self._task, description=stage, completed=done, total=total, benchmark=name, refresh=True)
         if self._bar.disable and process != self._logged_process:
             self._logged_process = process

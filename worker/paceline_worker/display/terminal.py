@@ -1,23 +1,22 @@
 """Results and comparisons as tables on stdout, and notes on stderr."""
 
 import os
-import re
 import shutil
 import statistics
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any, get_args
+from typing import Any
 
 import click
 from rich.cells import cell_len
 
-from paceline.comparison import Comparison, Row, Verdict
+from paceline.comparison import VERDICTS, Comparison, Row, urgency
+from paceline.text import plural, printable, short_sha
 from paceline.units import format_change, format_percent, format_value
 from paceline.wire import Result, ResultFile
 
 Cell = str | tuple[str, str]  # Text, or text and its key in _STYLES.
 
-_VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _PLURALS = {"failure", "regression", "suspect", "improvement"}
 _QUIET_ROWS = 30  # Beyond this many, unchanged and added rows would push the others off the screen.
 _STYLES: dict[str, dict[str, Any]] = {
@@ -32,20 +31,10 @@ _STYLES: dict[str, dict[str, Any]] = {
 _GAP = "  "
 _WIDEST_NAME = 100  # In a pipe, a longer name shifts its own row rather than widening every row.
 _PLAIN_SIGNS = str.maketrans("−–µ±→", "--u~>")
-_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """`text` on one line, with the characters that would steer a terminal spelt out."""
-    return _CONTROLS.sub(lambda control: control[0].encode("unicode_escape").decode(), text)
 
 
 def note(text: str) -> None:
     click.echo("\n".join(printable(line) for line in text.split("\n")), err=True)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def print_results(file: ResultFile) -> None:
@@ -58,7 +47,7 @@ def print_comparison(comparison: Comparison, *, as_json: bool = False, every_row
     if as_json:
         click.echo(comparison.model_dump_json(indent=2).encode())
         return
-    rows = sorted(comparison.rows, key=_urgency)
+    rows = sorted(comparison.rows, key=urgency)
     footer = [*_baseline_notes(comparison), *comparison.notes]
     if comparison.awaiting:
         footer.append(f"Waiting for: {', '.join(comparison.awaiting)}.")
@@ -77,10 +66,6 @@ def print_comparison(comparison: Comparison, *, as_json: bool = False, every_row
     print_table(header, columns, [(_row_cells(row, places)[: len(columns)], _why(row)) for row in rows], footer)
 
 
-def short_sha(sha: str) -> str:
-    return sha[:7] if re.fullmatch("[0-9a-f]{40,}", sha) else sha
-
-
 def last_line(error: str | None) -> str:
     """Where a traceback says what happened."""
     return (error or "").strip().rpartition("\n")[2][:300]
@@ -96,16 +81,10 @@ def _result_cells(result: Result) -> list[Cell]:
     return [str(result.identity), format_value(result.value, result.unit), spread, f"{len(result.samples):,}"]
 
 
-def _urgency(row: Row) -> tuple[bool, int, float]:
-    # Unchanged rows keep their order, which is easier to search than the order of their noise.
-    size = 0 if row.verdict == "unchanged" else abs(row.change or 0)
-    return row.verdict == "unchanged" or bool(row.excused), _VERDICTS.index(row.verdict), -size
-
-
 def _headline(comparison: Comparison) -> str:
     counts = [
-        counted(count, verdict) if verdict in _PLURALS else f"{count:,} {verdict}"
-        for verdict in _VERDICTS
+        plural(count, verdict) if verdict in _PLURALS else f"{count:,} {verdict}"
+        for verdict in VERDICTS
         if (count := comparison.counts.get(verdict))
     ]
     return f"{comparison.status.capitalize()}: {', '.join(counts) or 'no results'}"

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from paceline.errors import PacelineError
+from paceline.text import short_sha
 from paceline.wire import Run
-from paceline_worker.display.terminal import short_sha
 from paceline_worker.service.client import Client, RefusedError, UnavailableError
 
 _ABOUT_ONE_RUN = (HTTPStatus.REQUEST_ENTITY_TOO_LARGE, HTTPStatus.UNPROCESSABLE_ENTITY)

@@ -9,7 +9,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 
 from paceline.errors import PacelineError
-from paceline.wire import DEFAULT_TESTBED, Commit, Identity, Run, Testbed, build
+from paceline.wire import DEFAULT_TESTBED, Commit, Identity, Run, Testbed, validated
 from paceline_worker.git import Repository
 from paceline_worker.importing.history import History, PastRun
 
@@ -57,12 +57,12 @@ def place(history: History, placement: Placement) -> list[Run]:
             "key": f"import-{hashlib.sha256(f'{key}{keys[key]}'.encode(errors='replace')).hexdigest()[:32]}",
             "commit": commits[past.commit.sha],
             "branch": branch,
-            "testbed": build(Testbed, {"name": testbed, "facts": past.facts}),
+            "testbed": validated(Testbed, {"name": testbed, "facts": past.facts}),
             "suite": suite,
             "started": _started(past),
             "results": past.file.results[:1],  # They are valid already, and there may be very many.
         }
-        runs.append(build(Run, fields).model_copy(update={"results": past.file.results}))
+        runs.append(validated(Run, fields).model_copy(update={"results": past.file.results}))
     return runs
 
 

@@ -15,8 +15,9 @@ from pydantic import ValidationError
 
 from paceline.errors import PacelineError
 from paceline.jobs import PURPOSES, Assignment, Failure, Offer, Reply, Task
+from paceline.text import printable, short_sha
 from paceline.wire import Run
-from paceline_worker.display.terminal import note, printable, short_sha
+from paceline_worker.display.terminal import note
 from paceline_worker.jobs import confinement, host_lock, job
 from paceline_worker.jobs.job import Brief, Method, Outcome
 from paceline_worker.jobs.lease import Lease, LeaseLostError

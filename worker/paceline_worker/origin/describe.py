@@ -5,8 +5,9 @@ import re
 from typing import Any
 
 from paceline.errors import PacelineError
-from paceline.wire import DEFAULT_TESTBED, Commit, Pull, ResultFile, Testbed, build
-from paceline_worker.display.terminal import note, short_sha
+from paceline.text import short_sha
+from paceline.wire import DEFAULT_TESTBED, Commit, Pull, ResultFile, Testbed, validated
+from paceline_worker.display.terminal import note
 from paceline_worker.git import Repository
 from paceline_worker.origin.ci import CiJob, CiPull, current_job
 from paceline_worker.service.options import UploadOptions
@@ -26,7 +27,7 @@ def describe(file: ResultFile, upload: UploadOptions) -> ResultFile:
     # In a pull request's job, a checkout that CI does not know is on `main` more often than it is trunk.
     if not branch and commit and (pull or not in_pull_job):
         branch = _branch(commit, pull, upload, git)
-    described = build(
+    described = validated(
         ResultFile,
         dict(file),
         commit=commit,
@@ -67,7 +68,7 @@ def _is_relabelled(file: ResultFile, described: ResultFile) -> bool:
 
 def _commit(stated: Commit | None, flag: str | None, git: Repository, job: CiJob | None) -> Commit | None:
     if flag:
-        known = git.commit(flag) or build(Commit, {"sha": flag})
+        known = git.commit(flag) or validated(Commit, {"sha": flag})
     elif stated:
         # A file's `v1.2` or `main` is a label from another time or place, not one of this checkout's refs.
         known = (git.commit(stated.sha) if re.fullmatch("[0-9a-f]{7,}", stated.sha) else None) or stated
@@ -76,7 +77,7 @@ def _commit(stated: Commit | None, flag: str | None, git: Repository, job: CiJob
             _note_once(f"The working tree has uncommitted changes; the results are filed under {short_sha(head.sha)}.")
         return head
     else:
-        return (git.commit(job.sha) or build(Commit, {"sha": job.sha})) if job and job.sha else None
+        return (git.commit(job.sha) or validated(Commit, {"sha": job.sha})) if job and job.sha else None
     return _completed(stated, known) if stated and _same(stated.sha, known.sha) else known
 
 
@@ -136,7 +137,7 @@ def _pull(
         fields["base"] = _found_base(commit, ci, fields["target"] or _trunk(upload, git), git)
     if fields["base"] not in commit.lineage and not fields.get("base_ancestors"):
         fields["base_ancestors"] = git.ancestors(fields["base"])
-    return build(Pull, fields)
+    return validated(Pull, fields)
 
 
 def _forwards_a_fork() -> bool:
@@ -200,4 +201,4 @@ def _branch(commit: Commit, pull: Pull | None, upload: UploadOptions, git: Repos
 def _testbed(stated: Testbed | None, upload: UploadOptions) -> Testbed:
     named = stated.name if stated and stated.name != DEFAULT_TESTBED else None
     name = upload.testbed or named or upload.settings.get("testbed", str) or DEFAULT_TESTBED
-    return build(Testbed, {"name": name, "facts": stated.facts if stated else {}})
+    return validated(Testbed, {"name": name, "facts": stated.facts if stated else {}})

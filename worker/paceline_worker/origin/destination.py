@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from paceline.errors import PacelineError
+from paceline.text import short_sha
 from paceline.wire import DEFAULT_TESTBED, Result, ResultFile, Testbed
-from paceline_worker.display.terminal import note, short_sha
+from paceline_worker.display.terminal import note
 from paceline_worker.origin.describe import describe
 from paceline_worker.pairing.sides import Side
 from paceline_worker.service.deliver import as_runs, deliver

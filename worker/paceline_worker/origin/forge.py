@@ -11,7 +11,7 @@ from paceline.errors import PacelineError
 from paceline.forges.forge import PullRequest
 from paceline.forges.github import GitHub, github_api
 from paceline.forges.gitlab import GitLab
-from paceline.forges.http import ForgeAwayError
+from paceline.forges.http import ForgeUnavailableError
 from paceline_worker.origin.ci import CiJob
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ def patiently(attempt: Callable[[], T]) -> T:
     """Repeat what is safe to repeat through a short outage or rate limit."""
 
     def backoff(error: BaseException) -> bool | float:
-        if not isinstance(error, ForgeAwayError):
+        if not isinstance(error, ForgeUnavailableError):
             return False
         return (error.wait if error.wait <= _LONGEST_WAIT else False) if error.wait else True
 

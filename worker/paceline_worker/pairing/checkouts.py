@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from paceline.errors import PacelineError
+from paceline.text import short_sha
 from paceline.wire import Commit
 from paceline_worker.display import terminal
 from paceline_worker.git import Repository
@@ -68,8 +69,8 @@ class Checkouts:
         def fill(folder: Path) -> None:
             export(folder)
             if self.build:
-                self.note(f"Building {terminal.short_sha(name)}")
-                self.build.run(folder, terminal.short_sha(name), self.python)
+                self.note(f"Building {short_sha(name)}")
+                self.build.run(folder, short_sha(name), self.python)
 
         recipe = (self.build.command, self.python) if self.build else ()
         return self.cache.entry(_hash(name, str(self.repository.resolve()), *recipe), fill)

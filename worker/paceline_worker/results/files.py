@@ -17,7 +17,7 @@ from paceline.formats import FORMATS, Reading, ReadOptions
 from paceline.formats.fields import as_object
 from paceline.formats.source import decompress, is_pickle, parse_json
 from paceline.units import Better
-from paceline.wire import DEFAULT_TESTBED, ResultFile, Testbed, build
+from paceline.wire import DEFAULT_TESTBED, ResultFile, Testbed, validated
 from paceline_worker.results.pickles import unpickle_measurements
 
 STDIN = "-"
@@ -31,7 +31,7 @@ def read_result_file(path: str | os.PathLike[str], options: ReadOptions | None =
 def read_with_host(path: str, options: ReadOptions) -> ResultFile:
     """A file's results, with what another tool says of its host, so that a change of host is no regression."""
     reading = read_and_report(path, options)
-    testbed = reading.file.testbed or build(Testbed, {"name": DEFAULT_TESTBED, "facts": reading.facts})
+    testbed = reading.file.testbed or validated(Testbed, {"name": DEFAULT_TESTBED, "facts": reading.facts})
     return reading.file.model_copy(update={"testbed": testbed})
 
 

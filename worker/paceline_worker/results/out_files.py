@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paceline.errors import PacelineError
+from paceline.files import write_atomically
 from paceline.wire import ResultFile
 
 
@@ -39,16 +40,7 @@ def write_out_file(path: Path, file: ResultFile) -> None:
         with path.open("a", encoding="utf-8") as stream:
             stream.write(text)
         return
-    path = path.resolve()
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with unfinished.open("w", encoding="utf-8") as stream:
-            stream.write(text)
-            stream.flush()
-            os.fsync(stream.fileno())
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    write_atomically(path.resolve(), text.encode())
 
 
 def _is_stream(path: Path) -> bool:

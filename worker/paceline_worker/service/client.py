@@ -3,8 +3,6 @@
 import gzip
 import json
 from collections.abc import Mapping
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import IO, Any, Self, TypeVar
 from urllib.parse import quote
 
@@ -14,9 +12,10 @@ from pydantic import BaseModel, ValidationError
 
 from paceline.comparison import Comparison
 from paceline.errors import PacelineError
-from paceline.forges.http import is_loopback
+from paceline.http import client_for, retry_after
+from paceline.secrets import redact
+from paceline.text import printable
 from paceline.wire import Receipt, Run
-from paceline_worker.display.terminal import printable
 from paceline_worker.service.oidc import job_identity
 from paceline_worker.settings import Service, how_to_set
 
@@ -25,7 +24,6 @@ Model = TypeVar("Model", bound=BaseModel)
 _ATTEMPTS = 6  # About five seconds in all, when the service does not say how long to wait.
 _LONGEST_WAIT = 60.0
 _FIELDS_SHOWN = 10
-_SHORTEST_TOKEN = 8  # Anything shorter is a placeholder, and hiding it would garble ordinary words.
 
 stamina.instrumentation.set_on_retry_hooks(())  # Its default hooks would log into our output.
 
@@ -57,13 +55,12 @@ class Client:
         headers = {"User-Agent": "paceline"}
         if service.token:
             headers["Authorization"] = f"Bearer {service.token}"
-        self._http = httpx2.Client(
+        self._http = client_for(
+            service.url,
             base_url=f"{service.url}/api/v1/projects/{quote(service.project, safe='')}",
             headers=headers,
             auth=None if service.token else job_identity(service.url),
             timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
-            # Naming a transport turns the proxy variables off: a proxy cannot reach this machine's loopback.
-            transport=httpx2.HTTPTransport() if is_loopback(service.url) else None,
         )
 
     def __enter__(self) -> Self:
@@ -138,7 +135,7 @@ class Client:
         status, problem = response.status_code, _problem(response)
         message = self._explain(response, problem)
         if status in (408, 429) or status >= 500:
-            return UnavailableError(message, status, _retry_after(response))
+            return UnavailableError(message, status, retry_after(response))
         return RefusedError(message, status, str(problem.get("type", "")))
 
     def _explain(self, response: httpx2.Response, problem: Mapping[str, Any]) -> str:
@@ -159,8 +156,7 @@ class Client:
 
     def _safe(self, text: str) -> str:
         """Text from the other end, which may be a proxy that repeats our headers."""
-        token = self.service.token or ""
-        return printable(text.replace(token, "[token]") if len(token) >= _SHORTEST_TOKEN else text)
+        return printable(redact(text, [self.service.token], placeholder="[token]"))
 
     def _json(self, response: httpx2.Response) -> Any:
         try:
@@ -189,16 +185,6 @@ def _problem(response: httpx2.Response) -> dict[str, Any]:
     except ValueError:
         return {}
     return problem if isinstance(problem, dict) else {}
-
-
-def _retry_after(response: httpx2.Response) -> float | None:
-    value = response.headers.get("retry-after", "").strip()
-    if value.isdecimal():
-        return float(value)
-    try:
-        return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
-    except (ValueError, TypeError):
-        return None
 
 
 def _backoff(error: BaseException) -> bool | float:

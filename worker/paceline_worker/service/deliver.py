@@ -9,8 +9,9 @@ from pydantic import ValidationError
 
 from paceline.comparison import gate_exit_code
 from paceline.errors import PacelineError
+from paceline.text import plural, short_sha
 from paceline.wire import Result, ResultFile, Run
-from paceline_worker.display.terminal import counted, note, print_comparison, short_sha
+from paceline_worker.display.terminal import note, print_comparison
 from paceline_worker.origin.describe import describe
 from paceline_worker.service.client import Client, RefusedError, UnavailableError
 from paceline_worker.service.gate import await_verdict
@@ -148,7 +149,7 @@ def _post(run: Run, client: Client, verb: str) -> None:
 def _summary(run: Run) -> str:
     place = f"pull request {run.pull.number}" if run.pull else run.branch
     return (
-        f"{counted(len(run.results), 'result')} of {run.testbed.name}/{run.suite} "
+        f"{plural(len(run.results), 'result')} of {run.testbed.name}/{run.suite} "
         f"at {short_sha(run.commit.sha)} ({place})"
     )
 
@@ -160,6 +161,6 @@ def _leave_waiting(runs: Sequence[Run], spool: Spool) -> None:
     except OSError as error:
         raise PacelineError(f"the results are neither uploaded nor spooled: {error}. Set PACELINE_SPOOL") from None
     note(
-        f"Not uploaded: {counted(len(spool.waiting()), 'run')} waiting in the spool, {spool.folder}\n"
+        f"Not uploaded: {plural(len(spool.waiting()), 'run')} waiting in the spool, {spool.folder}\n"
         "The next `paceline run` or `paceline upload` here sends what waits. If this disk will not last, save it."
     )

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import IO
 
 from paceline.errors import PacelineError
-from paceline_worker.display.terminal import counted
+from paceline.files import drafting, is_gzip
+from paceline.text import plural
 from paceline_worker.service.client import Client, RefusedError
 from paceline_worker.settings import Service
 
@@ -19,13 +20,8 @@ def download(service: Service, file: IO[bytes]) -> None:
 
 def save(service: Service, path: Path) -> None:
     """An earlier export at `path` stays until the new one is whole."""
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            download(service, file)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with drafting(path) as draft, draft.open("wb") as file:
+        download(service, file)
 
 
 def is_export(path: Path) -> bool:
@@ -34,7 +30,7 @@ def is_export(path: Path) -> bool:
     with path.open("rb") as file:
         start = file.read(4096)
     try:
-        text = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, 4096) if start[:2] == b"\x1f\x8b" else start
+        text = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, 4096) if is_gzip(start) else start
     except zlib.error:
         return False
     return b'"paceline-export"' in text[:100]
@@ -48,4 +44,4 @@ def restore(service: Service, path: Path) -> str:
             restored = client.post_file("/restore", file)
         except RefusedError as error:
             raise PacelineError(f"{path} was not restored: {error}") from None
-    return ", ".join(counted(restored[f"{noun}s"], noun) for noun in ("run", "result", "event"))
+    return ", ".join(plural(restored[f"{noun}s"], noun) for noun in ("run", "result", "event"))

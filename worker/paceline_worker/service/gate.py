@@ -4,7 +4,8 @@ import time
 
 from paceline.comparison import Comparison
 from paceline.errors import PacelineError
-from paceline_worker.display.terminal import note, short_sha
+from paceline.text import short_sha
+from paceline_worker.display.terminal import note
 from paceline_worker.service.client import Client, RefusedError, UnavailableError
 from paceline_worker.settings import Service
 

@@ -6,7 +6,7 @@ from collections.abc import Generator
 
 import httpx2
 
-from paceline.forges.http import client_for
+from paceline.http import client_for
 
 _REUSE_SECONDS = 60  # These tokens last only minutes, and a gate may wait far longer.
 

@@ -7,9 +7,9 @@ import contextlib
 import hashlib
 import os
 import re
-import tempfile
 from pathlib import Path
 
+from paceline.files import write_atomically
 from paceline.wire import Run
 from paceline_worker.settings import Service
 
@@ -69,13 +69,5 @@ def _write(folder: Path, run: Run) -> Path:
     body = run.to_json().encode()
     path = folder / f"{_digest(body)[:24]}.json"
     folder.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=folder, suffix=".part")
-    try:
-        with os.fdopen(descriptor, "wb") as stream:
-            stream.write(body)
-            stream.flush()
-            os.fsync(descriptor)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    write_atomically(path, body, private=True)
     return path

@@ -3,13 +3,12 @@
 import re
 from dataclasses import dataclass, field
 
-from paceline.directions import direction_in
 from paceline.errors import PacelineError
 from paceline.formats.collector import Collector
 from paceline.formats.tables.grid import Row
 from paceline.formats.tables.headings import Heading
 from paceline.formats.tables.quantities import Numbers, parse_quantity
-from paceline.units import parse_unit
+from paceline.units import direction_in, parse_unit
 
 STATISTICS = ("median", "mean", "min", "max", "spread")
 _HEADLINES = ("value", "time", "median", "mean", "min")  # Best first.
