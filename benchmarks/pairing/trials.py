@@ -17,7 +17,7 @@ from typing import Any
 from scipy import stats
 
 from paceline.policy import Policy
-from paceline.stats.paired import FALSE_ALARMS
+from paceline.stats.paired import FAMILY_WISE_ALPHA
 
 HERE = Path(__file__).parent
 NAMES = "add_small mul_large sum matmul softmax layer_norm conv2d index_select sort cat".split()  # noqa: SIM905
@@ -60,7 +60,7 @@ def run_autorange(slowdowns: dict[str, int], seconds: float) -> Trial:
     for name in NAMES:
         base, head = (side[name] for side in sides)
         change = statistics.median(head) / statistics.median(base) - 1
-        proven = stats.mannwhitneyu(head, base, alternative="greater").pvalue < FALSE_ALARMS / len(NAMES)
+        proven = stats.mannwhitneyu(head, base, alternative="greater").pvalue < FAMILY_WISE_ALPHA / len(NAMES)
         verdicts[name] = ("regression" if proven and change > Policy().floor else "unchanged", change)
     return _trial("autorange", seconds, slowdowns, verdicts)
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from paceline.stats.paired import FALSE_ALARMS, PairedTest
+from paceline.stats.paired import FAMILY_WISE_ALPHA, PairedTest
 from paceline.verdicts.paired import is_settled
 from paceline.wire import Result
 from tests.support.evidence import noisy, rows
@@ -68,9 +68,9 @@ def test_a_paired_error_is_classified_by_the_other_side(head, base, verdict):
 def test_looking_after_every_pair_keeps_the_false_alarm_rate():
     runs = np.random.default_rng(0).normal(0, 0.05, (2000, 24)).tolist()
     looks = [[PairedTest.of(rises[:pairs]) for pairs in range(2, 25)] for rises in runs]
-    sequential = np.mean([any(test.rise > test.proof(rows=1) for test in tests) for tests in looks])
-    naive = np.mean([any(test.rise > test.bound(FALSE_ALARMS) for test in tests) for tests in looks])
-    assert 0 < sequential <= FALSE_ALARMS < naive / 3
+    sequential = np.mean([any(test.effect > test.threshold(rows=1) for test in tests) for tests in looks])
+    naive = np.mean([any(test.effect > test.critical_effect(FAMILY_WISE_ALPHA) for test in tests) for tests in looks])
+    assert 0 < sequential <= FAMILY_WISE_ALPHA < naive / 3
 
 
 def test_a_burst_over_half_of_the_turns_leaves_the_ratio():

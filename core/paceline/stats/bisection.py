@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from paceline.stats.paired import LEAST_SPREAD, PairedTest
+from paceline.stats.paired import MIN_DEVIATION, PairedTest
 
 SURE = 0.99
 _PROOF = 0.01  # The one-sided p-value that the culprit must reach against its own parent.
@@ -72,7 +72,7 @@ def _direct(probes: Sequence[Probe], base: int, head: int) -> list[Probe]:
 
 def _is_proven(probes: Sequence[Probe]) -> bool:
     rises = [rise for probe in probes for rise in probe.rises]
-    return len(rises) > 1 and (test := PairedTest.of(rises)).rise > test.bound(_PROOF)
+    return len(rises) > 1 and (test := PairedTest.of(rises)).effect > test.critical_effect(_PROOF)
 
 
 def _chances(usable: NDArray[np.int_], size: float, probes: Sequence[Probe]) -> NDArray[np.float64]:
@@ -81,7 +81,7 @@ def _chances(usable: NDArray[np.int_], size: float, probes: Sequence[Probe]) -> 
     centres = np.array([np.median(probe.rises) for probe in probes])
     spreads = np.array([np.var(probe.rises, ddof=1) if len(probe.rises) > 1 else size**2 for probe in probes])
     # A few pairs can agree by luck, so each probe also takes on the spread of the others.
-    variances = np.maximum((spreads + np.median(spreads)) / 2, LEAST_SPREAD**2) / counts
+    variances = np.maximum((spreads + np.median(spreads)) / 2, MIN_DEVIATION**2) / counts
     sizes = size * _SIZES[:, None]
     scales = np.sqrt(variances + (_COMMIT_SPREAD * size) ** 2)
 

@@ -1,7 +1,8 @@
-"""A sequential test on pairs of processes that measured both sides in turn. Samples in a pair are not independent.
+"""A sequential test of paired measurements, in which both sides were measured in turn on one host.
 
-Each number of pairs has its own share of the false-alarm budget, and the shares add up to one. So the test may be
-asked after every pair, and again when further runs are pooled, and it needs no record of who asked when.
+The unit of evidence is a pair of processes, since samples from one process are not independent. The family-wise
+false-positive rate is split across rows (Bonferroni), and across numbers of pairs by an alpha-spending function. So the
+test may be asked after every pair, and again when further runs are pooled, and it needs no record of who asked when.
 """
 
 import math
@@ -12,42 +13,45 @@ from typing import Self
 
 from scipy import special
 
-FALSE_ALARMS = 0.02  # For a whole comparison.
-LEAST_SPREAD = 0.001  # A few pairs can agree by luck, or because the clock is coarse.
-_HALF_SPENT = 10  # The number of pairs by which half of the budget is spent.
+FAMILY_WISE_ALPHA = 0.02  # The chance of any false regression in a whole comparison.
+MIN_DEVIATION = 0.001  # Between pairs. A few can agree by luck, or because the clock is coarse.
+_HALF_SPENT = 10  # The number of pairs by which half of alpha is spent.
 
 
-def trimmed(pairs: int) -> int:
+def trim_count(pairs: int) -> int:
     """How many pairs are set aside at each end, since now and then one process is slow for all its life."""
     return max(0, pairs - 4) // 4
 
 
+def alpha_spent(pairs: int) -> float:
+    """The share of alpha that the looks at up to this many pairs may use: n² / (n² + 100)."""
+    return pairs**2 / (pairs**2 + _HALF_SPENT**2) if pairs > 1 else 0
+
+
 @dataclass(frozen=True)
 class PairedTest:
-    """Yuen's test of a trimmed mean, which is Student's while there are too few pairs to trim."""
+    """Yuen's test of a trimmed mean, which is Student's t-test while there are too few pairs to trim."""
 
-    rise: float  # The pairs' typical difference in cost: their log ratio, signed so that larger is worse.
-    error: float  # Its standard error.
+    effect: float  # The trimmed mean of the pairs' log ratios, signed so that larger is worse.
+    standard_error: float
     pairs: int
 
     @classmethod
-    def of(cls, rises: Sequence[float]) -> Self:
-        """Needs two pairs or more."""
-        pairs, cut = len(rises), trimmed(len(rises))
-        kept = sorted(rises)[cut : pairs - cut]
+    def of(cls, effects: Sequence[float]) -> Self:
+        """The test of one effect size for each pair. It needs two pairs or more."""
+        pairs, cut = len(effects), trim_count(len(effects))
+        kept = sorted(effects)[cut : pairs - cut]
         winsorised = kept[:1] * cut + kept + kept[-1:] * cut
         centre = statistics.fmean(winsorised)
         error = math.sqrt(sum((one - centre) ** 2 for one in winsorised) / len(kept) / (len(kept) - 1))
-        return cls(statistics.fmean(kept), max(error, LEAST_SPREAD / math.sqrt(pairs)), pairs)
+        return cls(statistics.fmean(kept), max(error, MIN_DEVIATION / math.sqrt(pairs)), pairs)
 
-    def bound(self, chance: float) -> float:
-        """The rise that identical code exceeds with this chance, at a number of pairs fixed beforehand."""
-        return -float(special.stdtrit(self.pairs - 2 * trimmed(self.pairs) - 1, chance)) * self.error
+    def critical_effect(self, alpha: float) -> float:
+        """The effect that identical code exceeds with probability `alpha`, at a number of pairs fixed beforehand."""
+        freedom = self.pairs - 2 * trim_count(self.pairs) - 1
+        return -float(special.stdtrit(freedom, alpha)) * self.standard_error
 
-    def proof(self, rows: int) -> float:
-        """The rise that any of `rows` rows of identical code ever exceeds with a chance of FALSE_ALARMS at most."""
-        return self.bound(FALSE_ALARMS / rows * (_spent(self.pairs) - _spent(self.pairs - 1)))
-
-
-def _spent(pairs: int) -> float:
-    return pairs**2 / (pairs**2 + _HALF_SPENT**2) if pairs > 1 else 0
+    def threshold(self, rows: int) -> float:
+        """The effect that is significant at this look, in a comparison of `rows` rows."""
+        this_look = alpha_spent(self.pairs) - alpha_spent(self.pairs - 1)
+        return self.critical_effect(FAMILY_WISE_ALPHA / rows * this_look)

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 from paceline.evidence import Series
-from paceline.stats.paired import PairedTest, trimmed
+from paceline.stats.paired import PairedTest, trim_count
 from paceline.units import format_percent
 from paceline.verdicts.finding import Finding, describe
 from paceline.wire import LARGEST_SAMPLE, Result
@@ -72,7 +72,7 @@ def _measured(series: Series, results: Sequence[Result], floor: float, rows: int
     sign = 1 if series.better == "lower" else -1
     size = abs(statistics.fmean(bases)) or max(map(abs, bases + heads)) or 1
     rises = [sign * (math.log(h) - math.log(b) if logarithmic else (h - b) / size) for b, h in pairs]
-    cut = trimmed(len(pairs))
+    cut = trim_count(len(pairs))
     kept = sorted(zip(rises, bases, heads, strict=True))[cut : len(pairs) - cut]
     kept_rises, kept_bases, kept_heads = zip(*kept, strict=True)
     average = statistics.geometric_mean if logarithmic else statistics.fmean
@@ -92,7 +92,7 @@ def _measured(series: Series, results: Sequence[Result], floor: float, rows: int
         return Finding("suspect", f"{moved} in a single pair of processes, which cannot settle it", base, head)
     else:
         test = PairedTest.of(rises)
-        proof, margin = test.proof(rows), test.bound(0.025)
+        proof, margin = test.threshold(rows), test.critical_effect(0.025)
         finding.reason = f"{moved} in {test.pairs} pairs of processes, give or take {format_percent(margin)}"
     if base:
         low, high = sorted(math.copysign(1, base) * fraction(end) for end in (rise - margin, rise + margin))

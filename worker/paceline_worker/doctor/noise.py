@@ -54,7 +54,7 @@ class Noise:
 
 
 def _detectable(rises: list[float]) -> float:
-    return math.expm1(min(PairedTest.of(rises).proof(ROWS), math.log1p(_HOPELESS)))
+    return math.expm1(min(PairedTest.of(rises).threshold(ROWS), math.log1p(_HOPELESS)))
 
 
 def measure_noise(pairs: int, observer: Observer) -> tuple[list[Noise], dict[str, JsonValue]]:
