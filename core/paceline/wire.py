@@ -99,7 +99,8 @@ def validated(model: type[Model], fields: dict[str, Any], **changes: Any) -> Mod
         return model(**(fields | changes))
     except ValidationError as error:
         problem = error.errors()[0]
-        place = field_path((model.__name__.lower(), *problem["loc"])).removeprefix("resultfile.")
+        place = field_path((model.__name__.lower(), *problem["loc"]))
+        place = place.removeprefix("resultfile.").removeprefix("origin.")  # Users know these fields without a prefix.
         raise PacelineError(f"{place} cannot be {problem['input']!r}: {problem['msg']}") from None
 
 

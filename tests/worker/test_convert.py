@@ -12,7 +12,7 @@ from torch.utils.benchmark import Timer
 
 from paceline.errors import PacelineError
 from paceline.formats import read_measurements
-from paceline_worker.results.files import read_result_file
+from paceline_worker.results.files import read_file
 from paceline_worker.results.pickles import unpickle_measurements
 from tests.support.formats import FILES, sample
 
@@ -61,7 +61,7 @@ def test_asvs_benchmarks_json_gives_parameter_names_and_units(tmp_path):
     (tmp_path / "benchmarks.json").write_text(json.dumps(described))
     (tmp_path / "runner").mkdir()
     (path := tmp_path / "runner" / "result.json").write_bytes(sample("asv.json"))
-    found = read_result_file(path).results
+    found = read_file(path).file.results
     assert found[0].params == {"items": "1", "kind": "'list'"}
     assert (found[-1].unit, found[-1].direction) == ("orders/s", "higher")
 
@@ -70,7 +70,7 @@ def test_asvs_benchmarks_json_gives_parameter_names_and_units(tmp_path):
 def test_a_pickled_measurement_reads_like_its_json(measurement, protocol, tmp_path):
     fuzzed = dataclasses.replace(measurement, metadata={"order": np.arange(3), "numel": np.int64(3)})
     (path := tmp_path / "results.pkl").write_bytes(pickle.dumps([fuzzed], protocol))
-    file = read_result_file(path)
+    file = read_file(path).file
     assert file == read_measurements([dataclasses.asdict(measurement)]).file
     assert str(file.results[0].identity) == "add [description=small, env=cpu, num_threads=1, sub_label=ints]"
     assert file.results[0].samples == [1, 3]
@@ -87,7 +87,7 @@ def test_a_pickle_that_names_anything_else_is_refused_before_it_runs(tmp_path):
 
     (path := tmp_path / "results.pkl").write_bytes(pickle.dumps(MakesAFile()))
     with pytest.raises(PacelineError, match=r"results\.pkl: the pickle names _?io\.open"):
-        read_result_file(path)
+        read_file(path)
     assert not (tmp_path / "made").exists()
 
 
@@ -113,4 +113,4 @@ def test_a_saved_measurement_has_the_identity_that_run_gives_its_timer(measureme
     flags = ["--out", out, "--processes=1", "--budget=0", "--min-samples=2"]
     subprocess.run([sys.executable, "-m", "paceline", "run", suite, *flags], cwd=tmp_path, check=True)
     (saved,) = read_measurements([dataclasses.asdict(measurement)]).file.results
-    assert [result.identity for result in read_result_file(out).results] == [saved.identity]
+    assert [result.identity for result in read_file(out).file.results] == [saved.identity]

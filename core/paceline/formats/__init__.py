@@ -26,7 +26,7 @@ from paceline.formats.collector import Collector
 from paceline.formats.options import ReadOptions
 from paceline.formats.source import Source, decode, decompress, is_pickle
 from paceline.text import printable
-from paceline.wire import ResultFile
+from paceline.wire import DEFAULT_TESTBED, ResultFile, Testbed, validated
 
 __all__ = ["FORMATS", "ReadOptions", "Reading", "read", "read_measurements"]
 
@@ -66,6 +66,11 @@ class Reading:
     notes: list[str]  # What was left out or assumed. Each is one printable line.
     facts: dict[str, str] = field(default_factory=dict)  # What another tool's file says of its host, such as `cpu`.
 
+    def with_testbed(self) -> ResultFile:
+        """The file, with what another tool says of its host, so that a change of host is no regression."""
+        testbed = self.file.testbed or validated(Testbed, {"name": DEFAULT_TESTBED, "facts": self.facts})
+        return self.file.model_copy(update={"testbed": testbed})
+
 
 def read(data: bytes, name: str, options: ReadOptions | None = None) -> Reading:
     """The results in a file of any known format. Errors begin with `name`."""
@@ -100,7 +105,7 @@ def open_source(data: bytes, options: ReadOptions) -> Source:
 
 
 def read_source(source: Source, options: ReadOptions) -> Reading:
-    format_ = options.format or _recognise(source)
+    format_ = format_of(source, options)
     if format_ not in FORMATS:
         raise PacelineError(f"there is no format called {format_!r}; choose from {', '.join(FORMATS)}")
     if format_ not in _TEXT_READERS and source.json is None:
@@ -120,7 +125,10 @@ def reading_of(found: Collector, format_: str) -> Reading:
     return Reading(found.result_file(), format_, found.notes, facts)
 
 
-def _recognise(source: Source) -> str:
+def format_of(source: Source, options: ReadOptions) -> str:
+    """The format that the user named, else the first that recognises the content."""
+    if options.format:
+        return options.format
     if native.recognises(source):
         return NATIVE
     for name, reader in _READERS.items():

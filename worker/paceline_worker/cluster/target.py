@@ -14,7 +14,8 @@ from urllib.parse import urlsplit
 import click
 
 from paceline.errors import PacelineError
-from paceline_worker.service.options import Callback, UploadOptions
+from paceline_worker.commands.options import Callback
+from paceline_worker.service.options import UploadOptions
 
 if TYPE_CHECKING:
     from paceline_worker.cluster.connection import Cluster

@@ -15,6 +15,7 @@ from paceline.policy import Policy
 from paceline.wire import ResultFile
 from paceline_worker.cluster.pairs import spread_pairs
 from paceline_worker.cluster.target import Target, ray_options
+from paceline_worker.commands.options.sending import comparison_options, upload_options
 from paceline_worker.display.profiles import print_profile_changes
 from paceline_worker.display.progress import ProgressDisplay
 from paceline_worker.display.terminal import note, print_comparison
@@ -31,7 +32,7 @@ from paceline_worker.pairing.plan import DEFAULT_BUDGET, Plan
 from paceline_worker.pairing.reporting import compare_sides
 from paceline_worker.pairing.sides import Side
 from paceline_worker.results.out_files import plan_out_files, write_out_file
-from paceline_worker.service.options import UploadOptions, comparison_options, upload_options
+from paceline_worker.service.options import UploadOptions
 
 WORKING_TREE = "."
 

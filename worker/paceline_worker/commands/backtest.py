@@ -12,8 +12,8 @@ from paceline.comparison import Replay
 from paceline.errors import PacelineError
 from paceline.text import plural, printable, short_sha
 from paceline.units import format_percent
+from paceline_worker.commands.options.sending import service_options
 from paceline_worker.service.client import Client
-from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, required_service
 
 _PAGE = 10

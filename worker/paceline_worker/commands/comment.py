@@ -6,11 +6,11 @@ from pathlib import Path
 import click
 
 from paceline.forges.posting import put_comment
+from paceline_worker.commands.options.sending import PULL_NUMBER, service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
 from paceline_worker.origin.forge import forwarded_pull, job_forge, job_github, patiently
 from paceline_worker.service.client import Client
-from paceline_worker.service.options import PULL_NUMBER, service_options
 from paceline_worker.settings import Settings, required_service
 
 

@@ -6,10 +6,11 @@ from paceline.comparison import gate_exit_code
 from paceline.formats import ReadOptions
 from paceline.policy import Policy
 from paceline.verdicts import compare_files
+from paceline_worker.commands.options.reading import reading_options
+from paceline_worker.commands.options.sending import comparison_options, strict_option
 from paceline_worker.display.profiles import print_profile_changes
 from paceline_worker.display.terminal import print_comparison
-from paceline_worker.results.files import read_with_host, reading_options
-from paceline_worker.service.options import comparison_options, strict_option
+from paceline_worker.results.files import read_file
 from paceline_worker.settings import Settings
 
 
@@ -34,7 +35,7 @@ def command(
     Exits with 1 on a regression or a new failure. `[tool.paceline.policy]` sets floors, and what gates.
     """
     policy = Settings.find().get("policy", Policy) or Policy()
-    base, head = read_with_host(base_file, reading), read_with_host(head_file, reading)
+    base, head = read_file(base_file, reading).with_testbed(), read_file(head_file, reading).with_testbed()
     comparison = compare_files(base, head, policy)
     print_comparison(comparison, as_json=as_json, every_row=every_row)
     if not as_json:

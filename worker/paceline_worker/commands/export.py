@@ -6,9 +6,9 @@ from pathlib import Path
 import click
 
 from paceline.errors import PacelineError
+from paceline_worker.commands.options.sending import service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.service import exports
-from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, required_service
 
 

@@ -12,11 +12,11 @@ from paceline.forges.forge import PullRequest
 from paceline.forges.github import GitHub
 from paceline.text import printable, short_sha
 from paceline.wire import Commit, Run
+from paceline_worker.commands.options.sending import service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
 from paceline_worker.origin.forge import forwarded_pull, job_github, patiently
 from paceline_worker.service.client import Client
-from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, required_service
 
 

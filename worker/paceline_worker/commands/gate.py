@@ -3,16 +3,16 @@
 import click
 
 from paceline.comparison import gate_exit_code
-from paceline_worker.display.terminal import print_comparison
-from paceline_worker.origin.ci import current_job
-from paceline_worker.service.gate import await_verdict
-from paceline_worker.service.options import (
+from paceline_worker.commands.options.sending import (
     PULL_NUMBER,
     comparison_options,
     service_options,
     strict_option,
     timeout_option,
 )
+from paceline_worker.display.terminal import print_comparison
+from paceline_worker.origin.ci import current_job
+from paceline_worker.service.gate import await_verdict
 from paceline_worker.settings import Settings, required_service
 
 

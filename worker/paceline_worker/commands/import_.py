@@ -12,15 +12,16 @@ from paceline.errors import PacelineError
 from paceline.formats import ReadOptions
 from paceline.text import plural
 from paceline.wire import DEFAULT_TESTBED, Run
+from paceline_worker.commands.options.reading import reading_options
+from paceline_worker.commands.options.sending import service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.importing.history import History, ImportOptions
 from paceline_worker.importing.loading import load, past_changes
 from paceline_worker.importing.placing import Placement, place
 from paceline_worker.importing.sources import read_history
-from paceline_worker.results.files import read_file, reading_options
+from paceline_worker.results.files import read_file
 from paceline_worker.service import exports
 from paceline_worker.service.client import Client, RefusedError, UnavailableError
-from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, find_service, how_to_set
 
 _NOTES_SHOWN = 15
@@ -68,7 +69,7 @@ def command(
     with Client(service) if service else nullcontext() as client:
         trunk = client.get("/settings")["trunk"] if client else settings.get("trunk", str) or "main"
         placement = Placement(trunk, settings.get("testbed", str) or DEFAULT_TESTBED, testbed, suite, branch, only)
-        todays = tuple(result for path in like for result in read_file(path, path, ReadOptions()).file.results)
+        todays = tuple(result for path in like for result in read_file(path).file.results)
 
         history = read_history(source, ImportOptions(reading, todays, date_format))
         runs = place(history, placement)

@@ -7,6 +7,7 @@ from paceline.text import printable
 from paceline.wire import ResultFile, Shard
 from paceline_worker.cluster.runs import spread_suite
 from paceline_worker.cluster.target import Target, ray_options
+from paceline_worker.commands.options.sending import parse_shard, upload_options
 from paceline_worker.display.pivot import print_pivot
 from paceline_worker.display.progress import ProgressDisplay
 from paceline_worker.display.terminal import note, print_results
@@ -20,7 +21,7 @@ from paceline_worker.measuring.suite import Suite, find_suites
 from paceline_worker.origin.describe import describe
 from paceline_worker.results.out_files import plan_out_files, write_out_file
 from paceline_worker.service.deliver import checked_origin, deliver, delivering_if_stopped
-from paceline_worker.service.options import UploadOptions, parse_shard, upload_options
+from paceline_worker.service.options import UploadOptions
 
 
 @click.command()

@@ -5,11 +5,13 @@ import click
 from paceline.errors import PacelineError
 from paceline.formats import ReadOptions
 from paceline.wire import ResultFile, Shard
+from paceline_worker.commands.options.reading import reading_options
+from paceline_worker.commands.options.sending import parse_shard, upload_options
 from paceline_worker.origin.ci import current_job
 from paceline_worker.origin.describe import describe
-from paceline_worker.results.files import read_with_host, reading_options
+from paceline_worker.results.files import read_file
 from paceline_worker.service.deliver import as_runs, deliver
-from paceline_worker.service.options import UploadOptions, parse_shard, upload_options
+from paceline_worker.service.options import UploadOptions
 from paceline_worker.settings import how_to_set
 
 
@@ -33,7 +35,7 @@ def command(
         raise click.UsageError("--gate needs a FILE. To wait for runs that were uploaded before, use `paceline gate`.")
     if (job := current_job()) and job.forwards_fork:
         raise PacelineError("a fork's files could name any commit or branch: send them with `paceline forward`")
-    described = [describe(_as_shard(read_with_host(path, reading), shard), upload) for path in files]
+    described = [describe(_as_shard(read_file(path, reading).with_testbed(), shard), upload) for path in files]
     if upload.no_upload:
         for run in as_runs(described, upload):
             click.echo(run.to_json().encode())

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from paceline.errors import PacelineError, field_path
 from paceline.jobs import Offer
 from paceline.text import printable
+from paceline_worker.commands.options.sending import service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.jobs import confinement
 from paceline_worker.jobs.job import Method
@@ -24,7 +25,6 @@ from paceline_worker.measuring.lock_files import LOCK_FOLDER
 from paceline_worker.measuring.suite import bundled_suites
 from paceline_worker.pairing.cache import Cache
 from paceline_worker.service.client import Client
-from paceline_worker.service.options import service_options
 from paceline_worker.settings import Settings, how_to_set, required_service
 
 _SHARE_OF_MEMORY = 0.75

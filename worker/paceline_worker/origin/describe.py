@@ -6,40 +6,63 @@ from typing import Any
 
 from paceline.errors import PacelineError
 from paceline.text import short_sha
-from paceline.wire import DEFAULT_TESTBED, Commit, Pull, ResultFile, Testbed, validated
+from paceline.wire import DEFAULT_TESTBED, Commit, Label, Link, Pull, ResultFile, Testbed, WireModel, validated
 from paceline_worker.display.terminal import note
 from paceline_worker.git import Repository
 from paceline_worker.origin.ci import CiJob, CiPull, current_job
 from paceline_worker.service.options import UploadOptions
 
 
+class Origin(WireModel):
+    """Where a run belongs: the fields of a result file that can be known before anything is measured."""
+
+    commit: Commit | None = None
+    branch: Label | None = None
+    pull: Pull | None = None
+    testbed: Testbed | None = None
+    ci_url: Link | None = None
+    key: Label | None = None
+
+    @classmethod
+    def of(cls, file: ResultFile) -> "Origin":
+        return cls.model_construct(**{name: getattr(file, name) for name in cls.model_fields})
+
+
 def describe(file: ResultFile, upload: UploadOptions) -> ResultFile:
     """`file` with its commit, branch, pull request and testbed. What nothing tells is left for `deliver` to ask for."""
+    origin = find_origin(upload, Origin.of(file))
+    # The results are valid already, and there may be very many.
+    described = validated(
+        ResultFile, dict(file) | dict(origin), suite=upload.suite or file.suite, results=file.results[:1]
+    )
+    key = origin.key or (None if _is_relabelled(file, described) else file.key)
+    return described.model_copy(update={"key": key, "results": file.results})
+
+
+def find_origin(upload: UploadOptions, stated: Origin | None = None) -> Origin:
+    """What is `stated`, overridden by the flags and completed from CI variables and git."""
+    stated = stated or Origin()
     git, job = Repository(), current_job()
     if complaint := git.complaint():
         _note_once(f"git will not read this repository, so the commit's history is left out:\n{complaint}")
-    commit = _commit(file.commit, upload.commit, git, job)
+    commit = _commit(stated.commit, upload.commit, git, job)
     in_pull_job = bool(job and job.pull)
     if job and commit and not _is_about(job, commit):
         job = _for_another_commit(job, commit)
-    pull = _pull(file, commit, upload, git, job.pull if job else None)
-    branch = upload.branch or file.branch or (job.branch if job else None)
+    pull = _pull(stated, commit, upload, git, job.pull if job else None)
+    branch = upload.branch or stated.branch or (job.branch if job else None)
     # In a pull request's job, a checkout that CI does not know is on `main` more often than it is trunk.
     if not branch and commit and (pull or not in_pull_job):
         branch = _branch(commit, pull, upload, git)
-    described = validated(
-        ResultFile,
-        dict(file),
-        commit=commit,
-        branch=branch,
-        pull=pull,
-        testbed=_testbed(file.testbed, upload),
-        suite=upload.suite or file.suite,
-        ci_url=file.ci_url or (job.url if job else None),
-        results=file.results[:1],  # They are valid already, and there may be very many.
-    )
-    key = upload.key or (None if _is_relabelled(file, described) else file.key)
-    return described.model_copy(update={"key": key, "results": file.results})
+    found = {
+        "commit": commit,
+        "branch": branch,
+        "pull": pull,
+        "testbed": _testbed(stated.testbed, upload),
+        "ci_url": stated.ci_url or (job.url if job else None),
+        "key": upload.key,
+    }
+    return validated(Origin, found)
 
 
 @functools.cache
@@ -111,9 +134,9 @@ def _for_another_commit(job: CiJob, commit: Commit) -> CiJob:
 
 
 def _pull(
-    file: ResultFile, commit: Commit | None, upload: UploadOptions, git: Repository, ci: CiPull | None
+    stated: Origin, commit: Commit | None, upload: UploadOptions, git: Repository, ci: CiPull | None
 ) -> Pull | None:
-    named = file.pull or ci
+    named = stated.pull or ci
     number = named.number if named and upload.pull is None else upload.pull
     if number is None:
         if upload.base or upload.target:
@@ -125,9 +148,9 @@ def _pull(
     fields: dict[str, Any] = {"number": number, "target": ci.target, "title": ci.title}
     if ci.head and not _same(ci.head, commit.sha):
         fields["head"] = ci.head
-    if file.pull and file.pull.number == number:
-        moved = file.commit and not _same(file.commit.sha, commit.sha)
-        fields |= file.pull.model_dump(exclude_none=True, exclude={"head"} if moved else None)
+    if stated.pull and stated.pull.number == number:
+        moved = stated.commit and not _same(stated.commit.sha, commit.sha)
+        fields |= stated.pull.model_dump(exclude_none=True, exclude={"head"} if moved else None)
     fields["target"] = upload.target or fields["target"]
     if ci.from_fork or _forwards_a_fork():
         fields["from_fork"] = True

@@ -7,11 +7,11 @@ from typing import Self
 
 from paceline.errors import PacelineError
 from paceline.text import short_sha
-from paceline.wire import DEFAULT_TESTBED, Result, ResultFile, Testbed
+from paceline.wire import DEFAULT_TESTBED, ResultFile, Testbed
 from paceline_worker.display.terminal import note
-from paceline_worker.origin.describe import describe
+from paceline_worker.origin.describe import Origin, find_origin
 from paceline_worker.pairing.sides import Side
-from paceline_worker.service.deliver import as_runs, deliver
+from paceline_worker.service.deliver import check_origins, deliver
 from paceline_worker.service.options import UploadOptions
 
 UNCOMMITTED_BRANCH = "uncommitted"
@@ -21,7 +21,7 @@ UNCOMMITTED_BRANCH = "uncommitted"
 class Destination:
     """Where a comparison's runs belong. It is found before measuring, so that a slip in a flag wastes none."""
 
-    origin: ResultFile
+    origin: Origin
     upload: UploadOptions
 
     @classmethod
@@ -38,16 +38,13 @@ class Destination:
             raise PacelineError(f"uncommitted changes are not on {upload.branch}: commit them, or leave --branch out")
         if upload.pull is not None and not upload.base and base.commit:
             upload = dataclasses.replace(upload, base=base.commit.sha)
-        unmeasured = ResultFile(
-            commit=head.commit,
-            branch=UNCOMMITTED_BRANCH if head.uncommitted else None,
-            results=[Result(name="any", error="not measured yet")],
+        origin = find_origin(
+            upload, Origin(commit=head.commit, branch=UNCOMMITTED_BRANCH if head.uncommitted else None)
         )
-        origin = describe(unmeasured, upload)
         if upload.service:
             if not origin.branch:  # A commit on no branch can still be compared, and enters no history.
                 origin = origin.model_copy(update={"branch": "detached"})
-            as_runs([origin], upload)
+            check_origins([origin], upload)
             if origin.pull and base.commit and not base.commit.sha.startswith(origin.pull.base):
                 note(
                     f"Pull request {origin.pull.number} is compared with {short_sha(origin.pull.base)}, which is not "

@@ -10,9 +10,9 @@ from pydantic import ValidationError
 from paceline.comparison import gate_exit_code
 from paceline.errors import PacelineError
 from paceline.text import plural, short_sha
-from paceline.wire import Result, ResultFile, Run
+from paceline.wire import ResultFile, Run
 from paceline_worker.display.terminal import note, print_comparison
-from paceline_worker.origin.describe import describe
+from paceline_worker.origin.describe import Origin, find_origin
 from paceline_worker.service.client import Client, RefusedError, UnavailableError
 from paceline_worker.service.gate import await_verdict
 from paceline_worker.service.options import UploadOptions
@@ -21,11 +21,11 @@ from paceline_worker.service.spool import Spool
 _REFUSALS_OF_THE_RUN = (400, 409, 413, 422)  # The other refusals are of the token or the address.
 
 
-def checked_origin(upload: UploadOptions) -> ResultFile:
+def checked_origin(upload: UploadOptions) -> Origin:
     """Where results measured here belong. Raises now what `deliver` would, so that no measuring is wasted."""
-    origin = describe(ResultFile(results=[Result(name="any", error="not measured yet")]), upload)
+    origin = find_origin(upload)
     if upload.service:
-        as_runs([origin], upload)
+        check_origins([origin], upload)
     return origin
 
 
@@ -65,25 +65,31 @@ def deliver(files: Sequence[ResultFile], upload: UploadOptions, *, keep_refused:
 
 def as_runs(files: Sequence[ResultFile], upload: UploadOptions) -> list[Run]:
     """Described files as runs, once all of them are fit to send."""
+    check_origins([Origin.of(file) for file in files], upload)
     runs = []
     for position, file in enumerate(files, 1):
-        if not file.commit:
+        key = f"{upload.key[:240]}/{position}" if upload.key and len(files) > 1 else file.key
+        runs.append(Run(**dict(file) | {"key": key}))
+    return runs
+
+
+def check_origins(origins: Sequence[Origin], upload: UploadOptions) -> None:
+    """Raise unless runs of these origins can be sent, and gated if that is asked."""
+    for origin in origins:
+        if not origin.commit:
             raise PacelineError(
                 "which commit was measured? git finds no repository with a commit here: "
                 "give --commit SHA and --branch NAME"
             )
-        if not file.branch:
+        if not origin.branch:
             raise PacelineError(
-                f"which branch is {short_sha(file.commit.sha)} on? Nothing here tells: give --branch NAME"
+                f"which branch is {short_sha(origin.commit.sha)} on? Nothing here tells: give --branch NAME"
             )
-        key = f"{upload.key[:240]}/{position}" if upload.key and len(files) > 1 else file.key
-        runs.append(Run(**dict(file) | {"key": key}))
-    if upload.gate and not _heads(runs):
+    if upload.gate and not any(origin.pull for origin in origins):
         raise PacelineError(
             "--gate judges a pull request, and neither these results nor CI name one: give --pull N "
             "(and --base SHA where git cannot find the merge base), or leave --gate out on trunk"
         )
-    return runs
 
 
 def _heads(runs: Sequence[Run]) -> list[tuple[int, str]]:

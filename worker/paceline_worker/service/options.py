@@ -1,23 +1,10 @@
-"""The flags of every command that uploads or gates."""
+"""What a user says about an upload, whether with flags or with the keywords of `paceline.upload`."""
 
-import functools
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import dataclass, field
 
-import click
-from pydantic import TypeAdapter, ValidationError
-
-from paceline.errors import PacelineError
-from paceline.wire import MAX_PULL_NUMBER, Label, Shard
-from paceline_worker.service.oidc import job_identity
-from paceline_worker.settings import Service, Settings, find_service, how_to_set
-
-Callback = Callable[..., Any]
+from paceline_worker.settings import Service, Settings
 
 GATE_TIMEOUT = 900.0
-PULL_NUMBER = click.IntRange(0, MAX_PULL_NUMBER)
 
 
 @dataclass(frozen=True)
@@ -38,83 +25,3 @@ class UploadOptions:
     timeout: float = GATE_TIMEOUT
     strict: bool = False
     no_upload: bool = False
-
-
-def _label(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
-    # An empty value is usually a CI variable that is not set. Guessing instead could put a pull request on trunk.
-    try:
-        return None if value is None else TypeAdapter(Label).validate_python(value.strip())
-    except ValidationError as error:
-        raise click.BadParameter(error.errors()[0]["msg"]) from None
-
-
-def parse_shard(ctx: click.Context, param: click.Parameter, value: str | None) -> Shard | None:
-    """The click callback of a `--shard I/N` option."""
-    if value is None:
-        return None
-    if not (numbers := re.fullmatch(r"(\d{1,9})/(\d{1,9})", value.strip())):
-        raise click.BadParameter("must look like 2/8: the shard's number, then how many there are")
-    try:
-        return Shard(index=int(numbers[1]), count=int(numbers[2]))
-    except ValidationError as error:
-        raise click.BadParameter(f"{value}: {error.errors()[0]['msg']}") from None
-
-
-def _together(*options: Callable[[Callback], Callback]) -> Callable[[Callback], Callback]:
-    return lambda callback: functools.reduce(lambda inner, option: option(inner), reversed(options), callback)
-
-
-def _label_option(flag: str, metavar: str, help_text: str, **more: Any) -> Callable[[Callback], Callback]:
-    return click.option(flag, metavar=metavar, callback=_label, help=help_text, **more)
-
-
-service_options = _together(
-    click.option("--url", metavar="URL", help="The service's address. Default: PACELINE_URL."),
-    click.option("--project", metavar="NAME", help="The project. Default: PACELINE_PROJECT."),
-    click.option("--token", metavar="TOKEN", help="The project's token. Default: PACELINE_TOKEN, which is safer."),
-)
-strict_option = click.option("--strict", is_flag=True, help="Fail the gate when the comparison is inconclusive, too.")
-timeout_option = click.option(
-    "--timeout",
-    type=click.FloatRange(min=0),
-    default=GATE_TIMEOUT,
-    metavar="SECONDS",
-    help=f"How long the gate waits for a verdict. Default: {GATE_TIMEOUT:.0f}.",
-)
-comparison_options = _together(
-    click.option("--json", "as_json", is_flag=True, help="Print the comparison as JSON."),
-    click.option("--all", "every_row", is_flag=True, help="List unchanged and added rows, however many there are."),
-)
-
-_upload_flags = _together(
-    service_options,
-    _label_option("--commit", "SHA", "The commit that was measured. Default: the file's, else HEAD."),
-    _label_option("--branch", "NAME", "Its branch. Default: the file's, else from CI or git."),
-    _label_option("--testbed", "NAME", "The kind of host. Default: PACELINE_TESTBED.", envvar="PACELINE_TESTBED"),
-    _label_option("--suite", "NAME", "The suite's name. Default: the file's."),
-    click.option("--pull", type=PULL_NUMBER, metavar="N", help="The pull request. Default: from CI."),
-    _label_option("--base", "SHA", "The commit to compare the pull request with. Default: its merge base."),
-    _label_option("--target", "BRANCH", "The branch that the pull request aims at. Default: from CI, else trunk."),
-    _label_option("--key", "KEY", "The run's name for safe retries. Default: a hash of the run."),
-    click.option("--gate", is_flag=True, help="Then wait for the pull request's verdict, and exit by it."),
-    timeout_option,
-    strict_option,
-    click.option("--no-upload", is_flag=True, help="Send nothing, even when a service is set."),
-)
-
-
-def upload_options(callback: Callback) -> Callback:
-    """Add the flags of `paceline upload` to a command, which receives them as one argument, `upload`."""
-
-    @functools.wraps(callback)
-    def with_upload(*args: Any, url: str | None, project: str | None, token: str | None, **kwargs: Any) -> Any:
-        settings = Settings.find()
-        flags = {option.name: kwargs.pop(option.name) for option in fields(UploadOptions) if option.name in kwargs}
-        service = None if flags["no_upload"] else find_service(settings, url, project, token)
-        if service and not service.token and not job_identity(service.url):
-            raise PacelineError(f"uploading to {service.url} needs a token: give {how_to_set('token')}, or --no-upload")
-        if flags["gate"] and not service:
-            raise PacelineError(f"--gate needs a service to upload to: give {how_to_set('url')}")
-        return callback(*args, upload=UploadOptions(service, settings, **flags), **kwargs)
-
-    return _upload_flags(with_upload)
