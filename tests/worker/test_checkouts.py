@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from paceline.errors import PacelineError
-from paceline_worker.pairing.building import Build, BuildError
-from paceline_worker.pairing.cache import Cache
-from paceline_worker.pairing.checkouts import Checkouts
+from paceline_worker.checkouts.build import Build, BuildError
+from paceline_worker.checkouts.cache import Cache
+from paceline_worker.checkouts.sides import Checkouts
 from tests.support.git import ScratchRepository
 
 

@@ -4,10 +4,10 @@ import pytest
 
 import paceline as library
 from paceline.wire import Identity
-from paceline_worker.measuring.definition import definition_hash
+from paceline_worker.harnesses.python.definition import definition_hash
+from paceline_worker.harnesses.python.instruments import instruments_behind
 from paceline_worker.measuring.instruments.choice import Instruments, Stress
-from paceline_worker.measuring.instruments.probes import instruments_behind
-from paceline_worker.pairing.plan import Plan
+from paceline_worker.measuring.plan import Plan
 from tests.support.git import ScratchRepository
 from tests.support.measuring import QUICK, paceline, results_in, run_suite, suite_text
 

@@ -9,11 +9,11 @@ import pytest
 
 from paceline.errors import PacelineError
 from paceline.wire import MAX_ERROR, Identity
+from paceline_worker.harnesses.python.definition import definition_hash
+from paceline_worker.harnesses.python.process import Launch, MeasuringProcess
+from paceline_worker.harnesses.python.sampling import time_block
 from paceline_worker.measuring.benchmarks import build_benchmarks, list_functions
-from paceline_worker.measuring.definition import definition_hash
 from paceline_worker.measuring.error_text import publishable
-from paceline_worker.measuring.process import Launch, MeasuringProcess
-from paceline_worker.measuring.sampling import time_block
 from paceline_worker.measuring.selection import matches
 from paceline_worker.measuring.suite import find_suite, find_suites
 from paceline_worker.results.out_files import plan_out_files

@@ -13,13 +13,13 @@ from paceline.cli import cli
 from paceline.errors import PacelineError
 from paceline.wire import Identity, Result, ResultFile, Sampled, Shard, Testbed
 from paceline_worker.cluster import archives
-from paceline_worker.cluster.cargo import Cargo, Log
+from paceline_worker.cluster.bundle import Cargo, Log
 from paceline_worker.cluster.nodes import Node, check_nodes, eligible_nodes, own_facts
 from paceline_worker.cluster.pairs import share_out
-from paceline_worker.cluster.parts import Part, collect, merge
-from paceline_worker.measuring.process import Launch
+from paceline_worker.cluster.spread import Part, collect, merge
+from paceline_worker.harnesses.python.process import Launch
+from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.suite import find_suite
-from paceline_worker.pairing.plan import Plan
 from paceline_worker.pairing.sides import Side
 from tests.support.git import ScratchRepository
 

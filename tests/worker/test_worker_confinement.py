@@ -8,8 +8,9 @@ import pytest
 
 from paceline.errors import PacelineError
 from paceline.jobs import Task
-from paceline_worker.jobs import confinement, host_lock
-from paceline_worker.jobs.source import ForbiddenCommitError, Source
+from paceline_worker.jobs import host_lock
+from paceline_worker.jobs import limits as confinement
+from paceline_worker.jobs.repository import ForbiddenCommitError, Source
 from tests.support.git import ScratchRepository
 
 

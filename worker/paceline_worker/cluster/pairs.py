@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from paceline.wire import Identity, ResultFile
-from paceline_worker.cluster.cargo import Cargo
-from paceline_worker.cluster.parts import Part, collect, merge
+from paceline_worker.checkouts.build import Build
+from paceline_worker.cluster.bundle import Cargo
+from paceline_worker.cluster.spread import Part, collect, merge
 from paceline_worker.cluster.target import Target
-from paceline_worker.measuring.process import Launch
+from paceline_worker.harnesses.python.process import Launch
+from paceline_worker.measuring.plan import Plan
+from paceline_worker.measuring.rounds import measure_suites
 from paceline_worker.measuring.suite import Suite
-from paceline_worker.pairing.building import Build
-from paceline_worker.pairing.measure import measure_suites
-from paceline_worker.pairing.plan import Plan
 from paceline_worker.pairing.sides import Side
 
 

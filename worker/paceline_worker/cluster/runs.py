@@ -10,19 +10,19 @@ from typing import NamedTuple
 
 from paceline.errors import PacelineError
 from paceline.wire import Identity, ResultFile, Shard
-from paceline_worker.cluster.cargo import Cargo, Site
-from paceline_worker.cluster.parts import Part, collect, merge
+from paceline_worker.checkouts import trees
+from paceline_worker.checkouts.build import Build
+from paceline_worker.checkouts.workspace import Workspace, make_workspaces
+from paceline_worker.cluster.bundle import Cargo, Site
+from paceline_worker.cluster.spread import Part, collect, merge
 from paceline_worker.cluster.target import Target
-from paceline_worker.measuring.process import Launch, MeasuringProcess
+from paceline_worker.harnesses.python.iterator import Walker
+from paceline_worker.harnesses.python.process import Launch, MeasuringProcess
+from paceline_worker.harnesses.python.sampling import Effort
 from paceline_worker.measuring.runner import SuiteRunner
-from paceline_worker.measuring.sampling import Effort
 from paceline_worker.measuring.selection import matches
 from paceline_worker.measuring.suite import Suite, bundled_suites
-from paceline_worker.pairing import trees
-from paceline_worker.pairing.building import Build
 from paceline_worker.pairing.sides import Side
-from paceline_worker.pairing.walker import Walker
-from paceline_worker.pairing.workspace import Workspace, make_workspaces
 from paceline_worker.settings import Settings
 
 

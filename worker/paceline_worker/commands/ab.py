@@ -13,22 +13,22 @@ from paceline.comparison import gate_exit_code
 from paceline.errors import PacelineError
 from paceline.policy import Policy
 from paceline.wire import ResultFile
+from paceline_worker.checkouts.build import Build
+from paceline_worker.checkouts.sides import Checkouts
 from paceline_worker.cluster.pairs import spread_pairs
 from paceline_worker.cluster.target import Target, ray_options
+from paceline_worker.commands.options import measuring as options
 from paceline_worker.commands.options.sending import comparison_options, upload_options
 from paceline_worker.display.profiles import print_profile_changes
 from paceline_worker.display.progress import ProgressDisplay
 from paceline_worker.display.terminal import note, print_comparison
 from paceline_worker.git import Repository
-from paceline_worker.measuring import options
+from paceline_worker.harnesses.python.process import Launch
 from paceline_worker.measuring.instruments.choice import Instruments
-from paceline_worker.measuring.process import Launch
+from paceline_worker.measuring.plan import DEFAULT_BUDGET, Plan
+from paceline_worker.measuring.rounds import measure_suites
 from paceline_worker.measuring.suite import Suite, find_suite, find_suites
 from paceline_worker.origin.destination import Destination
-from paceline_worker.pairing.building import Build
-from paceline_worker.pairing.checkouts import Checkouts
-from paceline_worker.pairing.measure import measure_suites
-from paceline_worker.pairing.plan import DEFAULT_BUDGET, Plan
 from paceline_worker.pairing.reporting import compare_sides
 from paceline_worker.pairing.sides import Side
 from paceline_worker.results.out_files import plan_out_files, write_out_file

@@ -7,16 +7,16 @@ from paceline.text import printable
 from paceline.wire import ResultFile, Shard
 from paceline_worker.cluster.runs import spread_suite
 from paceline_worker.cluster.target import Target, ray_options
+from paceline_worker.commands.options import measuring as options
 from paceline_worker.commands.options.sending import parse_shard, upload_options
 from paceline_worker.display.pivot import print_pivot
 from paceline_worker.display.progress import ProgressDisplay
 from paceline_worker.display.terminal import note, print_results
 from paceline_worker.git import Repository
-from paceline_worker.measuring import options
+from paceline_worker.harnesses.python.process import Launch
+from paceline_worker.harnesses.python.sampling import Effort
 from paceline_worker.measuring.instruments.choice import Instruments
-from paceline_worker.measuring.process import Launch
 from paceline_worker.measuring.runner import SuiteRunner
-from paceline_worker.measuring.sampling import Effort
 from paceline_worker.measuring.suite import Suite, find_suites
 from paceline_worker.origin.describe import describe
 from paceline_worker.results.out_files import plan_out_files, write_out_file

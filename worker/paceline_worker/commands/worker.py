@@ -13,17 +13,17 @@ from pydantic import ValidationError
 from paceline.errors import PacelineError, field_path
 from paceline.jobs import Offer
 from paceline.text import printable
+from paceline_worker.checkouts.cache import Cache
+from paceline_worker.commands.options import measuring as options
 from paceline_worker.commands.options.sending import service_options
 from paceline_worker.display.terminal import note
-from paceline_worker.jobs import confinement
-from paceline_worker.jobs.job import Method
-from paceline_worker.jobs.source import Source
-from paceline_worker.jobs.worker import Configuration, Worker, git_environment
-from paceline_worker.measuring import options
+from paceline_worker.host.locks import LOCK_FOLDER
+from paceline_worker.jobs import limits as confinement
+from paceline_worker.jobs.loop import Configuration, Worker, git_environment
+from paceline_worker.jobs.process import Method
+from paceline_worker.jobs.repository import Source
 from paceline_worker.measuring.instruments.choice import Instruments
-from paceline_worker.measuring.lock_files import LOCK_FOLDER
 from paceline_worker.measuring.suite import bundled_suites
-from paceline_worker.pairing.cache import Cache
 from paceline_worker.service.client import Client
 from paceline_worker.settings import Settings, how_to_set, required_service
 

@@ -7,9 +7,9 @@ from paceline.wire import Identity, Run, Testbed
 from paceline_worker.demo import story
 from paceline_worker.demo.history import Revision
 from paceline_worker.display.progress import ProgressDisplay
-from paceline_worker.measuring.process import Launch
+from paceline_worker.harnesses.python.process import Launch
+from paceline_worker.harnesses.python.sampling import Effort
 from paceline_worker.measuring.runner import SuiteRunner
-from paceline_worker.measuring.sampling import Effort
 from paceline_worker.measuring.suite import find_suite
 
 _EFFORT = Effort(processes=3, budget=0.12)  # Three is the fewest whose median ignores one unlucky process.

@@ -11,11 +11,11 @@ from pydantic import JsonValue
 from paceline.errors import PacelineError
 from paceline.stats.paired import PairedTest
 from paceline.wire import Result
-from paceline_worker.measuring.process import Launch
+from paceline_worker.harnesses.python.process import Launch
+from paceline_worker.measuring.plan import Plan
+from paceline_worker.measuring.rounds import measure_pair
 from paceline_worker.measuring.runner import Observer
 from paceline_worker.measuring.suite import find_suite
-from paceline_worker.pairing.measure import measure_pair
-from paceline_worker.pairing.plan import Plan
 from paceline_worker.pairing.sides import Side
 
 ROWS = 10  # The size of the comparison for which changes are said to be detectable.

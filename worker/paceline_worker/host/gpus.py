@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from paceline.wire import Identity
 from paceline_worker.host.facts import POWER_CAP, GpuState, gpu_state
-from paceline_worker.measuring.lock_files import LOCK_FOLDER, open_lock
+from paceline_worker.host.locks import LOCK_FOLDER, open_lock
 
 
 class GpuGuard:

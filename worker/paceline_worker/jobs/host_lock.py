@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from paceline_worker.measuring.lock_files import open_lock
+from paceline_worker.host.locks import open_lock
 
 
 def visible_gpus() -> list[str]:

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 
 from paceline.errors import PacelineError, field_path
 from paceline.wire import Identity, Result
-from paceline_worker.measuring.definition import definition_hash
+from paceline_worker.harnesses.python.definition import definition_hash
+from paceline_worker.harnesses.python.process import MeasuringProcess, SkippedError
 from paceline_worker.measuring.instruments.choice import Instruments, Stress
 from paceline_worker.measuring.instruments.readings import Gauge, Reading
-from paceline_worker.measuring.process import MeasuringProcess, SkippedError
 from paceline_worker.measuring.skips import Skips
 from paceline_worker.measuring.suite import Suite
 

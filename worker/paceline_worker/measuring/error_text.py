@@ -9,7 +9,7 @@ _CUT = "\n[…]\n"
 _INSTALLED = re.compile(r'(?<=File ")[^"\n]*/(?:(?:site|dist)-packages|lib/python3[\d.]*)/')
 # The stack that Python prints on a crash goes on into our own frames, and then lists every extension module.
 _CLUTTER = re.compile(
-    r'^  File "[^"\n]*/(?:timeit|measuring/child/\w+)\.py", line \d+ in .*\n(?:  File .*\n)*'
+    r'^  File "[^"\n]*/(?:timeit|python/child/\w+)\.py", line \d+ in .*\n(?:  File .*\n)*'
     r"|^\nExtension modules: .*\n",
     re.MULTILINE,
 )

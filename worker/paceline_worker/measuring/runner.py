@@ -15,6 +15,8 @@ from typing import Protocol
 
 from paceline.errors import PacelineError
 from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile, Shard, Testbed
+from paceline_worker.harnesses.python.process import BenchmarkError, Launch, MeasuringProcess, SkippedError, Wrapper
+from paceline_worker.harnesses.python.sampling import Effort, choose_block_size, take_samples, time_block
 from paceline_worker.host.facts import testbed_facts
 from paceline_worker.host.gpus import GpuGuard
 from paceline_worker.measuring.benchmarks import (
@@ -27,8 +29,6 @@ from paceline_worker.measuring.benchmarks import (
 )
 from paceline_worker.measuring.error_text import publishable
 from paceline_worker.measuring.instruments.passes import InstrumentPasses, Subject, combined
-from paceline_worker.measuring.process import BenchmarkError, Launch, MeasuringProcess, SkippedError, Wrapper
-from paceline_worker.measuring.sampling import Effort, choose_block_size, take_samples, time_block
 from paceline_worker.measuring.selection import matches
 from paceline_worker.measuring.skips import Skips
 from paceline_worker.measuring.suite import Suite

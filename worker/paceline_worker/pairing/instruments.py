@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paceline.wire import Result
+from paceline_worker.checkouts.workspace import Workspace
+from paceline_worker.harnesses.python.instruments import instruments_behind
 from paceline_worker.host.gpus import GpuGuard
 from paceline_worker.measuring.benchmarks import Benchmark
 from paceline_worker.measuring.error_text import publishable
 from paceline_worker.measuring.instruments.passes import InstrumentPasses, Subject, paired
-from paceline_worker.measuring.instruments.probes import instruments_behind
+from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.runner import Observer
-from paceline_worker.pairing.plan import Plan
-from paceline_worker.pairing.tally import Tally
-from paceline_worker.pairing.workspace import Workspace
+from paceline_worker.measuring.tally import Tally
 
 _PAIRS = 5
 

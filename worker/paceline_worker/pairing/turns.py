@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from paceline.wire import Identity
+from paceline_worker.harnesses.python.process import BenchmarkError, MeasuringProcess
+from paceline_worker.harnesses.python.sampling import choose_block_size, time_block
 from paceline_worker.host.cpus import pinned
-from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess
-from paceline_worker.measuring.sampling import choose_block_size, time_block
-from paceline_worker.pairing.tally import SideTally, Tally
+from paceline_worker.measuring.tally import SideTally, Tally
 
 T = TypeVar("T")
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator
 from typing import Self
 
+from paceline_worker.harnesses.python.process import BenchmarkError, MeasuringProcess, SkippedError
 from paceline_worker.measuring.benchmarks import BenchFunction, Benchmark, build_benchmarks
-from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess, SkippedError
 from paceline_worker.measuring.skips import Skips
 
 

@@ -14,15 +14,15 @@ from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.wire import Identity, Result, Sampled
+from paceline_worker.harnesses.python.callgrind import InstructionCounter, missing_valgrind
+from paceline_worker.harnesses.python.instruments import OPERATORS, Probe, probes_for
+from paceline_worker.harnesses.python.process import BenchmarkError, MeasuringProcess, SkippedError, Wrapper
 from paceline_worker.host.gpus import GpuGuard
 from paceline_worker.measuring.benchmarks import Benchmark, prepare
-from paceline_worker.measuring.instruments.callgrind import InstructionCounter, missing_valgrind
 from paceline_worker.measuring.instruments.choice import Instruments
 from paceline_worker.measuring.instruments.cursor import Cursor
-from paceline_worker.measuring.instruments.probes import OPERATORS, Probe, probes_for
 from paceline_worker.measuring.instruments.profile import INSTRUCTIONS
 from paceline_worker.measuring.instruments.readings import Gauge, Log
-from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess, SkippedError, Wrapper
 from paceline_worker.measuring.skips import Skips
 
 

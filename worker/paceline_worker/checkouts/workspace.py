@@ -11,9 +11,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from paceline_worker.measuring.process import Launch, MeasuringProcess, Wrapper
+from paceline_worker.checkouts.cache import remove_tree
+from paceline_worker.harnesses.python.process import Launch, MeasuringProcess, Wrapper
 from paceline_worker.measuring.suite import Suite
-from paceline_worker.pairing.cache import remove_tree
 from paceline_worker.pairing.sides import Side
 
 IMPORT_PATH = (Path("src"), Path())

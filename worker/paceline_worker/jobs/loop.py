@@ -17,12 +17,14 @@ from paceline.errors import PacelineError
 from paceline.jobs import PURPOSES, Assignment, Failure, Offer, Reply, Task
 from paceline.text import printable, short_sha
 from paceline.wire import Run
+from paceline_worker.checkouts.cache import remove_tree
 from paceline_worker.display.terminal import note
-from paceline_worker.jobs import confinement, host_lock, job
-from paceline_worker.jobs.job import Brief, Method, Outcome
+from paceline_worker.jobs import host_lock
+from paceline_worker.jobs import limits as confinement
+from paceline_worker.jobs import process as job
 from paceline_worker.jobs.lease import Lease, LeaseLostError
-from paceline_worker.jobs.source import ForbiddenCommitError, Source
-from paceline_worker.pairing.cache import remove_tree
+from paceline_worker.jobs.process import Brief, Method, Outcome
+from paceline_worker.jobs.repository import ForbiddenCommitError, Source
 from paceline_worker.service.client import Client, UnavailableError
 
 _POLL_SECONDS = 3.0

@@ -13,11 +13,11 @@ from pathlib import Path
 from paceline.errors import PacelineError
 from paceline.text import short_sha
 from paceline.wire import Commit
+from paceline_worker.checkouts import trees
+from paceline_worker.checkouts.build import Build
+from paceline_worker.checkouts.cache import Cache
 from paceline_worker.display import terminal
 from paceline_worker.git import Repository
-from paceline_worker.pairing import trees
-from paceline_worker.pairing.building import Build
-from paceline_worker.pairing.cache import Cache
 from paceline_worker.pairing.sides import Side
 
 

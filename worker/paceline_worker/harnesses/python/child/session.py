@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from torch.utils.benchmark import Timer
 
-from . import counting, cpp, cuda, profiling
-from .building import Built, build
-from .confining import Confinement
+from . import callgrind, cpp, cuda, profiling
+from .import_isolation import Confinement
 from .importing import LibraryLender, SuiteImporter
 from .skipping import NotApplicableError
 from .stress import StressRun
+from .timer_suite import Built, build
 
 
 class Stage:
@@ -97,10 +97,10 @@ class Stage:
         return profiling.operator_table(self._timer(), number, bool(self._used_gpus()))
 
     def start_instrumenting(self, vgdb: list[str]) -> None:
-        counting.start_instrumenting(vgdb)
+        callgrind.start_instrumenting(vgdb)
 
     def count_block(self, number: int) -> None:
-        counting.count_block(self._timer(), number)
+        callgrind.count_block(self._timer(), number)
 
     def start_stress(self, threads: int, seconds: int) -> None:
         self._stress = StressRun(self._timer(), threads, seconds, self._used_gpus())

@@ -20,7 +20,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from paceline_worker.measuring.process import (
+from paceline_worker.harnesses.python.process import (
     CHILD_PACKAGE,
     LOAD_CHILD,
     START_TIMEOUT,
@@ -33,7 +33,7 @@ Starter = Callable[[], MeasuringProcess]
 
 _BOOTSTRAP = f"""{LOAD_CHILD}
 channel, *import_path = arguments
-importlib.import_module("_paceline_child.forking").serve_forks(int(channel), import_path)
+importlib.import_module("_paceline_child.fork_server").serve_forks(int(channel), import_path)
 """
 _MOST_AT_ONCE = 4  # Templates wait in memory for their turn.
 

@@ -7,10 +7,10 @@ from typing import Any
 
 from paceline.errors import PacelineError
 from paceline.wire import Identity, Result, ResultFile, Sampled
-from paceline_worker.cluster.cargo import Log
+from paceline_worker.cluster.bundle import Log
 from paceline_worker.cluster.nodes import check_alike
 from paceline_worker.display.terminal import note
-from paceline_worker.measuring.process import Launch
+from paceline_worker.harnesses.python.process import Launch
 
 _VANISHED = "One task found this Timer and another did not: a suite must give the same Timers on every node"
 _LISTING_FACTS = {"disturbed": "; ", "gpu_throttling": ", "}  # With what parts their items.

@@ -10,9 +10,9 @@ from typing import Self
 
 from paceline.errors import PacelineError
 from paceline.jobs import Task
+from paceline_worker.checkouts import trees
 from paceline_worker.git import Repository
-from paceline_worker.jobs.confinement import can_be_hidden
-from paceline_worker.pairing import trees
+from paceline_worker.jobs.limits import can_be_hidden
 
 RunGit = Callable[[Sequence[str]], int]  # Runs a command that may take long, and gives its exit status.
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 import psutil
 
-from paceline_worker.measuring.environment import without_credentials
+from paceline_worker.host.secrets import without_credentials
 
 _SECRET_NAME = re.compile(
     r"(^|_)(TOKENS?|SECRETS?|KEYS?|APIKEY|PAT|JWT|AUTH|CREDENTIALS?|ASKPASS)($|_)|PASSW(OR)?D|^GIT_", re.IGNORECASE

@@ -12,7 +12,7 @@ import torch
 from torch.autograd import profiler
 from torch.utils.benchmark import Timer
 
-from .statement import run_within
+from .target import run_within
 
 _CPU = torch._C._autograd.DeviceType.CPU
 _profile: Any = profiler.profile  # What torch.profiler wraps, without its seconds of imports.

@@ -19,7 +19,7 @@ from typing import Any, Protocol, Self
 
 import paceline
 from paceline.errors import PacelineError
-from paceline_worker.measuring.environment import without_credentials
+from paceline_worker.host.secrets import without_credentials
 
 # Loads the child package by its location, which puts nothing of ours on the interpreter's import path.
 LOAD_CHILD = """\

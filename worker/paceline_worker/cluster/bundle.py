@@ -12,11 +12,11 @@ from typing import Self
 
 from paceline.text import short_sha
 from paceline.wire import Identity
+from paceline_worker.checkouts.build import Build
+from paceline_worker.checkouts.cache import Cache
 from paceline_worker.cluster import archives
-from paceline_worker.measuring.process import Launch
+from paceline_worker.harnesses.python.process import Launch
 from paceline_worker.measuring.suite import Suite
-from paceline_worker.pairing.building import Build
-from paceline_worker.pairing.cache import Cache
 from paceline_worker.pairing.sides import Side
 
 _KEPT_OUTPUT = 1 << 20  # Bytes for each task.

@@ -37,8 +37,8 @@ def serve(request_fd: int, reply_fd: int, import_path: list[str]) -> None:
     try:
         import torch
 
+        from .session import Stage
         from .skipping import reason_to_skip
-        from .stage import Stage
     except Exception as error:  # noqa: BLE001
         _send(replies, {"error": _explain(error)})
         return

@@ -4,11 +4,11 @@ import shutil
 from collections import Counter
 from pathlib import Path
 
+from paceline_worker.harnesses.python.process import BenchmarkError, MeasuringProcess, Wrapper
+from paceline_worker.harnesses.python.sampling import time_block
 from paceline_worker.measuring.benchmarks import Benchmark
 from paceline_worker.measuring.instruments.profile import INSTRUCTIONS, per_iteration, read_dump
 from paceline_worker.measuring.instruments.readings import Reading
-from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess, Wrapper
-from paceline_worker.measuring.sampling import time_block
 
 _SLOWDOWN = 50.0
 _REPEATS = 3

@@ -11,9 +11,9 @@ import click
 
 from paceline.authoring import INSTRUMENTS, MAX_STRESS_THREADS, STRESS_SECONDS
 from paceline.errors import PacelineError
-from paceline_worker.measuring.instruments.callgrind import missing_valgrind
+from paceline_worker.harnesses.python.callgrind import missing_valgrind
+from paceline_worker.harnesses.python.process import Launch
 from paceline_worker.measuring.instruments.choice import Instruments, Stress
-from paceline_worker.measuring.process import Launch
 
 
 class Seconds(click.FloatRange):

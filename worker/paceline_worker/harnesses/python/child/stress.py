@@ -15,7 +15,7 @@ import torch
 from torch.utils.benchmark import Timer
 
 from .cuda import synchronise
-from .statement import run_driven
+from .target import run_driven
 
 
 def _modes_of_this_thread(gpus: Sequence[int]) -> list[Callable[[], Any]]:

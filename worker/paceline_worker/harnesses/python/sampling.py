@@ -4,8 +4,8 @@ import math
 import time
 from dataclasses import dataclass, field
 
+from paceline_worker.harnesses.python.process import MeasuringProcess
 from paceline_worker.measuring.instruments.choice import Instruments
-from paceline_worker.measuring.process import MeasuringProcess
 
 # Blocks are short so that most escape the scheduler's interruptions, which the median then ignores. They are never so
 # short that reading the clock, which on a GPU means synchronising, is more than about a hundredth of one.

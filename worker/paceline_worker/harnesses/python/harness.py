@@ -8,16 +8,16 @@ from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.wire import Identity, Result
+from paceline_worker.harnesses.python.iterator import Walker
+from paceline_worker.harnesses.python.process import BenchmarkError, SkippedError
 from paceline_worker.host.gpus import GpuGuard
 from paceline_worker.measuring.benchmarks import Benchmark, check_storable, prepare
 from paceline_worker.measuring.instruments.passes import combined
-from paceline_worker.measuring.process import BenchmarkError, SkippedError
+from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.runner import Observer
 from paceline_worker.measuring.suite import Suite
-from paceline_worker.pairing.plan import Plan
-from paceline_worker.pairing.tally import Tally
+from paceline_worker.measuring.tally import Tally
 from paceline_worker.pairing.turns import Contender, take_turns
-from paceline_worker.pairing.walker import Walker
 
 _ABSENT = "The suite gives no such Timer on this side"
 _NO_GPU_MEMORY = re.compile(r"OutOfMemoryError|CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")

@@ -9,7 +9,7 @@ import torch
 from torch.utils.benchmark import Timer
 
 from .cpp import is_cpp
-from .statement import run_within
+from .target import run_within
 
 
 def start_instrumenting(vgdb: list[str]) -> None:

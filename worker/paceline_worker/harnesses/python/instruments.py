@@ -8,12 +8,12 @@ from functools import partial
 from paceline.authoring import MAX_STRESS_THREADS
 from paceline.units import BYTES, SECONDS
 from paceline.wire import STRESS_PARAM, Identity
+from paceline_worker.harnesses.python.process import MeasuringProcess
+from paceline_worker.harnesses.python.sampling import time_block
 from paceline_worker.measuring.benchmarks import Benchmark
 from paceline_worker.measuring.instruments.choice import Instruments, Stress
 from paceline_worker.measuring.instruments.profile import INSTRUCTIONS
 from paceline_worker.measuring.instruments.readings import Gauge, Reading, largest
-from paceline_worker.measuring.process import MeasuringProcess
-from paceline_worker.measuring.sampling import time_block
 
 PEAK_MEMORY = Gauge("peak_memory", BYTES, exact=True)
 PEAK_PYTHON_MEMORY = Gauge("peak_python_memory", BYTES)  # Free lists and caches move it by a few bytes.

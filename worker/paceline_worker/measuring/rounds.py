@@ -10,18 +10,18 @@ from pathlib import Path
 
 from paceline.verdicts.paired import is_settled
 from paceline.wire import Identity, ResultFile, Testbed
+from paceline_worker.checkouts.workspace import Workspace, make_workspaces
+from paceline_worker.harnesses.python.fork_server import Pairs, Starter
+from paceline_worker.harnesses.python.harness import SuitePairs
+from paceline_worker.harnesses.python.iterator import Walker
+from paceline_worker.harnesses.python.process import Launch
 from paceline_worker.host.facts import testbed_facts
 from paceline_worker.host.gpus import GpuGuard
-from paceline_worker.measuring.process import Launch
+from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.runner import Observer
 from paceline_worker.measuring.suite import Suite
 from paceline_worker.pairing.instruments import read_instruments
-from paceline_worker.pairing.plan import Plan
 from paceline_worker.pairing.sides import Side
-from paceline_worker.pairing.suite_pairs import SuitePairs
-from paceline_worker.pairing.templates import Pairs, Starter
-from paceline_worker.pairing.walker import Walker
-from paceline_worker.pairing.workspace import Workspace, make_workspaces
 
 _MOST_FORKS = 6
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paceline.errors import PacelineError
-from paceline_worker.measuring.environment import without_credentials
+from paceline_worker.host.secrets import without_credentials
 from paceline_worker.measuring.error_text import publishable
 
 _KEPT_OUTPUT = 4000  # Bytes.

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.wire import Identity
+from paceline_worker.checkouts.workspace import Workspace
+from paceline_worker.harnesses.python.process import BenchmarkError, MeasuringProcess
 from paceline_worker.measuring.benchmarks import BenchFunction, Benchmark, build_benchmarks, list_functions
 from paceline_worker.measuring.error_text import publishable
-from paceline_worker.measuring.process import BenchmarkError, MeasuringProcess
 from paceline_worker.measuring.skips import Skips
 from paceline_worker.measuring.suite import Suite
-from paceline_worker.pairing.workspace import Workspace
 
 
 class Walker:

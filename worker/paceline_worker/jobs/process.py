@@ -1,6 +1,6 @@
 """The process that builds and measures for one job. It has no token, and ends when the worker does.
 
-Run as `python -m paceline_worker.jobs.job FOLDER`, it reads a `Brief` from the folder and leaves an `Outcome` there.
+Run as `python -m paceline_worker.jobs.process FOLDER`, it reads a `Brief` from the folder and leaves an `Outcome` there.
 """
 
 import contextlib
@@ -18,20 +18,20 @@ from paceline.jobs import MAX_PROBLEM, Failure, Task
 from paceline.policy import Policy
 from paceline.units import format_value
 from paceline.wire import Identity, Result, ResultFile
-from paceline_worker.jobs import confinement
+from paceline_worker.checkouts.build import Build, BuildError
+from paceline_worker.checkouts.cache import Cache, remove_tree
+from paceline_worker.checkouts.sides import Checkouts
+from paceline_worker.checkouts.workspace import make_workspace
+from paceline_worker.commands.options.measuring import interrupt_on_termination
+from paceline_worker.harnesses.python.process import Launch
+from paceline_worker.harnesses.python.sampling import Effort
+from paceline_worker.jobs import limits as confinement
 from paceline_worker.measuring.instruments.choice import Instruments
-from paceline_worker.measuring.options import interrupt_on_termination
-from paceline_worker.measuring.process import Launch
+from paceline_worker.measuring.plan import Plan
+from paceline_worker.measuring.rounds import measure_pair
 from paceline_worker.measuring.runner import SuiteRunner
-from paceline_worker.measuring.sampling import Effort
 from paceline_worker.measuring.suite import Suite, find_suite
-from paceline_worker.pairing.building import Build, BuildError
-from paceline_worker.pairing.cache import Cache, remove_tree
-from paceline_worker.pairing.checkouts import Checkouts
-from paceline_worker.pairing.measure import measure_pair
-from paceline_worker.pairing.plan import Plan
 from paceline_worker.pairing.sides import Side
-from paceline_worker.pairing.workspace import make_workspace
 
 BRIEF, OUTCOME = "brief.json", "outcome.json"
 

@@ -10,7 +10,7 @@ import torch
 from torch.utils.benchmark import Timer
 
 from .cpp import is_cpp
-from .statement import run_driven, run_within
+from .target import run_driven, run_within
 
 _cuda: Any = torch.cuda  # Much of it is untyped.
 _LEAST_FLUSH = 256 * 2**20  # Bytes. Writing this much also keeps the GPU busy while the statement is being queued.

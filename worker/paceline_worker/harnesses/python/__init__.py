@@ -1,0 +1,1 @@
+"""Measuring Python suites in warm processes."""
