@@ -5,7 +5,6 @@ import time
 from pathlib import Path
 
 import pytest
-import stamina
 
 from paceline.comparison import Comparison
 from paceline.errors import PacelineError
@@ -48,9 +47,8 @@ def client(service):
 
 
 @pytest.fixture
-def _no_backoff():
-    with stamina.set_testing(True, attempts=1):
-        yield
+def _no_backoff(monkeypatch):
+    monkeypatch.setattr("paceline_worker.service.client.ATTEMPTS", 1)
 
 
 def spooled(service, *shas):
@@ -177,5 +175,17 @@ def test_the_gate_outlasts_a_restart_and_waits_for_the_first_run(server, service
 
 
 def test_the_gate_gives_the_cause_when_the_service_stays_away():
-    with refusing_address() as url, pytest.raises(PacelineError, match=r"no verdict after 0\.1 s.*cannot reach"):
+    with refusing_address() as url, pytest.raises(PacelineError, match=r"no verdict within 0\.1 s.*cannot reach"):
         await_verdict(Service(url, "demo"), 7, None, timeout=0.1)
+
+
+def test_runs_that_the_first_release_spooled_in_another_folder_are_sent(server, service, monkeypatch, tmp_path):
+    monkeypatch.setenv("PACELINE_SPOOL", str(tmp_path / "local/paceline/spool"))
+    spooled(service, "old")
+    monkeypatch.delenv("PACELINE_SPOOL")
+    monkeypatch.delenv("XDG_STATE_HOME", raising=False)
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("LOCALAPPDATA", str(tmp_path / "local"))
+    assert Spool(service).add(run_at("new")).is_relative_to(tmp_path / "home")
+    assert deliver([], UploadOptions(service)) == 0
+    assert (posted(server), Spool(service).waiting()) == (["old", "new"], [])

@@ -1,9 +1,13 @@
 """`paceline.upload`, with torch's own objects and a real service."""
 
+import subprocess
+import sys
+
 import pytest
 
 import paceline
 from paceline.errors import PacelineError
+from tests.support.faults import STORED, Answer, scripted_server
 
 PLACE = {"commit": "a" * 40, "branch": "main"}
 
@@ -56,3 +60,42 @@ def test_what_is_no_measurement_is_refused(remote, results, message):
 def test_a_run_that_is_not_stored_raises(remote, torchs):
     with pytest.raises(PacelineError, match="not stored"):
         paceline.upload([torchs.Timer().timeit(1)], token="wrong", **PLACE)
+
+
+def test_a_ci_job_needs_no_token(torchs, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    measured = [torchs.Timer().timeit(1)]
+    with scripted_server() as service, scripted_server() as issuer:
+        with pytest.raises(PacelineError, match="needs a token"):
+            paceline.upload(measured, url=service.url, project="demo", **PLACE)
+        issuer.script = [Answer(200, {"value": "the-jobs-identity"})]
+        monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_URL", issuer.url)
+        monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "request-token")
+        paceline.upload(measured, url=service.url, project="demo", **PLACE)
+    assert [request.headers["Authorization"] for request in service.requests] == ["Bearer the-jobs-identity"]
+
+
+SCRIPT = """
+import logging, os, signal, sys
+import paceline
+from torch.utils.benchmark import Timer
+
+def state():
+    handlers = [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE)]
+    root = logging.getLogger()
+    return handlers, list(root.handlers), root.level, dict(os.environ), os.getcwd(), sys.excepthook
+
+measured = Timer().timeit(1)
+before = state()
+paceline.upload([measured], url=sys.argv[1], project="demo", token="a-token", commit="abc", branch="main")
+assert state() == before
+assert "stamina" not in sys.modules, "its hooks and its switches belong to the whole process"
+"""
+
+
+def test_a_retried_upload_is_quiet_and_leaves_the_scripts_process_as_it_was(torchs, tmp_path):
+    with scripted_server() as service:
+        service.script = [Answer(503), STORED]
+        done = subprocess.run([sys.executable, "-c", SCRIPT, service.url], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert (len(service.requests), done.stdout) == (2, f"{service.url}/p/demo/runs/1\n")

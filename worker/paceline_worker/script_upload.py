@@ -16,15 +16,14 @@ from paceline_worker.host.facts import testbed_facts
 from paceline_worker.measuring.instruments.profile import INSTRUCTIONS, per_iteration, standard_name_of_annotated
 from paceline_worker.origin.describe import describe
 from paceline_worker.service.deliver import deliver
-from paceline_worker.service.options import UploadOptions
-from paceline_worker.settings import Settings, how_to_set, required_service
+from paceline_worker.service.options import UploadOptions, check_credentials
+from paceline_worker.settings import Settings, required_service
 
 
 def upload(objects: Iterable[object], url: str | None, project: str | None, token: str | None, **flags: Any) -> None:
     settings = Settings.find()
     service = required_service(settings, url, project, token)
-    if not service.token:
-        raise PacelineError(f"uploading to {service.url} needs a token: give {how_to_set('token')}")
+    check_credentials(service)
     flags["testbed"] = flags["testbed"] or os.environ.get("PACELINE_TESTBED", "").strip() or None
     options = UploadOptions(service, settings, **flags)
     if deliver([describe(result_file(objects), options)], options):

@@ -44,7 +44,7 @@ def announce(service: Service, project: Project, _subject: str) -> None:
         with service.database.write() as connection:
             notifiers.note_outcome(connection, project.id, str(error))
         wait = (
-            error.wait or _OUTAGE_WAIT
+            error.retry_after or _OUTAGE_WAIT
             if isinstance(error, ForgeUnavailableError)
             else service.settings.reconcile_seconds
         )

@@ -102,7 +102,7 @@ def _note_other_jobs(visit: Visit, pull: PullRequest, its_runs: list[StoredRun])
     try:
         jobs = classify_jobs(visit.forge, pull.ci_commit, base)
     except ForgeError as error:  # The benchmarks' verdict is worth posting without them.
-        if isinstance(error, ForgeUnavailableError) and error.wait is not None:
+        if isinstance(error, ForgeUnavailableError) and error.retry_after is not None:
             raise
         visit.note("other jobs", error)
         return

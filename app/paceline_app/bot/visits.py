@@ -91,10 +91,10 @@ def _note(service: Service, project: Project, work: str, error: ForgeError | Non
 def _pause(service: Service, link: ForgeLink, error: ForgeUnavailableError) -> float:
     """Hold back all of the project's work on the forge, on every replica, and return for how long."""
     growth: int = 2 ** min(link.faults, 10)
-    if error.wait is None:
+    if error.retry_after is None:
         seconds = float(min(growth, _LONGEST_OUTAGE_PAUSE))
     else:
-        seconds = min(error.wait * growth, _LONGEST_LIMIT_PAUSE) if error.grows else error.wait
+        seconds = min(error.retry_after * growth, _LONGEST_LIMIT_PAUSE) if error.grows else error.retry_after
     with service.database.write() as connection:
         until = datetime.now(UTC) + timedelta(seconds=seconds)
         forges.change(connection, link.project_id, paused_until=until, faults=link.faults + 1)

@@ -6,13 +6,13 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-import stamina
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from paceline.errors import PacelineError
+from paceline.retries import with_retries
 
 _WAIT_SECONDS = 60
 _WAL_BYTES_KEPT = 64 * 2**20  # Otherwise the log stays as large as the largest transaction made it.
@@ -72,9 +72,11 @@ class Database:
         """This changes a SQLite file for good, so it waits until the file is known to be ours."""
         if self.is_sqlite:
             # SQLite does not wait here for another process that is doing the same.
-            for attempt in stamina.retry_context(on=OperationalError, attempts=5):
-                with attempt, self.engine.connect() as connection:
-                    connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+            with_retries(self._set_journal_mode, on=OperationalError, patience=45, attempts=5)
+
+    def _set_journal_mode(self) -> None:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
 
     @contextlib.contextmanager
     def _turn_to_write(self) -> Iterator[None]:

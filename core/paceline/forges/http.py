@@ -7,14 +7,17 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import httpx2
+from cachetools import LRUCache
 
 from paceline.errors import PacelineError
 from paceline.http import client_for, retry_after
+from paceline.retries import TransientError
 from paceline.secrets import redact
 
 _PAGE_SIZE = 100
 _MOST_PAGES = 100
 _CACHE_BYTES = 8 * 2**20
+_HEADER_BYTES = 2000  # Roughly. Without them, empty lists would be cached without bound.
 _SECONDARY_WAIT = 60.0
 _LONGEST_WAIT = 3600.0
 
@@ -27,12 +30,12 @@ class ForgeError(PacelineError):
         self.status = status
 
 
-class ForgeUnavailableError(ForgeError):
+class ForgeUnavailableError(ForgeError, TransientError):
     """An outage or a rate limit. A write may have taken effect all the same."""
 
-    def __init__(self, message: str, wait: float | None = None, *, grows: bool = False) -> None:
+    def __init__(self, message: str, retry_after: float | None = None, *, grows: bool = False) -> None:
         super().__init__(message)
-        self.wait = wait  # Seconds, when this is a rate limit.
+        self.retry_after = retry_after  # Seconds, when this is a rate limit.
         self.grows = grows  # The forge named no time, so the wait should double when it happens again.
 
 
@@ -53,7 +56,7 @@ class Api:
         self._name = name
         self._token = token
         self._http = client_for(url, timeout, base_url=url, headers={"User-Agent": "paceline", **headers})
-        self._cache: dict[str, httpx2.Response] = {}
+        self._cache = LRUCache[str, httpx2.Response](_CACHE_BYTES, getsizeof=_size)
         self._cache_lock = threading.Lock()
 
     def get(self, path: str, **params: str | int) -> Any:
@@ -73,20 +76,18 @@ class Api:
         return self._json(self._request(method, path, json=body))
 
     def _fetch(self, path: str, params: Mapping[str, str | int]) -> httpx2.Response:
-        """Asks only whether the last answer still holds, which costs none of GitHub's quota."""
+        """A GET. It asks only whether the last answer still holds, which costs none of GitHub's quota."""
         key = f"{path} {params}"
-        cached = self._cache.get(key)
+        with self._cache_lock:
+            cached = self._cache.get(key)
         response = self._request(
             "GET", path, {"If-None-Match": cached.headers["etag"]} if cached else {}, params=params or None
         )
         if cached and response.status_code == 304:
             return cached
-        if "etag" in response.headers:
+        if "etag" in response.headers and _size(response) <= _CACHE_BYTES:
             with self._cache_lock:
-                self._cache.pop(key, None)
                 self._cache[key] = response
-                while sum(len(each.content) for each in self._cache.values()) > _CACHE_BYTES:
-                    del self._cache[next(iter(self._cache))]
         return response
 
     def _request(self, method: str, path: str, headers: Mapping[str, str] = {}, **options: Any) -> httpx2.Response:
@@ -112,6 +113,10 @@ class Api:
             return response.json() if response.content else None
         except ValueError:
             raise ForgeError(f"The address given for {self._name}'s API does not answer with JSON.") from None
+
+
+def _size(response: httpx2.Response) -> int:
+    return len(response.content) + _HEADER_BYTES
 
 
 def _complaint(response: httpx2.Response) -> str:

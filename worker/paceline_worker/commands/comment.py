@@ -9,7 +9,7 @@ from paceline.forges.posting import put_comment
 from paceline_worker.commands.options.sending import PULL_NUMBER, service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
-from paceline_worker.origin.forge import forwarded_pull, job_forge, job_github, patiently
+from paceline_worker.origin.forge import forwarded_pull, job_forge, job_github, with_forge_retries
 from paceline_worker.service.client import Client
 from paceline_worker.settings import Settings, required_service
 
@@ -54,12 +54,12 @@ def _post(client: Client, number: int, head: str | None) -> str:
     if (connected := client.get("/forge")) and connected["posts"]:
         return "The service posts this comment itself."
     forge = job_forge()
-    if head and head != patiently(lambda: forge.pull(number)).head:
+    if head and head != with_forge_retries(lambda: forge.pull(number)).head:
         return "Not posted: this job did not measure the pull request's newest push."
     # The shards of a matrix finish together. Reading again after each write lets none leave an older text behind.
     posted = None
     outcomes: list[str] = []
     while (body := client.comment(number, head)) != posted and len(outcomes) < 3:
-        outcomes.append(patiently(lambda: put_comment(forge, number, client.service.project, body)))
+        outcomes.append(with_forge_retries(lambda: put_comment(forge, number, client.service.project, body)))
         posted = body
     return f"The comment on pull request {number} is {outcomes[0]}."

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from pydantic import ValidationError
 
-from paceline.errors import PacelineError, field_path
+from paceline.errors import PacelineError, first_problem
 from paceline.forges.forge import PullRequest
 from paceline.forges.github import GitHub
 from paceline.text import printable, short_sha
@@ -15,7 +15,7 @@ from paceline.wire import Commit, Run
 from paceline_worker.commands.options.sending import service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
-from paceline_worker.origin.forge import forwarded_pull, job_github, patiently
+from paceline_worker.origin.forge import forwarded_pull, job_github, with_forge_retries
 from paceline_worker.service.client import Client
 from paceline_worker.settings import Settings, required_service
 
@@ -51,8 +51,7 @@ def _read(path: Path) -> Iterator[tuple[str, Run]]:
             if line.strip():
                 yield where, Run.model_validate_json(line)
         except ValidationError as error:
-            problem = error.errors()[0]
-            raise PacelineError(printable(f"{where}: {field_path(problem['loc'])}: {problem['msg']}")) from None
+            raise PacelineError(printable(f"{where}: {first_problem(error)}")) from None
 
 
 def _confined(run: Run, where: str, job: CiJob, pull: PullRequest, github: GitHub) -> Run:
@@ -60,7 +59,7 @@ def _confined(run: Run, where: str, job: CiJob, pull: PullRequest, github: GitHu
         raise PacelineError(f"{where}: this is not a run of pull request {pull.number}")
     commit = run.commit
     if commit.sha != pull.head:
-        parents = patiently(lambda: github.commit(run.commit.sha)).parents
+        parents = with_forge_retries(lambda: github.commit(run.commit.sha)).parents
         if pull.head not in parents[1:]:
             raise PacelineError(
                 f"{where}: {short_sha(commit.sha)} is neither the pull request's head nor a merge of it"

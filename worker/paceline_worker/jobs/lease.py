@@ -6,10 +6,9 @@ import time
 from collections.abc import Collection
 from typing import Self
 
-import stamina
-
 from paceline.errors import PacelineError
 from paceline.jobs import LEASE_HEADER, MAX_LOG, MAX_PROBLEM, Assignment, Failure
+from paceline.retries import with_retries
 from paceline.wire import Run
 from paceline_worker.measuring.error_text import publishable
 from paceline_worker.service.client import Client, RefusedError, UnavailableError
@@ -60,9 +59,8 @@ class Lease:
         """A run that the service refuses raises `RefusedError`, and the job is then still held."""
         if isinstance(answer, Run):
             self._hide_in_errors(answer)
-        retried = stamina.retry(on=UnavailableError, attempts=None, timeout=_PATIENCE, wait_max=10)
         try:
-            retried(self._deliver)(answer)
+            with_retries(lambda: self._deliver(answer), patience=_PATIENCE)
         except RefusedError as error:
             if error.status in _LOST:
                 raise LeaseLostError(str(error)) from None

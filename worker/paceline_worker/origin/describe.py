@@ -6,11 +6,24 @@ from typing import Any
 
 from paceline.errors import PacelineError
 from paceline.text import short_sha
-from paceline.wire import DEFAULT_TESTBED, Commit, Label, Link, Pull, ResultFile, Testbed, WireModel, validated
+from paceline.wire import (
+    DEFAULT_TESTBED,
+    Commit,
+    Label,
+    Link,
+    Pull,
+    ResultFile,
+    Testbed,
+    WireModel,
+    same_commit,
+    validated,
+)
 from paceline_worker.display.terminal import note
 from paceline_worker.git import Repository
 from paceline_worker.origin.ci import CiJob, CiPull, current_job
 from paceline_worker.service.options import UploadOptions
+
+_FULL_SHA = 40
 
 
 class Origin(WireModel):
@@ -74,8 +87,9 @@ def _same(one: str | None, other: str | None) -> bool:
     """Whether two SHAs, either of which may be abbreviated, name one commit."""
     if not one or not other:
         return False
-    short, long = sorted((one.lower(), other.lower()), key=len)
-    return short == long or (len(short) >= 7 and len(long) >= 40 and long.startswith(short))
+    one, other = one.lower(), other.lower()
+    # A label such as `release-1` is no abbreviation of `release-10`.
+    return same_commit(one, other) if max(len(one), len(other)) >= _FULL_SHA else one == other
 
 
 def _is_relabelled(file: ResultFile, described: ResultFile) -> bool:

@@ -5,19 +5,18 @@ import re
 from collections.abc import Callable
 from typing import TypeVar
 
-import stamina
-
 from paceline.errors import PacelineError
 from paceline.forges.forge import PullRequest
 from paceline.forges.github import GitHub, github_api
 from paceline.forges.gitlab import GitLab
-from paceline.forges.http import ForgeUnavailableError
+from paceline.retries import with_retries
 from paceline_worker.origin.ci import CiJob
 
 T = TypeVar("T")
 
 _TIMEOUT = 30
-_LONGEST_WAIT = 120
+_ATTEMPTS = 7  # About nine seconds in all, when the forge does not say how long to wait.
+_PATIENCE = 240
 
 
 def job_forge() -> GitHub | GitLab:
@@ -40,20 +39,14 @@ def _variable(name: str, meaning: str) -> str:
     return value
 
 
-def patiently(attempt: Callable[[], T]) -> T:
+def with_forge_retries(attempt: Callable[[], T]) -> T:
     """Repeat what is safe to repeat through a short outage or rate limit."""
-
-    def backoff(error: BaseException) -> bool | float:
-        if not isinstance(error, ForgeUnavailableError):
-            return False
-        return (error.wait if error.wait <= _LONGEST_WAIT else False) if error.wait else True
-
-    return stamina.retry(on=backoff, attempts=5, timeout=None, wait_initial=0.5)(attempt)()
+    return with_retries(attempt, patience=_PATIENCE, attempts=_ATTEMPTS)
 
 
 def forwarded_pull(job: CiJob, github: GitHub) -> PullRequest | None:
     """The open pull request whose present head the finished workflow ran on. Only GitHub's own word goes into this."""
     source, _, branch = (job.branch or "").rpartition(":")
     owner = (source or github.root.removeprefix("/repos/")).partition("/")[0]
-    pulls = patiently(lambda: github.pulls_from(owner, branch))
+    pulls = with_forge_retries(lambda: github.pulls_from(owner, branch))
     return next((pull for pull in pulls if pull.head == job.sha), None)

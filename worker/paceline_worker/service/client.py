@@ -1,4 +1,4 @@
-"""The service's HTTP API, for one project. Every request that the worker makes goes through here."""
+"""The service's HTTP API, for one project. Every request that the worker makes of the service goes through here."""
 
 import gzip
 import json
@@ -7,12 +7,12 @@ from typing import IO, Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx2
-import stamina
 from pydantic import BaseModel, ValidationError
 
 from paceline.comparison import Comparison
 from paceline.errors import PacelineError
 from paceline.http import client_for, retry_after
+from paceline.retries import TransientError, with_retries
 from paceline.secrets import redact
 from paceline.text import printable
 from paceline.wire import Receipt, Run
@@ -21,20 +21,17 @@ from paceline_worker.settings import Service, how_to_set
 
 Model = TypeVar("Model", bound=BaseModel)
 
-_ATTEMPTS = 6  # About five seconds in all, when the service does not say how long to wait.
-_LONGEST_WAIT = 60.0
+ATTEMPTS = 6  # About five seconds in all, when the service does not say how long to wait.
+_PATIENCE = 60.0
 _FIELDS_SHOWN = 10
 
-stamina.instrumentation.set_on_retry_hooks(())  # Its default hooks would log into our output.
 
-
-class UnavailableError(PacelineError):
+class UnavailableError(TransientError):
     """No answer, or a passing fault: the same request may succeed later."""
 
     def __init__(self, message: str, status: int | None = None, retry_after: float | None = None) -> None:
-        super().__init__(message)
+        super().__init__(message, retry_after)
         self.status = status
-        self.retry_after = retry_after
 
 
 class RefusedError(PacelineError):
@@ -49,9 +46,9 @@ class RefusedError(PacelineError):
 class Client:
     """Paths are relative to the project's API, as in `client.get("/runs", limit=10)`."""
 
-    def __init__(self, service: Service, *, attempts: int = _ATTEMPTS, timeout: float = 120) -> None:
+    def __init__(self, service: Service, *, attempts: int | None = None, timeout: float = 120) -> None:
         self.service = service
-        self._attempts = attempts
+        self._attempts = attempts or ATTEMPTS
         headers = {"User-Agent": "paceline"}
         if service.token:
             headers["Authorization"] = f"Bearer {service.token}"
@@ -111,10 +108,7 @@ class Client:
             raise self._unreachable(error) from None
 
     def _request(self, method: str, path: str, **options: Any) -> httpx2.Response:
-        retried = stamina.retry(
-            on=_backoff, attempts=self._attempts, timeout=_LONGEST_WAIT, wait_initial=0.125, wait_jitter=0.25
-        )
-        return retried(self._attempt)(method, path, options)
+        return with_retries(lambda: self._attempt(method, path, options), patience=_PATIENCE, attempts=self._attempts)
 
     def _attempt(self, method: str, path: str, options: dict[str, Any]) -> httpx2.Response:
         try:
@@ -185,12 +179,3 @@ def _problem(response: httpx2.Response) -> dict[str, Any]:
     except ValueError:
         return {}
     return problem if isinstance(problem, dict) else {}
-
-
-def _backoff(error: BaseException) -> bool | float:
-    """Whether to try again, or the seconds to wait first where the service named them."""
-    if not isinstance(error, UnavailableError):
-        return False
-    if not error.retry_after:
-        return True
-    return error.retry_after if error.retry_after < _LONGEST_WAIT else False

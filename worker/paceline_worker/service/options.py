@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from paceline_worker.settings import Service, Settings
+from paceline.errors import PacelineError
+from paceline_worker.service.oidc import job_identity
+from paceline_worker.settings import Service, Settings, how_to_set
 
 GATE_TIMEOUT = 900.0
 
@@ -25,3 +27,12 @@ class UploadOptions:
     timeout: float = GATE_TIMEOUT
     strict: bool = False
     no_upload: bool = False
+
+
+def check_credentials(service: Service, otherwise: str = "") -> None:
+    """Raise unless this process can upload to `service`: with a token, or as a CI job that signs in with OIDC."""
+    if not service.token and not job_identity(service.url):
+        raise PacelineError(
+            f"uploading to {service.url} needs a token: give {how_to_set('token')}, "
+            f"or `id-token: write` in GitHub Actions{otherwise}"
+        )

@@ -9,9 +9,13 @@ import os
 import re
 from pathlib import Path
 
+import platformdirs
+
 from paceline.files import write_atomically
 from paceline.wire import Run
 from paceline_worker.settings import Service
+
+_REFUSED = "refused"
 
 
 class Spool:
@@ -20,16 +24,18 @@ class Spool:
     def __init__(self, service: Service) -> None:
         place = f"{service.url}/{service.project}"
         readable = re.sub(r"[^\w.]+", "-", place.partition("://")[2])[-80:]
-        self.folder = _root() / f"{readable}-{_digest(place.encode())[:8]}"
-        self._refused = self.folder / "refused"
+        name = f"{readable}-{_digest(place.encode())[:8]}"
+        self._folders = [root / name for root in _roots()]
+        self.folder = self._folders[0]
 
     def waiting(self) -> list[Path]:
-        """Oldest first."""
+        """The files of the runs that are yet to be sent, oldest first."""
         ages = {}
-        with contextlib.suppress(OSError):  # A spool that cannot be read must not stop an upload that needs none.
-            for path in self.folder.glob("*.json"):
-                with contextlib.suppress(FileNotFoundError):
-                    ages[path] = path.stat().st_mtime_ns
+        for folder in self._folders:
+            with contextlib.suppress(OSError):  # A spool that cannot be read must not stop an upload that needs none.
+                for path in folder.glob("*.json"):
+                    with contextlib.suppress(FileNotFoundError):
+                        ages[path] = path.stat().st_mtime_ns
         return sorted(ages, key=lambda path: (ages[path], path))
 
     def add(self, run: Run) -> Path:
@@ -37,20 +43,27 @@ class Spool:
 
     def add_refused(self, run: Run) -> Path:
         """Keep a run that is not to be sent again unless someone asks."""
-        return _write(self._refused, run)
+        return _write(self.folder / _REFUSED, run)
 
     def set_aside(self, path: Path) -> Path:
-        self._refused.mkdir(exist_ok=True)
+        """Move a waiting file to where it is not sent again, and return that place."""
+        aside = path.parent / _REFUSED / path.name
+        aside.parent.mkdir(exist_ok=True)
         with contextlib.suppress(FileNotFoundError):
-            path.replace(self._refused / path.name)
-        return self._refused / path.name
+            path.replace(aside)
+        return aside
 
 
-def _root() -> Path:
+def _roots() -> list[Path]:
+    """Where runs are spooled, then where else some may wait."""
     if folder := os.environ.get("PACELINE_SPOOL"):
-        return Path(folder).expanduser()
-    state = os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA") or _home() / ".local/state"
-    return Path(state, "paceline", "spool")
+        return [Path(folder).expanduser()]
+    # Release 0.1.0 spooled here on every platform. On Linux that is the platform's own folder.
+    released = Path(os.environ.get("XDG_STATE_HOME") or os.environ.get("LOCALAPPDATA") or _home() / ".local/state")
+    folders = [released / "paceline"]
+    if _home().is_absolute():
+        folders.insert(0, platformdirs.user_state_path("paceline", appauthor=False))
+    return [folder / "spool" for folder in dict.fromkeys(folders)]
 
 
 def _home() -> Path:
@@ -65,7 +78,7 @@ def _digest(content: bytes) -> str:
 
 
 def _write(folder: Path, run: Run) -> Path:
-    """Whole or not at all, and named by its content, so that a run spooled twice waits once."""
+    """Write the run to a file that is named by its content, so that a run spooled twice waits once."""
     body = run.to_json().encode()
     path = folder / f"{_digest(body)[:24]}.json"
     folder.mkdir(parents=True, exist_ok=True)

@@ -11,8 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from paceline.errors import PacelineError, first_problem
 from paceline.wire import MAX_PULL_NUMBER, Label, Shard
 from paceline_worker.commands.options import Callback, Decorator, together
-from paceline_worker.service.oidc import job_identity
-from paceline_worker.service.options import GATE_TIMEOUT, UploadOptions
+from paceline_worker.service.options import GATE_TIMEOUT, UploadOptions, check_credentials
 from paceline_worker.settings import Settings, find_service, how_to_set
 
 PULL_NUMBER = click.IntRange(0, MAX_PULL_NUMBER)
@@ -85,8 +84,8 @@ def upload_options(callback: Callback) -> Callback:
         settings = Settings.find()
         flags = {option.name: kwargs.pop(option.name) for option in fields(UploadOptions) if option.name in kwargs}
         service = None if flags["no_upload"] else find_service(settings, url, project, token)
-        if service and not service.token and not job_identity(service.url):
-            raise PacelineError(f"uploading to {service.url} needs a token: give {how_to_set('token')}, or --no-upload")
+        if service:
+            check_credentials(service, otherwise=", or --no-upload")
         if flags["gate"] and not service:
             raise PacelineError(f"--gate needs a service to upload to: give {how_to_set('url')}")
         return callback(*args, upload=UploadOptions(service, settings, **flags), **kwargs)
