@@ -13,7 +13,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.workload import Caller, Stopwatch, Workload, name_of, sha_of
 from paceline.wire import Run
-from paceline_app.analysis import trunk_analysis
+from paceline_app.analysis import update_changes
 from paceline_app.ingest import store_run
 from paceline_app.store import projects
 from paceline_app.store.database import Database
@@ -48,7 +48,7 @@ def fill(database: Database, name: str, workload: Workload) -> None:
         store_run(database, project, Run.model_validate_json(workload.run(commit)))
     pull = {"number": 1, "base": sha_of(workload.commits - 1)}
     store_run(database, project, Run.model_validate_json(workload.run(workload.commits, branch="topic", pull=pull)))
-    trunk_analysis.bring_up_to_date(database, project)
+    update_changes.bring_up_to_date(database, project)
 
 
 def time_answers(port: int, stopwatch: Stopwatch, path: str) -> None:

@@ -19,8 +19,7 @@ from benchmarks.workload import Caller, Stopwatch, Workload, name_of, peak_bytes
 from paceline import wire
 from paceline.stats.gaps import Floats
 from paceline.units import format_value
-from paceline_app import ingest
-from paceline_app.jobs import triggers
+from paceline_app import ingest, triggers
 from paceline_app.store import commits, packing, projects, results, runs, schema, streams
 from paceline_app.store.database import Database
 from paceline_app.store.migrate import open_database

@@ -8,35 +8,37 @@ from sqlalchemy import Connection
 
 from paceline.evidence import host_of
 from paceline.wire import Run
-from paceline_app.jobs import triggers
-from paceline_app.refusals import ConflictError
+from paceline_app import triggers
+from paceline_app.errors import ConflictError
 from paceline_app.store import catalog, commits, pulls, results, runs, streams
 from paceline_app.store.database import Database
 from paceline_app.store.projects import Project
 from paceline_app.store.schema import runs as runs_table
 
 
-class Stored(NamedTuple):
+class IngestedRun(NamedTuple):
     run_id: int
     is_new: bool
 
 
 def store_run(
     database: Database, project: Project, run: Run, *, trusted: bool = True, max_series: int | None = None
-) -> Stored:
+) -> IngestedRun:
     digest = _digest(run)  # Before the lock, since it takes a while.
     with database.write(project.id) as connection:
         return _store(connection, project, run, digest, trusted, max_series)
 
 
-def store_in(connection: Connection, project: Project, run: Run, *, trusted: bool, max_series: int | None) -> Stored:
+def store_in(
+    connection: Connection, project: Project, run: Run, *, trusted: bool, max_series: int | None
+) -> IngestedRun:
     """As part of a transaction that holds the project's write lock."""
     return _store(connection, project, run, _digest(run), trusted, max_series)
 
 
 def _store(
     connection: Connection, project: Project, run: Run, digest: bytes, trusted: bool, max_series: int | None
-) -> Stored:
+) -> IngestedRun:
     key = run.key or digest.hex()
     if run.key and not trusted:
         key = f"untrusted/{key}"  # CI's keys can be guessed, and trunk's must not be taken in advance.
@@ -44,9 +46,9 @@ def _store(
         if earlier[1] != digest:
             message = f"run {earlier[0]} has the key {key!r} and other contents; give each run its own key"
             raise ConflictError.at("key", message)
-        return Stored(earlier[0], is_new=False)
+        return IngestedRun(earlier[0], is_new=False)
     values = {"key": key, "digest": digest, "trusted": trusted}
-    return Stored(_insert(connection, project, run, values, max_series), is_new=True)
+    return IngestedRun(_insert(connection, project, run, values, max_series), is_new=True)
 
 
 def _digest(run: Run) -> bytes:

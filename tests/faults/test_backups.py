@@ -12,7 +12,7 @@ from paceline.cli import cli
 from paceline.errors import PacelineError
 from paceline.wire import Run
 from paceline_app.ingest import store_run
-from paceline_app.operations import backup
+from paceline_app.maintenance import backup
 from paceline_app.store import migrate, projects, schema, tokens
 from paceline_app.store.database import Database
 from tests.support.forked import ForkedServer

@@ -7,7 +7,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import func, select
 
-from paceline_app.store import jobs, schema
+from paceline_app.store import schema, tasks
 from tests.support.forked import ForkedServer
 from tests.support.load import repeating, sizes, wait_until
 from tests.support.runs import pull_run, steady_trunk, trunk_run
@@ -93,7 +93,7 @@ def test_three_replicas_start_together_migrate_once_and_do_each_job_once(request
         database = replicas[0].database
         with database.write() as connection:
             for number in range(count):
-                jobs.enqueue(connection, project.id, "refresh-pull", str(number))
+                tasks.enqueue(connection, project.id, "refresh-pull", str(number))
 
         def outstanding():
             with database.read() as connection:

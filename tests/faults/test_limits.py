@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paceline.wire import Run
-from paceline_app.api import outline, run_parsing
+from paceline_app.api import run_parsing
+from paceline_app.errors import RequestError
 from paceline_app.ingest import store_run
-from paceline_app.refusals import RefusedError
 from paceline_app.store import catalog, projects
+from paceline_app.store.trunk import outline
 from tests.support.forked import ForkedServer
 from tests.support.load import sizes, wait_until
 from tests.support.runs import pull_run, trunk_run
@@ -116,7 +117,7 @@ def test_a_run_parsed_in_pieces_is_the_run_parsed_whole(names, title, indent, si
 )
 def test_a_mistake_in_a_later_piece_is_found(results, named, monkeypatch):
     monkeypatch.setattr(run_parsing, "_PIECE_BYTES", 1)
-    with pytest.raises(RefusedError, match=named):
+    with pytest.raises(RequestError, match=named):
         run_parsing.parse_run(io.BytesIO(HEAD + results))
 
 
@@ -131,10 +132,10 @@ def test_a_streams_series_are_bounded_and_pull_requests_leave_room_for_trunk(ser
         store_run(server.database, project, Run.model_validate(run), max_series=100)
 
     store(pull_run(1, 0, {"a": 1.0, "b": 1.0}))
-    with pytest.raises(RefusedError, match="2 series that only pull requests"):
+    with pytest.raises(RequestError, match="2 series that only pull requests"):
         store(pull_run(2, 0, {"c": 1.0}))
     store(trunk_run(0, {"c": 1.0, "d": 1.0}))
-    with pytest.raises(RefusedError, match="4 series in one suite"):
+    with pytest.raises(RequestError, match="4 series in one suite"):
         store(trunk_run(1, {"e": 1.0}))
 
 

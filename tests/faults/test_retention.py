@@ -7,12 +7,12 @@ from sqlalchemy import update
 
 from paceline.cli import cli
 from paceline.wire import Result, Run
+from paceline_app.background import TaskRunner
 from paceline_app.ingest import store_run
-from paceline_app.jobs.runner import JobRunner
-from paceline_app.operations.retention import PRUNE, Pruned, Retention, prune
+from paceline_app.maintenance.retention import PRUNE, Pruned, Retention, prune
 from paceline_app.service import Service
 from paceline_app.settings import Settings
-from paceline_app.store import jobs, projects, schema, tokens
+from paceline_app.store import projects, schema, tasks, tokens
 from paceline_app.store.migrate import open_database
 from tests.support.forked import ForkedServer
 from tests.support.load import wait_until
@@ -125,15 +125,15 @@ def test_a_service_with_the_setting_prunes_by_itself(tmp_path):
 
 
 def test_a_job_that_runs_out_of_time_gets_past_the_paired_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr("paceline_app.operations.retention._JOB_SECONDS", 0)
+    monkeypatch.setattr("paceline_app.maintenance.retention._JOB_SECONDS", 0)
     url, pairs = f"sqlite:///{tmp_path}/paceline.db", {"samples": [1.0, 2.0], "processes": [0, 1]}
     with contextlib.closing(open_database(url)) as database:
         with database.write() as connection:
             stored = projects.create(connection, "web", projects.ProjectSettings())
-            jobs.enqueue(connection, stored.id, PRUNE)
+            tasks.enqueue(connection, stored.id, PRUNE)
         for number, results in enumerate([*[[{"name": "paired", **pairs, "baseline": pairs}]] * 45, RESULTS]):
             store_run(database, stored, Run.model_validate(trunk_run(number, results)))
-        runner = JobRunner(Service(Settings(db=url, keep_samples_days=0), database))
+        runner = TaskRunner(Service(Settings(db=url, keep_samples_days=0), database))
         for _ in range(10):
             runner.run_next()
         assert not any(step.samples for step in prune(database, stored, Retention(datetime.now(UTC), None)))

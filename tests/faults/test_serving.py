@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from paceline_app.operations import logs
 from paceline_app.settings import Settings
-from paceline_app.store import jobs
+from paceline_app.store import tasks
+from paceline_app.telemetry import logs
 from tests.support.load import wait_until
 from tests.support.runs import trunk_run
 from tests.support.service import Server
@@ -52,7 +52,7 @@ def test_metrics_show_routes_and_the_queue_and_name_no_project(server):
     server.http.get(f"/p/{project.name}")
     server.http.get(f"/nowhere/{project.name}")
     with server.database.write() as connection:
-        jobs.enqueue(connection, project.id, "prune", delay=3600)
+        tasks.enqueue(connection, project.id, "prune", delay=3600)
     text = server.http.get("/metrics").text
     assert 'paceline_requests_total{method="POST",route="/api/v1/projects/{project}/runs",status="201"}' in text
     assert 'paceline_queue_depth{kind="prune"} 1.0' in text

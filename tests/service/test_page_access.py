@@ -5,7 +5,7 @@ import re
 import pytest
 from fastapi.routing import iter_route_contexts
 
-from paceline_app.application import create_app
+from paceline_app.server.application import create_app
 from paceline_app.service import Service
 from paceline_app.settings import Settings
 from tests.support.runs import pull_run, trunk_run

@@ -7,7 +7,7 @@ import re
 import pytest
 from starlette.testclient import TestClient
 
-from paceline_app.application import create_app
+from paceline_app.server.application import create_app
 from paceline_app.service import Service
 from paceline_app.settings import Settings
 from paceline_app.web.routes import PROJECT_ROUTERS

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 
-from paceline_app.analysis.trends import Line
+from paceline_app.web.views.trends import Line
 from tests.support.runs import hour, sha, steady_trunk, trunk_run
 from tests.support.showcase import visit
 

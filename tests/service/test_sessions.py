@@ -4,7 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 from sqlalchemy import select, update
 
-from paceline_app.access import SESSION_COOKIE
+from paceline_app.auth.access import SESSION_COOKIE
 from paceline_app.store.schema import sessions
 from paceline_app.store.tokens import digest_of
 from tests.support.runs import trunk_run

@@ -2,9 +2,9 @@ import pytest
 from joserfc.jwk import RSAKey
 
 from paceline.errors import PacelineError
-from paceline_app.access import SESSION_COOKIE
+from paceline_app.auth.access import SESSION_COOKIE
+from paceline_app.auth.providers import github_api_of
 from paceline_app.settings import load_settings
-from paceline_app.web.signin.providers import github_api_of
 from tests.support.identity_provider import IdentityProvider
 from tests.support.service import Server
 from tests.support.visitors import visitor

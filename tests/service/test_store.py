@@ -7,10 +7,10 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import select, text
 
 from paceline.errors import PacelineError
-from paceline_app.jobs.runner import JobRunner
+from paceline_app.background import TaskRunner
 from paceline_app.service import Service
 from paceline_app.settings import Settings
-from paceline_app.store import jobs, projects, schema
+from paceline_app.store import projects, schema, tasks
 from paceline_app.store.migrate import open_database
 
 
@@ -28,13 +28,13 @@ def enqueue(database):
 
     def enqueue(subject="", delay=0):
         with database.write() as connection:
-            jobs.enqueue(connection, project.id, "test", subject, delay)
+            tasks.enqueue(connection, project.id, "test", subject, delay)
 
     return enqueue
 
 
 def runner(database, handler):
-    return JobRunner(Service(Settings(), database), {"test": lambda _service, _project, subject: handler(subject)})
+    return TaskRunner(Service(Settings(), database), {"test": lambda _service, _project, subject: handler(subject)})
 
 
 def test_the_migrations_build_the_schema_that_the_code_describes(database):
@@ -84,13 +84,13 @@ def test_concurrent_runners_do_each_job_once(database, enqueue):
 def test_a_job_whose_lease_ran_out_goes_to_another_runner(database, enqueue, monkeypatch):
     enqueue()
     with monkeypatch.context() as patch, database.write() as connection:
-        patch.setattr(jobs, "LEASE", timedelta(0))
-        abandoned = jobs.claim(connection)
+        patch.setattr(tasks, "LEASE", timedelta(0))
+        abandoned = tasks.claim(connection)
     with database.write() as connection:
-        taken = jobs.claim(connection)
-        jobs.finish(connection, abandoned)
+        taken = tasks.claim(connection)
+        tasks.finish(connection, abandoned)
         assert connection.scalar(select(schema.jobs.c.lease)) == taken.lease
-        assert jobs.claim(connection) is None
+        assert tasks.claim(connection) is None
 
 
 def test_a_failing_job_waits_and_keeps_its_error(database, enqueue):

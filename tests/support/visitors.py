@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import httpx2
 
-from paceline_app.access import SESSION_COOKIE
+from paceline_app.auth.access import SESSION_COOKIE
 from paceline_app.store import members, sessions
 from paceline_app.store.sessions import Person, Session
 

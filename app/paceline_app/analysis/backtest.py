@@ -6,7 +6,7 @@ from paceline.comparison import Replay, Row
 from paceline_app.analysis import comparisons
 from paceline_app.analysis.comparisons import Compared
 from paceline_app.store import changes, commits, trunk
-from paceline_app.store.commits import Commit
+from paceline_app.store.commits import StoredCommit
 from paceline_app.store.projects import Project
 
 _NEARBY = 2  # In measured commits: how far from an alarm a lasting change may be placed, and still be its cause.
@@ -35,8 +35,8 @@ def replay(connection: Connection, project: Project, limit: int, offset: int) ->
     return replays
 
 
-def _lasted(connection: Connection, project: Project, compared: Compared, row: Row, nearby: list[Commit]) -> bool:
-    part = compared.parts[row.testbed, row.suite]
+def _lasted(connection: Connection, project: Project, compared: Compared, row: Row, nearby: list[StoredCommit]) -> bool:
+    part = compared.streams[row.testbed, row.suite]
     column = part.catalog.column_of(row.identity)
     found = [change for change in changes.of_stream(connection, part.stream.id, [column or 0]) if change.regression]
     graph = commits.find_all(connection, project.id, [sha for each in found for sha in (each.previous_sha, each.sha)])

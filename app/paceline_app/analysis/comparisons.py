@@ -5,40 +5,35 @@ import functools
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sqlalchemy import Connection, bindparam
 
 from paceline.comparison import Baseline, Comparison
 from paceline.evidence import HOST_FACTS, Evidence, RunMatrix
-from paceline.forges import queued_pull
 from paceline.verdicts import judge
 from paceline.wire import Result
-from paceline_app.analysis.sides import Base, BaseSide, awaited_shards, base_ancestors
-from paceline_app.fleet import needs
-from paceline_app.fleet.needs import Needs
-from paceline_app.refusals import NoRunsError
+from paceline_app.analysis.baseline import Base, BaseSide, awaited_shards, base_ancestors
+from paceline_app.errors import NoRunsError
 from paceline_app.store import catalog, pulls, results, revisions, runs, streams, trunk
 from paceline_app.store.catalog import Catalog
-from paceline_app.store.commits import Commit
+from paceline_app.store.commits import StoredCommit
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import runs as runs_table
-from paceline_app.store.streams import Stream
-from paceline_app.store.trunk import Measured
+from paceline_app.store.streams import Stream, StreamKey
+from paceline_app.store.trunk import MeasuredCommit
 
 _LARGE_SERIES = 1000
 _large_turn = threading.Lock()  # Judging takes about 5.5 kB for each series, so large comparisons go one at a time.
 
 _RUNS_AT = runs.counted_where(runs_table.c.sha == bindparam("sha"))
 _RUNS_OF_PULL_HEAD = runs.counted_where(runs_table.c.pull_head == bindparam("sha"))
-_FORGE_LAG = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
-class Part:
+class ComparedStream:
     """What a comparison rests on in one stream."""
 
     stream: Stream
@@ -56,42 +51,14 @@ class Compared:
     """
 
     comparison: Comparison
-    parts: dict[tuple[str, str], Part]  # By testbed and suite.
-    needs: Needs = field(default_factory=Needs)  # What workers are to measure for it.
+    streams: dict[StreamKey, ComparedStream]
 
 
 def of_pull(connection: Connection, project: Project, number: int, head: str | None = None) -> Compared:
-    """A pull request's newest head, or the given one, against its base."""
+    """A pull request's newest head, or the given one, against its base. `workers.pulls` adds what workers will do."""
     all_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
     pull = pulls.find(connection, project.id, number)
-    compared = _of_push(connection, project, number, head or newest_head(pull, all_runs), all_runs)
-    if not (pull and pull.is_active and _is_current(pull, compared.comparison.head, all_runs)):
-        return compared
-    comparison, wanted = needs.with_needs(connection, project, pull, compared.comparison, measured_streams(compared))
-    return replace(compared, comparison=comparison, needs=wanted)
-
-
-def needs_without_runs(connection: Connection, project: Project, number: int) -> Needs:
-    pull = pulls.find(connection, project.id, number)
-    if not (pull and pull.is_active and pull.forge_head):
-        return Needs()
-    return needs.with_needs(connection, project, pull, Comparison.of("", pull.forge_head, []), [])[1]
-
-
-def measured_streams(compared: Compared) -> list[needs.Measured]:
-    return [
-        needs.Measured(
-            place, part.head_runs, _newest_regular(part.head_runs), _lacks_baseline(part), bool(part.base.runs)
-        )
-        for place, part in compared.parts.items()
-    ]
-
-
-def _is_current(pull: pulls.Pull, head: str, its_runs: Sequence[StoredRun]) -> bool:
-    """The newest push. A run can arrive before the forge's news of it, and must not be judged unconfirmed meanwhile."""
-    last = _newest_regular(its_runs)
-    is_fresh = datetime.now(UTC) - last.received < _FORGE_LAG and queued_pull(last.branch) is None
-    return _same_commit(head, newest_head(pull, its_runs) or "") or (head == last.pull_head and is_fresh)
+    return _of_push(connection, project, number, head or newest_head(pull, all_runs), all_runs)
 
 
 def _of_push(
@@ -103,7 +70,7 @@ def _of_push(
     parts, bases, notes = [], {}, []
     for stream, reported in _by_stream(connection, project, head_runs):
         stream_runs = _most_trusted(reported)
-        newest = _newest_regular(stream_runs)
+        newest = newest_regular(stream_runs)
         sha = newest.pull_base or ""
         if sha not in bases:
             bases[sha] = Base(connection, project, sha, base_ancestors(connection, newest))
@@ -116,7 +83,7 @@ def _of_push(
             replace(part, evidence=replace(part.evidence, accepted=pulls.accepted(connection, stream.id, number)))
         )
         notes += [*_baseline_notes(part, base), *_disturbance_notes(connection, part)]
-    newest = _newest_regular(head_runs)
+    newest = newest_regular(head_runs)
     notes += _stack_notes(connection, project, newest, parts)
     base_sha = bases[newest.pull_base].sha if newest.pull_base in bases else newest.pull_base
     return _judged(project, base_sha or "", newest.pull_head or "", parts, _unreported(project, parts), notes)
@@ -138,7 +105,7 @@ def of_revisions(connection: Connection, project: Project, base_name: str, head_
     return _judged(project, base.sha, head, parts, [], notes)
 
 
-def as_if_pull(connection: Connection, project: Project, commit: Commit) -> Compared:
+def as_if_pull(connection: Connection, project: Project, commit: StoredCommit) -> Compared:
     """A trunk commit against the one that each stream measured before it, knowing nothing of what came later."""
     parts = []
     for stream in streams.of_project(connection, project.id):
@@ -149,20 +116,20 @@ def as_if_pull(connection: Connection, project: Project, commit: Commit) -> Comp
     return _judged(project, commit.parent or "", commit.sha, parts, [], [])
 
 
-def newest_head(pull: pulls.Pull | None, its_runs: Sequence[StoredRun]) -> str | None:
+def newest_head(pull: pulls.StoredPull | None, its_runs: Sequence[StoredRun]) -> str | None:
     """The head that the forge names, else the one whose run started last."""
     if pull and pull.forge_head:
         return pull.forge_head
-    return _newest_regular(its_runs).pull_head if its_runs else None
+    return newest_regular(its_runs).pull_head if its_runs else None
 
 
-def _newest_regular(in_order: Sequence[StoredRun]) -> StoredRun:
+def newest_regular(in_order: Sequence[StoredRun]) -> StoredRun:
     # Measuring an old head again, to confirm it, does not make it the newest.
     return next((run for run in reversed(in_order) if run.purpose == "regular"), in_order[-1])
 
 
 def _is_run_of(run: StoredRun, head: str) -> bool:
-    return _same_commit(head, run.pull_head or "") or _same_commit(head, run.sha)
+    return same_commit(head, run.pull_head or "") or same_commit(head, run.sha)
 
 
 def _most_trusted(found: list[StoredRun]) -> list[StoredRun]:
@@ -191,10 +158,15 @@ def _by_stream(
 
 
 def _part(
-    connection: Connection, stream: Stream, base: Base, side: BaseSide, head: list[StoredRun], later: list[Measured]
-) -> Part:
+    connection: Connection,
+    stream: Stream,
+    base: Base,
+    side: BaseSide,
+    head: list[StoredRun],
+    later: list[MeasuredCommit],
+) -> ComparedStream:
     series = catalog.load(connection, stream)
-    paired_runs = [run for run in head if run.paired_with and _same_commit(run.paired_with, base.sha)]
+    paired_runs = [run for run in head if run.paired_with and same_commit(run.paired_with, base.sha)]
     # A bisection's runs count only as a pair with this very base; a confirmation's only where they are paired.
     single_runs = [
         run for run in head if run.purpose == "regular" or (run.purpose == "confirm" and not run.paired_with)
@@ -215,10 +187,10 @@ def _part(
         head_is_complete=any(run.purpose == "regular" and not run.partial for run in head)
         and not awaited_shards(head)[0],
     )
-    return Part(stream, series, side, head, evidence)
+    return ComparedStream(stream, series, side, head, evidence)
 
 
-def _same_commit(one: str, other: str) -> bool:
+def same_commit(one: str, other: str) -> bool:
     return one == other or (min(len(one), len(other)) >= 7 and (one.startswith(other) or other.startswith(one)))
 
 
@@ -237,13 +209,13 @@ def _paired(
     return dict(found)
 
 
-def _lacks_baseline(part: Part) -> bool:
+def lacks_baseline(part: ComparedStream) -> bool:
     return not (part.base.exact or (part.evidence.paired and not np.isfinite(part.evidence.head.values).any()))
 
 
-def _baseline_notes(part: Part, base: Base) -> list[str]:
+def _baseline_notes(part: ComparedStream, base: Base) -> list[str]:
     where = f"{part.stream.testbed}/{part.stream.suite}"
-    if not _lacks_baseline(part):
+    if not lacks_baseline(part):
         return []
     if part.base.sha:
         return [f"On {where}, {base.sha[:7]} was not measured, so the baseline is the earlier {part.base.sha[:7]}."]
@@ -252,7 +224,7 @@ def _baseline_notes(part: Part, base: Base) -> list[str]:
     return [f"No run of trunk leads to the base {base.sha[:7]}: measure trunk, or upload with more git history."]
 
 
-def _disturbance_notes(connection: Connection, part: Part) -> Iterator[str]:
+def _disturbance_notes(connection: Connection, part: ComparedStream) -> Iterator[str]:
     for side, its_runs in (("base", part.base.runs), ("head", part.head_runs)):
         on_gpus = [run.id for run in its_runs if run.host[HOST_FACTS.index("gpu")]]
         for context in runs.contexts(connection, on_gpus).values() if on_gpus else ():
@@ -261,7 +233,9 @@ def _disturbance_notes(connection: Connection, part: Part) -> Iterator[str]:
                 yield f"On {where}, a run of the {side} was disturbed: {str(cause)[:200]}."
 
 
-def _stack_notes(connection: Connection, project: Project, run: StoredRun, parts: Sequence[Part]) -> list[str]:
+def _stack_notes(
+    connection: Connection, project: Project, run: StoredRun, parts: Sequence[ComparedStream]
+) -> list[str]:
     below = {each.pull_number for part in parts for each in part.base.runs if each.pull_number is not None}
     if below:
         return [f"Compared with pull request {number}, which this one is stacked on." for number in sorted(below)]
@@ -273,7 +247,7 @@ def _stack_notes(connection: Connection, project: Project, run: StoredRun, parts
     return []
 
 
-def _unreported(project: Project, parts: Sequence[Part]) -> list[str]:
+def _unreported(project: Project, parts: Sequence[ComparedStream]) -> list[str]:
     reported = [part.stream for part in parts if any(run.purpose == "regular" for run in part.head_runs)]
     return [
         f"{need.testbed}/{need.suite}" if need.suite else need.testbed
@@ -283,7 +257,7 @@ def _unreported(project: Project, parts: Sequence[Part]) -> list[str]:
 
 
 def _judged(
-    project: Project, base: str, head: str, parts: list[Part], awaiting: list[str], notes: list[str]
+    project: Project, base: str, head: str, parts: list[ComparedStream], awaiting: list[str], notes: list[str]
 ) -> Compared:
     for part in parts:
         outstanding, count = awaited_shards(part.head_runs)

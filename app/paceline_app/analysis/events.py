@@ -9,18 +9,18 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Connection, false, or_
 
-from paceline_app.analysis.series import Described, Located, streams_at
-from paceline_app.refusals import NotFoundError
+from paceline_app.analysis.series import LocatedSeries, SeriesDescription, streams_at
+from paceline_app.errors import NotFoundError
 from paceline_app.store import catalog, commits, events, streams
-from paceline_app.store.changes import Bisection, Kind
-from paceline_app.store.events import Event, EventChange, State
+from paceline_app.store.changes import Bisection, ChangeKind
+from paceline_app.store.events import Event, EventChange, EventState
 from paceline_app.store.projects import Project
 from paceline_app.store.schema import changes as changes_table
 from paceline_app.store.schema import events as events_table
 
 
-class ChangeReport(Described):
-    kind: Kind
+class ChangeReport(SeriesDescription):
+    kind: ChangeKind
     commit: str = Field(description="The first commit at the new level: the culprit once bisected, else as measured.")
     previous: str = Field(description="The last at the old level. The cause lies after it, up to `commit`.")
     before: float
@@ -33,12 +33,12 @@ class ChangeReport(Described):
     first_measured: str = Field(description="The first commit at the new level that has a point in the history.")
     bisection: Bisection | None
     event: int
-    state: State
+    state: EventState
 
 
 class EventReport(BaseModel):
     id: int
-    kind: Kind
+    kind: ChangeKind
     commit: str
     title: str | None
     time: datetime | None
@@ -46,7 +46,7 @@ class EventReport(BaseModel):
     previous: str = Field(description="The newest commit at which a series was still at its old level.")
     is_range: bool = Field(description="Whether commits that were not measured may lie between the two.")
     bisection: Bisection | None = Field(description="That of the largest regression, if all of them ended alike.")
-    state: State
+    state: EventState
     note: str | None
     triaged_by: str | None
     triaged: datetime | None
@@ -66,7 +66,7 @@ def list_changes(
     testbed: str | None = None,
     suite: str | None = None,
     name: str | None = None,
-    kind: Kind | None = None,
+    kind: ChangeKind | None = None,
     limit: int | None = None,
     offset: int = 0,
 ) -> list[ChangeReport]:
@@ -94,7 +94,7 @@ def list_events(
     connection: Connection,
     project: Project,
     *,
-    states: Sequence[State] = (),
+    states: Sequence[EventState] = (),
     only_regressions: bool = False,
     limit: int,
     offset: int = 0,
@@ -173,7 +173,7 @@ def _reports(connection: Connection, project: Project, found: Sequence[EventChan
         reports.append(
             ChangeReport(
                 **change._asdict(),
-                **Located(by_id[stream_id], catalogs[stream_id], change.slot).description(),
+                **LocatedSeries(by_id[stream_id], catalogs[stream_id], change.slot).description(),
                 commit=pinned.commit if pinned else change.sha,
                 previous=pinned.previous if pinned else change.previous_sha,
                 first_measured=change.sha,

@@ -9,12 +9,12 @@ import numpy as np
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from paceline_app.analysis.series import Described, Located, streams_at
+from paceline_app.analysis.series import LocatedSeries, SeriesDescription, streams_at
 from paceline_app.store import catalog, results, trunk
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
-from paceline_app.store.trunk import Measured, Outline
+from paceline_app.store.trunk import MeasuredCommit, Outline
 
 
 class Point(BaseModel):
@@ -31,7 +31,7 @@ class Failure(BaseModel):
     run: int
 
 
-class SeriesHistory(Described):
+class SeriesHistory(SeriesDescription):
     points: list[Point]
     failures: list[Failure]
 
@@ -60,7 +60,7 @@ def of_benchmark(
 
 def measured_commits(
     connection: Connection, project: Project, stream: Stream, branch: str | None = None, last: int | None = None
-) -> list[Measured]:
+) -> list[MeasuredCommit]:
     """A branch's measured commits. Any other than trunk inherits trunk's up to its branch point."""
     own = trunk.measured(connection, project, stream.id, branch=branch, last=last)
     if not own or branch in (None, project.settings.trunk):
@@ -96,5 +96,7 @@ def _of_columns(
                 points.append(Point(commit=sha, time=when, value=value, title=title, run=newest))
         failed = [rows[row] for row in np.flatnonzero(matrix.failed[:, place]).tolist()]
         failures = [Failure(commit=commit.sha, time=commit.when, run=run_id) for commit, run_id in failed]
-        found.append(SeriesHistory(**Located(stream, known, column).description(), points=points, failures=failures))
+        found.append(
+            SeriesHistory(**LocatedSeries(stream, known, column).description(), points=points, failures=failures)
+        )
     return found

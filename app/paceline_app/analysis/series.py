@@ -9,19 +9,19 @@ from sqlalchemy import Connection
 
 from paceline.units import Better
 from paceline.wire import Identity
-from paceline_app.refusals import NotFoundError
+from paceline_app.errors import NotFoundError
 from paceline_app.store import catalog, streams
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
 
-Key = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,10}-[0-9]{1,10}$")]
+SeriesKey = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,10}-[0-9]{1,10}$")]
 
 _NUMBER = re.compile(r"(\d{1,18}(?:\.\d{1,18})?(?:e[+-]?\d{1,2})?)", re.ASCII)
 _GROUPED_DIGITS = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
 
 
-class Described(BaseModel):
+class SeriesDescription(BaseModel):
     """What every answer about one series says of it."""
 
     testbed: str
@@ -37,7 +37,7 @@ class Described(BaseModel):
         return Identity.of(self.name, self.params, self.metric)
 
 
-class SeriesReport(Described):
+class SeriesReport(SeriesDescription):
     key: str = Field(description="Names the series in the dashboard's addresses.")
 
     @property
@@ -46,7 +46,7 @@ class SeriesReport(Described):
         return f"{self.testbed}/{self.suite}/{self.identity}".replace("*", "?")
 
 
-class Located(NamedTuple):
+class LocatedSeries(NamedTuple):
     """A series, and where its results are."""
 
     stream: Stream
@@ -61,12 +61,12 @@ class Located(NamedTuple):
     def identity(self) -> Identity:
         return self.catalog.series[self.column].identity
 
-    def continued(self) -> "Located":
+    def continued(self) -> "LocatedSeries":
         """The series under its present name."""
         return self._replace(column=int(self.catalog.columns[self.column]))
 
     def description(self) -> dict[str, Any]:
-        """The fields of `Described`."""
+        """The fields of `SeriesDescription`."""
         (name, params, metric), unit, better, _ = self.catalog.series[self.column]
         place = {"testbed": self.stream.testbed, "suite": self.stream.suite}
         return {**place, "name": name, "params": dict(params), "metric": metric, "unit": unit, "better": better}
@@ -80,26 +80,26 @@ def streams_at(connection: Connection, project: Project, testbed: str | None, su
     return [stream for stream in every if testbed in (None, stream.testbed) and suite in (None, stream.suite)]
 
 
-def with_key(connection: Connection, project: Project, key: str) -> Located:
+def with_key(connection: Connection, project: Project, key: str) -> LocatedSeries:
     """The series itself, even if it was joined to another."""
     stream_id, slot = map(int, key.split("-"))
     for stream in streams.of_project(connection, project.id):
         if stream.id == stream_id and slot < len(known := catalog.load(connection, stream)):
-            return Located(stream, known, slot)
+            return LocatedSeries(stream, known, slot)
     raise NotFoundError(f"the project has no series {key}")
 
 
-def named(connection: Connection, project: Project, name: str) -> list[Located]:
+def named(connection: Connection, project: Project, name: str) -> list[LocatedSeries]:
     """Every series of that name, on every testbed, sizes in their order."""
     found = []
     for stream in streams.of_project(connection, project.id):
         known = catalog.load(connection, stream)
-        own = [Located(stream, known, column) for column in known.columns_by_name.get(name, ())]
+        own = [LocatedSeries(stream, known, column) for column in known.columns_by_name.get(name, ())]
         found += sorted(own, key=lambda each: (each.identity.metric != "time", natural_order(str(each.identity))))
     return found
 
 
-def by_stream(found: Sequence[Located]) -> Iterator[tuple[Stream, Catalog, list[int]]]:
+def by_stream(found: Sequence[LocatedSeries]) -> Iterator[tuple[Stream, Catalog, list[int]]]:
     for stream, known in {each.stream: each.catalog for each in found}.items():
         yield stream, known, list(dict.fromkeys(each.column for each in found if each.stream == stream))
 
@@ -121,10 +121,12 @@ def number_in(text: str) -> float | None:
     return next((part for part in natural_order(text) if isinstance(part, float)), None)
 
 
-def joined(connection: Connection, project: Project) -> list[Located]:
+def joined(connection: Connection, project: Project) -> list[LocatedSeries]:
     """The series that go on under another name."""
     found = []
     for stream in streams.of_project(connection, project.id):
         known = catalog.load(connection, stream)
-        found += [Located(stream, known, slot) for slot, column in enumerate(known.columns.tolist()) if slot != column]
+        found += [
+            LocatedSeries(stream, known, slot) for slot, column in enumerate(known.columns.tolist()) if slot != column
+        ]
     return found

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
 from paceline.stats import gaps
-from paceline_app.analysis import recent, series
+from paceline_app.analysis import series, trunk_window
 from paceline_app.store.projects import Project
 
 _LEAST_SILENCE = timedelta(days=3)  # A weekend is no silence.
@@ -28,7 +28,7 @@ class SuiteReport(BaseModel):
 def list_suites(connection: Connection, project: Project, testbed: str | None = None) -> list[SuiteReport]:
     reports = []
     for stream in series.streams_at(connection, project, testbed, None):
-        newest = recent.of_stream(connection, project, stream)
+        newest = trunk_window.of_stream(connection, project, stream)
         times = sorted(run.started for each in newest.measured for run in each.runs)
         reports.append(
             SuiteReport(

@@ -5,26 +5,28 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from paceline.wire import Text
-from paceline_app.access import Reader
 from paceline_app.analysis import benchmarks, suites
-from paceline_app.analysis.benchmarks import BenchmarkReport, Order
+from paceline_app.analysis.benchmarks import BenchmarkReport, SeriesOrder
 from paceline_app.analysis.suites import SuiteReport
-from paceline_app.api.parameters import Cursor, Filter, Limit, Page, page_of
-from paceline_app.service import Served
+from paceline_app.api.parameters import Filter, Limit, Page, PageCursor, page_of
+from paceline_app.auth.access import Viewer
+from paceline_app.service import ServiceDep
 
 router = APIRouter(tags=["trunk"])
 
 
 @router.get("/benchmarks")
 def list_benchmarks(
-    access: Reader,
-    service: Served,
+    access: Viewer,
+    service: ServiceDep,
     q: Annotated[Text, Query(description="Words that must all occur in the testbed, suite, name or params.")] = "",
     testbed: Filter = None,
     suite: Filter = None,
-    sort: Annotated[Order, Query(description="`-change` gives the worst first, and `-noise` the noisiest.")] = "name",
+    sort: Annotated[
+        SeriesOrder, Query(description="`-change` gives the worst first, and `-noise` the noisiest.")
+    ] = "name",
     limit: Limit = 100,
-    cursor: Cursor = None,
+    cursor: PageCursor = None,
 ) -> Page[BenchmarkReport]:
     """Series with their recent values, change and noise."""
     offset = cursor or 0
@@ -36,7 +38,9 @@ def list_benchmarks(
 
 
 @router.get("/suites")
-def list_suites(access: Reader, service: Served, limit: Limit = 100, cursor: Cursor = None) -> Page[SuiteReport]:
+def list_suites(
+    access: Viewer, service: ServiceDep, limit: Limit = 100, cursor: PageCursor = None
+) -> Page[SuiteReport]:
     """Each suite on each testbed, with its overall trend and whether it has gone quiet."""
     offset = cursor or 0
     with service.database.read() as connection:

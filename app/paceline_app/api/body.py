@@ -16,12 +16,11 @@ from typing import IO, Annotated, NamedTuple
 
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from paceline_app.api.outline import marks_of
-from paceline_app.operations import memory
-from paceline_app.refusals import InvalidError, TooLargeError
-from paceline_app.service import Served
+from paceline_app import memory
+from paceline_app.api.json_limits import marks_of
+from paceline_app.errors import InvalidError, TooLargeError
+from paceline_app.service import ServiceDep
 
 
 class SizeLimit(NamedTuple):
@@ -35,7 +34,7 @@ class SizeLimit(NamedTuple):
 
 _SMALL = SizeLimit(2**20)
 _SMALL_STRUCTURES = 20_000
-_HAS_OWN_LIMIT = "paceline.has_own_limit"
+HAS_OWN_LIMIT = "paceline.has_own_limit"
 _IN_MEMORY = 2**17  # More of a body than this waits on disk.
 _LARGE = 2**19
 _JSON_START = re.compile(rb"\s*[\[{]")
@@ -43,26 +42,7 @@ _JSON_START = re.compile(rb"\s*[\[{]")
 _large_turn = asyncio.Semaphore(1)  # Parsed, a body takes several times its size, so large ones go one at a time.
 
 
-class SmallBodies:
-    """Holds every route to the small limit, including those whose body the framework reads before it checks access."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        is_read = scope["type"] != "http" or scope["method"] in ("GET", "HEAD")
-
-        async def receive_small() -> Message:
-            nonlocal is_read
-            if is_read or scope.get(_HAS_OWN_LIMIT):
-                return await receive()
-            is_read = True
-            return {"type": "http.request", "body": await _small_body(Request(scope, receive))}
-
-        await self._app(scope, receive_small, send)
-
-
-async def _small_body(request: Request) -> bytes:
+async def small_body(request: Request) -> bytes:
     async with received(request, _SMALL) as file:
         if _is_gzip(request):
             _gunzip(file, plain := io.BytesIO(), _SMALL)
@@ -80,7 +60,7 @@ async def received(request: Request, limit: SizeLimit) -> AsyncIterator[IO[bytes
     """The body as it was sent, in a temporary file."""
     declared = request.headers.get("content-length", "")
     limit.check(int(declared) if declared.isdecimal() else 0)
-    request.scope[_HAS_OWN_LIMIT] = True
+    request.scope[HAS_OWN_LIMIT] = True
     with tempfile.SpooledTemporaryFile(_IN_MEMORY) as file:
         async for chunk in request.stream():
             limit.check(file.tell() + len(chunk))
@@ -89,7 +69,7 @@ async def received(request: Request, limit: SizeLimit) -> AsyncIterator[IO[bytes
         yield file
 
 
-async def _upload(request: Request, service: Served) -> AsyncIterator[IO[bytes]]:
+async def _upload(request: Request, service: ServiceDep) -> AsyncIterator[IO[bytes]]:
     limit = SizeLimit(service.settings.max_body_bytes, " (PACELINE_MAX_BODY_BYTES); send the run as shards")
     async with contextlib.AsyncExitStack() as stack:
         file = await stack.enter_async_context(received(request, limit))

@@ -6,14 +6,14 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from paceline.wire import Text
-from paceline_app import curation
-from paceline_app.access import Maintainer, Reader
-from paceline_app.analysis import events, trunk_analysis
+from paceline_app import actions
+from paceline_app.analysis import events, update_changes
 from paceline_app.analysis.events import ChangeReport, EventReport
-from paceline_app.api.parameters import Cursor, Filter, Id, Limit, Page, page_of
-from paceline_app.service import Served
-from paceline_app.store.changes import Kind
-from paceline_app.store.events import State
+from paceline_app.api.parameters import Filter, Id, Limit, Page, PageCursor, page_of
+from paceline_app.auth.access import Maintainer, Viewer
+from paceline_app.service import ServiceDep
+from paceline_app.store.changes import ChangeKind
+from paceline_app.store.events import EventState
 
 router = APIRouter(tags=["trunk"])
 
@@ -23,25 +23,25 @@ _Fresh = Annotated[bool, Query(description="First analyse whatever is outstandin
 class Triage(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    state: State
+    state: EventState
     note: Text | None = Field(None, description="Default: keep the earlier note.")
 
 
 @router.get("/changes")
 def list_changes(
-    access: Reader,
-    service: Served,
+    access: Viewer,
+    service: ServiceDep,
     fresh: _Fresh = False,
     testbed: Filter = None,
     suite: Filter = None,
     name: Filter = None,
-    kind: Kind | None = None,
+    kind: ChangeKind | None = None,
     limit: Limit = 100,
-    cursor: Cursor = None,
+    cursor: PageCursor = None,
 ) -> Page[ChangeReport]:
     """One item for each step or drift in each series, the newest commit first."""
     if fresh:
-        trunk_analysis.bring_up_to_date(service.database, access.project)
+        update_changes.bring_up_to_date(service.database, access.project)
     offset = cursor or 0
     with service.database.read() as connection:
         found = events.list_changes(
@@ -59,17 +59,17 @@ def list_changes(
 
 @router.get("/events")
 def list_events(
-    access: Reader,
-    service: Served,
+    access: Viewer,
+    service: ServiceDep,
     fresh: _Fresh = False,
-    state: Annotated[list[State] | None, Query()] = None,
+    state: Annotated[list[EventState] | None, Query()] = None,
     regressions: Annotated[bool, Query(description="Only events in which something got worse.")] = False,
     limit: Limit = 100,
-    cursor: Cursor = None,
+    cursor: PageCursor = None,
 ) -> Page[EventReport]:
     """One item for each commit with changes, the newest first."""
     if fresh:
-        trunk_analysis.bring_up_to_date(service.database, access.project)
+        update_changes.bring_up_to_date(service.database, access.project)
     offset = cursor or 0
     with service.database.read() as connection:
         found = events.list_events(
@@ -79,14 +79,14 @@ def list_events(
 
 
 @router.get("/events/{id}")
-def get_event(access: Reader, service: Served, id: Id) -> EventReport:
+def get_event(access: Viewer, service: ServiceDep, id: Id) -> EventReport:
     """An event with all its changes."""
     with service.database.read() as connection:
         return events.get_event(connection, access.project, id)
 
 
 @router.patch("/events/{id}")
-def triage_event(access: Maintainer, service: Served, id: Id, triage: Triage) -> EventReport:
+def triage_event(access: Maintainer, service: ServiceDep, id: Id, triage: Triage) -> EventReport:
     """Set an event's state. It is kept when analysis runs again."""
-    curation.triage(service.database, access.project, id, triage.state, triage.note, access.actor)
+    actions.triage(service.database, access.project, id, triage.state, triage.note, access.actor)
     return get_event(access, service, id)

@@ -10,16 +10,17 @@ from pydantic import BaseModel, ConfigDict, Field
 from paceline.comparison import Comparison, Status, Verdict
 from paceline.policy import Pattern
 from paceline.wire import Label, Name, Sha
-from paceline_app import curation
-from paceline_app.access import Maintainer, Reader
+from paceline_app import actions
 from paceline_app.analysis import comparisons
-from paceline_app.api.parameters import Cursor, Limit, Page, PullNumber, page_of
+from paceline_app.api.parameters import Limit, Page, PageCursor, PullNumber, page_of
+from paceline_app.auth.access import Maintainer, Viewer
 from paceline_app.bot.comment import render_comment
-from paceline_app.fleet import planning
 from paceline_app.links import Links
-from paceline_app.service import Served
+from paceline_app.service import ServiceDep
 from paceline_app.store import pulls
 from paceline_app.threads import in_one_trip
+from paceline_app.workers import planning
+from paceline_app.workers.pulls import compare_pull
 
 router = APIRouter(tags=["comparisons"])
 
@@ -49,14 +50,14 @@ class AcceptRequest(BaseModel):
 
 @router.get("/compare")
 @in_one_trip
-def compare(access: Reader, service: Served, base: _Revision, head: _Revision) -> Comparison:
+def compare(access: Viewer, service: ServiceDep, base: _Revision, head: _Revision) -> Comparison:
     """Head against base, or against the base's nearest measured ancestor."""
     with service.database.read() as connection:
         return comparisons.of_revisions(connection, access.project, base, head).comparison
 
 
 @router.get("/pulls")
-def list_pulls(access: Reader, service: Served, limit: Limit = 100, cursor: Cursor = None) -> Page[PullReport]:
+def list_pulls(access: Viewer, service: ServiceDep, limit: Limit = 100, cursor: PageCursor = None) -> Page[PullReport]:
     """Pull requests, highest number first."""
     with service.database.read() as connection:
         found = pulls.newest(connection, access.project.id, limit + 1, below=cursor)
@@ -64,27 +65,27 @@ def list_pulls(access: Reader, service: Served, limit: Limit = 100, cursor: Curs
 
 
 @router.get("/pulls/{number}")
-def get_pull(access: Reader, service: Served, number: PullNumber, head: _Head = None) -> Comparison:
+def get_pull(access: Viewer, service: ServiceDep, number: PullNumber, head: _Head = None) -> Comparison:
     """The newest head against the merge base, with every run accepted so far."""
     with service.database.read() as connection:
-        compared = comparisons.of_pull(connection, access.project, number, head)
+        compared = compare_pull(connection, access.project, number, head)
     if compared.comparison.status == "pending":  # A gate must never wait for a job that nothing queues.
-        planning.place_orders(service.database, access.project, compared.needs)
+        planning.queue_planned(service.database, access.project, compared.plan)
     return compared.comparison
 
 
 @router.get("/pulls/{number}/comment", response_class=MarkdownResponse)
-def get_comment(access: Reader, service: Served, request: Request, number: PullNumber, head: _Head = None) -> str:
+def get_comment(access: Viewer, service: ServiceDep, request: Request, number: PullNumber, head: _Head = None) -> str:
     """The bot's comment, as Markdown."""
     with service.database.read() as connection:
-        compared = comparisons.of_pull(connection, access.project, number, head)
+        compared = compare_pull(connection, access.project, number, head)
         return render_comment(
             connection, access.project, compared, number, Links.for_request(request, access.project.name)
         )
 
 
 @router.post("/pulls/{number}/accept")
-def accept_pull(access: Maintainer, service: Served, number: PullNumber, wish: AcceptRequest) -> Comparison:
+def accept_pull(access: Maintainer, service: ServiceDep, number: PullNumber, wish: AcceptRequest) -> Comparison:
     """Accept the present regressions. That holds through later pushes unless they grow, and carries to trunk."""
-    curation.accept(service.database, access.project, number, wish.note, access.actor, wish.pattern)
+    actions.accept(service.database, access.project, number, wish.note, access.actor, wish.pattern)
     return get_pull(access, service, number)

@@ -10,12 +10,12 @@ from paceline import formats
 from paceline.errors import PacelineError
 from paceline.units import Better
 from paceline.wire import MAX_PULL_NUMBER, Label, Link, Receipt, Run, Sha, Text
-from paceline_app.access import Uploader
 from paceline_app.api.body import Upload
-from paceline_app.api.outline import MAX_STRUCTURES, MAX_VALUES, check_count
+from paceline_app.api.json_limits import MAX_STRUCTURES, MAX_VALUES, check_count
 from paceline_app.api.runs import accept_run
-from paceline_app.refusals import InvalidError
-from paceline_app.service import Served
+from paceline_app.auth.access import Uploader
+from paceline_app.errors import InvalidError
+from paceline_app.service import ServiceDep
 
 router = APIRouter(tags=["runs"])
 
@@ -59,7 +59,7 @@ def upload_file(
     access: Uploader,
     given: Annotated[Description, Query()],
     body: Upload,
-    service: Served,
+    service: ServiceDep,
     request: Request,
     response: Response,
 ) -> FileReceipt:

@@ -7,11 +7,11 @@ from pydantic import BaseModel
 
 from paceline.comparison import Replay
 from paceline.wire import Name
-from paceline_app.access import Reader
-from paceline_app.analysis import backtest, history, trunk_analysis
+from paceline_app.analysis import backtest, history, update_changes
 from paceline_app.analysis.history import SeriesHistory
-from paceline_app.api.parameters import Cursor, Filter, Page
-from paceline_app.service import Served
+from paceline_app.api.parameters import Filter, Page, PageCursor
+from paceline_app.auth.access import Viewer
+from paceline_app.service import ServiceDep
 from paceline_app.store import trunk
 from paceline_app.store.schema import MAX_ID
 from paceline_app.threads import in_one_trip
@@ -26,8 +26,8 @@ class History(BaseModel):
 @router.get("/history")
 @in_one_trip
 def get_history(
-    access: Reader,
-    service: Served,
+    access: Viewer,
+    service: ServiceDep,
     name: Annotated[Name, Query()],
     testbed: Filter = None,
     suite: Filter = None,
@@ -45,11 +45,11 @@ def get_history(
 
 @router.get("/backtest")
 def replay_trunk(
-    access: Reader, service: Served, limit: Annotated[int, Query(ge=1, le=50)] = 10, cursor: Cursor = None
+    access: Viewer, service: ServiceDep, limit: Annotated[int, Query(ge=1, le=50)] = 10, cursor: PageCursor = None
 ) -> Page[Replay]:
     """Trunk's commits, newest first, each judged as if it were a pull request under the present settings."""
     offset = cursor or 0
-    trunk_analysis.bring_up_to_date(service.database, access.project)
+    update_changes.bring_up_to_date(service.database, access.project)
     with service.database.read() as connection:
         found = backtest.replay(connection, access.project, limit, offset)
         has_more = bool(trunk.newest_commits(connection, access.project, 1, offset + limit))

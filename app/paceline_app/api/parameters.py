@@ -15,7 +15,7 @@ Id = Annotated[int, Path(ge=0, le=MAX_ID)]
 PullNumber = Annotated[int, Path(ge=0, le=MAX_PULL_NUMBER)]
 Filter = Annotated[Name | None, Query()]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
-Cursor = Annotated[int | None, Query(ge=0, le=MAX_ID, description="The `next` of the page before.")]
+PageCursor = Annotated[int | None, Query(ge=0, le=MAX_ID, description="The `next` of the page before.")]
 
 
 class Page(BaseModel, Generic[Item]):

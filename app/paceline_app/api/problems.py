@@ -13,11 +13,11 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from paceline_app.refusals import InvalidError, RefusedError, TooManyRequestsError
+from paceline_app.errors import InvalidError, RequestError, TooManyRequestsError
 
 MEDIA_TYPE = "application/problem+json"
 UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeoutError)
-HANDLED = (RefusedError, RequestValidationError, HTTPException, ClientDisconnect, *UNAVAILABLE, Exception)
+HANDLED = (RequestError, RequestValidationError, HTTPException, ClientDisconnect, *UNAVAILABLE, Exception)
 
 _PASSING_STATES = ("XX000", "25006")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -46,14 +46,14 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 
 def problem_of(error: Exception) -> tuple[Problem, dict[str, str]]:
     """The problem that `error` stands for, and the headers that go with it."""
-    if isinstance(error, HTTPException) and isinstance(error.__cause__, RefusedError | OSError):
+    if isinstance(error, HTTPException) and isinstance(error.__cause__, RequestError | OSError):
         error = error.__cause__  # FastAPI calls whatever goes wrong while it reads a body a 400.
     if isinstance(error, RequestValidationError):
         # The first part of each location only says "query", "path" or "body".
         error = InvalidError.from_validation([each | {"loc": each["loc"][1:]} for each in error.errors()])
     if isinstance(error, ClientDisconnect):
-        error = RefusedError("the connection closed before the whole body had arrived")
-    if isinstance(error, RefusedError):
+        error = RequestError("the connection closed before the whole body had arrived")
+    if isinstance(error, RequestError):
         problem = _problem(error.status, error.kind, str(error))
         problem.errors = [FieldError(field=field, message=message) for field, message in error.fields]
         if isinstance(error, TooManyRequestsError):

@@ -12,15 +12,14 @@ from paceline_app.api import (
     changes,
     comparisons,
     files,
-    fleet,
     forge,
+    health,
     history,
-    members,
     problems,
     runs,
     transfer,
+    workers,
 )
-from paceline_app.operations import probes
 
 PROJECT_PREFIX = "/api/v1/projects/{project}"
 _PROJECT_ROUTERS = [
@@ -28,18 +27,17 @@ _PROJECT_ROUTERS = [
     files.router,
     comparisons.router,
     history.router,
-    fleet.router,
+    workers.router,
     benchmarks.router,
     changes.router,
     administration.router,
-    members.router,
     transfer.router,
     forge.router,
 ]
 
 
 def add_api(app: FastAPI) -> None:
-    app.include_router(probes.router, responses=problems.DOCUMENTED)
+    app.include_router(health.router, responses=problems.DOCUMENTED)
     app.include_router(forge.webhook_router, responses=problems.DOCUMENTED)
     for router in _PROJECT_ROUTERS:
         app.include_router(router, prefix=PROJECT_PREFIX, responses=problems.DOCUMENTED)

@@ -11,8 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from pydantic_core import from_json
 
 from paceline.wire import Result, Run
-from paceline_app.api.outline import CLOSE, COMMA, OPEN, check_count, marks_of
-from paceline_app.refusals import InvalidError
+from paceline_app.api.json_limits import CLOSE, COMMA, OPEN, check_count, marks_of
+from paceline_app.errors import InvalidError
 from paceline_app.store.catalog import MAX_STREAM_SERIES
 
 MAX_PART_STRUCTURES = 50_000

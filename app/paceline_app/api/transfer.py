@@ -6,9 +6,9 @@ from fastapi import APIRouter, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
-from paceline_app.access import Admin
 from paceline_app.api.body import SizeLimit, received
-from paceline_app.service import Served
+from paceline_app.auth.access import Admin
+from paceline_app.service import ServiceDep
 from paceline_app.transfer.export import export
 from paceline_app.transfer.restore import Restored, restore
 
@@ -21,7 +21,7 @@ _LINE_GROWTH = 8  # An exported run spells out the fields that its upload may ha
 
 
 @router.get("/export", response_class=StreamingResponse, responses={200: _FILE})
-def export_project(access: Admin, service: Served) -> StreamingResponse:
+def export_project(access: Admin, service: ServiceDep) -> StreamingResponse:
     """The whole project as of one moment: settings, runs with their samples, and triage. No token or secret."""
     headers = {
         "Content-Disposition": f'attachment; filename="{access.project.name}.paceline.gz"',
@@ -31,7 +31,7 @@ def export_project(access: Admin, service: Served) -> StreamingResponse:
 
 
 @router.post("/restore", status_code=201, openapi_extra={"requestBody": _SENT_FILE})
-async def restore_project(access: Admin, service: Served, request: Request) -> Restored:
+async def restore_project(access: Admin, service: ServiceDep, request: Request) -> Restored:
     """Fill this project, which must have no runs, from an export."""
     limit = SizeLimit(service.settings.max_restore_bytes, " (PACELINE_MAX_RESTORE_BYTES)")
     async with received(request, limit) as file:  # The database is not held while a slow client sends.

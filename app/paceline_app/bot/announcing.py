@@ -11,13 +11,13 @@ from paceline.http import client_for
 from paceline.units import format_change
 from paceline_app.analysis import events
 from paceline_app.analysis.events import EventReport
+from paceline_app.auth.forge_secrets import read_secret
 from paceline_app.bot.comment.markdown import counted
-from paceline_app.bot.secrets import read_secret
 from paceline_app.links import Links
 from paceline_app.service import Service
 from paceline_app.store import notifiers
-from paceline_app.store.jobs import NotYetError
 from paceline_app.store.projects import Project
+from paceline_app.store.tasks import NotYetError
 
 _MOST_EVENTS = 5  # In one message. Importing a long history finds many at once.
 _MOST_CHANGES = 5

@@ -6,51 +6,51 @@ from typing import NamedTuple
 
 from paceline.errors import PacelineError
 from paceline.forges.http import ForgeError
-from paceline_app import curation
+from paceline_app import actions
 from paceline_app.analysis.comparisons import newest_head
 from paceline_app.bot.comment.markdown import counted
-from paceline_app.bot.visits import Visit
-from paceline_app.fleet import requests
+from paceline_app.bot.forge_access import ForgeSession
 from paceline_app.store import comment_commands, pulls, runs
 from paceline_app.store.comment_commands import CommentCommand
 from paceline_app.store.schema import runs as runs_table
+from paceline_app.workers import requests
 
 _COMMAND = re.compile(r"\s*/paceline(?:[ \t]+(\S{1,40})([^\r\n]*))?(?:\s|$)")
 
 
 class Command(NamedTuple):
     argument: str  # What must follow the name, such as REASON; empty when nothing need.
-    run: Callable[[Visit, CommentCommand], str]  # Says what it did, in plain text, or raises a `PacelineError`.
+    run: Callable[[ForgeSession, CommentCommand], str]  # Says what it did, in plain text, or raises a `PacelineError`.
 
 
-def _accept(visit: Visit, command: CommentCommand) -> str:
-    database, project, number = visit.service.database, visit.project, command.pull_number
+def _accept(session: ForgeSession, command: CommentCommand) -> str:
+    database, project, number = session.service.database, session.project, command.pull_number
     with database.read() as connection:
         its_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
         head = newest_head(pulls.find(connection, project.id, number), its_runs)
     # After an outage this may run long after it was written, and must not accept what its author never saw.
     if not any(run.pull_head == head and run.received <= command.received for run in its_runs):
         raise PacelineError("the newest push had no results when this was written")
-    return f"accepted {counted(curation.accept(database, project, number, command.argument, command.author), 'result')}"
+    return f"accepted {counted(actions.accept(database, project, number, command.argument, command.author), 'result')}"
 
 
-def _run(visit: Visit, command: CommentCommand) -> str:
-    database, number = visit.service.database, command.pull_number
-    jobs = requests.measure_pull(database, visit.project, number, command.argument or None, command.author)
+def _run(session: ForgeSession, command: CommentCommand) -> str:
+    database, number = session.service.database, command.pull_number
+    jobs = requests.measure_pull(database, session.project, number, command.argument or None, command.author)
     return f"queued {counted(len(jobs), 'job')}"
 
 
-def _approve(visit: Visit, command: CommentCommand) -> str:
-    database, project, number = visit.service.database, visit.project, command.pull_number
-    named = command.argument.strip("`") or _shown_head(visit, command)
+def _approve(session: ForgeSession, command: CommentCommand) -> str:
+    database, project, number = session.service.database, session.project, command.pull_number
+    named = command.argument.strip("`") or _shown_head(session, command)
     return f"approved {requests.approve(database, project, number, named, command.author)[:7]}"
 
 
-def _shown_head(visit: Visit, command: CommentCommand) -> str:
+def _shown_head(session: ForgeSession, command: CommentCommand) -> str:
     """The push that was known, and so could have been read, when the command was written."""
-    with visit.service.database.read() as connection:
+    with session.service.database.read() as connection:
         known = runs_table.c.pull_number == command.pull_number, runs_table.c.received <= command.received
-        if head := newest_head(None, runs.counted(connection, visit.project.id, *known)):
+        if head := newest_head(None, runs.counted(connection, session.project.id, *known)):
             return head
     raise PacelineError("no push had results when this was written: write /paceline approve SHA")
 
@@ -68,24 +68,24 @@ def parse(body: str) -> tuple[str, str] | None:
     return ((match[1] or "").lower(), (match[2] or "").strip()[:1000]) if match else None
 
 
-def run_waiting(visit: Visit, number: int) -> None:
-    database, project = visit.service.database, visit.project
+def run_waiting(session: ForgeSession, number: int) -> None:
+    database, project = session.service.database, session.project
     with database.read() as connection:
         waiting = [each for each in comment_commands.of_pull(connection, project.id, number) if not each.outcome]
     for command in waiting:
-        outcome = _outcome(visit, command)
+        outcome = _outcome(session, command)
         with database.write() as connection:
             comment_commands.finish(connection, project.id, command, outcome)
 
 
-def _outcome(visit: Visit, command: CommentCommand) -> str:
-    if not visit.forge.may_write(command.author, command.author_id):
+def _outcome(session: ForgeSession, command: CommentCommand) -> str:
+    if not session.forge.may_write(command.author, command.author_id):
         return "not done, since commands need write access to the repository"
     known = COMMANDS.get(command.name)
     if not known or (known.argument and not command.argument):
         return "write " + " or ".join(f"/paceline {name} {each.argument}".strip() for name, each in COMMANDS.items())
     try:
-        return known.run(visit, command)
+        return known.run(session, command)
     except ForgeError:
         raise  # The command stays waiting.
     except PacelineError as error:

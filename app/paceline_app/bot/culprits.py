@@ -9,7 +9,7 @@ from paceline.units import format_change
 from paceline_app.analysis import events
 from paceline_app.analysis.events import ChangeReport
 from paceline_app.bot.comment import markdown
-from paceline_app.bot.visits import Visit, visit
+from paceline_app.bot.forge_access import ForgeSession, with_forge
 from paceline_app.links import Links
 from paceline_app.service import Service
 from paceline_app.store import commits
@@ -19,17 +19,17 @@ _MOST_ROWS = 20
 
 
 def tell_culprit(service: Service, project: Project, sha: str) -> None:
-    visit(service, project, "culprits", functools.partial(_tell, sha=sha))
+    with_forge(service, project, "culprits", functools.partial(_tell, sha=sha))
 
 
-def _tell(visit: Visit, sha: str) -> None:
+def _tell(session: ForgeSession, sha: str) -> None:
     """In a comment of its own, since an edit notifies nobody."""
-    with visit.service.database.read() as connection:
-        commit = commits.find(connection, visit.project.id, sha)
-        changes = events.traced_to(connection, visit.project, sha)
-    if changes and (number := (commit and commit.pull_number) or visit.forge.landed_from(sha)):
-        topic = f"{visit.project.name} {sha}"
-        put_comment(visit.forge, number, topic, f"{comment_marker(topic)}\n{_render(sha, changes, visit.links)}")
+    with session.service.database.read() as connection:
+        commit = commits.find(connection, session.project.id, sha)
+        changes = events.traced_to(connection, session.project, sha)
+    if changes and (number := (commit and commit.pull_number) or session.forge.landed_from(sha)):
+        topic = f"{session.project.name} {sha}"
+        put_comment(session.forge, number, topic, f"{comment_marker(topic)}\n{_render(sha, changes, session.links)}")
 
 
 def _render(sha: str, changes: Sequence[ChangeReport], links: Links) -> str:

@@ -14,105 +14,107 @@ from paceline.forges import queued_pull
 from paceline.forges.forge import CHECK_PREFIX, Check, PullRequest
 from paceline.forges.http import ForgeError, ForgeUnavailableError, unless_absent
 from paceline.forges.posting import put_comment
-from paceline_app.analysis import comparisons
+from paceline_app import triggers
 from paceline_app.bot import commands
 from paceline_app.bot.comment import render_comment
 from paceline_app.bot.comment.headline import headline
+from paceline_app.bot.forge_access import ForgeSession, with_forge
 from paceline_app.bot.other_jobs import classify_jobs
-from paceline_app.bot.visits import Visit, visit
-from paceline_app.jobs import triggers
 from paceline_app.service import Service
 from paceline_app.store import checks, pulls, runs
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import runs as runs_table
+from paceline_app.workers.pulls import compare_pull
 
 _STILL_WATCHED = timedelta(days=1)  # Results often arrive after a quick merge; an import of old ones should be silent.
 
 
 def sync_pull(service: Service, project: Project, number: str) -> None:
-    visit(service, project, "pulls", functools.partial(_sync, number=int(number)))
+    with_forge(service, project, "pulls", functools.partial(_sync, number=int(number)))
 
 
-def _sync(visit: Visit, number: int) -> None:
-    database, project = visit.service.database, visit.project
-    pull = _read_pull(visit, number)
+def _sync(session: ForgeSession, number: int) -> None:
+    database, project = session.service.database, session.project
+    pull = _read_pull(session, number)
     with database.read() as connection:
         its_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
     if not its_runs:
-        commands.run_waiting(visit, number)
-        _report_checks(visit, pull, None, its_runs)
+        commands.run_waiting(session, number)
+        _report_checks(session, pull, None, its_runs)
         return
-    _correct_bases(visit, pull, its_runs)
-    commands.run_waiting(visit, number)
-    _note_other_jobs(visit, pull, its_runs)
+    _correct_bases(session, pull, its_runs)
+    commands.run_waiting(session, number)
+    _note_other_jobs(session, pull, its_runs)
     with database.read() as connection:
-        compared = comparisons.of_pull(connection, project, number, pull.head)
-        body = render_comment(connection, project, compared, number, visit.links)
+        compared = compare_pull(connection, project, number, pull.head)
+        body = render_comment(connection, project, compared, number, session.links)
     # A refused comment, as in a locked conversation, must not hold up a required check; nor the reverse.
     try:
-        put_comment(visit.forge, number, project.name, body, may_create=_is_watched(pull))
+        put_comment(session.forge, number, project.name, body, may_create=_is_watched(pull))
     except ForgeError as error:
         if not isinstance(error, ForgeUnavailableError):
-            _report_checks(visit, pull, compared.comparison, its_runs)
+            _report_checks(session, pull, compared.comparison, its_runs)
         raise
-    _report_checks(visit, pull, compared.comparison, its_runs)
+    _report_checks(session, pull, compared.comparison, its_runs)
 
 
 def _is_watched(pull: PullRequest) -> bool:
     return pull.state == "open" or (pull.closed is not None and datetime.now(UTC) - pull.closed < _STILL_WATCHED)
 
 
-def _read_pull(visit: Visit, number: int) -> PullRequest:
+def _read_pull(session: ForgeSession, number: int) -> PullRequest:
     pull = None
     try:
-        pull = visit.forge.pull(number)
+        pull = session.forge.pull(number)
         return pull
     finally:
-        with visit.service.database.write(visit.project.id) as connection:
+        with session.service.database.write(session.project.id) as connection:
             news: dict[str, object] = {}
             if pull:
                 news = {"forge_head": pull.head, "forge_target": pull.target, "state": pull.state, "title": pull.title}
                 news |= {"from_fork": True} if pull.from_fork else {}
-            elif runs.newest(connection, visit.project.id, runs_table.c.pull_number == number, limit=1):
+            elif runs.newest(connection, session.project.id, runs_table.c.pull_number == number, limit=1):
                 # Without the forge's word the newest run decides, so that an outage cannot pin an old head.
                 news = {"forge_head": None}
-            if pulls.learn(connection, visit.project.id, number, news):
-                triggers.outcome_changed(connection, visit.project, number)
+            if pulls.learn(connection, session.project.id, number, news):
+                triggers.outcome_changed(connection, session.project, number)
 
 
-def _correct_bases(visit: Visit, pull: PullRequest, its_runs: list[StoredRun]) -> None:
+def _correct_bases(session: ForgeSession, pull: PullRequest, its_runs: list[StoredRun]) -> None:
     """A shallow clone cannot find the merge base, and names the target's tip. The forge knows better."""
     of_head = [run for run in its_runs if run.sha == pull.head and not run.paired_with]
     for base in {run.pull_base for run in of_head if run.pull_base}:
         with unless_absent():
-            if not (true_base := visit.forge.merge_base(base, pull.head)).startswith(base):
-                with visit.service.database.write(visit.project.id) as connection:
+            if not (true_base := session.forge.merge_base(base, pull.head)).startswith(base):
+                with session.service.database.write(session.project.id) as connection:
                     runs.set_base(connection, [run.id for run in of_head if run.pull_base == base], true_base)
-                    triggers.outcome_changed(connection, visit.project, pull.number)
+                    triggers.outcome_changed(connection, session.project, pull.number)
 
 
-def _note_other_jobs(visit: Visit, pull: PullRequest, its_runs: list[StoredRun]) -> None:
-    if not visit.project.settings.bot.other_jobs:
-        visit.note("other jobs", None)
+def _note_other_jobs(session: ForgeSession, pull: PullRequest, its_runs: list[StoredRun]) -> None:
+    if not session.project.settings.bot.other_jobs:
+        session.note("other jobs", None)
         return
     newest = next((run for run in reversed(its_runs) if run.pull_head == pull.head), its_runs[-1])
-    with visit.service.database.read() as connection:
-        base = runs.get(connection, visit.project.id, newest.id).pull_base or ""
+    with session.service.database.read() as connection:
+        base = runs.get(connection, session.project.id, newest.id).pull_base or ""
     try:
-        jobs = classify_jobs(visit.forge, pull.ci_commit, base)
+        jobs = classify_jobs(session.forge, pull.ci_commit, base)
     except ForgeError as error:  # The benchmarks' verdict is worth posting without them.
         if isinstance(error, ForgeUnavailableError) and error.retry_after is not None:
             raise
-        visit.note("other jobs", error)
+        session.note("other jobs", error)
         return
-    visit.note("other jobs", None)
-    with visit.service.database.write() as connection:
-        checks.save(connection, visit.project.id, pull.number, pull.head, other_jobs=jobs)
+    session.note("other jobs", None)
+    with session.service.database.write() as connection:
+        checks.save(connection, session.project.id, pull.number, pull.head, other_jobs=jobs)
 
 
-def _report_checks(visit: Visit, pull: PullRequest, comparison: Comparison | None, its_runs: list[StoredRun]) -> None:
-    database, project = visit.service.database, visit.project
+def _report_checks(
+    session: ForgeSession, pull: PullRequest, comparison: Comparison | None, its_runs: list[StoredRun]
+) -> None:
+    database, project = session.service.database, session.project
     if not _is_watched(pull):
         return
     with database.write() as connection:
@@ -124,12 +126,12 @@ def _report_checks(visit: Visit, pull: PullRequest, comparison: Comparison | Non
         for sha in checks.queued(connection, project.id, pull.number):
             verdicts[sha] = _queue_verdict(connection, project, pull.number, sha, its_runs, comparison)
         reported = {sha: checks.reported(connection, project.id, pull.number, sha) for sha in verdicts}
-    url = visit.links.pull(pull.number) if visit.service.settings.public_url else None
+    url = session.links.pull(pull.number) if session.service.settings.public_url else None
     for sha, (status, title) in verdicts.items():
         if reported[sha] != (report := f"{status}: {title}"):
             with database.write() as connection:  # If the answer is lost, we cannot tell what the forge shows.
                 checks.save(connection, project.id, pull.number, sha, reported=None)
-            visit.forge.report(sha, Check(CHECK_PREFIX + project.name, status, title, url), pull)
+            session.forge.report(sha, Check(CHECK_PREFIX + project.name, status, title, url), pull)
             with database.write() as connection:
                 checks.save(connection, project.id, pull.number, sha, reported=report)
 
@@ -139,7 +141,7 @@ def _queue_verdict(
 ) -> tuple[Status, str]:
     """A queue waits for a required check on its own commit, whether or not benchmarks run there."""
     if any(run.sha == sha for run in its_runs):
-        own = comparisons.of_pull(connection, project, number, sha).comparison
+        own = compare_pull(connection, project, number, sha).comparison
     elif project.settings.bot.measures_merge_queue:
         return "pending", "Waiting for results"
     return (own.status, headline(own)) if own else ("inconclusive", "This pull request was not measured")

@@ -3,8 +3,8 @@
 from paceline import wire
 from paceline.forges import stacked_pull
 from paceline.forges.forge import ForgeCommit, first_parents
-from paceline_app.bot.visits import Visit, visit
-from paceline_app.jobs import triggers
+from paceline_app import triggers
+from paceline_app.bot.forge_access import ForgeSession, with_forge
 from paceline_app.service import Service
 from paceline_app.store import commits, forges, streams
 from paceline_app.store.projects import Project
@@ -14,15 +14,15 @@ _MOST_LOOKUPS = 50  # Each costs a request. Older commits are tied to their pull
 
 
 def sync_trunk(service: Service, project: Project, _subject: str) -> None:
-    visit(service, project, "trunk", _sync)
+    with_forge(service, project, "trunk", _sync)
 
 
-def _sync(visit: Visit) -> None:
-    project = visit.project
-    if not (new := first_parents(visit.forge, project.settings.trunk, _MOST_COMMITS, until=visit.link.trunk_tip)):
+def _sync(session: ForgeSession) -> None:
+    project = session.project
+    if not (new := first_parents(session.forge, project.settings.trunk, _MOST_COMMITS, until=session.link.trunk_tip)):
         return
-    landed = {commit.sha: visit.forge.landed_from(commit.sha) for commit in new[:_MOST_LOOKUPS]}
-    with visit.service.database.write(project.id) as connection:
+    landed = {commit.sha: session.forge.landed_from(commit.sha) for commit in new[:_MOST_LOOKUPS]}
+    with session.service.database.write(project.id) as connection:
         positions = []
         for commit in reversed(new):
             positions.append(commits.record(connection, project.id, _on_the_wire(commit), None))

@@ -1,9 +1,6 @@
 """What a forge's webhooks ask for. Commands apart, they only say where to look: repeats and order are harmless."""
 
-import base64
-import contextlib
-import hmac
-import time
+import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -12,59 +9,47 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection
 
 from paceline.forges import queued_pull
-from paceline.forges.http import ForgeError
 from paceline.wire import MAX_PULL_NUMBER, Label, Sha
+from paceline_app import triggers
+from paceline_app.auth.forge_secrets import is_signed_for
 from paceline_app.bot import commands
-from paceline_app.bot.secrets import find_secret
-from paceline_app.jobs import triggers
-from paceline_app.store import checks, comment_commands, pulls
+from paceline_app.errors import InvalidError, SignInNeededError
+from paceline_app.store import checks, comment_commands, forges, projects, pulls
 from paceline_app.store.comment_commands import CommentCommand
-from paceline_app.store.forges import ForgeSettings
+from paceline_app.store.database import Database
+from paceline_app.store.forges import ForgeKind
 from paceline_app.store.projects import Project
 
-_OLDEST_SIGNATURE = 300
 _SHA: TypeAdapter[str] = TypeAdapter(Sha)
 _LOGIN: TypeAdapter[str] = TypeAdapter(Label)
 
 
-def is_signed_for(settings: ForgeSettings, headers: Mapping[str, str], body: bytes) -> bool:
-    secret = None
-    with contextlib.suppress(ForgeError):  # One project's unreadable file must not stop the others' webhooks.
-        secret = settings.webhook_variable and find_secret(settings.webhook_variable)
-    if not secret:
-        return False
-    if settings.kind == "github":
-        return _equal(
-            headers.get("x-hub-signature-256", ""), "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
-        )
-    if secret.startswith("whsec_"):
-        return _has_gitlab_signature(secret, headers, body)
-    return _equal(headers.get("x-gitlab-token", ""), secret)
-
-
-def _equal(given: str, expected: str) -> bool:
-    return hmac.compare_digest(given.encode(), expected.encode())
-
-
-def _has_gitlab_signature(secret: str, headers: Mapping[str, str], body: bytes) -> bool:
-    sent = headers.get("webhook-timestamp", "")
+def receive(database: Database, kind: ForgeKind, headers: Mapping[str, str], body: bytes) -> None:
+    """Apply a webhook to each project that is connected to its repository and whose secret signed it."""
+    with database.read() as connection:
+        links = [link for link in forges.every(connection) if link.settings.kind == kind]
+    signed = [link for link in links if is_signed_for(link.settings, headers, body)]
+    if not signed:
+        raise SignInNeededError("the webhook's secret is not that of any connected project")
+    name = headers.get(f"x-{kind}-event", "")
     try:
-        key, age = base64.b64decode(secret.removeprefix("whsec_")), time.time() - int(sent)
-    except (ValueError, OverflowError):
-        return False
-    digest = hmac.digest(key, f"{headers.get('webhook-id')}.{sent}.".encode() + body, "sha256")
-    expected = "v1," + base64.b64encode(digest).decode()
-    return abs(age) <= _OLDEST_SIGNATURE and any(
-        _equal(s, expected) for s in headers.get("webhook-signature", "").split()
-    )
+        event = json.loads(body)
+        for link in signed:
+            if link.settings.repository.lower() == _repository_of(event).lower():
+                with database.write(link.project_id) as connection:
+                    delivery = _Delivery(connection, projects.get(connection, link.project_id))
+                    handlers = {"github": delivery.from_github, "gitlab": delivery.from_gitlab}
+                    handlers[kind](name, event)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise InvalidError.at("body", "not the JSON of this event; the content type must be application/json") from None
 
 
-def repository_of(event: Any) -> str:
+def _repository_of(event: Any) -> str:
     named = (event.get("project") or {}).get("path_with_namespace") or (event.get("repository") or {}).get("full_name")
     return str(named or "")
 
 
-class Delivery:
+class _Delivery:
     """One event for one project. A malformed one raises LookupError, TypeError or ValueError."""
 
     def __init__(self, connection: Connection, project: Project) -> None:

@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from paceline_app.commands.database import db_option
-from paceline_app.operations import backup
+from paceline_app.maintenance import backup
 from paceline_app.settings import load_settings
 
 

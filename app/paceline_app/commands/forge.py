@@ -7,15 +7,15 @@ from urllib.parse import urlsplit
 import click
 
 from paceline.errors import PacelineError
+from paceline_app import triggers
 from paceline_app.bot import announcing
-from paceline_app.bot.diagnosis import Finding, diagnose
-from paceline_app.bot.health import forge_status
+from paceline_app.bot.diagnosis import Diagnosis, diagnose
+from paceline_app.bot.forge_access import forge_status
 from paceline_app.commands.database import with_database
-from paceline_app.jobs import triggers
 from paceline_app.settings import load_settings
 from paceline_app.store import checks, forges, notifiers, projects
 from paceline_app.store.database import Database
-from paceline_app.store.forges import ForgeSettings, Kind
+from paceline_app.store.forges import ForgeKind, ForgeSettings
 
 _PUBLIC_GITHUB = "github.com"
 _REPOSITORY = re.compile(r"\w[\w.-]*(/\.?\w[\w.-]*)+", re.ASCII)
@@ -75,7 +75,7 @@ def connect(database: Database, name: str, url: str, **options: Any) -> None:
 
 def _forge_settings(
     url: str,
-    kind: Kind | None,
+    kind: ForgeKind | None,
     app_id: int | None,
     from_ci: bool,
     oidc: int | None,
@@ -106,7 +106,7 @@ def _forge_settings(
     )
 
 
-def _kind_of(host: str) -> Kind:
+def _kind_of(host: str) -> ForgeKind:
     if "github" in host or host.endswith(".ghe.com"):
         return "github"
     if "gitlab" in host:
@@ -114,7 +114,7 @@ def _kind_of(host: str) -> Kind:
     raise click.UsageError(f"Is {host} GitHub or GitLab? Give --kind.")
 
 
-def _addresses(kind: Kind, scheme: str, host: str) -> tuple[str, str | None]:
+def _addresses(kind: ForgeKind, scheme: str, host: str) -> tuple[str, str | None]:
     """The API's and the OIDC issuer's."""
     if kind == "gitlab":
         return f"{scheme}://{host}/api/v4", None
@@ -147,7 +147,7 @@ def check(database: Database, name: str) -> None:
         raise PacelineError(f"{name} is connected to no forge: run `paceline forge connect {name} REPOSITORY_URL`")
     findings = list(diagnose(load_settings(), project, link.settings)) if link else []
     troubles = [each.problem for each in (status, notifier) if each and each.problem]
-    findings += [Finding(None, f"The service last met this: {trouble}") for trouble in troubles]
+    findings += [Diagnosis(None, f"The service last met this: {trouble}") for trouble in troubles]
     for passed, text in findings:
         click.echo(f"{_MARKS[passed]}  {text}")
     if failed := sum(finding.passed is False for finding in findings):

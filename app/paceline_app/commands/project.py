@@ -4,9 +4,9 @@ from typing import Any
 import click
 from pydantic import ValidationError
 
-from paceline_app import curation
+from paceline_app import actions
 from paceline_app.commands.database import with_any_database, with_database
-from paceline_app.refusals import InvalidError
+from paceline_app.errors import InvalidError
 from paceline_app.store import projects, tokens
 from paceline_app.store.database import Database
 from paceline_app.store.projects import ProjectSettings
@@ -63,7 +63,7 @@ def set_settings(database: Database, name: str, assignments: tuple[str, ...]) ->
         _assign(patch, assignment)
     with database.read() as connection:
         project = projects.named(connection, name)
-    click.echo(curation.change_settings(database, project, patch).model_dump_json(indent=2))
+    click.echo(actions.change_settings(database, project, patch).model_dump_json(indent=2))
 
 
 def _assign(patch: dict[str, Any], assignment: str) -> None:

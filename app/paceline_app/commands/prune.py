@@ -1,7 +1,7 @@
 import click
 
 from paceline_app.commands.database import with_database
-from paceline_app.operations.retention import Pruned, Retention, prune
+from paceline_app.maintenance.retention import Pruned, Retention, prune
 from paceline_app.settings import load_settings
 from paceline_app.store import projects
 from paceline_app.store.database import Database

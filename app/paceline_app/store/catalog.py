@@ -13,7 +13,7 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from paceline.evidence import Series
 from paceline.wire import Identity, Result
-from paceline_app.refusals import InvalidError
+from paceline_app.errors import InvalidError
 from paceline_app.store import streams
 from paceline_app.store.schema import series as series_table
 from paceline_app.store.schema import streams as streams_table

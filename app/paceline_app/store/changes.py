@@ -12,8 +12,8 @@ from paceline.wire import Sha, Text
 from paceline_app.store.schema import changes, events
 from paceline_app.store.streams import Stream
 
-Kind = Literal["step", "drift"]
-EventKey = tuple[str, Kind]  # The commit's SHA and the kind.
+ChangeKind = Literal["step", "drift"]
+EventKey = tuple[str, ChangeKind]  # The commit's SHA and the kind.
 
 _TRIAGE = ("triage", "note", "triaged_by", "triaged")
 
@@ -40,7 +40,7 @@ class Bisection(BaseModel):
 class StoredChange(NamedTuple):
     slot: int
     sha: str  # The first commit at the new level.
-    kind: Kind
+    kind: ChangeKind
     previous_sha: str
     before: float
     after: float

@@ -5,8 +5,8 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, func, select, update
 
-from paceline_app.store.database import upsert
 from paceline_app.store.schema import checks
+from paceline_app.store.sql import upsert
 
 _LONGEST_QUEUE = timedelta(days=1)
 _KEY = ["project_id", "pull_number", "sha"]

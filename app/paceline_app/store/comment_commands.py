@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, select, update
 
-from paceline_app.store.database import upsert
 from paceline_app.store.schema import comment_commands as table
+from paceline_app.store.sql import upsert
 
 
 class CommentCommand(NamedTuple):

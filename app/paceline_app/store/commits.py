@@ -14,14 +14,14 @@ from typing import NamedTuple
 from sqlalchemy import Connection, Executable, Integer, bindparam, insert, literal, select, update
 
 from paceline import wire
-from paceline_app.refusals import InvalidError
-from paceline_app.store.membership import IsAmong
+from paceline_app.errors import InvalidError
 from paceline_app.store.schema import commits
+from paceline_app.store.sql import IsAmong
 
 _LANDED_FROM = re.compile(r"\(#(\d{1,9})\)\s*$|^Merge pull request #(\d{1,9})\b")
 
 
-class Commit(NamedTuple):
+class StoredCommit(NamedTuple):
     sha: str
     parent: str | None = None
     time: datetime | None = None
@@ -35,30 +35,30 @@ class Commit(NamedTuple):
         return self.time or self.first_measured
 
 
-COLUMNS = [commits.c[name] for name in Commit._fields]
+COLUMNS = [commits.c[name] for name in StoredCommit._fields]
 _BY_SHA = select(*COLUMNS).where(commits.c.project_id == bindparam("project"), IsAmong(commits.c.sha, "shas"))
 _INSERT = insert(commits)
 _UPDATE = update(commits).where(commits.c.project_id == bindparam("project"), commits.c.sha == bindparam("of"))
 
 
-def find_all(connection: Connection, project_id: int, shas: Collection[str]) -> dict[str, Commit]:
+def find_all(connection: Connection, project_id: int, shas: Collection[str]) -> dict[str, StoredCommit]:
     rows = connection.execute(_BY_SHA, {"project": project_id, "shas": shas}) if shas else ()
-    return {commit.sha: commit for commit in map(Commit._make, rows)}
+    return {commit.sha: commit for commit in map(StoredCommit._make, rows)}
 
 
-def find(connection: Connection, project_id: int, sha: str) -> Commit | None:
+def find(connection: Connection, project_id: int, sha: str) -> StoredCommit | None:
     return find_all(connection, project_id, [sha]).get(sha)
 
 
 def first_parents(
     connection: Connection, project_id: int, sha: str, most: int, until: str | None = None
-) -> list[Commit]:
+) -> list[StoredCommit]:
     """Up to `most` commits from `sha` backwards, as far as they are known, ending before `until`."""
     step = select(*COLUMNS).where(commits.c.project_id == project_id)
     line = step.add_columns(literal(1, Integer).label("depth")).where(commits.c.sha == sha).cte(recursive=True)
     onward = step.add_columns(line.c.depth + 1).join(line, commits.c.sha == line.c.parent)
     line = line.union_all(onward.where(line.c.depth < most, commits.c.sha != (until or "")))
-    return [Commit(*row[:-1]) for row in connection.execute(select(line).order_by(line.c.depth))]
+    return [StoredCommit(*row[:-1]) for row in connection.execute(select(line).order_by(line.c.depth))]
 
 
 def record(connection: Connection, project_id: int, commit: wire.Commit, measured: datetime | None) -> int:
@@ -89,17 +89,17 @@ def set_landed_from(connection: Connection, project_id: int, sha: str, number: i
     connection.execute(_UPDATE, {"project": project_id, "of": sha, "pull_number": number})
 
 
-def _linked(stored: Mapping[str, Commit], lineage: list[str]) -> dict[str, Commit]:
+def _linked(stored: Mapping[str, StoredCommit], lineage: list[str]) -> dict[str, StoredCommit]:
     graph = {}
     for sha, parent in zip(lineage, [*lineage[1:], None], strict=True):
-        known = stored.get(sha) or Commit(sha)
+        known = stored.get(sha) or StoredCommit(sha)
         graph[sha] = known if known.parent else known._replace(parent=parent)
         if graph[sha].parent != parent:
             break
     return graph
 
 
-def _described(known: Commit, commit: wire.Commit, measured: datetime | None) -> Commit:
+def _described(known: StoredCommit, commit: wire.Commit, measured: datetime | None) -> StoredCommit:
     landed = _LANDED_FROM.search(commit.title or "")
     return known._replace(
         time=known.time or commit.time,
@@ -109,9 +109,9 @@ def _described(known: Commit, commit: wire.Commit, measured: datetime | None) ->
     )
 
 
-def _descendants(connection: Connection, project_id: int, shas: list[str]) -> dict[str, Commit]:
+def _descendants(connection: Connection, project_id: int, shas: list[str]) -> dict[str, StoredCommit]:
     rows = connection.execute(_descendants_query(), {"project": project_id, "shas": shas})
-    return {commit.sha: commit for commit in map(Commit._make, rows)}
+    return {commit.sha: commit for commit in map(StoredCommit._make, rows)}
 
 
 @functools.cache
@@ -121,10 +121,10 @@ def _descendants_query() -> Executable:
     return select(found.union(children.join(found, commits.c.parent == found.c.sha)))
 
 
-def _positioned(graph: Mapping[str, Commit], fixed: Mapping[str, Commit]) -> dict[str, Commit]:
+def _positioned(graph: Mapping[str, StoredCommit], fixed: Mapping[str, StoredCommit]) -> dict[str, StoredCommit]:
     positions = {sha: commit.position for sha, commit in fixed.items()}
     for start in graph:
-        path: dict[str, Commit] = {}
+        path: dict[str, StoredCommit] = {}
         sha: str | None = start
         while sha and sha not in positions:
             if sha in path:

@@ -6,13 +6,14 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, Table, create_engine, event, make_url, text
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from paceline.errors import PacelineError
 from paceline.retries import with_retries
+
+__all__ = ["Connection", "Database"]  # Code outside the store only passes a connection on.
 
 _WAIT_SECONDS = 60
 _WAL_BYTES_KEPT = 64 * 2**20  # Otherwise the log stays as large as the largest transaction made it.
@@ -68,7 +69,7 @@ class Database:
             if orphan := connection.exec_driver_sql("PRAGMA foreign_key_check").first():
                 raise PacelineError(f"the migration was undone: it left {orphan[0]} without their {orphan[2]}")
 
-    def let_readers_run_beside_the_writer(self) -> None:
+    def enable_wal(self) -> None:
         """This changes a SQLite file for good, so it waits until the file is known to be ours."""
         if self.is_sqlite:
             # SQLite does not wait here for another process that is doing the same.
@@ -92,11 +93,6 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
-
-
-def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
-    """An INSERT that takes `on_conflict_do_update` or `on_conflict_do_nothing`."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
 
 
 def _parse(text: str) -> URL:

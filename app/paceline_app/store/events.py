@@ -6,19 +6,19 @@ from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, exists, func, select, update
 
-from paceline_app.refusals import NotFoundError
+from paceline_app.errors import NotFoundError
 from paceline_app.store import changes as change_store
-from paceline_app.store.changes import Kind, StoredChange
+from paceline_app.store.changes import ChangeKind, StoredChange
 from paceline_app.store.schema import acceptances, changes, commits, events, runs
 
-State = Literal["new", "acknowledged", "expected", "not-real", "fixed"]
+EventState = Literal["new", "acknowledged", "expected", "not-real", "fixed"]
 
 
 class Event(NamedTuple):
     id: int
     sha: str
-    kind: Kind
-    state: State
+    kind: ChangeKind
+    state: EventState
     note: str | None
     triaged_by: str | None
     triaged: datetime | None
@@ -30,7 +30,7 @@ class Event(NamedTuple):
 
 class EventChange(NamedTuple):
     event_id: int
-    state: State
+    state: EventState
     stream_id: int
     change: StoredChange
 
@@ -93,7 +93,7 @@ def changes_of(
 
 
 def set_triage(
-    connection: Connection, project_id: int, event_id: int, state: State, note: str | None, author: str
+    connection: Connection, project_id: int, event_id: int, state: EventState, note: str | None, author: str
 ) -> None:
     values = {"triage": state, "triaged_by": author, "triaged": datetime.now(UTC)}
     statement = update(events).where(events.c.project_id == project_id, events.c.id == event_id)

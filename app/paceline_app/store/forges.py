@@ -8,7 +8,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, insert, select, updat
 
 from paceline_app.store.schema import forges, pulls
 
-Kind = Literal["github", "gitlab"]
+ForgeKind = Literal["github", "gitlab"]
 
 _OF_PROJECT = select(forges).where(forges.c.project_id == bindparam("project"))
 
@@ -16,7 +16,7 @@ _OF_PROJECT = select(forges).where(forges.c.project_id == bindparam("project"))
 class ForgeSettings(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    kind: Kind
+    kind: ForgeKind
     repository: str
     api_url: str
     secret_variable: str | None = None  # Holds the token, or the App's key. None when CI posts the comment.

@@ -7,11 +7,11 @@ from typing import Literal, get_args
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, delete, or_, select, update
 
-from paceline_app.refusals import InvalidError, NotFoundError
+from paceline_app.errors import InvalidError, NotFoundError
 from paceline_app.store import sessions
-from paceline_app.store.database import upsert
 from paceline_app.store.schema import members
 from paceline_app.store.sessions import Person
+from paceline_app.store.sql import upsert
 
 Role = Literal["viewer", "maintainer", "admin"]
 ROLES: tuple[Role, ...] = get_args(Role)  # Each may do all that those before it may.

@@ -73,7 +73,7 @@ def _migrate(database: Database) -> None:
 
     with database.read() as connection:
         revision = known_revision(connection)
-    database.let_readers_run_beside_the_writer()
+    database.enable_wal()
     if revision == head:
         return
     with database.alter() as connection:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 from sqlalchemy import Connection, delete, exists, insert, select, update
 
 from paceline_app.store import events
-from paceline_app.store.database import upsert
 from paceline_app.store.schema import announcements, notifiers
 from paceline_app.store.schema import events as events_table
+from paceline_app.store.sql import upsert
 
 
 class Notifier(NamedTuple):

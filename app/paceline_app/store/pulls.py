@@ -8,11 +8,11 @@ from sqlalchemy import Connection, func, select, update
 
 from paceline.comparison import Comparison, Status, Verdict
 from paceline.evidence import Acceptance
-from paceline_app.store.database import upsert
 from paceline_app.store.schema import acceptances, pulls
+from paceline_app.store.sql import upsert
 
 
-class Pull(NamedTuple):
+class StoredPull(NamedTuple):
     number: int
     title: str | None
     state: Literal["open", "merged", "closed"]
@@ -30,7 +30,7 @@ class Pull(NamedTuple):
 
 _ACTIVE_FOR = timedelta(days=14)
 _MOST_ACTIVE = 100
-_COLUMNS = [pulls.c[name] for name in Pull._fields]
+_COLUMNS = [pulls.c[name] for name in StoredPull._fields]
 
 
 def touch(connection: Connection, project_id: int, number: int, title: str | None, from_fork: bool = False) -> None:
@@ -44,11 +44,11 @@ def touch(connection: Connection, project_id: int, number: int, title: str | Non
     connection.execute(statement.on_conflict_do_update(index_elements=["project_id", "number"], set_=changes))
 
 
-def find(connection: Connection, project_id: int, number: int) -> Pull | None:
+def find(connection: Connection, project_id: int, number: int) -> StoredPull | None:
     row = connection.execute(
         select(*_COLUMNS).where(pulls.c.project_id == project_id, pulls.c.number == number)
     ).first()
-    return Pull(*row) if row else None
+    return StoredPull(*row) if row else None
 
 
 def learn(connection: Connection, project_id: int, number: int, news: Mapping[str, object]) -> bool:
@@ -62,16 +62,20 @@ def learn(connection: Connection, project_id: int, number: int, news: Mapping[st
     return True
 
 
-def newest(connection: Connection, project_id: int, limit: int, below: int | None = None) -> list[Pull]:
+def newest(connection: Connection, project_id: int, limit: int, below: int | None = None) -> list[StoredPull]:
     query = select(*_COLUMNS).where(pulls.c.project_id == project_id).order_by(pulls.c.number.desc()).limit(limit)
-    return [Pull(*row) for row in connection.execute(query if below is None else query.where(pulls.c.number < below))]
+    return [
+        StoredPull(*row) for row in connection.execute(query if below is None else query.where(pulls.c.number < below))
+    ]
 
 
-def by_news(connection: Connection, project_id: int, state: str | None, limit: int, offset: int = 0) -> list[Pull]:
+def by_news(
+    connection: Connection, project_id: int, state: str | None, limit: int, offset: int = 0
+) -> list[StoredPull]:
     """Those with the latest news first."""
     query = select(*_COLUMNS).where(pulls.c.project_id == project_id, *([pulls.c.state == state] if state else []))
     query = query.order_by(pulls.c.updated.desc(), pulls.c.number.desc())
-    return [Pull(*row) for row in connection.execute(query.limit(limit).offset(offset))]
+    return [StoredPull(*row) for row in connection.execute(query.limit(limit).offset(offset))]
 
 
 def active(connection: Connection, project_id: int, *, only_unsettled: bool = False) -> list[int]:

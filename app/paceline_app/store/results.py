@@ -12,10 +12,10 @@ from paceline.evidence import RunMatrix
 from paceline.wire import Result
 from paceline_app.store import packing
 from paceline_app.store.catalog import Catalog
-from paceline_app.store.membership import IsAmong
 from paceline_app.store.packing import BLOCK_SIZE
 from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import attachments, samples, summaries
+from paceline_app.store.sql import IsAmong
 
 _BLOCKS_AT_ONCE = 1000
 _INSERT_SUMMARIES, _INSERT_SAMPLES = insert(summaries), insert(samples)

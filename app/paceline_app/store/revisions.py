@@ -4,7 +4,7 @@ import re
 
 from sqlalchemy import Connection, bindparam, select, union
 
-from paceline_app.refusals import InvalidError, NoRunsError
+from paceline_app.errors import InvalidError, NoRunsError
 from paceline_app.store import trunk
 from paceline_app.store.runs import COUNTED
 from paceline_app.store.schema import commits, runs

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
 
 from paceline.wire import Purpose
-from paceline_app.refusals import NotFoundError
+from paceline_app.errors import NotFoundError
 from paceline_app.store.schema import runs
 
 

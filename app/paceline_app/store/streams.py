@@ -7,6 +7,9 @@ from sqlalchemy import BigInteger, Connection, bindparam, case, insert, select, 
 
 from paceline_app.store.schema import streams
 
+StreamKey = tuple[str, str]  # A testbed and a suite.
+
+
 EVERYTHING = -(2**62)  # A position before any commit's.
 
 

@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, func, insert, literal, select, update
 
-from paceline_app.refusals import NotFoundError
+from paceline_app.errors import NotFoundError
 from paceline_app.store.schema import UtcTime, tokens
 
 Scope = Literal["read", "upload", "upload-pulls", "worker", "admin"]

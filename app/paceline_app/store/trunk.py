@@ -24,11 +24,11 @@ from sqlalchemy import (
 
 from paceline_app.store import commits as commit_store
 from paceline_app.store import runs as run_store
-from paceline_app.store.commits import Commit
-from paceline_app.store.membership import IsAmong
+from paceline_app.store.commits import StoredCommit
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import MAX_ID, commits, runs
+from paceline_app.store.sql import IsAmong
 
 _LONGEST_WALK = 20_000
 
@@ -54,8 +54,8 @@ Bound = Mapping[str, int | str]  # From `up_to`, `after` or `before`.
 _UNBOUNDED: Bound = {"after": -(2**62), "up_to": 2**62, "up_to_sha": ""}
 
 
-class Measured(NamedTuple):
-    commit: Commit
+class MeasuredCommit(NamedTuple):
+    commit: StoredCommit
     runs: list[StoredRun]  # Of one stream, in the order in which they started.
 
 
@@ -67,15 +67,15 @@ def measured(
     branch: str | None = None,
     last: int | None = None,
     first: int | None = None,
-) -> list[Measured]:
+) -> list[MeasuredCommit]:
     """The commits with regular runs on `branch` (default: trunk), oldest first: all, the `last` few, or the `first`."""
     found = _chosen(connection, _COMMITS, project, stream_id, bounds, branch, last, first)
-    ordered = [Commit._make(row) for row in found]
+    ordered = [StoredCommit._make(row) for row in found]
     by_sha = defaultdict(list)
     wanted = {"stream": stream_id, "branch": branch or project.settings.trunk, "shas": [each.sha for each in ordered]}
     for run in _RUNS_ON_BRANCH(connection, project.id, **wanted) if ordered else ():
         by_sha[run.sha].append(run)
-    return [Measured(commit, by_sha[commit.sha]) for commit in ordered]
+    return [MeasuredCommit(commit, by_sha[commit.sha]) for commit in ordered]
 
 
 class Outline(NamedTuple):
@@ -135,15 +135,15 @@ def _has_run(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     return select(runs.c.id).where(_RUN_OF_COMMIT, *conditions).limit(1).scalar_subquery().is_not(None)
 
 
-def newest_commits(connection: Connection, project: Project, limit: int, offset: int = 0) -> list[Commit]:
+def newest_commits(connection: Connection, project: Project, limit: int, offset: int = 0) -> list[StoredCommit]:
     """Trunk's commits that any stream measured, newest first."""
     is_measured = _has_run(REGULAR, runs.c.branch == project.settings.trunk)
     query = select(*commit_store.COLUMNS).where(commits.c.project_id == project.id, is_measured)
     query = query.order_by(commits.c.position.desc(), commits.c.sha.desc()).limit(limit).offset(offset)
-    return [Commit(*row) for row in connection.execute(query)]
+    return [StoredCommit(*row) for row in connection.execute(query)]
 
 
-def up_to(commit: Commit) -> Bound:
+def up_to(commit: StoredCommit) -> Bound:
     """For `measured`: this commit and those before it."""
     return {"up_to": commit.position, "up_to_sha": commit.sha}
 
@@ -152,50 +152,52 @@ def before(position: int) -> Bound:
     return {"up_to": position}
 
 
-def after(commit: Commit) -> Bound:
+def after(commit: StoredCommit) -> Bound:
     return {"after": commit.position}
 
 
-def rounds(history: Iterable[Measured]) -> list[list[StoredRun]]:
+def rounds(history: Iterable[MeasuredCommit]) -> list[list[StoredRun]]:
     return [round_ for each in history for round_ in run_store.rounds(each.runs)]
 
 
-class Route(NamedTuple):
+class PathToTrunk(NamedTuple):
     """The way from a commit back to trunk."""
 
-    approach: list[Commit]  # The commit and its ancestors that trunk has not measured, nearest first.
-    junction: Commit | None  # Where trunk's history takes over; None when nothing places the commit.
+    approach: list[StoredCommit]  # The commit and its ancestors that trunk has not measured, nearest first.
+    junction: StoredCommit | None  # Where trunk's history takes over; None when nothing places the commit.
 
 
-def route(connection: Connection, project: Project, lineage: Sequence[str]) -> Route:
+def route(connection: Connection, project: Project, lineage: Sequence[str]) -> PathToTrunk:
     """The route from `lineage[0]`, whose known first-parent ancestors are the rest of `lineage`."""
     known = commit_store.find_all(connection, project.id, lineage)
-    approach: dict[str, Commit] = {}
+    approach: dict[str, StoredCommit] = {}
     for sha in lineage:
         if sha not in approach:
-            for commit, on_trunk in _walk(connection, project, sha) if sha in known else [(Commit(sha), False)]:
+            for commit, on_trunk in _walk(connection, project, sha) if sha in known else [(StoredCommit(sha), False)]:
                 if on_trunk:
-                    return Route(list(approach.values()), commit)
+                    return PathToTrunk(list(approach.values()), commit)
                 approach[commit.sha] = commit
-    return Route(list(approach.values()), _placed_by_time(connection, project, list(approach.values())))
+    return PathToTrunk(list(approach.values()), _placed_by_time(connection, project, list(approach.values())))
 
 
-def measured_on(connection: Connection, project: Project, approach: Sequence[Commit]) -> dict[int, list[Measured]]:
+def measured_on(
+    connection: Connection, project: Project, approach: Sequence[StoredCommit]
+) -> dict[int, list[MeasuredCommit]]:
     """By stream, the regular runs at these commits, on whichever branch, oldest commit first."""
     by_stream: dict[int, dict[str, list[StoredRun]]] = defaultdict(lambda: defaultdict(list))
     if approach:
         for run in _RUNS_AT(connection, project.id, shas=[commit.sha for commit in approach]):
             by_stream[run.stream_id][run.sha].append(run)
     return {
-        stream_id: [Measured(commit, by_sha[commit.sha]) for commit in reversed(approach) if commit.sha in by_sha]
+        stream_id: [MeasuredCommit(commit, by_sha[commit.sha]) for commit in reversed(approach) if commit.sha in by_sha]
         for stream_id, by_sha in by_stream.items()
     }
 
 
-def _walk(connection: Connection, project: Project, sha: str) -> list[tuple[Commit, bool]]:
+def _walk(connection: Connection, project: Project, sha: str) -> list[tuple[StoredCommit, bool]]:
     """First parents from `sha`, each with whether trunk measured it, ending at the first that it did."""
     rows = connection.execute(_walk_query(), {"project": project.id, "branch": project.settings.trunk, "sha": sha})
-    return [(Commit(*row[:-2]), row.on_trunk) for row in rows]
+    return [(StoredCommit(*row[:-2]), row.on_trunk) for row in rows]
 
 
 @functools.cache
@@ -213,7 +215,7 @@ def _walk_query() -> Executable:
     return select(path).order_by(path.c.depth)
 
 
-def _placed_by_time(connection: Connection, project: Project, approach: Sequence[Commit]) -> Commit | None:
+def _placed_by_time(connection: Connection, project: Project, approach: Sequence[StoredCommit]) -> StoredCommit | None:
     """With no ancestry that reaches trunk, the oldest dated commit of the approach marks the place, else a child."""
     if dated := [commit for commit in approach if commit.when]:
         return dated[-1]
@@ -221,4 +223,4 @@ def _placed_by_time(connection: Connection, project: Project, approach: Sequence
         commits.c.project_id == project.id, commits.c.parent == approach[0].sha, commits.c.time.is_not(None)
     )
     position = connection.scalar(children.order_by(commits.c.position).limit(1))
-    return None if position is None else Commit(approach[0].sha, position=position - 1)
+    return None if position is None else StoredCommit(approach[0].sha, position=position - 1)

@@ -21,7 +21,7 @@ def of_comparisons(connection: Connection, project: Project) -> Hashable:
     bases = select(runs.c.pull_base).where(of_project).order_by(runs.c.id.desc())  # The forge may correct them.
     return (
         tuple(connection.scalars(bases.limit(_NEWEST_PULLS))),
-        frozenset(workers.places(workers.of_project(connection, project.id), live=True)),
+        frozenset(workers.offered_streams(workers.of_project(connection, project.id), live=True)),
         frozenset(map(tuple, connection.execute(jobs.order_by(worker_jobs.c.updated.desc()).limit(_NEWEST_PULLS)))),
         connection.scalar(select(func.count()).where(approvals.c.project_id == project.id)),
         project.settings.model_dump_json(),

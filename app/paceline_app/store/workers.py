@@ -6,15 +6,14 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, delete, select, update
 
 from paceline.jobs import Offer
-from paceline_app.store.database import upsert
 from paceline_app.store.schema import approvals, workers
-
-Place = tuple[str, str]  # A testbed and a suite.
+from paceline_app.store.sql import upsert
+from paceline_app.store.streams import StreamKey
 
 _REMEMBERED = timedelta(days=30)
 
 
-class Worker(NamedTuple):
+class StoredWorker(NamedTuple):
     id: str
     name: str
     testbed: str
@@ -27,19 +26,19 @@ class Worker(NamedTuple):
         return self.live_until is not None and self.live_until > datetime.now(UTC)
 
 
-_OF_PROJECT = select(*(workers.c[name] for name in Worker._fields)).where(
+_OF_PROJECT = select(*(workers.c[name] for name in StoredWorker._fields)).where(
     workers.c.project_id == bindparam("project"), workers.c.heard > bindparam("since")
 )
 
 
-def of_project(connection: Connection, project_id: int) -> list[Worker]:
+def of_project(connection: Connection, project_id: int) -> list[StoredWorker]:
     """Those heard from in the last month, live or not."""
     found = connection.execute(_OF_PROJECT, {"project": project_id, "since": datetime.now(UTC) - _REMEMBERED})
-    return sorted((Worker(*row) for row in found), key=lambda worker: (worker.testbed, worker.name))
+    return sorted((StoredWorker(*row) for row in found), key=lambda worker: (worker.testbed, worker.name))
 
 
-def places(of: list[Worker], *, live: bool = False) -> set[Place]:
-    return {(worker.testbed, suite) for worker in of if worker.is_live or not live for suite in worker.suites}
+def offered_streams(known: list[StoredWorker], *, live: bool = False) -> set[StreamKey]:
+    return {(worker.testbed, suite) for worker in known if worker.is_live or not live for suite in worker.suites}
 
 
 def note_offer(connection: Connection, project_id: int, offer: Offer, lease: timedelta) -> None:

@@ -13,7 +13,7 @@ from paceline_app.store.database import Database
 from paceline_app.store.runs import StoredRun
 from paceline_app.store.streams import Stream
 from paceline_app.transfer import records
-from paceline_app.transfer.records import Record
+from paceline_app.transfer.records import ExportRecord
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -28,16 +28,16 @@ def export(database: Database, project_id: int) -> Iterator[bytes]:
             count += 1
             if chunk := deflater.compress(_line(record)):
                 yield chunk
-    yield deflater.compress(_line(records.End(records=count))) + deflater.flush()
+    yield deflater.compress(_line(records.EndRecord(records=count))) + deflater.flush()
 
 
-def _line(record: Record) -> bytes:
+def _line(record: ExportRecord) -> bytes:
     return record.model_dump_json(exclude_none=True).encode() + b"\n"
 
 
-def _records(connection: Connection, project_id: int) -> Iterator[Record]:
+def _records(connection: Connection, project_id: int) -> Iterator[ExportRecord]:
     project = projects.get(connection, project_id)
-    yield records.Header(version=records.VERSION, project=project.name, settings=project.settings)
+    yield records.HeaderRecord(version=records.VERSION, project=project.name, settings=project.settings)
     commits, pulls, events = schema.commits, schema.pulls, schema.events
     yield from _rows(connection, records.CommitRecord, commits, commits.c.project_id == project_id, "position", "sha")
     yield from _rows(connection, records.PullRecord, pulls, pulls.c.project_id == project_id, "number")
@@ -60,7 +60,7 @@ def _rows(
     return (model.model_construct(**dict(row)) for row in connection.execute(query).mappings())
 
 
-def _of_stream(connection: Connection, stream: Stream) -> Iterator[Record]:
+def _of_stream(connection: Connection, stream: Stream) -> Iterator[ExportRecord]:
     series, accepted = schema.series, schema.acceptances
     entries = _rows(connection, records.SeriesEntry, series, series.c.stream_id == stream.id, "slot")
     yield records.StreamRecord(testbed=stream.testbed, suite=stream.suite, series=list(entries))

@@ -6,8 +6,8 @@ from pydantic import Field, TypeAdapter
 
 from paceline.units import Better
 from paceline.wire import Document, Label, Name, Number, Params, Run, Sha, Text, Time, WireModel
-from paceline_app.store.changes import Bisection, Kind
-from paceline_app.store.events import State
+from paceline_app.store.changes import Bisection, ChangeKind
+from paceline_app.store.events import EventState
 from paceline_app.store.projects import ProjectSettings
 from paceline_app.store.schema import MAX_ID
 
@@ -16,7 +16,7 @@ VERSION = 1
 _Count = Annotated[int, Field(ge=0, le=MAX_ID)]
 
 
-class Header(WireModel):
+class HeaderRecord(WireModel):
     record: Literal["paceline-export"] = "paceline-export"
     version: int
     project: Label
@@ -46,8 +46,8 @@ class PullRecord(WireModel):
 class EventRecord(WireModel):
     record: Literal["event"] = "event"
     sha: Sha
-    kind: Kind
-    triage: State
+    kind: ChangeKind
+    triage: EventState
     note: Text | None = None
     triaged_by: Text | None = None
     triaged: Time | None = None
@@ -89,7 +89,7 @@ class ChangeRecord(WireModel):
     record: Literal["change"] = "change"
     slot: _Count
     sha: Sha
-    kind: Kind
+    kind: ChangeKind
     previous_sha: Sha
     before: float
     after: float
@@ -111,12 +111,20 @@ class RunRecord(WireModel):
     run: Run
 
 
-class End(WireModel):
+class EndRecord(WireModel):
     record: Literal["end"] = "end"
     records: int  # How many came before this one, so that a file with lines missing is refused.
 
 
-Record = (
-    Header | CommitRecord | PullRecord | EventRecord | StreamRecord | AcceptanceRecord | ChangeRecord | RunRecord | End
+ExportRecord = (
+    HeaderRecord
+    | CommitRecord
+    | PullRecord
+    | EventRecord
+    | StreamRecord
+    | AcceptanceRecord
+    | ChangeRecord
+    | RunRecord
+    | EndRecord
 )
-RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="record")])
+RECORD: TypeAdapter[ExportRecord] = TypeAdapter(Annotated[ExportRecord, Field(discriminator="record")])

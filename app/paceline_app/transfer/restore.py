@@ -12,15 +12,14 @@ from sqlalchemy.exc import IntegrityError
 
 from paceline.errors import field_path
 from paceline.wire import Identity
-from paceline_app import ingest
-from paceline_app.jobs import triggers
-from paceline_app.refusals import ConflictError, InvalidError
+from paceline_app import ingest, triggers
+from paceline_app.errors import ConflictError, InvalidError
 from paceline_app.store import projects, results, runs, schema, streams
 from paceline_app.store.changes import EventKey
 from paceline_app.store.database import Database
 from paceline_app.store.projects import Project
 from paceline_app.transfer import records
-from paceline_app.transfer.records import Record
+from paceline_app.transfer.records import ExportRecord
 
 
 class Restored(BaseModel):
@@ -50,7 +49,7 @@ def restore(database: Database, project: Project, file: IO[bytes], longest_line:
         return restorer.restored
 
 
-def _read(file: IO[bytes], longest_line: int) -> Iterator[tuple[int, Record]]:
+def _read(file: IO[bytes], longest_line: int) -> Iterator[tuple[int, ExportRecord]]:
     """The records between the header, which comes too, and the end."""
     number = 0
     lines = _lines(file, longest_line)
@@ -64,7 +63,7 @@ def _read(file: IO[bytes], longest_line: int) -> Iterator[tuple[int, Record]]:
             raise InvalidError.at(
                 f"line {number}", f"{field_path(problem['loc'][1:])} {problem['msg']}".strip()
             ) from None
-        if isinstance(record, records.End):
+        if isinstance(record, records.EndRecord):
             if record.records != number - 1 or next(lines, None):
                 raise InvalidError.at(f"line {number}", f"the export should end here, after {record.records} records")
             return
@@ -107,9 +106,9 @@ class _Restorer:
         self._current_stream, self._current_slots = 0, 0
         self.restored = Restored()
 
-    def add(self, record: Record) -> None:
+    def add(self, record: ExportRecord) -> None:
         match record:
-            case records.Header():
+            case records.HeaderRecord():
                 projects.save_settings(self._connection, self._project.id, record.settings)
             case records.CommitRecord():
                 self._need_commits(record.parent)

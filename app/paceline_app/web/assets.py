@@ -8,7 +8,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 
-from paceline_app.refusals import NotFoundError
+from paceline_app.errors import NotFoundError
 
 router = APIRouter()
 

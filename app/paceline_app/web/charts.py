@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from paceline.units import display_scale, format_change, format_value
-from paceline_app.analysis.benchmarks import Curve, Scaling
 from paceline_app.analysis.series import SeriesReport
-from paceline_app.analysis.trends import Line, Trend
 from paceline_app.web import wording
 from paceline_app.web.urls import Urls
+from paceline_app.web.views.benchmarks import Curve, Scaling
+from paceline_app.web.views.trends import Line, Trend
 
 Json = dict[str, Any]
 

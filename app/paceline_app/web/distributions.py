@@ -7,9 +7,9 @@ import numpy as np
 from markupsafe import Markup
 
 from paceline.units import Better, format_change, format_value
-from paceline_app.analysis.attachments import Histogram
-from paceline_app.analysis.row_details import RowDetail
-from paceline_app.store.commits import Commit
+from paceline_app.store.commits import StoredCommit
+from paceline_app.web.views.attachments import Histogram
+from paceline_app.web.views.row_details import RowDetail
 from paceline_app.web.wording import short
 
 HEAT_LEVELS = (0.03, 0.08, 0.2, 0.5)  # The sizes of change at which a cell takes on a deeper shade.
@@ -86,7 +86,7 @@ def histograms(by_side: Mapping[str, Histogram]) -> Markup:
     return drawn
 
 
-def heat_strip(changes: Sequence[float | None], commits: Sequence[Commit], better: Better) -> Markup:
+def heat_strip(changes: Sequence[float | None], commits: Sequence[StoredCommit], better: Better) -> Markup:
     cells = []
     for place, (change, commit) in enumerate(zip(changes, commits, strict=True)):
         if change is not None:

@@ -4,9 +4,9 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from paceline_app.api import problems
-from paceline_app.refusals import SignInNeededError
+from paceline_app.errors import SignInNeededError
 from paceline_app.web.rendering import render
-from paceline_app.web.signin.addresses import signin_url
+from paceline_app.web.signin_urls import signin_url
 from paceline_app.web.urls import Urls
 
 

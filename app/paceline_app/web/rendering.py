@@ -8,10 +8,10 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from paceline.comparison import Verdict
-from paceline_app.access import Access, Visitor, visitor_of
-from paceline_app.store.events import State
+from paceline_app.auth.access import Access, Visitor, visitor_of
+from paceline_app.store.events import EventState
 from paceline_app.web import distributions, drawings, wording
-from paceline_app.web.signin.addresses import signin_url
+from paceline_app.web.signin_urls import signin_url
 from paceline_app.web.urls import Urls
 
 _POLICY = "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'"
@@ -38,7 +38,7 @@ templates.globals |= {
     "draw": drawings,
     "distributions": distributions,
     "VERDICTS": get_args(Verdict),
-    "STATES": get_args(State),
+    "STATES": get_args(EventState),
 }
 for _name in templates.list_templates():  # Otherwise each page's first visitor waits while it is compiled.
     templates.get_template(_name)

@@ -3,9 +3,18 @@
 from fastapi import FastAPI
 
 from paceline_app.web import assets
-from paceline_app.web.pages import benchmarks, comparisons, events, projects, runs, settings, trends, workers
-from paceline_app.web.signin import members
-from paceline_app.web.signin import routes as signin
+from paceline_app.web.pages import (
+    benchmarks,
+    comparisons,
+    events,
+    members,
+    projects,
+    runs,
+    settings,
+    signin,
+    trends,
+    workers,
+)
 
 PROJECT_PREFIX = "/p/{project}"
 _SITE_ROUTERS = [

@@ -2,12 +2,12 @@
 
 from typing import Any, Self
 
-from paceline_app.refusals import InvalidError
+from paceline_app.errors import InvalidError
 from paceline_app.store.projects import ProjectSettings
-from paceline_app.web.tables import Fields
+from paceline_app.web.tables import FormFields
 
 
-class SettingsForm(Fields):
+class SettingsForm(FormFields):
     """Text as it was typed, so that a form which is refused can be shown again. Lists have an entry a line."""
 
     public: bool = False

@@ -20,7 +20,7 @@ MOST_EXPORTED = 10_000  # Of lists that grow without end, such as runs.
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-class Fields(BaseModel):
+class FormFields(BaseModel):
     """What a form sends. A field that was left empty has its default."""
 
     @model_validator(mode="before")
@@ -29,7 +29,7 @@ class Fields(BaseModel):
         return {name: value for name, value in given.items() if value not in ("", [""])}
 
 
-class View(Fields):
+class TableQuery(FormFields):
     """The query of a page with a table."""
 
     page: Annotated[int, Field(ge=1, le=1_000_000)] = 1
@@ -49,18 +49,18 @@ class Paged(Generic[Item]):
     total: int | None = None
 
 
-def page_of_all(rows: Sequence[Item], view: View, size: int = ROWS) -> Paged[Item]:
+def page_of_all(rows: Sequence[Item], view: TableQuery, size: int = ROWS) -> Paged[Item]:
     number = min(view.page, max(1, -(-len(rows) // size)))
     start = (number - 1) * size
     return Paged(rows[start : start + size], number, start + 1, start + size < len(rows), len(rows))
 
 
-def page_of_window(rows: Sequence[Item], view: View, size: int = ROWS) -> Paged[Item]:
+def page_of_window(rows: Sequence[Item], view: TableQuery, size: int = ROWS) -> Paged[Item]:
     """`rows` were read with `view.window(size)`."""
     return Paged(rows[:size], view.page, (view.page - 1) * size + 1, len(rows) > size)
 
 
-def export(view: View, name: str, rows: Iterable[object]) -> Response:
+def export(view: TableQuery, name: str, rows: Iterable[object]) -> Response:
     """Models, dataclasses or dictionaries, in the format that the view asks for."""
     if view.format == "json":
         return Response(to_json({"items": list(rows)}, inf_nan_mode="null"), 200, HEADERS, "application/json")

@@ -7,9 +7,9 @@ import pytest
 from fastapi.testclient import TestClient
 from sqlalchemy import delete, select, update
 
-from paceline_app.application import create_app
-from paceline_app.jobs import triggers
-from paceline_app.jobs.runner import JobRunner
+from paceline_app import triggers
+from paceline_app.background import TaskRunner
+from paceline_app.server.application import create_app
 from paceline_app.service import Service
 from paceline_app.settings import Settings
 from paceline_app.store import projects, tokens
@@ -75,7 +75,7 @@ class Bot:
             with self.database.write() as connection:
                 connection.execute(update(jobs).values(due=datetime(2200, 1, 1, tzinfo=UTC)))
                 connection.execute(update(jobs).where(jobs.c.held_until.is_(None)).values(due=datetime.now(UTC)))
-            if not JobRunner(self.service).run_next():
+            if not TaskRunner(self.service).run_next():
                 break
         with self.database.read() as connection:
             assert not any(connection.scalars(select(jobs.c.error)))

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from paceline_app.bot.webhooks import is_signed_for
+from paceline_app.auth.forge_secrets import is_signed_for
 from paceline_app.store import commits
 from paceline_app.store.forges import ForgeSettings
 from tests.support.forges.standin import Fault

@@ -7,27 +7,27 @@ from sqlalchemy import Connection
 
 from paceline.comparison import Comparison, Row
 from paceline.forges import COMMENT_BYTES, comment_marker
-from paceline_app.analysis.comparisons import Compared
 from paceline_app.bot.comment import markdown
-from paceline_app.bot.comment.background import Background
 from paceline_app.bot.comment.full_table import full_tables
 from paceline_app.bot.comment.groups import GROUPS, ON_TRUNK, GroupTable, urgency
 from paceline_app.bot.comment.headline import ICONS, headline, sensitivity
 from paceline_app.bot.comment.next_step import next_steps
 from paceline_app.bot.comment.other_jobs import JOBS_BYTES, other_jobs_group
+from paceline_app.bot.comment.row_context import RowContext
 from paceline_app.links import Links
 from paceline_app.store import checks, comment_commands
 from paceline_app.store.comment_commands import CommentCommand
 from paceline_app.store.projects import Project
+from paceline_app.workers.pulls import ComparedPull
 
 _FRAMES = 4000  # Bytes kept for the groups' titles and for saying what was left out.
 _MOST_NOTES = 4
 
 
-def render_comment(connection: Connection, project: Project, compared: Compared, number: int, links: Links) -> str:
+def render_comment(connection: Connection, project: Project, compared: ComparedPull, number: int, links: Links) -> str:
     """Markdown that fits every forge's limit. Needs the transaction that made `compared`."""
     comparison = compared.comparison
-    background = Background(connection, project, compared)
+    context = RowContext(connection, project, compared)
     rows = sorted(comparison.rows, key=urgency)
     jobs = checks.other_jobs(connection, project.id, number, comparison.head) if project.settings.bot.other_jobs else []
     failing_jobs = sum(job.verdict == "new" for job in jobs)
@@ -36,10 +36,10 @@ def render_comment(connection: Connection, project: Project, compared: Compared,
     blocks = [f"{comment_marker(project.name)}\n### {title}", *_opening(comparison, number, links)]
     blocks += [_reply(each) for each in comment_commands.of_pull(connection, project.id, number)[-1:] if each.outcome]
     blocks += next_steps(connection, project, compared, number)
-    groups = list(_groups(background, rows, links, _room_after(blocks) - JOBS_BYTES))
+    groups = list(_groups(context, rows, links, _room_after(blocks) - JOBS_BYTES))
     blocks += groups
     blocks += [other_jobs_group(jobs, is_open=bool(failing_jobs) and not groups)] if jobs else []
-    blocks += full_tables(background, rows, _room_after(blocks))
+    blocks += full_tables(context, rows, _room_after(blocks))
     return "\n\n".join(blocks) + "\n"
 
 
@@ -76,18 +76,18 @@ def _commit(sha: str) -> str:
     return sha[:7] if re.fullmatch("[0-9a-f]{40,}", sha) else markdown.prose(sha)
 
 
-def _groups(background: Background, rows: Sequence[Row], links: Links, room: int) -> Iterator[str]:
-    tables = GroupTable(background, links)
+def _groups(context: RowContext, rows: Sequence[Row], links: Links, room: int) -> Iterator[str]:
+    tables = GroupTable(context, links)
     filled = [(group, members) for group in GROUPS if (members := list(filter(group.holds, rows)))]
     for position, (group, members) in enumerate(filled):
         body = tables.render(group, members, room // 2)
         if group is ON_TRUNK:
-            body = f"{_rebase_advice(background, members)}\n\n{body}"
+            body = f"{_rebase_advice(context, members)}\n\n{body}"
         room -= markdown.size(body)
         yield markdown.details(f"<b>{group.title}</b> ({len(members):,})", body, not position and group.may_open)
 
 
-def _rebase_advice(background: Background, rows: Sequence[Row]) -> str:
-    if good := background.newest_good_commit(rows):
+def _rebase_advice(context: RowContext, rows: Sequence[Row]) -> str:
+    if good := context.newest_good_commit(rows):
         return f"Not caused by this change. The newest good trunk commit to rebase onto is {_commit(good)}."
     return "Not caused by this change. No recent trunk commit runs them all, so a rebase will not help yet."

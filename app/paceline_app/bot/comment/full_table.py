@@ -8,20 +8,20 @@ from paceline.comparison import Row
 from paceline.units import SECONDS, format_change, format_value
 from paceline.wire import Result
 from paceline_app.bot.comment import markdown
-from paceline_app.bot.comment.background import Background
 from paceline_app.bot.comment.groups import amount, head_amount
+from paceline_app.bot.comment.row_context import RowContext
 
 _SHORTEST_LINE = 35
 _FRAME = 400  # Bytes around one testbed's rows, apart from its name.
 _STATISTICS = ("Max", "Mean", "Ops/s")
 
 
-def full_tables(background: Background, rows: Sequence[Row], room: int) -> list[str]:
+def full_tables(context: RowContext, rows: Sequence[Row], room: int) -> list[str]:
     """`rows` are in order of urgency."""
     candidates = rows[: max(0, room) // _SHORTEST_LINE]
     several_suites = len({row.suite for row in rows}) > 1
     kept: dict[str, list[tuple[Row, list[str]]]] = defaultdict(list)
-    for row, results in zip(candidates, background.head_results(candidates), strict=True):
+    for row, results in zip(candidates, context.head_results(candidates), strict=True):
         cells = _cells(row, results, several_suites)
         frame = 0 if row.testbed in kept else _FRAME + markdown.size(markdown.html_code(row.testbed))
         if (room := room - frame - markdown.size(markdown.table_row(cells))) < 0:

@@ -9,8 +9,8 @@ from typing import NamedTuple, get_args
 from paceline.comparison import Row, Verdict
 from paceline.units import format_change, format_value
 from paceline_app.bot.comment import markdown
-from paceline_app.bot.comment.background import Background
 from paceline_app.bot.comment.markdown import code, prose
+from paceline_app.bot.comment.row_context import RowContext
 from paceline_app.links import Links
 
 _VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
@@ -58,7 +58,7 @@ def head_amount(row: Row) -> str:
 
 @dataclass(frozen=True)
 class GroupTable:
-    background: Background
+    context: RowContext
     links: Links
 
     def render(self, group: Group, rows: Sequence[Row], room: int) -> str:
@@ -82,7 +82,7 @@ class GroupTable:
         change = f"**{change}**" if emphasise and row.change is not None else change
         if row.interval and row.interval[0] != row.interval[1]:
             change += f"<br><sub>{' to '.join(map(format_change, row.interval))}</sub>"
-        sparkline = self.background.sparkline(row)
+        sparkline = self.context.sparkline(row)
         numbers = [
             amount(row.base, row),
             head_amount(row),
@@ -94,7 +94,7 @@ class GroupTable:
 
     def _where(self, row: Row) -> str:
         """Only what tells this row's testbed and suite from the others."""
-        testbeds, suites = map(set, zip(*self.background.compared.parts, strict=True))
+        testbeds, suites = map(set, zip(*self.context.compared.streams, strict=True))
         names = [name for name, others in ((row.testbed, testbeds), (row.suite, suites)) if len(others) > 1]
         return f" on {code('/'.join(names), 60)}" if names else ""
 
@@ -103,7 +103,7 @@ class GroupTable:
         yield prose(row.reason)
         if row.error:
             yield code(row.error.strip().rpartition("\n")[2], 200)  # Where a traceback says what happened.
-        elif row.verdict == "regression" and (grown := self.background.grown_functions(row)):
+        elif row.verdict == "regression" and (grown := self.context.grown_functions(row)):
             gains = [f"{code(name, 70)} +{format_value(gain, '')}" for name, gain in grown]
             yield f"Instructions gained: {markdown.listed(gains, 3)}"
         if others:

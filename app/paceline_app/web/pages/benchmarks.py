@@ -5,31 +5,32 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Query, Request, Response
 
 from paceline.wire import Label, Name, Text
-from paceline_app.access import Reader
 from paceline_app.analysis import benchmarks, series
-from paceline_app.analysis.benchmarks import Order
-from paceline_app.refusals import NotFoundError
-from paceline_app.service import Served
+from paceline_app.analysis.benchmarks import SeriesOrder
+from paceline_app.auth.access import Viewer
+from paceline_app.errors import NotFoundError
+from paceline_app.service import ServiceDep
 from paceline_app.store import streams
 from paceline_app.web import charts, tables
 from paceline_app.web.rendering import render
-from paceline_app.web.tables import View
+from paceline_app.web.tables import TableQuery
 from paceline_app.web.urls import Urls
+from paceline_app.web.views import benchmarks as benchmark_views
 
 router = APIRouter()
 
-_ORDERS: dict[str, Order] = {"list": "name", "heat": "-change", "noisiest": "-noise"}
+_ORDERS: dict[str, SeriesOrder] = {"list": "name", "heat": "-change", "noisiest": "-noise"}
 
 
-class BenchmarksView(View):
+class BenchmarksQuery(TableQuery):
     q: Text = ""
     testbed: Label | None = None
     suite: Label | None = None
-    sort: Order | None = None
+    sort: SeriesOrder | None = None
     view: Literal["list", "heat", "noisiest"] = "list"
 
 
-class ScalingView(View):
+class ScalingQuery(TableQuery):
     name: Name
     testbed: Label | None = None
     across: Label | None = None
@@ -38,7 +39,7 @@ class ScalingView(View):
 
 @router.get("/benchmarks")
 def benchmark_list(
-    request: Request, access: Reader, service: Served, view: Annotated[BenchmarksView, Query()]
+    request: Request, access: Viewer, service: ServiceDep, view: Annotated[BenchmarksQuery, Query()]
 ) -> Response:
     project, order = access.project, view.sort or _ORDERS[view.view]
     with service.database.read() as connection:
@@ -56,17 +57,19 @@ def benchmark_list(
         streams=every,
         paged=paged,
         reports=benchmarks.reports(project, paged.rows),
-        heat=benchmarks.heat_map(paged.rows) if view.view == "heat" else None,
+        heat=benchmark_views.heat_map(paged.rows) if view.view == "heat" else None,
     )
 
 
 @router.get("/scaling")
-def scaling_page(request: Request, access: Reader, service: Served, view: Annotated[ScalingView, Query()]) -> Response:
+def scaling_page(
+    request: Request, access: Viewer, service: ServiceDep, view: Annotated[ScalingQuery, Query()]
+) -> Response:
     with service.database.read() as connection:
         if not (namesakes := series.named(connection, access.project, view.name)):
             raise NotFoundError("the project has no such benchmark")
         chosen = [each for each in namesakes if view.testbed in (None, each.stream.testbed)]
-        scaling = benchmarks.scaling(connection, access.project, chosen, view.across)
+        scaling = benchmark_views.scaling(connection, access.project, chosen, view.across)
     if view.format:
         points = (point for curve in scaling.curves for point in curve.points)
         return tables.export(view, "scaling", (vars(of) | {"number": x, "value": y} for x, y, of in points))

@@ -5,38 +5,41 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Query, Request, Response
 
 from paceline.wire import Text
-from paceline_app import curation
-from paceline_app.access import Maintainer, Reader
-from paceline_app.analysis import event_details, events
+from paceline_app import actions
+from paceline_app.analysis import events
 from paceline_app.api.parameters import Id
-from paceline_app.service import Served
-from paceline_app.store.events import State
+from paceline_app.auth.access import Maintainer, Viewer
+from paceline_app.service import ServiceDep
+from paceline_app.store.events import EventState
 from paceline_app.web import tables
 from paceline_app.web.rendering import redirect, render
-from paceline_app.web.tables import Fields, View
+from paceline_app.web.tables import FormFields, TableQuery
+from paceline_app.web.views import event_details
 
 router = APIRouter()
 
 _EVENTS = 30
 
 
-class EventsView(View):
-    state: State | Literal["open", "any"] = "open"
+class EventsQuery(TableQuery):
+    state: EventState | Literal["open", "any"] = "open"
     show: Literal["regressions", "all"] = "regressions"
 
     @property
-    def states(self) -> list[State]:
+    def states(self) -> list[EventState]:
         return ["new", "acknowledged"] if self.state == "open" else [] if self.state == "any" else [self.state]
 
 
-class TriageForm(Fields):
-    state: State
+class TriageForm(FormFields):
+    state: EventState
     note: Text = ""
     then: Literal["stay", "next"] = "stay"
 
 
 @router.get("/events")
-def event_list(request: Request, access: Reader, service: Served, view: Annotated[EventsView, Query()]) -> Response:
+def event_list(
+    request: Request, access: Viewer, service: ServiceDep, view: Annotated[EventsQuery, Query()]
+) -> Response:
     limit, offset = view.window(_EVENTS)
     with service.database.read() as connection:
         found = events.list_events(
@@ -54,7 +57,9 @@ def event_list(request: Request, access: Reader, service: Served, view: Annotate
 
 
 @router.get("/event/{id}")
-def event_page(request: Request, access: Reader, service: Served, id: Id, view: Annotated[View, Query()]) -> Response:
+def event_page(
+    request: Request, access: Viewer, service: ServiceDep, id: Id, view: Annotated[TableQuery, Query()]
+) -> Response:
     with service.database.read() as connection:
         event = events.get_event(connection, access.project, id)
         if view.format:
@@ -73,9 +78,9 @@ def event_page(request: Request, access: Reader, service: Served, id: Id, view: 
 
 @router.post("/event/{id}")
 def triage(
-    request: Request, access: Maintainer, service: Served, id: Id, form: Annotated[TriageForm, Form()]
+    request: Request, access: Maintainer, service: ServiceDep, id: Id, form: Annotated[TriageForm, Form()]
 ) -> Response:
-    curation.triage(service.database, access.project, id, form.state, form.note, access.actor)
+    actions.triage(service.database, access.project, id, form.state, form.note, access.actor)
     if form.then == "stay":
         return redirect(request, access, f"/event/{id}")
     with service.database.read() as connection:

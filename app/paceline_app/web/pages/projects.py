@@ -2,10 +2,10 @@
 
 from fastapi import APIRouter, Request, Response
 
-from paceline_app.access import Reader, VisibleProjects
 from paceline_app.analysis import events, suites
-from paceline_app.bot.health import forge_status
-from paceline_app.service import Served
+from paceline_app.auth.access import Viewer, VisibleProjects
+from paceline_app.bot.forge_access import forge_status
+from paceline_app.service import ServiceDep
 from paceline_app.store import pulls, streams
 from paceline_app.store.events import count_open_regressions
 from paceline_app.web.rendering import HEADERS, render, templates
@@ -22,7 +22,7 @@ def project_list(request: Request, visible: VisibleProjects) -> Response:
 
 
 @router.get("")
-def project_page(request: Request, access: Reader, service: Served) -> Response:
+def project_page(request: Request, access: Viewer, service: ServiceDep) -> Response:
     project = access.project
     with service.database.read() as connection:
         untriaged = events.list_events(
@@ -45,7 +45,7 @@ def project_page(request: Request, access: Reader, service: Served) -> Response:
 
 
 @router.get("/badge.svg")
-def badge(access: Reader, service: Served) -> Response:
+def badge(access: Viewer, service: ServiceDep) -> Response:
     """For READMEs: how many regressions on trunk are still open."""
     with service.database.read() as connection:
         has_runs = bool(streams.of_project(connection, access.project.id))

@@ -6,25 +6,27 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import Field
 
 from paceline.wire import MAX_PULL_NUMBER, Label, Text
-from paceline_app import curation
-from paceline_app.access import Maintainer, Reader
-from paceline_app.analysis import run_reports, run_results, suites
-from paceline_app.analysis.run_results import KeyedResult
+from paceline_app import actions
+from paceline_app.analysis import run_reports, suites
 from paceline_app.api.parameters import Id
-from paceline_app.fleet import requests
+from paceline_app.auth.access import Maintainer, Viewer
 from paceline_app.links import Links
-from paceline_app.service import Served
+from paceline_app.service import ServiceDep
 from paceline_app.store import commits, runs, streams
 from paceline_app.web import tables
 from paceline_app.web.rendering import redirect, render
-from paceline_app.web.tables import View
+from paceline_app.web.tables import TableQuery
+from paceline_app.web.views import run_results
+from paceline_app.web.views.facts import testbed_facts
+from paceline_app.web.views.run_results import KeyedResult
+from paceline_app.workers import requests
 
 router = APIRouter()
 
 _RUNS, _RUNS_OF_TESTBED = 50, 10
 
 
-class RunsView(View):
+class RunsQuery(TableQuery):
     branch: Label | None = None
     commit: Label | None = None
     testbed: Label | None = None
@@ -32,16 +34,16 @@ class RunsView(View):
     pull: Annotated[int, Field(ge=0, le=MAX_PULL_NUMBER)] | None = None
 
 
-class RunView(View):
+class RunQuery(TableQuery):
     q: Text = ""
 
 
-class TestbedView(View):
+class TestbedQuery(TableQuery):
     name: Label
 
 
 @router.get("/runs")
-def run_list(request: Request, access: Reader, service: Served, view: Annotated[RunsView, Query()]) -> Response:
+def run_list(request: Request, access: Viewer, service: ServiceDep, view: Annotated[RunsQuery, Query()]) -> Response:
     project = access.project
     limit, offset = view.window(_RUNS)
     with service.database.read() as connection:
@@ -56,7 +58,9 @@ def run_list(request: Request, access: Reader, service: Served, view: Annotated[
 
 
 @router.get("/run/{id}")
-def run_page(request: Request, access: Reader, service: Served, id: Id, view: Annotated[RunView, Query()]) -> Response:
+def run_page(
+    request: Request, access: Viewer, service: ServiceDep, id: Id, view: Annotated[RunQuery, Query()]
+) -> Response:
     project = access.project
     with service.database.read() as connection:
         run = runs.get(connection, project.id, id)
@@ -85,14 +89,16 @@ def _record(keyed: KeyedResult) -> dict[str, Any]:
 
 @router.post("/run/{id}")
 def set_excluded(
-    request: Request, access: Maintainer, service: Served, id: Id, excluded: Annotated[bool, Form()]
+    request: Request, access: Maintainer, service: ServiceDep, id: Id, excluded: Annotated[bool, Form()]
 ) -> Response:
-    curation.set_excluded(service.database, access.project, id, excluded)
+    actions.set_excluded(service.database, access.project, id, excluded)
     return redirect(request, access, f"/run/{id}")
 
 
 @router.get("/testbeds")
-def testbed_list(request: Request, access: Reader, service: Served, view: Annotated[View, Query()]) -> Response:
+def testbed_list(
+    request: Request, access: Viewer, service: ServiceDep, view: Annotated[TableQuery, Query()]
+) -> Response:
     with service.database.read() as connection:
         reports = suites.list_suites(connection, access.project)
     if view.format:
@@ -101,10 +107,12 @@ def testbed_list(request: Request, access: Reader, service: Served, view: Annota
 
 
 @router.get("/testbed")
-def testbed_page(request: Request, access: Reader, service: Served, view: Annotated[TestbedView, Query()]) -> Response:
+def testbed_page(
+    request: Request, access: Viewer, service: ServiceDep, view: Annotated[TestbedQuery, Query()]
+) -> Response:
     project = access.project
     with service.database.read() as connection:
-        facts = run_results.testbed_facts(connection, project, view.name)
+        facts = testbed_facts(connection, project, view.name)
         if view.format:
             changes = (
                 {"run": run.id, "commit": run.sha, "time": run.started, "fact": name, "before": before, "after": after}

@@ -8,18 +8,19 @@ from pydantic import Field
 from sqlalchemy import Connection
 
 from paceline.wire import MAX_PULL_NUMBER, Label, Name, Sha
-from paceline_app.access import Reader
-from paceline_app.analysis import series, trends
-from paceline_app.analysis.series import Key, Located
-from paceline_app.analysis.trends import Trend
-from paceline_app.refusals import NotFoundError
-from paceline_app.service import Served
+from paceline_app.analysis import series
+from paceline_app.analysis.series import LocatedSeries, SeriesKey
+from paceline_app.auth.access import Viewer
+from paceline_app.errors import NotFoundError
+from paceline_app.service import ServiceDep
 from paceline_app.store.projects import Project
 from paceline_app.store.schema import MAX_ID
 from paceline_app.web import charts, tables
 from paceline_app.web.rendering import render
-from paceline_app.web.tables import View
+from paceline_app.web.tables import TableQuery
 from paceline_app.web.urls import Urls
+from paceline_app.web.views import trends
+from paceline_app.web.views.trends import Trend
 
 router = APIRouter()
 
@@ -28,11 +29,11 @@ _FIRST_LINES = 8
 _MOST_CHOICES = 200
 
 
-class TrendView(View):
+class TrendQuery(TableQuery):
     name: Name | None = None
     testbed: Label | None = None
     suite: Label | None = None
-    series: list[Key] = Field([], max_length=_MOST_LINES)
+    series: list[SeriesKey] = Field([], max_length=_MOST_LINES)
     branch: Label | None = None
     last: Annotated[int, Field(ge=2, le=MAX_ID)] | None = None
     axis: Literal["commit", "date"] = "commit"
@@ -42,7 +43,7 @@ class TrendView(View):
 
 
 @router.get("/trend")
-def trend_page(request: Request, access: Reader, service: Served, view: Annotated[TrendView, Query()]) -> Response:
+def trend_page(request: Request, access: Viewer, service: ServiceDep, view: Annotated[TrendQuery, Query()]) -> Response:
     project = access.project
     with service.database.read() as connection:
         chosen, namesakes = _choose(connection, project, view)
@@ -66,7 +67,9 @@ def trend_page(request: Request, access: Reader, service: Served, view: Annotate
     )
 
 
-def _choose(connection: Connection, project: Project, view: TrendView) -> tuple[list[Located], list[Located]]:
+def _choose(
+    connection: Connection, project: Project, view: TrendQuery
+) -> tuple[list[LocatedSeries], list[LocatedSeries]]:
     """The series to draw, and all that share their name."""
     chosen = [series.with_key(connection, project, key).continued() for key in view.series]
     namesakes = series.named(connection, project, chosen[0].identity.name if chosen else view.name or "")

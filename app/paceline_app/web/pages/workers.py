@@ -6,40 +6,42 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from paceline.policy import Pattern
 from paceline.wire import Label, Sha
-from paceline_app.access import Maintainer, Reader
 from paceline_app.api.parameters import Id, PullNumber
-from paceline_app.fleet import reports, requests
-from paceline_app.fleet.reports import JobReport
-from paceline_app.service import Served
-from paceline_app.store import worker_jobs
+from paceline_app.auth.access import Maintainer, Viewer
+from paceline_app.service import ServiceDep
+from paceline_app.store import jobs
 from paceline_app.web import tables
 from paceline_app.web.rendering import redirect, render
-from paceline_app.web.tables import Fields, View
+from paceline_app.web.tables import FormFields, TableQuery
+from paceline_app.workers import reports, requests
+from paceline_app.workers.reports import JobReport
 
 router = APIRouter()
 
 
-class PullForm(Fields):
+class PullForm(FormFields):
     pattern: Pattern | None = None
 
 
-class CommitForm(Fields):
+class CommitForm(FormFields):
     commit: Label
     testbed: Label | None = None
 
 
-class ApprovalForm(Fields):
+class ApprovalForm(FormFields):
     commit: Sha
 
 
 @router.get("/workers")
-def workers_page(request: Request, access: Reader, service: Served, view: Annotated[View, Query()]) -> Response:
+def workers_page(
+    request: Request, access: Viewer, service: ServiceDep, view: Annotated[TableQuery, Query()]
+) -> Response:
     project, (limit, offset) = access.project, view.window()
     with service.database.read() as connection:
-        ended = worker_jobs.where(connection, project.id, ~worker_jobs.OPEN, order="newest", limit=limit, offset=offset)
+        ended = jobs.where(connection, project.id, ~jobs.OPEN, order="newest", limit=limit, offset=offset)
         if view.format:
             return tables.export(view, "jobs", map(JobReport.of, ended))
-        queue = worker_jobs.where(connection, project.id, worker_jobs.OPEN, order="urgent", limit=tables.ROWS)
+        queue = jobs.where(connection, project.id, jobs.OPEN, order="urgent", limit=tables.ROWS)
         return render(
             request,
             "workers.html",
@@ -47,31 +49,31 @@ def workers_page(request: Request, access: Reader, service: Served, view: Annota
             workers=reports.list_workers(connection, project),
             queue=[JobReport.of(job) for job in sorted(queue, key=lambda job: job.state != "running")],
             paged=tables.page_of_window([JobReport.of(job) for job in ended], view),
-            minutes_today=worker_jobs.seconds_today(connection, project.id) / 60,
+            minutes_today=jobs.seconds_today(connection, project.id) / 60,
         )
 
 
 @router.get("/job/{id}")
-def job_page(request: Request, access: Reader, service: Served, id: Id) -> Response:
+def job_page(request: Request, access: Viewer, service: ServiceDep, id: Id) -> Response:
     with service.database.read() as connection:
         return render(request, "job.html", access, job=reports.get_job(connection, access.project, id))
 
 
 @router.post("/job/{id}/retry")
-def retry_job(request: Request, access: Maintainer, service: Served, id: Id) -> Response:
+def retry_job(request: Request, access: Maintainer, service: ServiceDep, id: Id) -> Response:
     requests.retry(service.database, access.project, id)
     return redirect(request, access, f"/job/{id}")
 
 
 @router.post("/job/{id}/stop")
-def stop_job(request: Request, access: Maintainer, service: Served, id: Id) -> Response:
+def stop_job(request: Request, access: Maintainer, service: ServiceDep, id: Id) -> Response:
     requests.stop(service.database, access.project, id, access.actor)
     return redirect(request, access, f"/job/{id}")
 
 
 @router.post("/workers/measure")
 def measure_commit(
-    request: Request, access: Maintainer, service: Served, form: Annotated[CommitForm, Form()]
+    request: Request, access: Maintainer, service: ServiceDep, form: Annotated[CommitForm, Form()]
 ) -> Response:
     requests.measure_commit(service.database, access.project, form.commit.strip(), access.actor, form.testbed)
     return redirect(request, access, "/workers")
@@ -79,7 +81,7 @@ def measure_commit(
 
 @router.post("/pull/{number}/measure")
 def measure_pull(
-    request: Request, access: Maintainer, service: Served, number: PullNumber, form: Annotated[PullForm, Form()]
+    request: Request, access: Maintainer, service: ServiceDep, number: PullNumber, form: Annotated[PullForm, Form()]
 ) -> Response:
     requests.measure_pull(service.database, access.project, number, form.pattern, access.actor)
     return redirect(request, access, f"/pull/{number}")
@@ -87,7 +89,7 @@ def measure_pull(
 
 @router.post("/pull/{number}/approve")
 def approve(
-    request: Request, access: Maintainer, service: Served, number: PullNumber, form: Annotated[ApprovalForm, Form()]
+    request: Request, access: Maintainer, service: ServiceDep, number: PullNumber, form: Annotated[ApprovalForm, Form()]
 ) -> Response:
     requests.approve(service.database, access.project, number, form.commit, access.actor)
     return redirect(request, access, f"/pull/{number}")

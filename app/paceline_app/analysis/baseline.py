@@ -1,0 +1,117 @@
+"""Choosing the runs on each side of a comparison, and the trunk history behind them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from paceline_app.store import revisions, runs, trunk
+from paceline_app.store.projects import Project
+from paceline_app.store.runs import StoredRun
+from paceline_app.store.schema import commits
+from paceline_app.store.schema import runs as runs_table
+from paceline_app.store.trunk import MeasuredCommit
+
+HISTORY_COMMITS = 100
+_LATER_COMMITS = 50
+_DEEPEST_STACK = 50
+
+
+@dataclass(frozen=True)
+class BaseSide:
+    """What stands for the base in one stream."""
+
+    runs: list[StoredRun]  # Of the base or its nearest measured ancestor; empty when there is neither.
+    history: list[MeasuredCommit]
+    exact: bool
+
+    @property
+    def sha(self) -> str | None:
+        return self.runs[0].sha if self.runs else None
+
+
+class Base:
+    """One base commit, and what leads up to it in each stream."""
+
+    def __init__(self, connection: Connection, project: Project, sha: str, ancestors: Sequence[str] = ()) -> None:
+        self._connection = connection
+        self._project = project
+        self.sha = revisions.canonical(connection, project.id, sha)
+        self._route = trunk.route(connection, project, [self.sha, *ancestors])
+        if not self._route.junction and self._of_pulls:
+            self._route = trunk.route(connection, project, [self.sha, *self._ancestors_through_stack()])
+        approach, junction = self._route
+        self._measured = trunk.measured_on(connection, project, [*approach, junction] if junction else approach)
+
+    @property
+    def is_placed(self) -> bool:
+        """Whether anything tells where the base lies in relation to trunk."""
+        return self._route.junction is not None
+
+    def side(self, stream_id: int, for_pull: int | None = None) -> BaseSide:
+        off_trunk = self._measured.get(stream_id, [])
+        history = self._history(stream_id, off_trunk)
+        nearest = (off_trunk or history)[-1].runs if off_trunk or history else []
+        if not nearest or nearest[0].sha != self.sha:
+            below = [run for run in self._of_pulls if run.stream_id == stream_id and run.pull_number != for_pull]
+            nearest = [run for run in below if run.sha == below[-1].sha] or nearest
+        return BaseSide(nearest, history, exact=bool(nearest) and nearest[0].sha == self.sha)
+
+    def later(self, stream_id: int, head_shas: Sequence[str], pull_number: int | None) -> list[MeasuredCommit]:
+        """Trunk after the base and before the head landed on it: from there on, a step would be the head's own."""
+        if self._route.junction is None:
+            return []
+        is_head: ColumnElement[bool] = commits.c.sha.in_(head_shas)
+        if pull_number is not None:
+            is_head |= commits.c.pull_number == pull_number
+        landed = select(commits.c.position).where(commits.c.project_id == self._project.id, is_head)
+        bounds = [trunk.after(self._route.junction)]
+        if (end := self._connection.scalar(landed.order_by(commits.c.position).limit(1))) is not None:
+            bounds.append(trunk.before(end))
+        return trunk.measured(self._connection, self._project, stream_id, *bounds, first=_LATER_COMMITS)
+
+    def _history(self, stream_id: int, off_trunk: Sequence[MeasuredCommit]) -> list[MeasuredCommit]:
+        junction, settings = self._route.junction, self._project.settings
+        history = []
+        if junction:
+            history = trunk.measured(
+                self._connection, self._project, stream_id, trunk.up_to(junction), last=HISTORY_COMMITS
+            )
+        on_trunk = {each.commit.sha for each in history}
+        for commit, its_runs in off_trunk:
+            tracked = [run for run in its_runs if settings.tracks(run.branch)]
+            if tracked and commit.sha not in on_trunk:
+                history.append(MeasuredCommit(commit, tracked))
+        return history[-HISTORY_COMMITS:]
+
+    @cached_property
+    def _of_pulls(self) -> list[StoredRun]:
+        """The runs of the pull request whose head is this base, as in a stack."""
+        return self._pull_runs(self.sha) if self._route.approach else []
+
+    def _pull_runs(self, sha: str) -> list[StoredRun]:
+        # A token that may only speak for its pull request must not set another's baseline.
+        usable = runs_table.c.trusted & (runs_table.c.purpose == "regular")
+        return runs.counted(self._connection, self._project.id, runs_table.c.pull_head == sha, usable)
+
+    def _ancestors_through_stack(self) -> list[str]:
+        ancestors: list[str] = []
+        below = self._of_pulls
+        while below and (base := below[-1].pull_base) and base not in ancestors and len(ancestors) < _DEEPEST_STACK:
+            ancestors += [base, *base_ancestors(self._connection, below[-1])]
+            below = self._pull_runs(base)
+        return ancestors
+
+
+def base_ancestors(connection: Connection, run: StoredRun) -> list[str]:
+    """What a pull request's run said of its base's ancestry."""
+    ancestors: list[str] = runs.contexts(connection, [run.id])[run.id]["pull"].get("base_ancestors", [])
+    return ancestors
+
+
+def awaited_shards(head: Sequence[StoredRun]) -> tuple[int, int]:
+    """How many shards of the newest sharded upload have yet to report, and how many it has."""
+    sharded = [run for run in head if run.shard_count and run.purpose == "regular"]
+    count = (sharded and sharded[-1].shard_count) or 0
+    return count - len({run.shard_index for run in sharded if run.shard_count == count}), count

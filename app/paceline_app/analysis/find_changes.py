@@ -1,0 +1,138 @@
+"""Finding the changes in one stream's trunk history, a window at a time.
+
+The windows lie on a fixed grid of measured commits. So the outcome depends on the history alone, not on when it
+was analysed, and a new run costs one or two windows however long the history is.
+"""
+
+import bisect
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection
+
+from paceline.stats import gaps
+from paceline.stats.steps import Change, find_changes
+from paceline_app.store import catalog, results, runs, trunk
+from paceline_app.store.changes import StoredChange
+from paceline_app.store.projects import Project
+from paceline_app.store.streams import Stream
+from paceline_app.store.trunk import MeasuredCommit
+
+_CORE = 200  # The commits that a window decides about.
+_MARGIN = 50  # Context on either side of them.
+_SERIES_AT_ONCE = 2500  # Bounds a window's memory. The search itself takes far fewer together.
+_NEARBY = 5  # Two changes of a series this many commits apart, in one direction, are one change placed differently.
+_FACT_RUNS = 3  # A fact has changed when it differs from these runs before to these after, and not among either.
+_RECOVERED_SHARE = 0.25  # A level has returned once no more than this share of the step is left.
+
+EDITED = "benchmark definition"
+
+
+class TrunkHistory:
+    def __init__(self, connection: Connection, project: Project, stream: Stream) -> None:
+        self._connection = connection
+        self._stream = stream
+        self._policy = project.settings.policy
+        self._series = catalog.load(connection, stream)
+        self._measured = trunk.measured(connection, project, stream.id)
+        self._row_of = {each.commit.sha: row for row, each in enumerate(self._measured)}
+        self._facts_changed_between: dict[tuple[int, int], dict[str, Any]] = {}
+        places = [(stream.testbed, stream.suite, series.identity) for series in self._series.series]
+        self._floors = np.array([self._policy.floor_for(*place) for place in places])
+        self._ignored = np.array([self._policy.ignores(*place) for place in places], dtype=bool)
+
+    def changes(self, known: Sequence[StoredChange]) -> list[StoredChange]:
+        """All of the stream's changes: the `known` ones where nothing is stale, and fresh ones from there on."""
+        positions = [each.commit.position for each in self._measured]
+        stale = bisect.bisect_left(positions, self._stream.stale_from or 0)
+        first = max(0, min(stale, len(positions) - 1) - _MARGIN) // _CORE * _CORE
+        by_slot: dict[int, list[StoredChange]] = defaultdict(list)
+        for change in sorted(known, key=lambda change: self._row_of.get(change.sha, first)):
+            if self._row_of.get(change.sha, first) < first:
+                by_slot[change.slot].append(change)
+        for core in range(first, len(positions), _CORE):
+            last_before = {slot: found[-1] for slot, found in by_slot.items()}
+            for change in self._in_window(core):
+                if not (change.slot in last_before and self.is_same(last_before[change.slot], change)):
+                    by_slot[change.slot].append(change)
+        return [change for found in by_slot.values() for change in _with_recoveries(found)]
+
+    def is_same(self, one: StoredChange, other: StoredChange) -> bool:
+        """Whether two changes of one series are the same one, placed a little differently."""
+        (start, end), (other_start, other_end) = self._span(one), self._span(other)
+        return one.rises == other.rises and max(start, other_start) - min(end, other_end) < _NEARBY
+
+    def _span(self, change: StoredChange) -> tuple[float, float]:
+        # A commit may have left the history, with its run excluded.
+        rows = [self._row_of[sha] for sha in (change.previous_sha, change.sha) if sha in self._row_of]
+        return min(rows, default=np.inf), max(rows, default=-np.inf)
+
+    def _in_window(self, core: int) -> Iterator[StoredChange]:
+        end = min(core + _CORE + _MARGIN, len(self._measured))
+        start = max(0, end - _CORE - 2 * _MARGIN)
+        exact = np.array([series.exact for series in self._series.series], dtype=bool)
+        for columns in np.array_split(np.arange(len(exact)), len(exact) // _SERIES_AT_ONCE + 1):
+            values, definitions = self._by_commit(self._measured[start:end], columns.tolist())
+            values[:, self._ignored[columns]] = np.nan
+            found = find_changes(values, exact=exact[columns], floor=self._floors[columns])
+            for change in sorted(found, key=lambda change: change.at):
+                if core <= start + change.at < core + _CORE:
+                    before, after = definitions[[change.previous, change.at], change.column].tolist()
+                    edited = bool(before and after and before != after)
+                    yield self._stored(change, int(columns[change.column]), start, edited)
+
+    def _by_commit(
+        self, window: Sequence[MeasuredCommit], columns: list[int]
+    ) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
+        """Values and definitions with one row for each commit, its repeats pooled."""
+        rounds = [runs.rounds(each.runs) for each in window]
+        matrix = results.matrix(self._connection, self._series, [each[0] for each in rounds], columns)
+        for row, of_commit in enumerate(rounds):
+            if len(of_commit) > 1:
+                repeats = results.matrix(self._connection, self._series, of_commit, columns)
+                matrix.values[row] = gaps.median(repeats.values)
+                matrix.definitions[row] = repeats.definitions.max(axis=0)
+        return matrix.values, matrix.definitions
+
+    def _stored(self, change: Change, slot: int, start: int, edited: bool) -> StoredChange:
+        previous, at = start + change.previous, start + change.at
+        series = self._series.series[slot]
+        worse = (change.after > change.before) == (series.better == "lower")
+        muted = self._policy.mutes(self._stream.testbed, self._stream.suite, series.identity)
+        return StoredChange(
+            slot=slot,
+            sha=self._measured[at].commit.sha,
+            kind=change.kind,
+            previous_sha=self._measured[previous].commit.sha,
+            before=change.before,
+            after=change.after,
+            regression=worse and not edited and not muted,
+            confidence=change.confidence,
+            facts_changed=self._facts_changed(previous, at) | ({EDITED: ["earlier", "edited"]} if edited else {}),
+        )
+
+    def _facts_changed(self, previous: int, at: int) -> dict[str, Any]:
+        if (previous, at) not in self._facts_changed_between:
+            before = self._steady_facts(self._measured[max(0, previous + 1 - _FACT_RUNS) : previous + 1])
+            after = self._steady_facts(self._measured[at : at + _FACT_RUNS])
+            self._facts_changed_between[previous, at] = {
+                name: [value, after[name]] for name, value in before.items() if after.get(name, value) != value
+            }
+        return self._facts_changed_between[previous, at]
+
+    def _steady_facts(self, commits: Sequence[MeasuredCommit]) -> Mapping[str, Any]:
+        contexts = runs.contexts(self._connection, [each.runs[-1].id for each in commits]).values()
+        first, *others = (context["testbed"]["facts"] for context in contexts)
+        return {name: value for name, value in first.items() if all(facts.get(name) == value for facts in others)}
+
+
+def _with_recoveries(of_series: Sequence[StoredChange]) -> Iterator[StoredChange]:
+    for index, change in enumerate(of_series):
+        size = change.after - change.before
+        returns = (
+            later.sha for later in of_series[index + 1 :] if (later.after - change.before) / size <= _RECOVERED_SHARE
+        )
+        yield change._replace(recovered_sha=next(returns, None) if change.regression else None)

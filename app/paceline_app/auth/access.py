@@ -1,0 +1,212 @@
+"""Who is asking, and what they may do with a project."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from fastapi import Depends, Path, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from sqlalchemy import Connection
+
+from paceline.wire import Run
+from paceline_app.auth.ci_credentials import CiCredential, identify
+from paceline_app.errors import ForbiddenError, NotFoundError, SignInNeededError
+from paceline_app.service import Service, ServiceDep
+from paceline_app.store import members, projects, sessions, tokens
+from paceline_app.store.members import ROLES, Role
+from paceline_app.store.projects import Project
+from paceline_app.store.sessions import Session
+from paceline_app.store.tokens import SCOPES, Scope, Token
+from paceline_app.threads import look_up
+
+SESSION_COOKIE = "paceline_session"
+
+_UNKNOWN_TOKEN = "the token is not known here, or was revoked"
+_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+_Need = Scope | Literal["maintainer"]
+
+
+@dataclass(frozen=True)
+class Access:
+    project: Project
+    scopes: frozenset[Scope]
+    actor: str  # Who to name beside a note or a change.
+    role: Role | None  # None for a token that cannot read.
+    credential: CiCredential | None = None  # Limits which runs may be uploaded.
+
+    @property
+    def may_maintain(self) -> bool:
+        return self.role in ("maintainer", "admin")
+
+    @property
+    def may_administer(self) -> bool:
+        return self.role == "admin"
+
+    def allows(self, need: _Need) -> bool:
+        return self.may_maintain if need == "maintainer" else need in self.scopes
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether its runs may feed trunk's history, and outweigh those of a pull-only credential."""
+        return "upload" in self.scopes
+
+    def check_upload(self, run: Run) -> None:
+        """Raise `ForbiddenError` unless the caller may upload this run."""
+        if not self.is_trusted and run.pull is None:
+            raise ForbiddenError.at("pull", "the token may upload only the runs of pull requests")
+        if not self.is_trusted and run.purpose != "regular":
+            raise ForbiddenError.at("purpose", "the token may upload only regular runs")
+        if self.credential:
+            self.credential.check(run)
+
+    def check_issuing(self) -> None:
+        """Raise `ForbiddenError` unless the caller may have a token made for a pull request."""
+        if self.credential and not self.credential.may_issue:
+            raise ForbiddenError("this credential is itself limited to one pull request or branch")
+
+
+class Grant(NamedTuple):
+    role: Role
+    actor: str
+
+
+@dataclass(frozen=True)
+class Visitor:
+    """A browser. Its grants are read anew for every request, so that taking one away works at once."""
+
+    session: Session | None = None
+    grants: Mapping[int, Grant] = field(default_factory=dict)  # By project id.
+
+
+def role_of(token: Token) -> Role | None:
+    if "admin" in token.scopes:
+        return "admin"
+    return "viewer" if "read" in token.scopes else None
+
+
+def visitor_of(request: Request) -> Visitor:
+    if not (secret := request.cookies.get(SESSION_COOKIE)):
+        return Visitor()
+    if not hasattr(request.state, "visitor"):
+        service: Service = request.app.state.service
+        with service.database.read() as connection:
+            session = sessions.find(connection, secret)
+            request.state.visitor = Visitor(session, _grants(connection, session) if session else {})
+    visitor: Visitor = request.state.visitor
+    return visitor
+
+
+def is_cross_site(request: Request) -> bool:
+    """Whether a browser says that another origin caused the request. One that says nothing has SameSite to stop it."""
+    if site := request.headers.get("sec-fetch-site"):
+        return site not in ("same-origin", "none")
+    if not (origin := request.headers.get("origin")):
+        return False
+    service: Service = request.app.state.service
+    ours = (urlsplit(url) for url in (str(request.base_url), service.settings.public_url) if url)
+    return all(origin != f"{url.scheme}://{url.netloc}" for url in ours)
+
+
+def refuse_cross_site(request: Request) -> None:
+    if is_cross_site(request):
+        raise ForbiddenError("the request came from another site; make the change on Paceline's own pages")
+
+
+def requires(need: _Need) -> Callable[..., Awaitable[Access]]:
+    """A dependency that admits those who meet `need`. To outsiders, a private project looks like one not there."""
+
+    async def admit(
+        name: Annotated[str, Path(alias="project")], request: Request, service: ServiceDep, bearer: _Bearer
+    ) -> Access:
+        def find(connection: Connection) -> tuple[Project | None, Token | None]:
+            return projects.find(connection, name), tokens.find(connection, bearer.credentials) if bearer else None
+
+        project, token = await look_up(service.database, find)
+        if token:
+            return _admit_token(token, project, need)
+        if bearer:
+            return _admit_ci(await run_in_threadpool(identify, service, project, bearer.credentials), project, need)
+        if request.method not in ("GET", "HEAD") and SESSION_COOKIE in request.cookies:
+            refuse_cross_site(request)
+        return _admit_visitor(await run_in_threadpool(visitor_of, request), project, need)
+
+    return admit
+
+
+def visible_projects(request: Request, service: ServiceDep, bearer: _Bearer) -> list[Project]:
+    """A dependency: the projects that whoever asks may read, by name."""
+    with service.database.read() as connection:
+        every = projects.every(connection)
+        token = _known_token(connection, bearer) if bearer else None
+    granted = ({token.project_id} if role_of(token) else set()) if token else set(visitor_of(request).grants)
+    return [project for project in every if project.settings.public or project.id in granted]
+
+
+def _known_token(connection: Connection, bearer: HTTPAuthorizationCredentials) -> Token:
+    if token := tokens.find(connection, bearer.credentials):
+        return token
+    raise SignInNeededError(_UNKNOWN_TOKEN)
+
+
+def _name_of(token: Token) -> str:
+    return token.name or f"token {token.id}"
+
+
+def _grants(connection: Connection, session: Session) -> dict[int, Grant]:
+    held = [(token.project_id, Grant(role, _name_of(token))) for token in session.tokens if (role := role_of(token))]
+    if person := session.person:
+        held += [(key, Grant(role, person.handle)) for key, role in members.roles_of(connection, person).items()]
+    return dict(sorted(held, key=lambda pair: ROLES.index(pair[1].role)))  # The highest role comes last, and stays.
+
+
+def _with_implied(scopes: list[Scope]) -> frozenset[Scope]:
+    if "admin" in scopes:
+        return frozenset(SCOPES)
+    return frozenset([*scopes, "upload-pulls"] if "upload" in scopes else scopes)
+
+
+def _admit_token(token: Token, project: Project | None, need: _Need) -> Access:
+    is_public = project is not None and project.settings.public
+    if project and token.project_id == project.id:
+        scopes = _with_implied([*token.scopes, "read"] if is_public else token.scopes)
+        access = Access(project, scopes, _name_of(token), role_of(token) or ("viewer" if is_public else None))
+        if not access.allows(need):
+            needed = {"upload-pulls": "upload or upload-pulls", "maintainer": "admin"}.get(need, need)
+            raise ForbiddenError(f"this needs the scope {needed}; the token has {', '.join(token.scopes)}")
+        return access
+    if not is_public:
+        raise NotFoundError("there is no such project, or the token belongs to another")
+    if need != "read":
+        raise ForbiddenError("the token belongs to another project")
+    return _admit_visitor(Visitor(), project, need)
+
+
+def _admit_ci(credential: CiCredential | None, project: Project | None, need: _Need) -> Access:
+    if not credential or not project:
+        raise SignInNeededError(_UNKNOWN_TOKEN)
+    role: Role | None = "viewer" if "read" in credential.scopes else None
+    access = Access(project, _with_implied(credential.scopes), credential.actor, role, credential)
+    if not access.allows(need):
+        raise ForbiddenError("a CI job's credential cannot do this; use a token of the project")
+    return access
+
+
+def _admit_visitor(visitor: Visitor, project: Project | None, need: _Need) -> Access:
+    if project and (grant := visitor.grants.get(project.id)):
+        access = Access(project, _with_implied(["admin" if grant.role == "admin" else "read"]), grant.actor, grant.role)
+        if not access.allows(need):
+            needed = "maintainer" if need == "maintainer" else "admin"
+            raise ForbiddenError(f"this needs the role {needed}; yours is {grant.role}")
+        return access
+    if project and project.settings.public and need == "read":
+        return Access(project, frozenset(["read"]), "anyone", "viewer")
+    raise SignInNeededError("sign in, or send a token of the project as `Authorization: Bearer TOKEN`")
+
+
+Viewer = Annotated[Access, Depends(requires("read"))]
+Uploader = Annotated[Access, Depends(requires("upload-pulls"))]
+Maintainer = Annotated[Access, Depends(requires("maintainer"))]
+Admin = Annotated[Access, Depends(requires("admin"))]
+VisibleProjects = Annotated[list[Project], Depends(visible_projects)]

@@ -1,0 +1,144 @@
+"""Runs queued jobs in the service's background."""
+
+import contextlib
+import logging
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from typing import Self
+
+from sqlalchemy.exc import SQLAlchemyError
+
+from paceline_app import memory, triggers
+from paceline_app.analysis import update_changes
+from paceline_app.bot import announcing, culprits, pull_sync, trunk_sync
+from paceline_app.maintenance import retention
+from paceline_app.service import Service
+from paceline_app.store import forges, projects, pulls, tasks
+from paceline_app.store.projects import Project
+from paceline_app.telemetry import metrics
+from paceline_app.workers import leasing, planning
+
+Handler = Callable[[Service, Project, str], None]  # The last argument is the task's subject.
+
+
+def refresh_project(service: Service, project: Project, _subject: str) -> None:
+    update_changes.bring_up_to_date(service.database, project)
+    planning.plan_trunk(service.database, project)
+    with service.database.write(project.id) as connection:
+        for number in pulls.active(connection, project.id, only_unsettled=True):
+            triggers.pull_changed(connection, project, number)
+
+
+def refresh_pull(service: Service, project: Project, number: str) -> None:
+    compared = planning.plan_pull(service.database, project, int(number))
+    comparison = compared.comparison if compared else None
+    with service.database.write(project.id) as connection:
+        pulls.save_outcome(connection, project.id, int(number), comparison)
+
+
+def refresh_trunk_jobs(service: Service, project: Project, _subject: str) -> None:
+    planning.plan_trunk(service.database, project)
+
+
+def reconcile(service: Service, project: Project, _subject: str) -> None:
+    """Comes round again for as long as the service posts for the project."""
+    with service.database.write(project.id) as connection:
+        link = forges.find(connection, project.id)
+        if not link or not link.settings.posts:
+            return
+        triggers.ask_forge(connection, project, triggers.SYNC_TRUNK)
+        for number in pulls.active(connection, project.id):
+            triggers.ask_forge(connection, project, triggers.SYNC_PULL, str(number))
+    raise tasks.NotYetError(service.settings.reconcile_seconds)
+
+
+HANDLERS: Mapping[str, Handler] = {
+    retention.PRUNE: retention.prune_project,
+    triggers.ANALYSE: refresh_project,
+    triggers.REFRESH_PULL: refresh_pull,
+    triggers.PLAN_TRUNK: refresh_trunk_jobs,
+    triggers.WATCH_WORKERS: leasing.watch_workers,
+    triggers.SYNC_PULL: pull_sync.sync_pull,
+    triggers.SYNC_TRUNK: trunk_sync.sync_trunk,
+    triggers.RECONCILE: reconcile,
+    triggers.TELL_CULPRIT: culprits.tell_culprit,
+    triggers.ANNOUNCE: announcing.announce,
+}
+
+_THREADS = 2  # So that a long analysis does not hold up everything else.
+_POLL_SECONDS = 0.5
+_LONGEST_BACKOFF = 3600
+
+_log = logging.getLogger(__name__)
+
+
+class TaskRunner:
+    """Works from entering to leaving."""
+
+    def __init__(self, service: Service, handlers: Mapping[str, Handler] = HANDLERS) -> None:
+        self._service = service
+        self._database = service.database
+        self._handlers = handlers
+        self._stopping = threading.Event()
+        self._threads = [threading.Thread(target=self._work, name="tasks", daemon=True) for _ in range(_THREADS)]
+
+    def __enter__(self) -> Self:
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        for thread in self._threads:
+            thread.join(timeout=5)  # A task that is abandoned here returns when its lease ends.
+
+    def run_next(self) -> bool:
+        """Do one task that is due; False if there was none."""
+        with self._database.read() as connection:  # Polling should not take SQLite's write lock.
+            if not tasks.any_ready(connection):
+                return False
+        with self._database.write() as connection:
+            if not (task := tasks.claim(connection)):
+                return False
+            project = projects.get(connection, task.project_id)
+        try:
+            with self._holding(task):
+                self._handlers[task.kind](self._service, project, task.subject)
+        except tasks.NotYetError as wait:
+            with self._database.write() as connection:
+                tasks.postpone(connection, task, wait.seconds)
+        except Exception as error:  # noqa: BLE001
+            metrics.TASKS.labels(task.kind, "failed").inc()
+            _log.exception("The %s task of %s failed (attempt %d)", task.kind, project.name, task.attempts)
+            with self._database.write() as connection:
+                tasks.retry(connection, task, min(2 ** min(task.attempts, 20), _LONGEST_BACKOFF), repr(error))
+        else:
+            with self._database.write() as connection:
+                tasks.finish(connection, task)
+            metrics.TASKS.labels(task.kind, "done").inc()
+        return True
+
+    def _work(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                if self.run_next():
+                    memory.give_back()
+                    continue
+            except SQLAlchemyError as error:
+                _log.warning("Tasks wait for the database: %s", getattr(error, "orig", error))
+            self._stopping.wait(_POLL_SECONDS)
+
+    @contextlib.contextmanager
+    def _holding(self, task: tasks.BackgroundTask) -> Iterator[None]:
+        done = threading.Event()
+
+        def keep_lease() -> None:
+            while not done.wait(tasks.LEASE.total_seconds() / 3):
+                with contextlib.suppress(SQLAlchemyError), self._database.write() as connection:
+                    tasks.extend(connection, task)
+
+        threading.Thread(target=keep_lease, name="lease", daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()

@@ -1,0 +1,93 @@
+"""What a comment says about a row beyond its verdict: its trend, its samples and its profile."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sqlalchemy import Connection
+
+from paceline import profiles
+from paceline.comparison import Row
+from paceline.wire import Result
+from paceline_app.analysis.baseline import HISTORY_COMMITS
+from paceline_app.analysis.comparisons import Compared, ComparedStream
+from paceline_app.store import results, trunk
+from paceline_app.store.projects import Project
+
+_BARS = "▁▂▃▄▅▆▇█"
+_TREND_RUNS = 12
+_LEAST_SPAN = 0.1  # Of the level. Stretched to the full height, a quiet series would look wild.
+
+
+@dataclass(frozen=True)
+class RowContext:
+    connection: Connection
+    project: Project
+    compared: Compared
+
+    def sparkline(self, row: Row) -> str | None:
+        """Trunk's last runs up to the base, a gap, then the head. A cross is a failure."""
+        part, column = self._place(row)
+        history = part.evidence.history
+        values = history.values[:, column]
+        trend = values[~np.isnan(values) | history.failed[:, column]][-_TREND_RUNS:].tolist()
+        if len(trend) < 2:
+            return None
+        head = [math.nan] if row.error else [] if row.head is None else [row.head]
+        numbers = [value for value in trend + head if not math.isnan(value)] or [0]
+        low, high = min(numbers), max(numbers)
+        span = max(high - low, abs(high) * _LEAST_SPAN) or 1
+
+        def bars(points: list[float]) -> str:
+            return "".join("×" if math.isnan(point) else _BARS[round((point - low) / span * 7)] for point in points)
+
+        return f"{bars(trend)} {bars(head)}".strip()
+
+    def grown_functions(self, row: Row) -> list[tuple[str, float]]:
+        """Functions and the instructions that each gained in an iteration, the largest first."""
+        part, column = self._place(row)
+        heads, bases = (
+            results.load(self.connection, part.catalog, runs, [column], with_attachments=True).get(column, [])
+            for runs in (part.head_runs, part.base.runs)
+        )
+        sides = [(head.baseline, head) for head in reversed(heads) if head.baseline]
+        for base, head in [*sides, *zip(bases[-1:], heads[-1:], strict=False)]:
+            if grown := profiles.grown_functions(base, head):
+                return grown
+        return []
+
+    def head_results(self, rows: Sequence[Row]) -> list[Sequence[Result]]:
+        """For each row, the results that its head value rests on."""
+        loaded = {place: part.evidence.head_results(columns) for place, (part, columns) in self._by_part(rows).items()}
+        return [
+            part.evidence.paired.get(column) or loaded[row.testbed, row.suite].get(column, ())
+            for row, (part, column) in zip(rows, map(self._place, rows), strict=True)
+        ]
+
+    def newest_good_commit(self, rows: Sequence[Row]) -> str | None:
+        """The newest trunk commit at which all these rows ran without an error."""
+        positions: dict[str, int] = {}
+        good: list[set[str]] = []
+        for part, columns in self._by_part(rows).values():
+            recent = trunk.measured(self.connection, self.project, part.stream.id, last=HISTORY_COMMITS)
+            runs = results.matrix(self.connection, part.catalog, trunk.rounds(recent), columns)
+            positions |= {each.commit.sha: each.commit.position for each in recent}
+            good.append(
+                {sha for sha, values in zip(runs.commits, runs.values, strict=True) if not np.isnan(values).any()}
+            )
+        return max(set.intersection(*good), key=positions.__getitem__, default=None)
+
+    def _place(self, row: Row) -> tuple[ComparedStream, int]:
+        part = self.compared.streams[row.testbed, row.suite]
+        # One name has several series where a pull request changed its unit.
+        slots = part.catalog.slots_by_identity[row.identity]
+        slot = next((slot for slot in slots if part.catalog.series[slot].unit == row.unit), slots[0])
+        return part, int(part.catalog.columns[slot])
+
+    def _by_part(self, rows: Iterable[Row]) -> dict[tuple[str, str], tuple[ComparedStream, list[int]]]:
+        columns = defaultdict(set)
+        for row in rows:
+            columns[row.testbed, row.suite].add(self._place(row)[1])
+        return {place: (self.compared.streams[place], sorted(its)) for place, its in columns.items()}

@@ -1,0 +1,76 @@
+"""Why the service turns a request down. The API and the pages each present these in their own way."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+from pydantic_core import ErrorDetails
+
+from paceline.errors import PacelineError, field_path
+
+_MOST_FIELDS = 20
+
+
+class FieldProblem(NamedTuple):
+    field: str
+    message: str
+
+
+class RequestError(PacelineError):
+    status = 400
+    kind = "bad-request"  # Ends the problem's `type`, which programs may match on.
+
+    def __init__(self, detail: str, fields: Iterable[FieldProblem] = ()) -> None:
+        super().__init__(detail)
+        self.fields = list(fields)
+
+    @classmethod
+    def at(cls, field: str, message: str) -> Self:
+        return cls(f"{field}: {message}", [FieldProblem(field, message)])
+
+
+class SignInNeededError(RequestError):
+    status, kind = 401, "unauthorized"
+
+
+class ForbiddenError(RequestError):
+    status, kind = 403, "forbidden"
+
+
+class NotFoundError(RequestError):
+    status, kind = 404, "not-found"
+
+
+class NoRunsError(NotFoundError):
+    """Nothing has been uploaded for this yet; a gate keeps waiting."""
+
+    kind = "no-runs"
+
+
+class ConflictError(RequestError):
+    status, kind = 409, "conflict"
+
+
+class TooLargeError(RequestError):
+    status, kind = 413, "too-large"
+
+
+class TooManyRequestsError(RequestError):
+    status, kind = 429, "too-many-requests"
+
+    def __init__(self, detail: str, retry_after: int = 1) -> None:
+        super().__init__(detail)
+        self.retry_after = retry_after
+
+
+class ServiceUnavailableError(RequestError):
+    status, kind = 503, "unavailable"
+
+
+class InvalidError(RequestError):
+    status, kind = 422, "invalid"
+
+    @classmethod
+    def from_validation(cls, errors: list[ErrorDetails]) -> Self:
+        fields = [FieldProblem(field_path(error["loc"]) or "body", error["msg"]) for error in errors[:_MOST_FIELDS]]
+        more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
+        return cls(f"{fields[0].field}: {fields[0].message}{more}", fields)

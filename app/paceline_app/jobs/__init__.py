@@ -1,1 +1,0 @@
-"""Work that the service does in the background."""

@@ -1,1 +1,0 @@
-"""What it takes to run the service unattended: limits, logs, metrics, backups and retention."""

@@ -1,0 +1,102 @@
+"""The service's own task queue. Tasks are idempotent and leased, so replicas share them and a crash loses none."""
+
+import functools
+import secrets
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Executable, case, delete, or_, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+
+from paceline_app.store.schema import jobs as table
+
+LEASE = timedelta(seconds=60)
+_LONGEST_DELAY = timedelta(seconds=30)
+
+
+class NotYetError(Exception):
+    """Raised by a task that has not failed, but must come round again after a wait."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"again in {seconds:g} s")
+        self.seconds = seconds
+
+
+class BackgroundTask(NamedTuple):
+    id: int
+    project_id: int
+    kind: str
+    subject: str
+    generation: int
+    attempts: int
+    lease: str
+
+
+def enqueue(connection: Connection, project_id: int, kind: str, subject: str = "", delay: float = 0) -> None:
+    """Ask for a task in `delay` seconds. Asking again meanwhile puts it off, so that a burst gives one task."""
+    due = datetime.now(UTC) + timedelta(seconds=delay)
+    values = {"project_id": project_id, "kind": kind, "subject": subject, "due": due, "deadline": due + _LONGEST_DELAY}
+    connection.execute(_enqueue_statement(connection.dialect.name), values | {"generation": 0, "attempts": 0})
+
+
+@functools.cache
+def _enqueue_statement(dialect: str) -> Executable:
+    statement = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    due = case((table.c.deadline < statement.excluded.due, table.c.deadline), else_=statement.excluded.due)
+    return statement.on_conflict_do_update(
+        index_elements=["project_id", "kind", "subject"], set_={"generation": table.c.generation + 1, "due": due}
+    )
+
+
+def outstanding(connection: Connection, project_id: int, kind: str) -> list[str]:
+    """The subjects of the tasks of one kind that wait or are running."""
+    return list(
+        connection.scalars(select(table.c.subject).where(table.c.project_id == project_id, table.c.kind == kind))
+    )
+
+
+def _ready(now: datetime) -> ColumnElement[bool]:
+    return (table.c.due <= now) & or_(table.c.held_until.is_(None), table.c.held_until <= now)
+
+
+def any_ready(connection: Connection) -> bool:
+    return connection.scalar(select(table.c.id).where(_ready(datetime.now(UTC))).limit(1)) is not None
+
+
+def claim(connection: Connection) -> BackgroundTask | None:
+    now = datetime.now(UTC)
+    oldest = select(table.c.id).where(_ready(now)).order_by(table.c.due).limit(1).with_for_update(skip_locked=True)
+    if (task_id := connection.scalar(oldest)) is None:
+        return None
+    leased = update(table).where(table.c.id == task_id)
+    leased = leased.values(
+        lease=secrets.token_hex(8), held_until=now + LEASE, deadline=now + _LONGEST_DELAY, attempts=table.c.attempts + 1
+    )
+    return BackgroundTask(
+        *connection.execute(leased.returning(*(table.c[name] for name in BackgroundTask._fields))).one()
+    )
+
+
+def _held(task: BackgroundTask) -> ColumnElement[bool]:
+    return (table.c.id == task.id) & (table.c.lease == task.lease)
+
+
+def extend(connection: Connection, task: BackgroundTask) -> None:
+    connection.execute(update(table).where(_held(task)).values(held_until=datetime.now(UTC) + LEASE))
+
+
+def finish(connection: Connection, task: BackgroundTask) -> None:
+    """Remove the task, unless it was asked for again while it ran: then it runs once more."""
+    connection.execute(delete(table).where(_held(task), table.c.generation == task.generation))
+    connection.execute(update(table).where(_held(task)).values(lease=None, held_until=None, attempts=0, error=None))
+
+
+def postpone(connection: Connection, task: BackgroundTask, seconds: float) -> None:
+    until = datetime.now(UTC) + timedelta(seconds=seconds)
+    waiting = {"due": until, "deadline": until, "held_until": until}
+    connection.execute(update(table).where(_held(task)).values(lease=None, attempts=0, error=None, **waiting))
+
+
+def retry(connection: Connection, task: BackgroundTask, seconds: float, error: str) -> None:
+    until = datetime.now(UTC) + timedelta(seconds=seconds)
+    connection.execute(update(table).where(_held(task)).values(lease=None, held_until=until, error=error))

@@ -1,0 +1,69 @@
+"""What becomes out of date when something is stored. Each is called inside the transaction that stores it."""
+
+from sqlalchemy import Connection
+
+from paceline_app.store import forges, notifiers, pulls, streams, tasks
+from paceline_app.store.projects import Project
+
+ANALYSE = "analyse"
+REFRESH_PULL = "refresh-pull"
+PLAN_TRUNK = "plan-trunk"
+WATCH_WORKERS = "watch-workers"
+SYNC_PULL = "sync-pull"
+SYNC_TRUNK = "sync-trunk"
+RECONCILE = "reconcile"
+ANNOUNCE = "announce"
+TELL_CULPRIT = "tell-culprit"
+
+_QUIET_SECONDS = 2  # Shards and imports come in bursts; wait for a pause.
+
+
+def trunk_changed(connection: Connection, project: Project, stream_id: int, position: int = streams.EVERYTHING) -> None:
+    """A stream's trunk history changed at the commit with this position, or later."""
+    streams.mark_stale(connection, stream_id, position)
+    project_changed(connection, project)
+
+
+def project_changed(connection: Connection, project: Project) -> None:
+    """Something that events or pull requests' baselines rest on has changed."""
+    tasks.enqueue(connection, project.id, ANALYSE, delay=_QUIET_SECONDS)
+    ask_forge(connection, project, SYNC_TRUNK)
+
+
+def pull_changed(connection: Connection, project: Project, number: int) -> None:
+    """A pull request's comparison may have changed."""
+    outcome_changed(connection, project, number)
+    ask_forge(connection, project, SYNC_PULL, str(number))
+
+
+def outcome_changed(connection: Connection, project: Project, number: int) -> None:
+    """As `pull_changed`, for the job that is itself about to tell the forge."""
+    tasks.enqueue(connection, project.id, REFRESH_PULL, str(number), delay=_QUIET_SECONDS)
+
+
+def trunk_jobs_changed(connection: Connection, project: Project) -> None:
+    """What workers should do for trunk may have changed, though its history has not."""
+    tasks.enqueue(connection, project.id, PLAN_TRUNK, delay=_QUIET_SECONDS)
+
+
+def events_changed(connection: Connection, project: Project) -> None:
+    """Analysis found, moved or withdrew changes on trunk."""
+    if notifiers.find(connection, project.id):
+        tasks.enqueue(connection, project.id, ANNOUNCE, delay=_QUIET_SECONDS)
+
+
+def culprit_found(connection: Connection, project: Project, sha: str) -> None:
+    ask_forge(connection, project, TELL_CULPRIT, sha)
+
+
+def forge_connected(connection: Connection, project: Project) -> None:
+    ask_forge(connection, project, RECONCILE)
+    ask_forge(connection, project, SYNC_TRUNK)
+    for number in pulls.active(connection, project.id):
+        ask_forge(connection, project, SYNC_PULL, str(number))
+
+
+def ask_forge(connection: Connection, project: Project, kind: str, subject: str = "") -> None:
+    """Ask for a job that needs a forge's credentials, if the service has them."""
+    if (link := forges.find(connection, project.id)) and link.settings.posts:
+        tasks.enqueue(connection, project.id, kind, subject, delay=_QUIET_SECONDS)

@@ -1,0 +1,82 @@
+"""What lies behind one row of a comparison."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection
+
+from paceline.comparison import Row
+from paceline.wire import Sampled
+from paceline_app.errors import NotFoundError
+from paceline_app.store import results, trunk
+from paceline_app.store.runs import StoredRun
+from paceline_app.web.views import attachments
+from paceline_app.web.views.attachments import AttachmentDiff
+from paceline_app.web.views.comparison import ComparisonView, Sources
+
+_TRUNK_COMMITS = 30
+
+
+@dataclass(frozen=True)
+class RowDetail:
+    row: Row
+    key: str
+    trunk: list[float]  # One value for each recent run up to the base.
+    base: list[float]  # Samples.
+    head: list[float]
+    attached: AttachmentDiff
+    base_runs: list[StoredRun]
+    head_runs: list[StoredRun]
+
+    @property
+    def by_side(self) -> dict[str, list[float]]:
+        return {"trunk": self.trunk, "base": self.base, "head": self.head}
+
+
+def of_row(connection: Connection, compared: ComparisonView, key: str) -> RowDetail:
+    row, sources, column = _find(compared, key)
+    history = trunk.rounds(sources.base.history[-_TRUNK_COMMITS:])
+    on_trunk = results.matrix(connection, sources.catalog, history, [column]).values[:, 0]
+    of_base, of_head = (
+        [
+            (run, result)
+            for run in side
+            for result in results.load(connection, sources.catalog, [run], [column], with_attachments=True).get(
+                column, ()
+            )
+        ]
+        for side in (sources.base.runs, sources.head_runs)
+    )
+    base: list[Sampled] = [result for _, result in of_base]
+    if row.paired:  # Show the evidence that the verdict rests on.
+        of_head = [(run, result) for run, result in of_head if result.baseline]
+        of_base, base = [], [result.baseline for _, result in of_head if result.baseline]
+    head = [result for _, result in of_head]
+    baselines = [result.baseline for result in head if result.baseline]
+    return RowDetail(
+        row=row,
+        key=key,
+        trunk=on_trunk[~np.isnan(on_trunk)].tolist(),
+        base=[sample for each in base for sample in each.samples or ()],
+        head=[sample for each in head for sample in each.samples or ()],
+        attached=attachments.compare(_newest_attachments([*base, *baselines]), _newest_attachments(head)),
+        base_runs=[run for run, _ in of_base],
+        head_runs=[run for run, _ in of_head],
+    )
+
+
+def _find(compared: ComparisonView, key: str) -> tuple[Row, Sources, int]:
+    stream_id, column = map(int, key.split("-"))
+    for place, sources in compared.sources.items():
+        if sources.stream.id == stream_id and column < len(sources.catalog):
+            name = sources.catalog.series[column].identity.name
+            for row in compared.comparison.rows:
+                if row.name == name and (row.testbed, row.suite) == place and compared.locate(row).column == column:
+                    return row, sources, column
+    raise NotFoundError(f"the comparison has no row {key}")
+
+
+def _newest_attachments(side: Sequence[Sampled]) -> dict[str, Any]:
+    return {kind: document for each in side for kind, document in (each.attachments or {}).items()}

@@ -1,0 +1,202 @@
+"""Series through time, ready to draw: on one axis of commits, with their noise, steps and failures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import numpy as np
+from sqlalchemy import Connection
+
+from paceline.stats import gaps
+from paceline.stats.gaps import Floats, Indices
+from paceline_app.analysis import history, series
+from paceline_app.analysis.series import LocatedSeries, SeriesReport
+from paceline_app.analysis.trunk_window import SIGMA_PER_MEDIAN_DIFFERENCE
+from paceline_app.errors import InvalidError
+from paceline_app.store import events, results, runs
+from paceline_app.store.changes import StoredChange
+from paceline_app.store.commits import StoredCommit
+from paceline_app.store.events import Event
+from paceline_app.store.projects import Project
+from paceline_app.store.schema import MAX_ID
+from paceline_app.store.schema import changes as changes_table
+from paceline_app.store.schema import events as events_table
+from paceline_app.store.schema import runs as runs_table
+from paceline_app.store.trunk import MeasuredCommit
+from paceline_app.web.views import facts
+from paceline_app.web.views.facts import FactChange
+
+_LEVEL_REACH, _NOISE_REACH = 7, 20
+_BAND_SIGMAS = 2
+_FEWEST_FOR_BAND = 5
+_MAGNITUDE = 10
+_LISTED_STEPS = 50
+
+
+@dataclass(frozen=True)
+class MarkedStep:
+    at: int  # A place on the axis.
+    change: StoredChange
+    event: Event
+
+    @property
+    def size(self) -> float | None:
+        return self.change.after / self.change.before - 1 if self.change.before else None
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A pull request's run, drawn at the commit that it is based on."""
+
+    at: int
+    head: str
+    value: float
+    run: int
+
+
+@dataclass
+class Line:
+    """The arrays have an entry for each commit at which the series has a value."""
+
+    series: SeriesReport
+    at: Indices  # Places on the axis.
+    values: Floats
+    runs: Indices
+    failures: list[tuple[int, int]]  # A place and a run.
+    steps: list[MarkedStep]
+    proposals: list[Proposal] = field(default_factory=list)
+
+    def band(self) -> tuple[Floats, Floats] | None:
+        """Where nineteen values in twenty lie. It breaks at each step."""
+        if len(self.values) < _FEWEST_FOR_BAND:
+            return None
+        cuts = np.searchsorted(self.at, [step.at for step in self.steps if step.change.kind == "step"])
+        stretches = [part for part in np.split(self.values[:, None], np.unique(cuts)) if len(part)]
+        level = np.vstack([gaps.running_median(part, _LEVEL_REACH) for part in stretches])[:, 0]
+        moves = np.abs(np.diff(self.values, prepend=self.values[1])) / np.where(level == 0, 1, np.abs(level))
+        noise = SIGMA_PER_MEDIAN_DIFFERENCE * gaps.running_median(moves[:, None], _NOISE_REACH)[:, 0] * np.abs(level)
+        return level - _BAND_SIGMAS * noise, level + _BAND_SIGMAS * noise
+
+    def thinned(self, most: int) -> Indices:
+        """About `most` entries: the least and greatest of each stretch, the ends, and both sides of each step."""
+        if len(self.values) <= most:
+            return np.arange(len(self.values))
+        kept = [0, len(self.values) - 1]
+        for start, end in pairwise(np.linspace(0, len(self.values), most // 2 + 1).astype(int).tolist()):
+            kept += [start + int(self.values[start:end].argmin()), start + int(self.values[start:end].argmax())]
+        for after in np.searchsorted(self.at, [step.at for step in self.steps]).tolist():
+            kept += [after - 1, after]
+        return np.unique(np.clip(kept, 0, len(self.values) - 1))
+
+    def value_at(self, place: int) -> float:
+        """At that commit, else at the nearest before it, else the first."""
+        return float(self.values[max(0, int(np.searchsorted(self.at, place, "right")) - 1)])
+
+
+@dataclass(frozen=True)
+class Trend:
+    commits: list[StoredCommit]  # The axis, oldest first.
+    lines: list[Line]
+    fact_changes: list[tuple[str, FactChange]]  # With the testbed; `at` is a place on the axis.
+
+    @property
+    def spans_magnitudes(self) -> bool:
+        """Whether, on a linear scale, the lower values would lie flat on the chart's floor."""
+        levels: dict[str, list[float]] = {}
+        for line in self.lines:
+            if len(line.values):
+                levels.setdefault(line.series.unit, []).extend([line.values.min(), line.values.max()])
+        return any(max(own) > _MAGNITUDE * min(own) > 0 for own in levels.values())
+
+    @property
+    def newest_steps(self) -> list[tuple[Line, MarkedStep]]:
+        every = [(line, step) for line in self.lines for step in line.steps]
+        return sorted(every, key=lambda pair: -pair[1].at)[:_LISTED_STEPS]
+
+    def place_of(self, sha: str, parameter: str) -> int:
+        for place, commit in enumerate(self.commits):
+            if commit.sha.startswith(sha):
+                return place
+        raise InvalidError.at(parameter, f"{sha} is not among the commits shown")
+
+
+def of_series(
+    connection: Connection,
+    project: Project,
+    chosen: Sequence[LocatedSeries],
+    *,
+    branch: str | None = None,
+    last: int | None = None,
+    pull: int | None = None,
+) -> Trend:
+    groups = list(series.by_stream(chosen))
+    histories = [history.measured_commits(connection, project, stream, branch, last) for stream, _, _ in groups]
+    by_sha = {each.commit.sha: each.commit for measured in histories for each in measured}
+    axis = sorted(by_sha.values(), key=lambda commit: (commit.position, commit.sha))
+    places = {commit.sha: place for place, commit in enumerate(axis)}
+    lines, fact_changes = {}, []
+    for (stream, known, columns), measured in zip(groups, histories, strict=True):
+        own = [LocatedSeries(stream, known, column) for column in columns]
+        for each, line in zip(own, _lines(connection, project, own, measured, places), strict=True):
+            line.proposals = [] if pull is None else _proposals(connection, project, each, pull, places)
+            lines[each.key] = line
+        for change in facts.changes(connection, [each.runs[-1].id for each in measured]):
+            fact_changes.append((stream.testbed, change._replace(at=places[measured[change.at].commit.sha])))
+    return Trend(axis, [lines[key] for key in dict.fromkeys(each.key for each in chosen)], fact_changes)
+
+
+def _lines(
+    connection: Connection,
+    project: Project,
+    own: list[LocatedSeries],
+    measured: list[MeasuredCommit],
+    places: dict[str, int],
+) -> list[Line]:
+    stream, known, _ = own[0]
+    columns = [each.column for each in own]
+    every_run = [run for each in measured for run in each.runs]
+    matrix = results.matrix(connection, known, [[run] for run in every_run], columns)
+    run_ids = np.array([run.id for run in every_run], dtype=np.intp)
+    run_places = np.array([places[run.sha] for run in every_run], dtype=np.intp)
+    steps = _steps(connection, project, stream.id, columns, places)
+    lines = []
+    for index, each in enumerate(own):
+        rows = np.flatnonzero(~np.isnan(matrix.values[:, index]))
+        at, values, newest = _pooled(run_places[rows], matrix.values[rows, index])
+        failed = np.flatnonzero(matrix.failed[:, index])
+        failures = list(zip(run_places[failed].tolist(), run_ids[failed].tolist(), strict=True))
+        its_steps = [step for step in steps if step.change.slot == each.column]
+        lines.append(Line(each.report(), at, values, run_ids[rows][newest], failures, its_steps))
+    return lines
+
+
+def _pooled(places: Indices, values: Floats) -> tuple[Indices, Floats, Indices]:
+    """Each commit's place, the median of its repeats, and the index of the newest of them."""
+    at, counts = np.unique(places, return_counts=True)
+    newest = np.cumsum(counts) - 1
+    ordered = values[np.lexsort((values, places))]
+    first = newest + 1 - counts
+    return at, (ordered[first + (counts - 1) // 2] + ordered[first + counts // 2]) / 2, newest
+
+
+def _steps(
+    connection: Connection, project: Project, stream_id: int, columns: list[int], places: dict[str, int]
+) -> list[MarkedStep]:
+    own = (changes_table.c.stream_id == stream_id) & changes_table.c.slot.in_(columns)
+    found = [each for each in events.changes_of(connection, project.id, own) if each.change.sha in places]
+    wanted = events_table.c.id.in_({each.event_id for each in found})
+    by_id = {event.id: event for event in events.newest(connection, project.id, wanted, limit=MAX_ID)}
+    return [MarkedStep(places[each.change.sha], each.change, by_id[each.event_id]) for each in reversed(found)]
+
+
+def _proposals(
+    connection: Connection, project: Project, located: LocatedSeries, number: int, places: dict[str, int]
+) -> list[Proposal]:
+    conditions = runs_table.c.pull_number == number, runs_table.c.stream_id == located.stream.id
+    found = runs.counted(connection, project.id, *conditions) if places else []
+    values = results.matrix(connection, located.catalog, [[run] for run in found], [located.column]).values[:, 0]
+    return [
+        Proposal(places.get(run.pull_base or "", len(places) - 1), run.pull_head or run.sha, value, run.id)
+        for run, value in zip(found, values.tolist(), strict=True)
+        if not np.isnan(value)
+    ]

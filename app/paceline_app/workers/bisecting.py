@@ -1,0 +1,156 @@
+"""Tracing trunk's steps to their commits. A bisection has no state but its jobs, from which each next step follows."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from paceline.jobs import BenchmarkName, Task, is_git_sha
+from paceline.stats.bisection import Probe, Step, next_step, rise_between
+from paceline.verdicts.paired import judge_paired, pairs_of
+from paceline.wire import Result
+from paceline_app.store import catalog, commits, events, jobs, results, runs, streams
+from paceline_app.store.changes import Bisection, StoredChange
+from paceline_app.store.jobs import Job, PlannedJob
+from paceline_app.store.projects import Project
+from paceline_app.store.schema import changes as changes_table
+from paceline_app.store.schema import events as events_table
+from paceline_app.store.schema import runs as runs_table
+from paceline_app.store.schema import worker_jobs as jobs_table
+from paceline_app.store.streams import Stream, StreamKey
+
+MOST_JOBS = 30
+_PAIRS, _PAIRS_AS_EVIDENCE = 4, 8
+_MOST_SERIES = 20  # The largest changes of an event are followed. The others go where all of those lead.
+_NEWEST_EVENTS = 10  # An imported history brings many old steps.
+_LONGEST_RANGE = 5000
+
+Conclusion = tuple[int, StoredChange]  # A stream's id, and its change with `bisection` set.
+
+
+def advance(
+    connection: Connection, project: Project, offered: set[StreamKey]
+) -> tuple[list[PlannedJob], list[Conclusion]]:
+    planned_jobs: list[PlannedJob] = []
+    conclusions: list[Conclusion] = []
+    by_id = {stream.id: stream for stream in streams.of_project(connection, project.id)}
+    for (stream_id, *_), found in _ranges(connection, project).items():
+        stream = by_id[stream_id]
+        if (stream.testbed, stream.suite) in offered and any(change.bisection is None for change in found):
+            outcome = BisectionSearch(connection, project, stream, found).advance()
+            if isinstance(outcome, PlannedJob):
+                planned_jobs.append(outcome)
+            else:
+                conclusions += [(stream_id, change) for change in outcome]
+    return planned_jobs, conclusions
+
+
+def _ranges(connection: Connection, project: Project) -> dict[tuple[int, str, str], list[StoredChange]]:
+    """The regressions that are still in force, by stream and range of commits."""
+    ranges = defaultdict(list)
+    if project.settings.workers.bisect_steps:
+        is_open = events.STATE.in_(["new", "acknowledged"]), events.HAS_REGRESSIONS, events_table.c.kind == "step"
+        newest = [event.id for event in events.newest(connection, project.id, *is_open, limit=_NEWEST_EVENTS)]
+        in_force = changes_table.c.regression, changes_table.c.recovered_sha.is_(None)
+        for each in events.changes_of(connection, project.id, events_table.c.id.in_(newest), *in_force):
+            if is_git_sha(each.change.previous_sha) and is_git_sha(each.change.sha):
+                ranges[each.stream_id, each.change.previous_sha, each.change.sha].append(each.change)
+    graph = commits.find_all(connection, project.id, {sha for *_, sha in ranges})
+    return {key: found for key, found in ranges.items() if graph[key[2]].parent != key[1]}
+
+
+def _size(change: StoredChange) -> float:
+    return rise_between(change.before, change.after, (change.before, change.after))
+
+
+class BisectionSearch:
+    """The series of one stream that stepped in one range. They share measurements, and each has its own culprit."""
+
+    def __init__(self, connection: Connection, project: Project, stream: Stream, found: Sequence[StoredChange]) -> None:
+        self._project, self._stream = project, stream
+        self._changes = sorted(found, key=_size, reverse=True)
+        self._catalog = catalog.load(connection, stream)
+        first, last = found[0].previous_sha, found[0].sha
+        self._subject = f"{first}..{last}"
+        line = commits.first_parents(connection, project.id, last, _LONGEST_RANGE, until=first)
+        # Where uploads did not tell what lies between, the first measurement brings the ancestry from git.
+        self._is_connected = line[-1].parent == first
+        self._line = [first, *(commit.sha for commit in reversed(line))] if self._is_connected else [first, last]
+        own = jobs_table.c.subject == self._subject, jobs_table.c.kind == "bisect"
+        stream_key = jobs_table.c.testbed == stream.testbed, jobs_table.c.suite == stream.suite
+        self._jobs = jobs.where(connection, project.id, *own, *stream_key)
+        stored = runs.counted(connection, project.id, runs_table.c.id.in_([job.run_id for job in self._jobs]))
+        self._results = {run.id: results.load(connection, self._catalog, [run]) for run in stored}
+        self._ended = [job for job in self._jobs if job.state in ("done", "failed")]
+
+    def advance(self) -> PlannedJob | list[StoredChange]:
+        """The job that should be open, or else the changes that have their conclusion now."""
+        if running := next((job for job in self._jobs if job.is_open), None):
+            return running
+        if any(job.state == "failed" and not job.broken for job in self._ended):
+            return []  # Until somebody has it tried again.
+        followed = self._changes[:_MOST_SERIES]
+        steps = [self._step(change) for change in followed]
+        if wanted := [(change, step) for change, step in zip(followed, steps, strict=True) if step.state == "measure"]:
+            return self._planned(wanted[0][1], followed)
+        concluded = [self._concluded(change, step) for change, step in zip(followed, steps, strict=True)]
+        shared = steps[0] if len(set(steps)) == 1 else Step("unsettled", 0, len(self._line) - 1)
+        concluded += [self._concluded(change, shared) for change in self._changes[_MOST_SERIES:]]
+        return [new for old, new in zip(self._changes, concluded, strict=True) if old.bisection is None]
+
+    def _step(self, change: StoredChange) -> Step:
+        number = {sha: index for index, sha in enumerate(self._line)}
+        benchmark = BenchmarkName.of(self._catalog.series[change.slot].identity)
+        probes, broken = [], {index for sha, index in number.items() if not is_git_sha(sha)}
+        for job in self._ended:
+            base, head = number.get(job.task.base or ""), number.get(job.task.head)
+            if base is None or head is None:
+                continue
+            result = self._result(job, change)
+            if job.broken:
+                broken.add(number[job.broken])
+            elif result and (pairs := pairs_of([result])):
+                probes.append(Probe(base, head, [rise_between(*pair, (change.before, change.after)) for pair in pairs]))
+            elif benchmark in job.task.benchmarks and job.run_id in self._results:
+                broken.add(base if result and result.samples else head)
+        step = next_step(len(self._line) - 1, _size(change), probes, broken, len(self._ended) < MOST_JOBS)
+        return step._replace(state="unsettled") if step.state == "found" and not self._is_connected else step
+
+    def _result(self, job: Job, change: StoredChange) -> Result | None:
+        return next(iter(self._results.get(job.run_id or 0, {}).get(change.slot, [])), None)
+
+    def _planned(self, step: Step, followed: Sequence[StoredChange]) -> PlannedJob:
+        base, head = self._line[step.base], self._line[step.head]
+        is_evidence = step.base > 0 or step.head in (1, len(self._line) - 1)
+        identities = (self._catalog.series[change.slot].identity for change in followed)
+        task = Task(
+            kind="bisect",
+            suite=self._stream.suite,
+            head=head,
+            base=base,
+            branch=self._project.settings.trunk,
+            vouched=[base, head],
+            benchmarks=[BenchmarkName.of(identity) for identity in dict.fromkeys(identities)],
+            pairs=_PAIRS_AS_EVIDENCE if is_evidence else _PAIRS,
+        )
+        key = repr(("bisect", self._subject, self._stream.id, len(self._ended)))
+        return PlannedJob(key=key, testbed=self._stream.testbed, task=task, subject=self._subject)
+
+    def _concluded(self, change: StoredChange, step: Step) -> StoredChange:
+        assert step.state != "measure"
+        base, head = self._line[step.base], self._line[step.head]
+        bisection = Bisection(
+            outcome="range" if step.state == "found" and step.head - step.base > 1 else step.state,
+            previous=base,
+            commit=head,
+            measurements=len(self._ended),
+            skipped=[job.broken for job in self._ended if job.broken],
+        )
+        direct = [job for job in self._ended if (job.task.base, job.task.head) == (base, head)]
+        if evidence := [result for job in direct if (result := self._result(job, change)) and pairs_of([result])]:
+            finding = judge_paired(self._catalog.series[change.slot], evidence, floor=0, rows=1)
+            interval = finding.interval if finding.interval and all(map(math.isfinite, finding.interval)) else None
+            known = {"change": finding.change, "interval": interval, "evidence": finding.reason}
+            bisection = bisection.model_copy(update=known)
+        return change._replace(bisection=bisection.model_dump(mode="json"))

@@ -1,0 +1,100 @@
+"""Keeping the workers' queue in step with what pull requests and trunk need."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import Connection
+
+from paceline.jobs import Task, is_git_sha
+from paceline_app import triggers
+from paceline_app.analysis.comparisons import Compared
+from paceline_app.errors import NoRunsError
+from paceline_app.store import changes, commits, forges, jobs, projects, streams, trunk, workers
+from paceline_app.store.changes import Bisection
+from paceline_app.store.database import Database
+from paceline_app.store.jobs import PlannedJob
+from paceline_app.store.projects import Project
+from paceline_app.store.schema import worker_jobs as jobs_table
+from paceline_app.store.streams import StreamKey
+from paceline_app.workers import bisecting
+from paceline_app.workers.pull_plans import JobPlan
+from paceline_app.workers.pulls import compare_pull, plan_without_runs
+
+_MOST_NEW_COMMITS = 20  # After a long pause, the older ones are left to bisection.
+
+
+def plan_pull(database: Database, project: Project, number: int) -> Compared | None:
+    """Queue what the pull request needs, and cancel what it no longer does. Returns its comparison, if it has runs."""
+    with database.read() as connection:
+        try:
+            compared = compare_pull(connection, project, number)
+            plan = compared.plan
+        except NoRunsError:
+            compared, plan = None, plan_without_runs(connection, project, number)
+        # Only the jobs of the same moment as the comparison: a later push may have its own by now.
+        open_jobs = jobs.where(connection, project.id, jobs_table.c.pull_number == number, jobs.OPEN)
+    wanted = {planned.key for planned in plan.planned_jobs}
+    if stale := [job.id for job in open_jobs if job.key not in wanted]:
+        with database.write(project.id) as connection:
+            jobs.cancel(connection, stale, "The pull request has moved on, or needs this no more.")
+    queue_planned(database, project, plan)
+    return compared
+
+
+def queue_planned(database: Database, project: Project, plan: JobPlan) -> None:
+    if unqueued := plan.unqueued:
+        with database.write(project.id) as connection:
+            for planned in unqueued:
+                jobs.enqueue(connection, project.id, planned)
+
+
+def plan_trunk(database: Database, project: Project) -> None:
+    """Queue the next measurement of each bisection, store the conclusions of those that ended, and follow trunk."""
+    with database.read() as connection:
+        if not (offered := workers.offered_streams(workers.of_project(connection, project.id))):
+            return
+        project = projects.get(connection, project.id)
+        open_jobs = jobs.where(connection, project.id, jobs_table.c.pull_number.is_(None), jobs.OPEN)
+        planned_jobs, conclusions = bisecting.advance(connection, project, offered)
+        if project.settings.workers.measure_trunk:
+            planned_jobs += _new_commits(connection, project, offered)
+    wanted = {planned.key for planned in planned_jobs}
+    stale = [
+        job.id for job in open_jobs if job.key not in wanted and not (job.requested_by and job.task.kind == "trunk")
+    ]
+    unqueued = JobPlan(planned_jobs, open_jobs).unqueued
+    if not (stale or unqueued or conclusions):
+        return
+    with database.write(project.id) as connection:
+        jobs.cancel(connection, stale, "Trunk needs this no more.")
+        for planned in unqueued:
+            jobs.enqueue(connection, project.id, planned)
+        for stream_id, change in conclusions:
+            changes.set_bisection(connection, project.id, stream_id, change)
+        ended = [Bisection.model_validate(change.bisection) for _, change in conclusions]
+        for sha in {bisection.commit for bisection in ended if bisection.outcome == "found"}:
+            triggers.culprit_found(connection, project, sha)
+
+
+def trunk_job(
+    project: Project, stream_key: StreamKey, sha: str, turn: str = "", author: str | None = None
+) -> PlannedJob:
+    task = Task(kind="trunk", suite=stream_key[1], head=sha, branch=project.settings.trunk)
+    return PlannedJob(
+        key=repr(("trunk", sha, *stream_key, turn)), testbed=stream_key[0], task=task, subject=sha, requested_by=author
+    )
+
+
+def _new_commits(connection: Connection, project: Project, offered: set[StreamKey]) -> Iterator[PlannedJob]:
+    """Trunk's tip is the one that the forge names, else the newest commit that any stream has measured."""
+    link = forges.find(connection, project.id)
+    tip = (link and link.trunk_tip) or next((c.sha for c in trunk.newest_commits(connection, project, 1)), None)
+    line = commits.first_parents(connection, project.id, tip, _MOST_NEW_COMMITS) if tip else []
+    for stream_key in sorted(offered):
+        stream = streams.find(connection, project.id, *stream_key)
+        # From where this stream began, so that a new testbed does not go back through history.
+        known = trunk.measured(connection, project, stream.id, last=_MOST_NEW_COMMITS + 1) if stream else []
+        start, measured = known[0].commit.position if known else None, {each.commit.sha for each in known}
+        new = line[:1] if start is None else [commit for commit in line if commit.position > start]
+        for commit in reversed(new):
+            if commit.sha not in measured and is_git_sha(commit.sha):
+                yield trunk_job(project, stream_key, commit.sha)

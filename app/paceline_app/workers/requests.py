@@ -1,0 +1,158 @@
+"""What maintainers ask of the workers. The API, pages and bot all call these."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection
+
+from paceline.comparison import Row
+from paceline.jobs import is_git_sha
+from paceline.policy import Policy
+from paceline_app import triggers
+from paceline_app.analysis import comparisons
+from paceline_app.errors import ConflictError, InvalidError, NoRunsError, NotFoundError
+from paceline_app.store import commits, jobs, pulls, revisions, runs, streams, workers
+from paceline_app.store.database import Database
+from paceline_app.store.jobs import Job, PlannedJob
+from paceline_app.store.projects import Project
+from paceline_app.store.runs import StoredRun
+from paceline_app.store.schema import runs as runs_table
+from paceline_app.store.schema import worker_jobs as jobs_table
+from paceline_app.store.streams import StreamKey
+from paceline_app.workers import leasing, planning
+from paceline_app.workers.pull_plans import needs_confirmation
+from paceline_app.workers.pulls import compare_pull, measured_streams
+from paceline_app.workers.push_jobs import MOST_BENCHMARKS, PushJobs
+
+_SHORTEST_SHA = 7
+
+
+def measure_pull(
+    database: Database, project: Project, number: int, pattern: str | None, author: str, testbed: str | None = None
+) -> list[Job]:
+    """Measure the newest push again, paired: the benchmarks that match, else those in doubt or blamed, else all."""
+    with database.read() as connection:
+        offered = _offered(connection, project, testbed)
+        pull, head = _newest_push(connection, project, number)
+        if not pull.is_active:
+            raise ConflictError(f"pull request {number} is closed, or has had no news for two weeks")
+        push, turn = PushJobs(connection, project, pull, head), secrets.token_hex(8)
+        try:
+            compared = compare_pull(connection, project, number)
+            reported, rows = measured_streams(compared), compared.comparison.rows
+        except NoRunsError:
+            reported, rows = [], []
+        chosen = _chosen([row for row in rows if (row.testbed, row.suite) in offered], pattern)
+        planned_jobs = [] if reported else [push.first_run(stream_key, turn) for stream_key in sorted(offered)]
+        for measured in reported:
+            own = [row for row in chosen if (row.testbed, row.suite) == measured.stream_key]
+            for start in range(0, len(own), MOST_BENCHMARKS):
+                part = own[start : start + MOST_BENCHMARKS]
+                planned_jobs.append(push.confirmation(measured, part, len(rows), f"{turn}-{start}"))
+    if not (possible := [replace(planned, requested_by=author) for planned in planned_jobs if planned]):
+        if reported and not chosen:
+            raise ConflictError(f"no benchmark that a worker offers matches {pattern or '*'}")
+        raise ConflictError(f"the runs of pull request {number} do not name their commits by git SHA")
+    return _queue(database, project, possible)
+
+
+def measure_commit(
+    database: Database, project: Project, revision: str, author: str, testbed: str | None = None
+) -> list[Job]:
+    """Measure a trunk commit with every suite that workers offer. They check that it is one."""
+    with database.read() as connection:
+        offered = _offered(connection, project, testbed)
+        try:
+            sha = revisions.resolve(connection, project.id, revision, "commit")
+        except NoRunsError:
+            sha = revision.lower()
+        is_of_pull = runs.newest(connection, project.id, runs_table.c.sha == sha, limit=1) and not commits.find(
+            connection, project.id, sha
+        )
+    if not is_git_sha(sha) or is_of_pull:
+        raise InvalidError.at("commit", f"{revision} is not the git SHA of a commit on {project.settings.trunk}")
+    turn = secrets.token_hex(8)
+    return _queue(database, project, [planning.trunk_job(project, at, sha, turn, author) for at in sorted(offered)])
+
+
+def can_repeat(connection: Connection, project: Project, run: StoredRun) -> bool:
+    """Whether `measure_commit` would measure what this run did."""
+    is_of_trunk = run.pull_number is None and run.branch == project.settings.trunk and is_git_sha(run.sha)
+    stream = streams.get(connection, run.stream_id)
+    return is_of_trunk and (stream.testbed, stream.suite) in workers.offered_streams(
+        workers.of_project(connection, project.id)
+    )
+
+
+def approve(database: Database, project: Project, number: int, sha: str, author: str) -> str:
+    """Let workers run a pull request's newest head, which `sha` must name. Returns it in full."""
+    with database.write(project.id) as connection:
+        _, head = _newest_push(connection, project, number)
+        if len(sha) < _SHORTEST_SHA or not head.startswith(sha.lower()):
+            raise ConflictError.at("commit", f"the newest push of pull request {number} is {head}, not {sha}")
+        workers.approve(connection, project.id, head, author)
+        triggers.pull_changed(connection, project, number)
+    return head
+
+
+def retry(database: Database, project: Project, job_id: int) -> None:
+    with database.write(project.id) as connection:
+        job = jobs.get(connection, project.id, job_id)
+        if job.state != "failed":
+            raise ConflictError(f"job {job.id} is {job.state}; only a failed one can be tried again")
+        jobs.change(connection, job, state="queued", attempts=0, problem=None, broken=None)
+        leasing.job_changed(connection, project, job)
+
+
+def stop(database: Database, project: Project, job_id: int, author: str) -> None:
+    """It counts as failed, so that it is not planned again."""
+    with database.write(project.id) as connection:
+        job = jobs.get(connection, project.id, job_id)
+        if not job.is_open:
+            raise ConflictError(f"job {job.id} is {job.state} already")
+        jobs.change(connection, job, state="failed", lease=None, problem=f"It was stopped by {author}.")
+        leasing.job_changed(connection, project, job)
+
+
+def _offered(connection: Connection, project: Project, testbed: str | None) -> set[StreamKey]:
+    places = workers.offered_streams(workers.of_project(connection, project.id))
+    if offered := {stream_key for stream_key in places if testbed in (None, stream_key[0])}:
+        return offered
+    raise ConflictError(f"no `paceline worker`{f' of {testbed}' if testbed else ''} has been running for this project")
+
+
+def _newest_push(connection: Connection, project: Project, number: int) -> tuple[pulls.StoredPull, str]:
+    pull = pulls.find(connection, project.id, number)
+    head = comparisons.newest_head(pull, runs.counted(connection, project.id, runs_table.c.pull_number == number))
+    if not pull or not head:
+        raise NotFoundError(f"nothing is known of pull request {number}")
+    return pull, head
+
+
+def _chosen(rows: Sequence[Row], pattern: str | None) -> list[Row]:
+    rows = [row for row in rows if row.verdict not in ("added", "missing")]  # A pair needs both sides.
+    if not pattern:
+        return [row for row in rows if needs_confirmation(row) or row.verdict in ("regression", "failure")] or rows
+    for selection in (Policy(mute=[pattern]), Policy(mute=[f"*{pattern[:1000]}*"])):
+        if matching := [row for row in rows if selection.mutes(row.testbed, row.suite, row.identity)]:
+            return matching
+    return []
+
+
+def _queue(database: Database, project: Project, planned_jobs: Sequence[PlannedJob]) -> list[Job]:
+    """Pressing a button twice gives one job."""
+    queued = []
+    with database.write(project.id) as connection:
+        waiting = jobs.where(connection, project.id, jobs.OPEN, jobs_table.c.requested_by.is_not(None))
+        for planned in planned_jobs:
+            if not (same := [job for job in waiting if _asks_the_same(job, planned)]):
+                jobs.enqueue(connection, project.id, planned)
+                same = jobs.where(connection, project.id, jobs_table.c.key == planned.key)
+                leasing.job_changed(connection, project, same[0])
+            queued.append(same[0])
+    return queued
+
+
+def _asks_the_same(job: Job, planned: PlannedJob) -> bool:
+    return (job.testbed, job.task) == (planned.testbed, planned.task)
