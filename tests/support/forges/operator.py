@@ -2,7 +2,7 @@
 
 from click.testing import CliRunner
 
-from paceline_app.commands.forge import command
+from paceline.cli import cli
 from tests.support.forges.github import APP_ID, key
 from tests.support.forges.standin import TOKEN, WEBHOOK_SECRET
 
@@ -14,7 +14,7 @@ def secrets():
 
 
 def forge_command(database_url, *arguments):
-    return CliRunner().invoke(command, [*arguments, "--db", database_url])
+    return CliRunner().invoke(cli, ["forge", *arguments, "--db", database_url])
 
 
 def connect(database_url, project_name, forge, *flags):
