@@ -1,4 +1,9 @@
-"""Reads the result files of other benchmark tools, and our own. `read` is the way in."""
+"""Reads the result files of other benchmark tools, and our own. `read` is the way in.
+
+A format is one module with the two functions of `Reader`, listed below. It only finds names and figures: the
+`Collector` converts units, settles clashes and refuses bad values, so that every format treats them alike. A reader
+never guesses silently. What it leaves out or assumes becomes a note, and a failed benchmark is an error, never a zero.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -88,6 +93,7 @@ def read_measurements(items: Iterable[Mapping[str, object]], options: ReadOption
 
 @contextmanager
 def errors_naming(name: str) -> Iterator[None]:
+    """Puts the file's name before the message of any PacelineError."""
     try:
         yield
     except PacelineError as error:
@@ -95,16 +101,18 @@ def errors_naming(name: str) -> Iterator[None]:
 
 
 def open_source(data: bytes, options: ReadOptions) -> Source:
+    """A file's bytes as the text that readers look at."""
     data = decompress(data, options.max_bytes)
     if is_pickle(data):
         raise PacelineError("this is a pickle, which only the command line reads; use `paceline upload`")
-    text = decode(data)
-    if not text.strip():
+    source = decode(data)
+    if not source.text.strip():
         raise PacelineError("the file is empty; did the benchmarks run?")
-    return Source(text)
+    return source
 
 
 def read_source(source: Source, options: ReadOptions) -> Reading:
+    """The results in a file that is already open."""
     format_ = format_of(source, options)
     if format_ not in FORMATS:
         raise PacelineError(f"there is no format called {format_!r}; choose from {', '.join(FORMATS)}")
@@ -113,6 +121,8 @@ def read_source(source: Source, options: ReadOptions) -> Reading:
     if format_ == NATIVE:
         return Reading(native.read(source, options), NATIVE, [])
     found = Collector(options)
+    if not source.is_unicode:
+        found.note("read as Windows-1252, since it is not valid UTF-8; check any names with accents or other scripts")
     _READERS[format_].read(source, found)
     return reading_of(found, format_)
 

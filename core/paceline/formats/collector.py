@@ -62,6 +62,8 @@ class Subject:
 
 
 class Collector:
+    """The results, facts and notes of one file, as its reader adds them."""
+
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
         self.results: list[Result] = []
@@ -126,7 +128,8 @@ class Collector:
             shown = "null" if value is None else reprlib.repr(value)
             cause = "not a finite number" if number is None else "negative"
             others = len(values) - len(good) - 1
-            self.note(f"{subject}: left out {shown}, which is {cause}" + f", and {others} more" * bool(others))
+            more = f", and {others} more" if others else ""
+            self.note(f"{subject}: left out {shown}, which is {cause}{more}")
         return good
 
     def _keep(self, subject: Subject, **measured: Any) -> None:
@@ -161,7 +164,10 @@ class Collector:
             self.results.append(result)
 
     def _assume_direction(self, subject: Subject) -> Better | None:
-        """`lower` is left unsaid, so that a direction which the series already has stands."""
+        """The direction that the metric's name suggests, with a note.
+
+        `lower` is left unsaid, so that a direction which the series already has stands.
+        """
         higher = direction_in(subject.metric) == "higher"
         assumed, other = ("higher", "lower") if higher else ("lower", "higher")
         self.mention(f"assumed that {assumed} is better (if not, pass --better '[GLOB=]{other}')", subject)
@@ -175,7 +181,9 @@ class Collector:
         for heading, names in self._named.items():
             shown = list(dict.fromkeys(names))
             more = len(shown) - _MAX_NAMES_IN_A_NOTE
-            notes.append(f"{heading}: {'; '.join(shown[:_MAX_NAMES_IN_A_NOTE])}" + f"; and {more:,} more" * (more > 0))
+            if more > 0:
+                shown[_MAX_NAMES_IN_A_NOTE:] = [f"and {more:,} more"]
+            notes.append(f"{heading}: {'; '.join(shown)}")
         return [printable(note, 2500) for note in notes]
 
     def result_file(self) -> ResultFile:

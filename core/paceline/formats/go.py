@@ -38,7 +38,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, found: Collector) -> None:
-    log = _Log(found)
+    log = _OutputParser(found)
     for number, line in _output(source):
         log.feed(number, line)
     _refuse_if_cut_off(source)
@@ -53,7 +53,7 @@ def read(source: Source, found: Collector) -> None:
 
 
 @dataclass
-class _Log:
+class _OutputParser:
     found: Collector
     values: dict[Key, dict[str, list[str]]] = field(default_factory=lambda: defaultdict(lambda: defaultdict(list)))
     directions: dict[str, Better] = field(default_factory=dict)

@@ -1,25 +1,23 @@
 """A file's bytes as text, as log lines or as JSON, however it was saved."""
 
-import codecs
 import gzip
 import io
 import json
+import math
 import re
 import zlib
 from functools import cached_property
+
+import charset_normalizer
 
 from paceline.errors import PacelineError
 from paceline.files import is_gzip
 
 MAX_NESTING = 100
 
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _PICKLE_START = re.compile(rb"\x80[\x02-\x05]|(?:\(lp0\n|\]q\x00\(?)?ccopy_reg\n")
+_LONE_NUL = re.compile(r"\x00(?<!\x00\x00)(?!\x00)")  # UTF-16 without a byte-order mark has one beside each letter.
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\(B)")
 _STAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _LOG_PREFIX = re.compile(
@@ -34,6 +32,7 @@ _UNFINISHED_TOKEN = re.compile(r"[\w.+\\-]{0,12}[\s\x00]*\Z")
 
 
 def decompress(data: bytes, max_bytes: int) -> bytes:
+    """`data`, unpacked if it is gzip. Raises if that is larger than `max_bytes`."""
     if is_gzip(data):
         try:
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(max_bytes + 1)
@@ -50,54 +49,36 @@ def is_pickle(data: bytes) -> bool:
     return bool(_PICKLE_START.match(data))
 
 
-def decode(data: bytes) -> str:
-    """Text with `\\n` for every kind of line end, and without colour codes."""
+def decode(data: bytes) -> "Source":
+    """The file as text, with `\\n` for every kind of line end, and without colour codes and lone NULs."""
     if data.startswith(b"PK\x03\x04"):
         raise PacelineError(
             "this is a zip archive: unpack it, or save a sheet as CSV and Measurements with pickle.dump"
         )
-    if encoding := _wide_encoding(data):
-        text = data.decode(encoding, errors="replace")
-    else:
-        try:
-            text = data.decode("utf-8-sig")
-        except UnicodeDecodeError:
-            text = _decode_mixed(data.removeprefix(codecs.BOM_UTF8))
-    text = text.lstrip("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    return _COLOUR.sub("", text)
-
-
-def _wide_encoding(data: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if data.startswith(mark):
-            return encoding
-    even, odd = data[0:200:2], data[1:200:2]
-    if odd.count(0) > len(odd) / 2 > even.count(0):
-        return "utf-16-le"
-    return "utf-16-be" if even.count(0) > len(even) / 2 > odd.count(0) else None
-
-
-def _decode_mixed(data: bytes) -> str:
-    """Line by line, so that one stray byte in a log does not garble every µs in it."""
-    lines = []
-    for line in data.splitlines(keepends=True):
-        try:
-            lines.append(line.decode())
-        except UnicodeDecodeError:
-            lines.append(line.decode("cp1252", errors="replace"))
-    return "".join(lines)
+    # Figures and symbols do not look like a language, so scoring them as one takes UTF-8's `μs` for Windows-1252.
+    # With next to no sample and no threshold, the first encoding that fits all of the bytes wins.
+    match = charset_normalizer.from_bytes(
+        data, cp_isolation=_ENCODINGS, steps=1, chunk_size=1, threshold=math.inf, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise PacelineError("this is not text in UTF-8, UTF-16 or Windows-1252; save it as UTF-8")
+    text = _LONE_NUL.sub("", str(match)).lstrip("\ufeff")
+    text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    return Source(_COLOUR.sub("", text), is_unicode=match.encoding.startswith("utf"))
 
 
 class Source:
     """The views of one file that readers choose from. Each is worked out at most once."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, is_unicode: bool = True) -> None:
         self.text = text
+        self.is_unicode = is_unicode
 
     @cached_property
     def log(self) -> str:
         """The text without the time stamps that CI systems put before each line."""
-        return _LOG_PREFIX.sub("", self.text).replace("\xa0", " ")
+        text = _LOG_PREFIX.sub("", self.text).replace("\xa0", " ")
+        return text.replace("Âµs", "µs")  # One stray byte in a log makes all of it read as Windows-1252.
 
     @cached_property
     def lines(self) -> list[str]:

@@ -110,9 +110,29 @@ def test_json_that_is_cut_off_anywhere_is_refused_as_such(name):
         (gzip.compress(b" " * 200_001), "larger than the limit"),
         (b"\x80\x04N.", "only the command line"),
         (b"PK\x03\x04", "zip archive"),
+        (b"name,time\n\x81\x8d,1\n", "not text in UTF-8"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_useless_file_is_refused_with_its_name_and_the_cause(content, cause):
     with pytest.raises(PacelineError, match=f"^results: .*{cause}"):
         reading(content, max_bytes=200_000)
+
+
+@pytest.mark.parametrize("name", ["a", "größe", "×÷±", "行列乘法", "умножение", "😀"])
+@pytest.mark.parametrize("colour", ["", "\x1b[1;32m"])
+def test_short_files_keep_their_names_and_units_in_every_encoding(name, colour):
+    for micro in "µμ":
+        text = f"{colour}{name}   time:   [1.0 {micro}s 2.0 {micro}s 3.0 {micro}s]\n"
+        encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-32"]
+        if max(text) <= "\xff":
+            encodings += ["cp1252", "utf-16-le", "utf-16-be"]
+        for encoding in encodings:
+            [result] = reading(text.encode(encoding)).file.results
+            assert (result.name, result.unit, result.value) == (name, "s", 2e-6), encoding
+
+
+def test_a_stray_byte_in_a_log_leaves_its_times_right_and_is_mentioned():
+    found = reading(b"caf\xe9\n" + "add   time:   [1.0 µs 2.0 µs 3.0 µs]\n".encode())
+    assert [(result.unit, result.value) for result in found.file.results] == [("s", 2e-6)]
+    assert "Windows-1252" in found.notes[0]

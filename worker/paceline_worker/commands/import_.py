@@ -15,7 +15,7 @@ from paceline.wire import DEFAULT_TESTBED, Run
 from paceline_worker.commands.options.reading import reading_options
 from paceline_worker.commands.options.sending import service_options
 from paceline_worker.display.terminal import note
-from paceline_worker.importing.history import History, ImportOptions
+from paceline_worker.importing.history import ImportedHistory, ImportOptions
 from paceline_worker.importing.loading import load, past_changes
 from paceline_worker.importing.placing import Placement, place
 from paceline_worker.importing.sources import read_history
@@ -78,7 +78,7 @@ def command(
             _send(client, runs)
 
 
-def _describe(history: History, runs: list[Run], placement: Placement) -> None:
+def _describe(history: ImportedHistory, runs: list[Run], placement: Placement) -> None:
     _note_some(history.notes)
     streams: dict[tuple[str, str], list[Run]] = defaultdict(list)
     for run in runs:
@@ -86,8 +86,11 @@ def _describe(history: History, runs: list[Run], placement: Placement) -> None:
     for (testbed, suite), its_runs in streams.items():
         series = {result.identity for run in its_runs for result in run.results}
         days = sorted(f"{run.started:%Y-%m-%d}" for run in its_runs)
-        flags = ["--testbed", testbed] * (testbed != placement.default_testbed)
-        flags += ["--suite", suite] * (suite != Run.model_fields["suite"].default)
+        flags = []
+        if testbed != placement.default_testbed:
+            flags += ["--testbed", testbed]
+        if suite != Run.model_fields["suite"].default:
+            flags += ["--suite", suite]
         note(
             f"{history.source}: {plural(len(its_runs), 'run')} of {len(series):,} series, {days[0]} to {days[-1]}. "
             f"To continue them: {shlex.join(['paceline', 'upload', 'FILE', *flags])}"

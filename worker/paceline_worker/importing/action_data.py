@@ -8,7 +8,7 @@ from paceline.formats.collector import Collector
 from paceline.formats.fields import as_commit, as_list, as_object, as_records, as_text, as_time
 from paceline.formats.source import Source, parse_json
 from paceline_worker.importing.action_tools import Benches
-from paceline_worker.importing.history import History, ImportOptions
+from paceline_worker.importing.history import ImportedHistory, ImportOptions
 
 _PULL_COMMIT = re.compile(r"/pull/(\d{1,9})/commits/")
 
@@ -17,11 +17,11 @@ def recognises(source: Source) -> bool:
     return "BENCHMARK_DATA" in source.text[:1000].partition("{")[0] or "entries" in as_object(source.json)
 
 
-def read(source: Source, options: ImportOptions) -> History:
+def read(source: Source, options: ImportOptions) -> ImportedHistory:
     if "{" not in source.text:
         raise PacelineError("the file is cut off before its data")
     entries = as_object(as_object(source.json or parse_json(source.text, source.text.index("{"))).get("entries"))
-    history = History("github-action-benchmark", groups_are="suite")
+    history = ImportedHistory("github-action-benchmark", groups_are="suite")
     groups = {group: [as_object(entry) for entry in as_list(listed)] for group, listed in entries.items()}
     benches = Benches([entry for listed in groups.values() for entry in listed], options.like)
     for group, listed in groups.items():
@@ -32,7 +32,7 @@ def read(source: Source, options: ImportOptions) -> History:
 
 
 def _read_entry(
-    place: str, entry: dict[str, Any], group: str, benches: Benches, history: History, options: ImportOptions
+    place: str, entry: dict[str, Any], group: str, benches: Benches, history: ImportedHistory, options: ImportOptions
 ) -> None:
     stated = as_object(entry.get("commit"))
     started = as_time(entry.get("date"))

@@ -10,19 +10,19 @@ from pydantic import ValidationError
 from paceline.errors import PacelineError
 from paceline.formats.collector import Collector
 from paceline.formats.source import Source
-from paceline.formats.tables.grid import Row
+from paceline.formats.tables.grid import TableRow
 from paceline.formats.tables.table import Table
 from paceline.wire import Commit
 from paceline_worker.importing.dates import parse_dates
-from paceline_worker.importing.history import History, ImportOptions, commit_at
+from paceline_worker.importing.history import ImportedHistory, ImportOptions, commit_at
 
-Dated = tuple[datetime, Row]
+Dated = tuple[datetime, TableRow]
 
 _SPREADSHEET_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
 
 
-def read(source: Source, options: ImportOptions) -> History:
-    history = History("CSV", groups_are="testbed", groups_are_named=True)
+def read(source: Source, options: ImportOptions) -> ImportedHistory:
+    history = ImportedHistory("CSV", groups_are="testbed", groups_are_named=True)
     whole = Collector(options.reading)
     table = Table(source.text, whole)
     history.advice += whole.notes
@@ -56,7 +56,7 @@ def _runs(day: list[Dated], table: Table) -> Iterator[list[Dated]]:
     yield run
 
 
-def _add_run(run: list[Dated], table: Table, history: History, options: ImportOptions) -> None:
+def _add_run(run: list[Dated], table: Table, history: ImportedHistory, options: ImportOptions) -> None:
     time, first = run[0]
     sha = table.cell(first, "commit")
     try:

@@ -6,7 +6,7 @@ from paceline import formats
 from paceline.errors import PacelineError
 from paceline.formats import Reading, ReadOptions
 from paceline.formats.fields import as_commit, as_object, as_text
-from paceline_worker.importing.history import History, ImportOptions, PastRun, commit_at
+from paceline_worker.importing.history import ImportedHistory, ImportOptions, PastRun, commit_at
 from paceline_worker.results.files import read_bytes, with_asv_benchmarks
 
 _SOURCES = ("asv", "pytest-benchmark")
@@ -14,8 +14,8 @@ _NOT_RESULTS = {"benchmarks.json", "machine.json", "asv.conf.json"}
 _NO_BRANCH = {"", "HEAD", "(detached head)", "(unknown)"}
 
 
-def read(folder: Path, options: ImportOptions) -> History:
-    history = History("", groups_are="testbed")
+def read(folder: Path, options: ImportOptions) -> ImportedHistory:
+    history = ImportedHistory("", groups_are="testbed")
     sources: set[str] = set()
     dirty: list[PastRun] = []
     described: dict[Path, ReadOptions] = {}
@@ -57,7 +57,7 @@ def _past_run(reading: Reading, commit_info: dict[str, object], group: str) -> P
     return PastRun(file, commit or commit_at(when), group, None if branch in _NO_BRANCH else branch, reading.facts)
 
 
-def _add_dirty_runs(history: History, dirty: list[PastRun]) -> None:
+def _add_dirty_runs(history: ImportedHistory, dirty: list[PastRun]) -> None:
     """Uncommitted edits may be experiments, so such a run counts only for a commit that has no other."""
     clean = {(run.commit.sha, run.group) for run in history.runs}
     kept = [run for run in dirty if (run.commit.sha, run.group) not in clean]

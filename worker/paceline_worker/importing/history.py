@@ -26,7 +26,7 @@ class PastRun:
 
 
 @dataclass
-class History:
+class ImportedHistory:
     source: str
     groups_are: Literal["suite", "testbed"]
     groups_are_named: bool = False  # The user wrote the groups as testbeds, so even a lone one keeps its name.

@@ -17,16 +17,16 @@ _PAGE = 500
 
 
 @dataclass
-class Outcome:
+class ImportCounts:
     new: int = 0
     known: int = 0
     differing: int = 0  # Imported before with other contents, and left as they are.
     refusals: list[str] = field(default_factory=list)
 
 
-def load(client: Client, runs: list[Run]) -> Outcome:
+def load(client: Client, runs: list[Run]) -> ImportCounts:
     """Post every run. One that is refused does not stop the others."""
-    outcome = Outcome()
+    outcome = ImportCounts()
     newest = max((run["id"] for run in client.get("/runs", limit=1)["items"]), default=0)
     console = Console(stderr=True)
     columns = "Importing", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
@@ -41,7 +41,7 @@ def load(client: Client, runs: list[Run]) -> Outcome:
     return outcome
 
 
-def _post(client: Client, run: Run, newest: int, outcome: Outcome) -> None:
+def _post(client: Client, run: Run, newest: int, outcome: ImportCounts) -> None:
     try:
         is_new = client.post_run(run).id > newest
     except RefusedError as error:

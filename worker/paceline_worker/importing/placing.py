@@ -11,7 +11,7 @@ from fnmatch import fnmatchcase
 from paceline.errors import PacelineError
 from paceline.wire import DEFAULT_TESTBED, Commit, Identity, Run, Testbed, validated
 from paceline_worker.git import Repository
-from paceline_worker.importing.history import History, PastRun
+from paceline_worker.importing.history import ImportedHistory, PastRun
 
 _EMAIL = re.compile(r"[^\s<>(),;:]{1,100}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,}")
 _SHA = re.compile(r"[0-9a-f]{7,}")
@@ -31,7 +31,7 @@ class Placement:
     only: tuple[str, ...] = ()  # Globs, each of which must match a run's group or suite.
 
 
-def place(history: History, placement: Placement) -> list[Run]:
+def place(history: ImportedHistory, placement: Placement) -> list[Run]:
     """The runs to send, oldest first."""
     chosen = [run for run in history.runs if all(_matches(run, glob) for glob in placement.only)]
     if not chosen:
@@ -80,7 +80,7 @@ def _time(run: PastRun) -> tuple[datetime, datetime]:
     return run.commit.time or _started(run), _started(run)
 
 
-def _groups_keep_their_names(history: History, runs: list[PastRun]) -> bool:
+def _groups_keep_their_names(history: ImportedHistory, runs: list[PastRun]) -> bool:
     """Only where they must be kept apart: otherwise a plain `upload` would not continue their series."""
     if history.groups_are == "testbed":
         return history.groups_are_named or len({run.group for run in runs}) > 1
@@ -88,7 +88,9 @@ def _groups_keep_their_names(history: History, runs: list[PastRun]) -> bool:
     return any(owners.setdefault(r.identity, run.group) != run.group for run in runs for r in run.file.results)
 
 
-def _testbed_and_suite(run: PastRun, history: History, own_names: bool, placement: Placement) -> tuple[str, str]:
+def _testbed_and_suite(
+    run: PastRun, history: ImportedHistory, own_names: bool, placement: Placement
+) -> tuple[str, str]:
     name = run.group if own_names else ""
     if history.groups_are == "suite":
         return placement.default_testbed, name or run.file.suite

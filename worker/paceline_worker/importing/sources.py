@@ -6,13 +6,13 @@ from paceline import formats
 from paceline.errors import PacelineError
 from paceline.formats import tables
 from paceline_worker.importing import action_data, dated_table, folders
-from paceline_worker.importing.history import History, ImportOptions
+from paceline_worker.importing.history import ImportedHistory, ImportOptions
 from paceline_worker.results.files import read_bytes
 
 _KNOWN = "a data.js of github-action-benchmark, an asv results folder, a .benchmarks folder or a CSV file with dates"
 
 
-def read_history(path: Path, options: ImportOptions) -> History:
+def read_history(path: Path, options: ImportOptions) -> ImportedHistory:
     if path.is_dir() and (path / "data.js").is_file():
         path /= "data.js"
     history = folders.read(path, options) if path.is_dir() else _read_file(path, options)
@@ -22,7 +22,7 @@ def read_history(path: Path, options: ImportOptions) -> History:
     return history
 
 
-def _read_file(path: Path, options: ImportOptions) -> History:
+def _read_file(path: Path, options: ImportOptions) -> ImportedHistory:
     data = read_bytes(path, options.reading)
     with formats.errors_naming(str(path)):
         source = formats.open_source(data, options.reading)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from paceline.errors import PacelineError
 from paceline.formats.collector import Collector
-from paceline.formats.tables.grid import Row
+from paceline.formats.tables.grid import TableRow
 from paceline.formats.tables.headings import Heading
 from paceline.formats.tables.quantities import Numbers, parse_quantity
 from paceline.units import direction_in, parse_unit
@@ -22,10 +22,10 @@ class Columns:
     headline: int | None = None
     values: list[int] = field(default_factory=list)  # The headline too. With no name column, each is a benchmark.
     params: list[int] = field(default_factory=list)
-    doubtful: list[int] = field(default_factory=list)  # Fractions without a unit: measurements or parameters?
+    undecided: list[int] = field(default_factory=list)  # Fractions without a unit: measurements or parameters?
 
 
-def assign_columns(headings: list[Heading], rows: list[Row], found: Collector) -> Columns:
+def assign_columns(headings: list[Heading], rows: list[TableRow], found: Collector) -> Columns:
     options = found.options
     columns = Columns(values=_named(options.columns, headings), params=_named(options.params, headings))
     has_value = any(heading.role == "value" for heading in headings)
@@ -74,7 +74,7 @@ def _holds_dates(cell: str, has_value: bool) -> bool:
     return bool(_DATE.match(cell) or (has_value and _EPOCH.fullmatch(cell)))
 
 
-def _choose_name(columns: Columns, unknown: list[int], rows: list[Row]) -> None:
+def _choose_name(columns: Columns, unknown: list[int], rows: list[TableRow]) -> None:
     """With no column headed as the name, the metric or the first column of text serves."""
     if not columns.values and not columns.roles.keys() & _HEADLINES and columns.roles.keys() & {"date", "commit"}:
         return
@@ -85,7 +85,7 @@ def _choose_name(columns: Columns, unknown: list[int], rows: list[Row]) -> None:
         columns.roles["name"] = columns.roles.pop("metric")
 
 
-def _place_unknown(index: int, heading: Heading, rows: list[Row], columns: Columns, found: Collector) -> None:
+def _place_unknown(index: int, heading: Heading, rows: list[TableRow], columns: Columns, found: Collector) -> None:
     if not heading.text:
         return
     cells = [cell for row in rows if (cell := row.cells[index])]
@@ -100,16 +100,16 @@ def _place_unknown(index: int, heading: Heading, rows: list[Row], columns: Colum
     elif measured or found.options.params or any("@" in cell for cell in cells):
         found.mention("left out the columns", heading.text)
     elif fractional:
-        columns.doubtful.append(index)
+        columns.undecided.append(index)
     else:
         _take_as_param(index, heading, columns, found)
 
 
-def settle_doubts(
-    columns: Columns, headings: list[Heading], rows: list[Row], numbers: Numbers, found: Collector
+def settle_undecided(
+    columns: Columns, headings: list[Heading], rows: list[TableRow], numbers: Numbers, found: Collector
 ) -> None:
     """Once the decimal mark is known, `16.0` and `1,024` may turn out to be whole numbers, and so parameters."""
-    for index in list(columns.doubtful):
+    for index in list(columns.undecided):
         quantities = [(row, parse_quantity(row.cells[index])) for row in rows if row.cells[index]]
         values = [numbers.value(quantity) if quantity and not quantity.unit else None for _, quantity in quantities]
         if any(value is None or not value.is_integer() for value in values):
@@ -117,7 +117,7 @@ def settle_doubts(
             continue
         for (row, _), value in zip(quantities, values, strict=True):
             row.cells[index] = f"{value:.0f}"
-        columns.doubtful.remove(index)
+        columns.undecided.remove(index)
         _take_as_param(index, headings[index], columns, found)
 
 

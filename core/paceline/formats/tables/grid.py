@@ -21,19 +21,19 @@ _TELLING_ROLES = {"name", "value", "time", "median", "mean", "min", "unit", "met
 _FIGURE = re.compile(r"[-+]?\d[\d.,:/ TZ+-]*")
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     line: int
     cells: list[str]
 
 
 @dataclass(frozen=True)
-class Header:
+class TableHeader:
     separator: str
     line: int
     headings: list[Heading]
 
 
-def find_header(text: str) -> Header | None:
+def find_header(text: str) -> TableHeader | None:
     """The early row, under any separator, with the most headings that we know. Titles may come before it."""
     start = text[: 2**20]
     best, best_score = None, (0, 0)
@@ -46,20 +46,20 @@ def find_header(text: str) -> Header | None:
                 known = len({heading.role for heading in headings} & _TELLING_ROLES)
                 score = (known, sum(map(bool, cells)))
                 if known and score[1] > 1 and score > best_score:
-                    best, best_score = Header(separator, line, headings), score
+                    best, best_score = TableHeader(separator, line, headings), score
         except PacelineError:
             continue
     return best
 
 
-def read_grid(text: str, found: Collector) -> tuple[Header, list[Row]]:
+def read_grid(text: str, found: Collector) -> tuple[TableHeader, list[TableRow]]:
     """The header, and the data rows, each as wide as the header."""
     if not (header := find_header(text)):
         raise PacelineError("no row reads as a header; the table needs headings such as `name`, `value` and `unit`")
     titles = [heading.text for heading in header.headings]
     width = max(index for index, title in enumerate(titles, 1) if title)
     body = "\n" * header.line + "".join(text.split("\n", header.line)[header.line :])
-    rows: list[Row] = []
+    rows: list[TableRow] = []
     last = None
     for last in _rows(body, header.separator, strict=True):
         line, cells = last
@@ -70,7 +70,7 @@ def read_grid(text: str, found: Collector) -> tuple[Header, list[Row]]:
         elif len(cells) < width / 2:
             found.note(f"line {line}: left out, since it has only {len(cells)} of {width} cells: {cells[0][:80]}")
         else:
-            rows.append(Row(line, (cells + [""] * width)[:width]))
+            rows.append(TableRow(line, (cells + [""] * width)[:width]))
     if last and 1 < len(last.cells) < width and not text.endswith("\n"):
         raise PacelineError(f"the table is cut off in line {last.line}")
     header = replace(header, headings=header.headings[:width])
@@ -86,7 +86,7 @@ def _is_units_row(cells: list[str]) -> bool:
     return not cells[0] and not has_digits and any(parse_unit(cell.strip("()[]")).better for cell in cells)
 
 
-def _rows(text: str, separator: str, strict: bool) -> Iterator[Row]:
+def _rows(text: str, separator: str, strict: bool) -> Iterator[TableRow]:
     """Rows that are not blank, each with the line on which it ends."""
     stream = io.StringIO(text)
     reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
@@ -95,6 +95,6 @@ def _rows(text: str, separator: str, strict: bool) -> Iterator[Row]:
             if any(stripped := [unicodedata.normalize("NFC", cell).strip(" \t\n\xa0\0") for cell in cells]):
                 if strict and cells[-1].endswith("\n") and stream.tell() == len(text):
                     raise PacelineError(f"the table is cut off in line {reader.line_num}, or a quote is never closed")
-                yield Row(reader.line_num, stripped)
+                yield TableRow(reader.line_num, stripped)
     except csv.Error as error:
         raise PacelineError(f"line {reader.line_num}: {error}") from None

@@ -48,20 +48,20 @@ class Numbers:
 
     def __init__(self, cells: Iterable[tuple[int, str]], separator: str, found: Collector) -> None:
         marks: set[str] = set()
-        doubtful: dict[str, tuple[int, str]] = {}
+        undecided: dict[str, tuple[int, str]] = {}
         for line, cell in cells:
             if (quantity := parse_quantity(cell)) and not quantity.is_whole:
                 if quantity.as_point is None or quantity.as_comma is None:
                     marks.add("," if quantity.as_point is None else ".")
                 else:
-                    doubtful.setdefault("," if "," in cell else ".", (line, cell))
+                    undecided.setdefault("," if "," in cell else ".", (line, cell))
         self.mark = found.options.decimal_mark or (marks.pop() if len(marks) == 1 else None)
-        if self.mark or not doubtful:
+        if self.mark or not undecided:
             return
         # A point is a decimal mark unless something says otherwise, and so is a comma between semicolons.
-        self.mark = "," if "," in doubtful else "."
-        line, cell = doubtful[self.mark]
-        if marks or len(doubtful) > 1 or (self.mark == "," and separator != ";"):
+        self.mark = "," if "," in undecided else "."
+        line, cell = undecided[self.mark]
+        if marks or len(undecided) > 1 or (self.mark == "," and separator != ";"):
             raise PacelineError(f"line {line}: {cell} may have a decimal or a thousands mark; pass --decimal-mark")
         if separator == ";":
             found.note(f"line {line}: took the mark in {cell} for a decimal mark; if it is not, pass --decimal-mark")

@@ -8,8 +8,8 @@ from unicodedata import normalize
 from paceline.errors import PacelineError
 from paceline.formats.collector import Collector, Subject, metric_for
 from paceline.formats.fields import summary_of
-from paceline.formats.tables.columns import STATISTICS, assign_columns, settle_doubts
-from paceline.formats.tables.grid import Row, read_grid
+from paceline.formats.tables.columns import STATISTICS, assign_columns, settle_undecided
+from paceline.formats.tables.grid import TableRow, read_grid
 from paceline.formats.tables.quantities import Numbers, parse_quantity
 from paceline.units import SECONDS, Better, parse_unit
 from paceline.wire import Identity, Summary
@@ -44,26 +44,26 @@ class Table:
             raise PacelineError(f"the file holds no benchmark results, only a header{causes}")
         self._columns = assign_columns(self._headings, self.rows, found)
         roles = self._columns.roles
-        numeric = {*self._columns.values, *self._columns.doubtful, *(roles[r] for r in STATISTICS if r in roles)}
+        numeric = {*self._columns.values, *self._columns.undecided, *(roles[r] for r in STATISTICS if r in roles)}
         cells = ((row.line, row.cells[index]) for row in self.rows for index in sorted(numeric))
         self._numbers = Numbers(cells, header.separator, found)
         # A cell that only says `FAILED` belongs to the same metric as its neighbours.
         self._unit_in_cells = {index: _first_unit(self.rows, index) for index in self._columns.values}
-        settle_doubts(self._columns, self._headings, self.rows, self._numbers, found)
+        settle_undecided(self._columns, self._headings, self.rows, self._numbers, found)
         _mention_near_twins(self.distinct("name"), found)
 
-    def cell(self, row: Row, role: str) -> str:
+    def cell(self, row: TableRow, role: str) -> str:
         return row.cells[self._columns.roles[role]] if role in self._columns.roles else ""
 
     def distinct(self, role: str) -> set[str]:
         return {self.cell(row, role) for row in self.rows} - {""}
 
-    def benchmark(self, row: Row) -> tuple[str, ...]:
+    def benchmark(self, row: TableRow) -> tuple[str, ...]:
         """The cells that say what a row measured."""
         labels = (self.cell(row, role) for role in ("name", "metric"))
         return *labels, *(row.cells[index] for index in self._columns.params)
 
-    def read_rows(self, rows: Iterable[Row], found: Collector, param_roles: tuple[str, ...] = ()) -> None:
+    def read_rows(self, rows: Iterable[TableRow], found: Collector, param_roles: tuple[str, ...] = ()) -> None:
         """Rows of one identity are its samples."""
         param_columns = [*self._columns.params, *(self._columns.roles[role] for role in param_roles)]
         series: dict[Identity, _Series] = {}
@@ -75,7 +75,7 @@ class Table:
             self._report(each, found)
 
     def _read_cell(
-        self, row: Row, index: int, params: dict[str, str], series: dict[Identity, _Series], found: Collector
+        self, row: TableRow, index: int, params: dict[str, str], series: dict[Identity, _Series], found: Collector
     ) -> None:
         cell = row.cells[index]
         quantity = parse_quantity(cell)
@@ -101,7 +101,7 @@ class Table:
         elif cell or index == self._columns.headline:
             found.note(f"line {row.line}: {subject}: left out {cell[:40]!r}, which is not a finite number")
 
-    def _unit(self, row: Row, index: int, in_cell: str | None, found: Collector) -> str:
+    def _unit(self, row: TableRow, index: int, in_cell: str | None, found: Collector) -> str:
         heading = self._headings[index]
         is_main = index == self._columns.headline or "name" not in self._columns.roles
         unit = in_cell or heading.unit or (self.cell(row, "unit") if is_main else "") or found.options.unit
@@ -110,7 +110,7 @@ class Table:
             return SECONDS
         return unit or ""
 
-    def _subject(self, row: Row, index: int, params: dict[str, str], unit: str) -> Subject:
+    def _subject(self, row: TableRow, index: int, params: dict[str, str], unit: str) -> Subject:
         heading, stored = self._headings[index], parse_unit(unit).name
         better = _DIRECTIONS.get(self.cell(row, "better").casefold().replace("_", " ").partition(" ")[0])
         if "name" not in self._columns.roles:
@@ -128,7 +128,7 @@ class Table:
             return None
         return parse_unit(quantity.unit or unit).convert(number)
 
-    def _summary(self, row: Row, unit: str) -> Summary | None:
+    def _summary(self, row: TableRow, unit: str) -> Summary | None:
         figures = {
             role: self._value(row.cells[index], self._headings[index].unit or unit)
             for role in STATISTICS
@@ -142,8 +142,8 @@ class Table:
             found.fail(series.subject, series.error)
         elif len(series.lines) == 1:
             found.add_figure(series.subject, groups[0][0], series.statistic or "value", series.summary)
-        elif self._columns.doubtful and not found.options.columns:
-            heading = self._headings[self._columns.doubtful[0]].text
+        elif self._columns.undecided and not found.options.columns:
+            heading = self._headings[self._columns.undecided[0]].text
             raise PacelineError(
                 f"lines {series.lines[0]} and {series.lines[1]} are both {series.subject}; if the column {heading!r} "
                 "tells them apart, pass it to --param, and if they are repeats, name the values with --column"
@@ -152,7 +152,7 @@ class Table:
             found.add_samples(series.subject, groups)
 
 
-def _first_unit(rows: list[Row], index: int) -> str | None:
+def _first_unit(rows: list[TableRow], index: int) -> str | None:
     return next((quantity.unit for row in rows if (quantity := parse_quantity(row.cells[index]))), None)
 
 
