@@ -1,7 +1,6 @@
 import pytest
 
 from paceline.errors import PacelineError
-from paceline.policy import Policy
 from paceline_worker.settings import Service, Settings, find_service
 
 
@@ -23,9 +22,9 @@ def test_the_nearest_table_is_found_past_files_without_one_but_not_beyond_the_re
     settings_in(tmp_path, '\ufeff[tool.paceline]\r\nproject = "outer"\r\n')
     package = tmp_path / "package"
     package.mkdir()
-    assert settings_in(package, '[project]\ndependencies = ["paceline"]').get("project", str) == "outer"
+    assert settings_in(package, '[project]\ndependencies = ["paceline"]').project == "outer"
     (package / ".git").mkdir()
-    assert Settings.find(package).get("project", str) is None
+    assert Settings.find(package).project is None
 
 
 def test_empty_variables_and_a_project_in_pyproject_alone_set_no_service(tmp_path, monkeypatch):
@@ -58,6 +57,49 @@ def test_a_service_does_not_show_its_token():
 
 def test_a_bad_setting_is_named_with_its_file(tmp_path):
     with pytest.raises(PacelineError, match=r"pyproject\.toml: tool\.paceline\.policy\.floor: "):
-        settings_in(tmp_path, "[tool.paceline.policy]\nfloor = -1").get("policy", Policy)
+        settings_in(tmp_path, "[tool.paceline.policy]\nfloor = -1")
     with pytest.raises(PacelineError, match=r"pyproject\.toml: .*line 2"):
         settings_in(tmp_path, "[tool.paceline]\nurl = http\n")
+
+
+def test_paceline_toml_needs_no_pyproject_and_wins_over_one_key_by_key(tmp_path):
+    (tmp_path / "paceline.toml").write_text('project = "own"\n[suites.parser]\nharness = "go"')
+    assert Settings.find(tmp_path).suites["parser"].harness == "go"
+    settings = settings_in(tmp_path, '[tool.paceline]\nproject = "shared"\ntestbed = "cpu"')
+    assert (settings.project, settings.testbed) == ("own", "cpu")
+
+
+def test_a_misspelt_key_at_any_depth_is_named_and_the_rest_still_counts(tmp_path, capsys):
+    text = """
+        [tool.paceline]
+        import-path = ["python"]
+        policy = { floor = 0.1, floors = [{ pattern = "a", floor = 0.2, why = "noisy" }] }
+        suites.fast = { path = "benchmarks", harnes = "pytest" }
+    """
+    settings = settings_in(tmp_path, text)
+    assert (settings.import_path, settings.policy.floors[0].floor, settings.suites["fast"].harness) == ([], 0.2, None)
+    assert sorted(line.partition("pyproject.toml: ")[2] for line in capsys.readouterr().err.splitlines()) == [
+        "tool.paceline.import-path is no setting, and is ignored. Did you mean import_path?",
+        "tool.paceline.policy.floors[0].why is no setting, and is ignored",
+        "tool.paceline.suites.fast.harnes is no setting, and is ignored. Did you mean harness?",
+    ]
+
+
+@pytest.mark.parametrize("rename", ['{ "^a" = "b" }', '[["^a", "b"]]', '["^a", "b"]'])
+def test_renames_are_a_table_or_pairs(tmp_path, rename):
+    settings = settings_in(tmp_path, f"[tool.paceline.suites.s]\nrename = {rename}")
+    assert settings.suites["s"].read_options.renames == (("^a", "b"),)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('path = "../elsewhere"', r"suites\.s\.path: .*within the repository"),
+        ('sources = ["/etc"]', r"suites\.s\.sources\[0\]: .*within the repository"),
+        ('rename = { "(" = "" }', r"suites\.s\.rename\[0\]: .*unterminated"),
+        ('format = "xml"', "choose from paceline, pytest-benchmark"),
+    ],
+)
+def test_a_declaration_that_cannot_work_is_refused_by_its_place(tmp_path, line, message):
+    with pytest.raises(PacelineError, match=message):
+        settings_in(tmp_path, f"[tool.paceline.suites.s]\n{line}")

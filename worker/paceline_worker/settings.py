@@ -1,62 +1,98 @@
-"""Settings: flags, then PACELINE_* variables, then `[tool.paceline]` in the nearest pyproject.toml."""
+"""The settings of the command line: flags, then PACELINE_* variables, then the project's settings file."""
 
+import difflib
+import functools
+import operator
 import os
 import re
 import tomllib
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from paceline.errors import PacelineError, field_path
+from paceline.errors import PacelineError, field_path, first_problem
+from paceline.policy import Policy
+from paceline.text import printable
+from paceline.wire import Label
+from paceline_worker.declaration import Declaration
+from paceline_worker.display.terminal import note
 
-T = TypeVar("T")
+# Each file, with the table in it that is ours. Where a folder has both, a key of the later one wins.
+_FILES = {"pyproject.toml": ("tool", "paceline"), "paceline.toml": ()}
 
 
-@dataclass(frozen=True)
-class Settings:
-    """The `[tool.paceline]` table. Each feature reads its own keys, as in `settings.get("policy", Policy)`."""
+class Settings(BaseModel):
+    """What a project sets in paceline.toml, or under `[tool.paceline]` in pyproject.toml."""
 
-    path: Path | None = None
-    table: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    url: str | None = Field(None, description="The service's address.")
+    project: str | None = Field(None, description="The project's name there.")
+    token: str | None = Field(None, repr=False, description="Its token. PACELINE_TOKEN is safer.")
+    testbed: str | None = Field(None, description="The kind of host.")
+    trunk: str | None = Field(None, description="The trunk branch. Default: from git.")
+    build: str | None = Field(None, description="The command that builds a checkout in place.")
+    import_path: list[Path] = Field([], description="Folders to import the project from, before `src` and the top.")
+    policy: Policy = Field(Policy(), description="Floors and what gates, where no service judges.")
+    suites: dict[Label, Declaration] = Field({}, description="Declared suites, by name.")
 
     @classmethod
     def find(cls, start: Path | None = None) -> Self:
-        """The table of the nearest pyproject.toml that has one, looking upwards as far as the repository's root."""
+        """The settings of the nearest folder that has any, looking upwards as far as the repository's top."""
         start = (start or Path.cwd()).resolve()
         for folder in (start, *start.parents):
-            path = folder / "pyproject.toml"
-            if path.is_file() and (table := _read_table(path)) is not None:
-                return cls(path, table)
+            tables = {name: table for name in _FILES if (table := _read_table(folder / name)) is not None}
+            if tables:
+                checked = [_checked(folder / name, table) for name, table in tables.items()]
+                return cls.model_validate(functools.reduce(operator.or_, checked))
             if (folder / ".git").exists():
                 break
         return cls()
 
-    def get(self, key: str, kind: type[T]) -> T | None:
-        if key not in self.table:
-            return None
-        try:
-            return TypeAdapter(kind).validate_python(self.table[key])
-        except ValidationError as error:
-            problem = error.errors()[0]
-            place = field_path(("tool", "paceline", key, *problem["loc"]))
-            raise PacelineError(f"{self.path}: {place}: {problem['msg']}") from None
 
-
-def _read_table(path: Path) -> Mapping[str, Any] | None:
+def _read_table(path: Path) -> dict[str, Any] | None:
+    if not path.is_file():
+        return None
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "paceline" not in text:  # Somebody else's broken file is no reason to stop.
+    if "paceline" not in path.name + text:  # Somebody else's broken file is no reason to stop.
         return None
     try:
-        table = tomllib.loads(text).get("tool", {}).get("paceline")
+        table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise PacelineError(f"{path}: {error}") from None
-    if table is not None and not isinstance(table, dict):
-        raise PacelineError(f"{path}: tool.paceline must be a table")
+    for key in _FILES[path.name]:
+        if key not in table:
+            return None
+        if not isinstance(table := table[key], dict):
+            raise PacelineError(f"{path}: tool.paceline must be a table")
     return table
+
+
+def _checked(path: Path, table: dict[str, Any]) -> dict[str, Any]:
+    """`table` without the keys that mean nothing. They only get a warning, since a later release may know them."""
+    within = _FILES[path.name]
+    try:
+        Settings.model_validate(table)
+    except ValidationError as error:
+        unknown = [problem["loc"] for problem in error.errors() if problem["type"] == "extra_forbidden"]
+        if not unknown:
+            raise PacelineError(f"{path}: {first_problem(error, within)}") from None
+        for *parents, key in unknown:
+            del functools.reduce(operator.getitem, parents, table)[key]
+            name = field_path((*within, *parents, key))
+            note(printable(f"Warning: {path}: {name} is no setting, and is ignored{_suggestion(str(key))}"))
+        return _checked(path, table)
+    return table
+
+
+def _suggestion(misspelt: str) -> str:
+    schema = Settings.model_json_schema()
+    known = {key for model in (schema, *schema["$defs"].values()) for key in model["properties"]}
+    close = difflib.get_close_matches(misspelt, known - {misspelt}, n=1, cutoff=0.75)
+    return f". Did you mean {close[0]}?" if close else ""
 
 
 @dataclass(frozen=True)
@@ -69,7 +105,7 @@ class Service:
 
 
 def how_to_set(key: str) -> str:
-    return f"--{key} or PACELINE_{key.upper()}" + ("" if key == "token" else f", or `{key}` under [tool.paceline]")
+    return f"--{key} or PACELINE_{key.upper()}" + ("" if key == "token" else f", or `{key}` in the settings file")
 
 
 def find_service(settings: Settings, url: str | None, project: str | None, token: str | None) -> Service | None:
@@ -77,7 +113,7 @@ def find_service(settings: Settings, url: str | None, project: str | None, token
     flags = {"url": url, "project": project, "token": token}
     # CI systems turn a secret that is not set into an empty variable.
     asked = {key: (flag or os.environ.get(f"PACELINE_{key.upper()}", "")).strip() for key, flag in flags.items()}
-    url, project, token = (value or settings.get(key, str) for key, value in asked.items())
+    url, project, token = (value or getattr(settings, key) for key, value in asked.items())
     if not url:
         if given := [key for key, value in asked.items() if value]:
             raise PacelineError(f"a {given[0]} is set, but not the service's address: give {how_to_set('url')}")

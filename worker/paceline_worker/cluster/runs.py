@@ -54,10 +54,8 @@ def _pack(suite: Suite, launch: Launch, settings: Settings, tokens: Sequence[str
     is_bundled = suite.files[0] in bundled_suites().values()
     if is_bundled or not (tree := _working_tree()):
         return Cargo([Side()], [suite], launch, None, tokens)
-    launch = dataclasses.replace(
-        launch, cwd=Path.cwd().resolve().relative_to(tree), import_path=settings.get("import_path", list[Path]) or ()
-    )
-    command = settings.get("build", str)
+    launch = dataclasses.replace(launch, cwd=Path.cwd().resolve().relative_to(tree), import_path=settings.import_path)
+    command = settings.build
     with tempfile.TemporaryDirectory(prefix="paceline-") as scratch:
         snapshot = Path(scratch).resolve()
         trees.export_working_tree(tree, snapshot)

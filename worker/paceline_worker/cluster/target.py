@@ -86,7 +86,7 @@ def _parse_labels(ctx: click.Context, param: click.Parameter, texts: tuple[str, 
 
 
 def _tokens(upload: UploadOptions) -> list[str]:
-    known = (os.environ.get("PACELINE_TOKEN"), upload.settings.get("token", str))
+    known = (os.environ.get("PACELINE_TOKEN"), upload.settings.token)
     return [token.strip() for token in known if token and len(token.strip()) >= _SHORTEST_TOKEN]
 
 

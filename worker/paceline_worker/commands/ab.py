@@ -11,7 +11,6 @@ import click
 
 from paceline.comparison import gate_exit_code
 from paceline.errors import PacelineError
-from paceline.policy import Policy
 from paceline.wire import ResultFile
 from paceline_worker.checkouts.build import Build
 from paceline_worker.checkouts.sides import Checkouts
@@ -97,7 +96,7 @@ def command(
     Both are measured with HEAD's SUITE. Your working tree, index and branches are left alone.
     """
     settings = upload.settings
-    build = settings.get("build", str) if build is None else build
+    build = settings.build if build is None else build
     recipe = Build(build, build_timeout) if build else None
     checkouts = Checkouts(build=None if cluster else recipe)  # A cluster's nodes build for themselves.
     options.interrupt_on_termination()
@@ -114,14 +113,14 @@ def command(
             patterns=[pattern for pattern in patterns if pattern],
             budget=DEFAULT_BUDGET if budget is None else budget,
             budget_pairs=6 if budget is None else 0,
-            policy=settings.get("policy", Policy) or Policy(),
+            policy=settings.policy,
             testbed=destination.testbed,
             least_pairs=min_pairs,
             pin=not no_pin,
             instruments=instruments,
         )
         launch = Launch(
-            import_path=settings.get("import_path", list[Path]) or (),
+            import_path=settings.import_path,
             cwd=Path.cwd().resolve().relative_to(head.origin) if head.origin else None,
             timeout=hang_timeout,
             on_output=options.write_to_stderr if show_output else None,

@@ -4,7 +4,6 @@ import click
 
 from paceline.comparison import gate_exit_code
 from paceline.formats import ReadOptions
-from paceline.policy import Policy
 from paceline.verdicts import compare_files
 from paceline_worker.commands.options.reading import reading_options
 from paceline_worker.commands.options.sending import comparison_options, strict_option
@@ -34,7 +33,7 @@ def command(
 
     Exits with 1 on a regression or a new failure. `[tool.paceline.policy]` sets floors, and what gates.
     """
-    policy = Settings.find().get("policy", Policy) or Policy()
+    policy = Settings.find().policy
     base, head = read_file(base_file, reading).with_testbed(), read_file(head_file, reading).with_testbed()
     comparison = compare_files(base, head, policy)
     print_comparison(comparison, as_json=as_json, every_row=every_row)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from paceline.policy import Policy
 from paceline.units import format_percent
 from paceline_worker.commands.options.measuring import interrupt_on_termination
 from paceline_worker.display.progress import ProgressDisplay
@@ -25,7 +24,7 @@ def command(pairs: int, as_json: bool) -> None:
 
     It compares identical code with itself, and changes nothing on the host.
     """
-    floor = (Settings.find().get("policy", Policy) or Policy()).floor
+    floor = Settings.find().policy.floor
     load = Load.watch()
     interrupt_on_termination()
     with ProgressDisplay("Measuring noise", pairs) as progress:

@@ -67,8 +67,8 @@ def command(
         note(f"Restored {exports.restore(service, source)}.")
         return
     with Client(service) if service else nullcontext() as client:
-        trunk = client.get("/settings")["trunk"] if client else settings.get("trunk", str) or "main"
-        placement = Placement(trunk, settings.get("testbed", str) or DEFAULT_TESTBED, testbed, suite, branch, only)
+        trunk = client.get("/settings")["trunk"] if client else settings.trunk or "main"
+        placement = Placement(trunk, settings.testbed or DEFAULT_TESTBED, testbed, suite, branch, only)
         todays = tuple(result for path in like for result in read_file(path).file.results)
 
         history = read_history(source, ImportOptions(reading, todays, date_format))

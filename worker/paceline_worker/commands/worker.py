@@ -89,12 +89,12 @@ def command(
     confinement.hide_own_memory()
     options.interrupt_on_termination()
     settings = Settings.find()
-    if not settings.path and Path(repo).is_dir():
+    if not settings.model_fields_set and Path(repo).is_dir():
         settings = Settings.find(Path(repo))
     service = required_service(settings, url, project, token)
     if not service.token:
         raise PacelineError(f"a worker needs a token with the scope worker: give {how_to_set('token')}")
-    if not (testbed := testbed or settings.get("testbed", str)):
+    if not (testbed := testbed or settings.testbed):
         raise PacelineError(f"which testbed's jobs is this host for? Give {how_to_set('testbed')}")
     if not importlib.util.find_spec("torch"):
         raise PacelineError("measuring needs torch: install your own build of it, or Paceline's `torch` extra")
@@ -104,8 +104,8 @@ def command(
         testbed=testbed,
         repository=source.folder,
         cache=cache,
-        build=settings.get("build", str) if build is None else build,
-        import_path=settings.get("import_path", list[Path]) or [],
+        build=settings.build if build is None else build,
+        import_path=settings.import_path,
         hang_timeout=hang_timeout,
         pin=not no_pin,
         instruments=instruments,

@@ -1,6 +1,6 @@
 """The process that builds and measures for one job. It has no token, and ends when the worker does.
 
-Run as `python -m paceline_worker.jobs.process FOLDER`, it reads a `Brief` from the folder and leaves an `Outcome` there.
+Run as a module with a folder as its argument, it reads a `Brief` from the folder and leaves an `Outcome` there.
 """
 
 import contextlib

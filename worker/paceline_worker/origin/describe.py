@@ -218,7 +218,7 @@ def _found_base(commit: Commit, ci: CiPull, target: str | None, git: Repository)
 
 
 def _trunk(upload: UploadOptions, git: Repository) -> str | None:
-    return upload.settings.get("trunk", str) or git.default_branch()
+    return upload.settings.trunk or git.default_branch()
 
 
 def _branch(commit: Commit, pull: Pull | None, upload: UploadOptions, git: Repository) -> str | None:
@@ -237,5 +237,5 @@ def _branch(commit: Commit, pull: Pull | None, upload: UploadOptions, git: Repos
 
 def _testbed(stated: Testbed | None, upload: UploadOptions) -> Testbed:
     named = stated.name if stated and stated.name != DEFAULT_TESTBED else None
-    name = upload.testbed or named or upload.settings.get("testbed", str) or DEFAULT_TESTBED
+    name = upload.testbed or named or upload.settings.testbed or DEFAULT_TESTBED
     return validated(Testbed, {"name": name, "facts": stated.facts if stated else {}})
