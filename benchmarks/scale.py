@@ -17,7 +17,7 @@ from sqlalchemy import func, select, text
 from benchmarks.peers import CPU_OPTION, W1, caller_of, filled_paceline, measure_in_turn, stopwatch_of
 from benchmarks.workload import Caller, Stopwatch, Workload, name_of, peak_bytes, sha_of, time_of
 from paceline import wire
-from paceline.stats.gaps import Floats
+from paceline.stats.nanstats import Floats
 from paceline.units import format_value
 from paceline_app import ingest, triggers
 from paceline_app.store import commits, packing, projects, results, runs, schema, streams

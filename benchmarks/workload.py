@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import psutil
 
-from paceline.stats.gaps import Floats
+from paceline.stats.nanstats import Floats
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,8 @@
-"""Paceline's Python interface: decorators for suites, and `upload` for scripts. Its submodules are not public.
+"""Paceline's Python interface: decorators for suites, and `upload` for scripts.
 
-The submodules hold what the service and the worker share: the wire schema, units, statistics and verdicts.
+The submodules hold what the service and the worker share: the wire schema, units, statistics, verdicts, file readers
+and forge clients. They know no database, HTML or torch. Of them only `paceline.verdicts.judge`,
+`paceline.evidence.Evidence` and `paceline.stats.steps.find_changes` are public.
 """
 
 # Suites import this in measuring processes, which may have nothing but torch: it needs only the standard library.

@@ -1,4 +1,4 @@
-"""Everything known about one testbed and suite that a verdict may use. The service and files both fill it."""
+"""Everything known about one stream that a verdict may use. The service and files both fill it."""
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence
@@ -58,7 +58,7 @@ ResultLoader = Callable[[Sequence[int]], Mapping[int, Sequence[Result]]]
 class Acceptance(NamedTuple):
     """A maintainer's word that a regression of this size is intended."""
 
-    change: float | None  # None for a rise from zero.
+    change: float | None  # None for an increase from zero.
     head: float | None
     note: str
 

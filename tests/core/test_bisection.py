@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from paceline.stats.bisection import Probe, next_step
+from paceline.stats.bisection import Probe, decide
 
 SIZE = math.log(1.1)
 
@@ -11,7 +11,7 @@ SIZE = math.log(1.1)
 def bisect(last, culprit, noise, seed, broken=(), lies=(), size=SIZE):
     """The conclusion and the number of measurements. The measurements numbered in `lies` say the opposite."""
     rng, probes, seen, count = random.Random(seed), [], set(), 0
-    while (step := next_step(last, SIZE, probes, seen, count < 30)).state == "measure":
+    while (step := decide(last, SIZE, probes, seen, count < 30)).state == "measure":
         if bad := {step.base, step.head} & set(broken):
             seen |= bad
         else:

@@ -7,8 +7,8 @@ import math
 import numpy as np
 import pytest
 
-from paceline.stats import gaps
-from paceline.stats.hosts import HostModel
+from paceline.stats import nanstats
+from paceline.stats.host_model import HostModel
 from tests.support.evidence import FAILED, noisy, rows, verdicts
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -80,14 +80,14 @@ def test_harmless_pull_requests_rarely_raise_an_alarm_however_many_rows_they_hav
 def test_quantiles_with_gaps_agree_with_numpys():
     values = noisy(9, 50)
     values[1:][noisy(8, 50, seed=1) > 1] = np.nan
-    assert gaps.quantile(values, 0.65) == pytest.approx(np.nanquantile(values, 0.65, axis=0))
-    assert math.isnan(gaps.median(np.full((3, 1), np.nan))[0])
+    assert nanstats.quantile(values, 0.65) == pytest.approx(np.nanquantile(values, 0.65, axis=0))
+    assert math.isnan(nanstats.median(np.full((3, 1), np.nan))[0])
 
 
 def test_a_running_median_reaches_across_gaps():
     values = noisy(15, 200)
     values[noisy(15, 200, seed=1) > 1.005] = np.nan
-    for column, medians in zip(values.T, gaps.running_median(values, 3).T, strict=True):
+    for column, medians in zip(values.T, nanstats.running_median(values, 3).T, strict=True):
         measured = column[~np.isnan(column)]
         expected = [np.median(measured[max(0, at - 3) : at + 4]) for at in range(len(measured))]
         assert medians[~np.isnan(column)] == pytest.approx(expected)
@@ -99,7 +99,7 @@ def test_a_trunk_run_is_predicted_as_if_it_were_new(width):
     model = HostModel.fit(deviations, np.zeros_like(deviations))
     others = model.runs[1:]
     weights = np.linalg.solve(others @ others.T + 1.5 * 20 * np.eye(19), others)
-    as_new = HostModel(model.scale, others, weights, 1 - (others * weights).sum(axis=0), model.gains[1:]).effects(
+    as_new = HostModel(model.scale, others, weights, 1 - (others * weights).sum(axis=0), model.gains[1:]).predict(
         deviations[:1]
     )
-    assert model.effects(deviations, fitted=True)[0] == pytest.approx(as_new[0])
+    assert model.predict(deviations, fitted=True)[0] == pytest.approx(as_new[0])

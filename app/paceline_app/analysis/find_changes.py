@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
-from paceline.stats import gaps
+from paceline.stats import nanstats
 from paceline.stats.steps import Change, find_changes
 from paceline_app.store import catalog, results, runs, trunk
 from paceline_app.store.changes import StoredChange
@@ -93,7 +93,7 @@ class TrunkHistory:
         for row, of_commit in enumerate(rounds):
             if len(of_commit) > 1:
                 repeats = results.matrix(self._connection, self._series, of_commit, columns)
-                matrix.values[row] = gaps.median(repeats.values)
+                matrix.values[row] = nanstats.median(repeats.values)
                 matrix.definitions[row] = repeats.definitions.max(axis=0)
         return matrix.values, matrix.definitions
 

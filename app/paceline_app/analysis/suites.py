@@ -6,7 +6,7 @@ from itertools import pairwise
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection
 
-from paceline.stats import gaps
+from paceline.stats import nanstats
 from paceline_app.analysis import series, trunk_window
 from paceline_app.store.projects import Project
 
@@ -34,7 +34,7 @@ def list_suites(connection: Connection, project: Project, testbed: str | None = 
             SuiteReport(
                 testbed=stream.testbed,
                 suite=stream.suite,
-                series_count=int((gaps.count(newest.values) > 0).sum()),
+                series_count=int((nanstats.count(newest.values) > 0).sum()),
                 commit=newest.measured[-1].commit.sha if times else None,
                 last_run=times[-1] if times else None,
                 quiet=bool(times) and _is_quiet(times),

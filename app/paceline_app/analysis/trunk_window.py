@@ -9,8 +9,8 @@ import numpy as np
 from cachetools import LRUCache, cached
 from sqlalchemy import Connection
 
-from paceline.stats import gaps
-from paceline.stats.gaps import Floats
+from paceline.stats import nanstats
+from paceline.stats.nanstats import Floats
 from paceline_app.store import catalog, results, runs, trunk
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.projects import Project
@@ -33,11 +33,11 @@ class TrunkWindow:
     catalog: Catalog
     measured: list[MeasuredCommit]
     values: Floats  # A row for each of `measured`.
-    edited: gaps.Flags  # Where a benchmark's definition differs from that of the commit before.
+    edited: nanstats.Flags  # Where a benchmark's definition differs from that of the commit before.
 
     @cached_property
     def _packed(self) -> Floats:
-        return gaps.packed(self.values)
+        return nanstats.packed(self.values)
 
     @cached_property
     def latest(self) -> Floats:
@@ -45,13 +45,13 @@ class TrunkWindow:
 
     @cached_property
     def first_level(self) -> Floats:
-        return gaps.median(gaps.packed(self.values[::-1])[-self._edge :])
+        return nanstats.median(nanstats.packed(self.values[::-1])[-self._edge :])
 
     @cached_property
     def change(self) -> Floats:
         """From the start of the window to its end."""
-        change = _ratio(gaps.median(self._packed[-self._edge :]), self.first_level) - 1
-        return np.where(gaps.count(self.values) > self._edge, change, np.nan)
+        change = _ratio(nanstats.median(self._packed[-self._edge :]), self.first_level) - 1
+        return np.where(nanstats.count(self.values) > self._edge, change, np.nan)
 
     @cached_property
     def worsening(self) -> Floats:
@@ -68,9 +68,9 @@ class TrunkWindow:
     @cached_property
     def noise(self) -> Floats:
         """The spread from one commit to the next, as a fraction. A step is one difference, so it hardly counts."""
-        spread = SIGMA_PER_MEDIAN_DIFFERENCE * gaps.median(np.abs(np.diff(self._packed, axis=0)))
-        noise = _ratio(spread, np.abs(gaps.median(self.values)))
-        return np.where(gaps.count(self.values) >= _FEWEST_FOR_NOISE, noise, np.nan)
+        spread = SIGMA_PER_MEDIAN_DIFFERENCE * nanstats.median(np.abs(np.diff(self._packed, axis=0)))
+        noise = _ratio(spread, np.abs(nanstats.median(self.values)))
+        return np.where(nanstats.count(self.values) >= _FEWEST_FOR_NOISE, noise, np.nan)
 
     @cached_property
     def cost_index(self) -> list[float]:
@@ -106,7 +106,7 @@ def of_stream(connection: Connection, project: Project, stream: Stream) -> Trunk
     matrix = results.matrix(connection, known, [each[-1] for each in rounds])
     for row, of_commit in enumerate(rounds):
         if len(of_commit) > 1:
-            matrix.values[row] = gaps.median(results.matrix(connection, known, of_commit).values)
+            matrix.values[row] = nanstats.median(results.matrix(connection, known, of_commit).values)
     before, after = matrix.definitions[:-1], matrix.definitions[1:]
     edited = np.zeros(matrix.values.shape, bool)
     edited[1:] = (before != after) & (before != 0) & (after != 0)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from paceline.jobs import BenchmarkName, Task, is_git_sha
-from paceline.stats.bisection import Probe, Step, next_step, rise_between
+from paceline.stats.bisection import Decision, Probe, decide, effect_between
 from paceline.verdicts.paired import judge_paired, pairs_of
 from paceline.wire import Result
 from paceline_app.store import catalog, commits, events, jobs, results, runs, streams
@@ -61,7 +61,7 @@ def _ranges(connection: Connection, project: Project) -> dict[tuple[int, str, st
 
 
 def _size(change: StoredChange) -> float:
-    return rise_between(change.before, change.after, (change.before, change.after))
+    return effect_between(change.before, change.after, (change.before, change.after))
 
 
 class BisectionSearch:
@@ -95,11 +95,11 @@ class BisectionSearch:
         if wanted := [(change, step) for change, step in zip(followed, steps, strict=True) if step.state == "measure"]:
             return self._planned(wanted[0][1], followed)
         concluded = [self._concluded(change, step) for change, step in zip(followed, steps, strict=True)]
-        shared = steps[0] if len(set(steps)) == 1 else Step("unsettled", 0, len(self._line) - 1)
+        shared = steps[0] if len(set(steps)) == 1 else Decision("unsettled", 0, len(self._line) - 1)
         concluded += [self._concluded(change, shared) for change in self._changes[_MOST_SERIES:]]
         return [new for old, new in zip(self._changes, concluded, strict=True) if old.bisection is None]
 
-    def _step(self, change: StoredChange) -> Step:
+    def _step(self, change: StoredChange) -> Decision:
         number = {sha: index for index, sha in enumerate(self._line)}
         benchmark = BenchmarkName.of(self._catalog.series[change.slot].identity)
         probes, broken = [], {index for sha, index in number.items() if not is_git_sha(sha)}
@@ -111,16 +111,18 @@ class BisectionSearch:
             if job.broken:
                 broken.add(number[job.broken])
             elif result and (pairs := pairs_of([result])):
-                probes.append(Probe(base, head, [rise_between(*pair, (change.before, change.after)) for pair in pairs]))
+                probes.append(
+                    Probe(base, head, [effect_between(*pair, (change.before, change.after)) for pair in pairs])
+                )
             elif benchmark in job.task.benchmarks and job.run_id in self._results:
                 broken.add(base if result and result.samples else head)
-        step = next_step(len(self._line) - 1, _size(change), probes, broken, len(self._ended) < MOST_JOBS)
+        step = decide(len(self._line) - 1, _size(change), probes, broken, len(self._ended) < MOST_JOBS)
         return step._replace(state="unsettled") if step.state == "found" and not self._is_connected else step
 
     def _result(self, job: Job, change: StoredChange) -> Result | None:
         return next(iter(self._results.get(job.run_id or 0, {}).get(change.slot, [])), None)
 
-    def _planned(self, step: Step, followed: Sequence[StoredChange]) -> PlannedJob:
+    def _planned(self, step: Decision, followed: Sequence[StoredChange]) -> PlannedJob:
         base, head = self._line[step.base], self._line[step.head]
         is_evidence = step.base > 0 or step.head in (1, len(self._line) - 1)
         identities = (self._catalog.series[change.slot].identity for change in followed)
@@ -137,7 +139,7 @@ class BisectionSearch:
         key = repr(("bisect", self._subject, self._stream.id, len(self._ended)))
         return PlannedJob(key=key, testbed=self._stream.testbed, task=task, subject=self._subject)
 
-    def _concluded(self, change: StoredChange, step: Step) -> StoredChange:
+    def _concluded(self, change: StoredChange, step: Decision) -> StoredChange:
         assert step.state != "measure"
         base, head = self._line[step.base], self._line[step.head]
         bisection = Bisection(

@@ -10,7 +10,7 @@ from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile
 
 
 def compare_files(base: ResultFile, head: ResultFile, policy: Policy) -> Comparison:
-    """Results of `head` that carry a `baseline` are judged as paired, and `base` is not consulted for them."""
+    """The comparison of two files. Results of `head` that carry a `baseline` are judged as paired, without `base`."""
     series: list[Series] = []
     columns: dict[tuple[Identity, str | None], int] = {}
 

@@ -8,11 +8,12 @@ import numpy as np
 from paceline.comparison import Row
 from paceline.evidence import Acceptance, Evidence, Series
 from paceline.policy import Policy
-from paceline.stats import gaps
+from paceline.stats import nanstats
+from paceline.stats.multiplicity import Multiplicity
+from paceline.verdicts.cost_matrices import base_values
 from paceline.verdicts.failures import judge_failures
-from paceline.verdicts.finding import Budget, Finding
 from paceline.verdicts.paired import judge_paired
-from paceline.verdicts.sides import base_values
+from paceline.verdicts.rows import new_row
 from paceline.verdicts.unpaired import judge_unpaired
 
 _COUNTED = ("failure", "regression", "suspect")  # Towards the status, unless excused.
@@ -20,23 +21,25 @@ _COUNTED = ("failure", "regression", "suspect")  # Towards the status, unless ex
 
 @dataclass(frozen=True)
 class Judgement:
+    """What `judge` returns. Notes are sentences that hold for many rows at once."""
+
     rows: list[Row]
     notes: list[str]
 
 
 def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
-    """Judge every testbed and suite of one comparison, under one false-alarm budget."""
+    """A row for each series of every stream in one comparison, under one family-wise false-positive rate."""
     floors = [_floors(one, policy) for one in evidence]
     counts = [_measured_at_head(one, its_floors) for one, its_floors in zip(evidence, floors, strict=True)]
-    budget = Budget(rows=max(1, sum(counts)), suites=max(1, sum(map(bool, counts))))
+    multiplicity = Multiplicity(rows=max(1, sum(counts)), streams=max(1, sum(map(bool, counts))))
     rows, notes = [], []
     for one, its_floors in zip(evidence, floors, strict=True):
-        findings, its_notes = _findings(one, its_floors, budget)
+        by_column, its_notes = _judge_stream(one, its_floors, multiplicity)
         notes += its_notes
         for column, floor in its_floors.items():
-            if finding := findings.get(column):
-                row = _row(one, one.series[column], finding)
-                if policy.mute or finding.verdict in _COUNTED:
+            if row := by_column.get(column):
+                row.testbed, row.suite = one.testbed, one.suite
+                if policy.mute or row.verdict in _COUNTED:
                     _excuse(row, one.series[column], one.accepted.get(column), floor, policy)
                 rows.append(row)
     return Judgement(rows, notes)
@@ -51,46 +54,53 @@ def _floors(evidence: Evidence, policy: Policy) -> dict[int, float]:
 
 
 def _measured_at_head(evidence: Evidence, floors: dict[int, float]) -> int:
-    return len(floors.keys() & {*np.flatnonzero(gaps.count(evidence.head.values)).tolist(), *evidence.paired})
+    return len(floors.keys() & {*np.flatnonzero(nanstats.count(evidence.head.values)).tolist(), *evidence.paired})
 
 
-def _findings(evidence: Evidence, floors: dict[int, float], budget: Budget) -> tuple[dict[int, Finding], list[str]]:
-    failures, spoken_for = judge_failures(evidence)
+def _judge_stream(
+    evidence: Evidence, floors: dict[int, float], multiplicity: Multiplicity
+) -> tuple[dict[int, Row], list[str]]:
+    """The rows of one stream by column, before the policy excuses any, and notes about the whole stream."""
+    failures, absorbed = judge_failures(evidence)
     base, base_is_earlier = base_values(evidence)
-    head = gaps.mean(evidence.head.values)
-    has_base, has_head, edited = (flags.tolist() for flags in (~np.isnan(base), ~np.isnan(head), _edited(evidence)))
-    findings: dict[int, Finding] = {}
+    head = nanstats.mean(evidence.head.values)
+    has_base, has_head = (~np.isnan(base)).tolist(), (~np.isnan(head)).tolist()
+    edited = _edited(evidence).tolist()
+    rows: dict[int, Row] = {}
     compared = {}
     for column, floor in floors.items():
+        series = evidence.series[column]
         if results := evidence.paired.get(column):
-            findings[column] = judge_paired(evidence.series[column], results, floor, budget.rows)
+            rows[column] = judge_paired(series, results, floor, multiplicity.rows)
         elif has_head[column] and has_base[column] and not edited[column]:
             compared[column] = floor
-        elif column in failures or column in spoken_for:
+        elif column in failures or column in absorbed:
             continue
         elif has_head[column] and has_base[column]:
             reason = "The benchmark's own code changed, so its numbers start afresh"
-            findings[column] = Finding("added", reason, float(base[column]), float(head[column]))
+            rows[column] = new_row(series, "added", reason, float(base[column]), float(head[column]))
         elif has_head[column]:
-            findings[column] = Finding("added", _why_added(evidence, column), head=head[column])
+            rows[column] = new_row(series, "added", _why_added(evidence, column), head=head[column])
         elif has_base[column] and not base_is_earlier[column] and evidence.head_is_complete:
-            findings[column] = Finding("missing", "Measured at the base, but not here", base=base[column])
+            rows[column] = new_row(series, "missing", "Measured at the base, but not here", base=base[column])
 
     notes: list[str] = []
     if compared:
-        measured, notes = judge_unpaired(evidence, compared, base, base_is_earlier, budget)
-        findings |= measured
+        measured, notes = judge_unpaired(evidence, compared, base, base_is_earlier, multiplicity)
+        rows |= measured
     for column, failure in failures.items():
         # Where only some runs failed, a regression in the others still counts.
-        other = findings.get(column)
-        if not other or not (other.paired or (other.verdict == "regression" and failure.verdict != "failure")):
-            findings[column] = failure
-    return findings, notes
+        other = rows.get(column)
+        still_counts = other and other.verdict == "regression" and failure.verdict != "failure"
+        if not (other and other.paired) and not still_counts:
+            rows[column] = failure
+    return rows, notes
 
 
-def _edited(evidence: Evidence) -> gaps.Flags:
+def _edited(evidence: Evidence) -> nanstats.Flags:
+    """The series whose benchmark's own code differs between the sides."""
     base, head = (side.definitions.max(axis=0, initial=0) for side in (evidence.base, evidence.head))
-    edited: gaps.Flags = (base != head) & (base != 0) & (head != 0)
+    edited: nanstats.Flags = (base != head) & (base != 0) & (head != 0)
     return edited
 
 
@@ -100,29 +110,8 @@ def _why_added(evidence: Evidence, column: int) -> str:
     return "Runs here, and failed at the base" if evidence.base.failed[:, column].any() else "Not measured at the base"
 
 
-def _row(evidence: Evidence, series: Series, finding: Finding) -> Row:
-    return Row(
-        testbed=evidence.testbed,
-        suite=evidence.suite,
-        name=series.identity.name,
-        params=dict(series.identity.params),
-        metric=series.identity.metric,
-        unit=series.unit,
-        better=series.better,
-        base=finding.base,
-        head=finding.head,
-        change=finding.change,
-        interval=finding.interval,
-        detectable=finding.detectable,
-        noise=finding.noise,
-        verdict=finding.verdict,
-        reason=finding.reason,
-        error=finding.error,
-        paired=finding.paired,
-    )
-
-
 def _excuse(row: Row, series: Series, acceptance: Acceptance | None, floor: float, policy: Policy) -> None:
+    """Set `row.excused` if the policy or an acceptance keeps it from counting towards the status."""
     place = (row.testbed, row.suite, series.identity)
     if policy.mutes(*place):
         row.excused = "muted"
@@ -138,7 +127,7 @@ def _excuse(row: Row, series: Series, acceptance: Acceptance | None, floor: floa
 
 
 def _has_grown(row: Row, acceptance: Acceptance, floor: float) -> bool:
-    """Whether even the mild end of the row's interval is worse than what was accepted, by more than the floor."""
+    """Whether the lower bound of the row's slowdown exceeds the accepted one by more than the floor."""
     if row.base and acceptance.change is not None:
         accepted = row.base * (1 + acceptance.change)
     elif acceptance.head is not None:

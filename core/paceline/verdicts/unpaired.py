@@ -1,175 +1,171 @@
-"""Verdicts for series that the base and the head measured in separate runs."""
+"""Verdicts for series that the base and the head measured in separate runs, each by the test that fits it."""
 
 import math
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from paceline.comparison import Verdict
-from paceline.evidence import Evidence, Series
-from paceline.stats import gaps, hosts
-from paceline.stats.gaps import Floats
-from paceline.stats.moves import Basis, Floors, Grade, Moves
-from paceline.units import format_percent, format_value, parse_unit
-from paceline.verdicts.finding import Budget, Finding, describe
-from paceline.verdicts.grading import grade
-from paceline.verdicts.sides import Sides
+from paceline.comparison import Row
+from paceline.evidence import Evidence
+from paceline.stats import host_model, nanstats, with_history, without_history
+from paceline.stats.effects import Effects, Floors, Rule, VerdictCode
+from paceline.stats.history_model import MIN_RUNS, HistoryModel, difference_noise
+from paceline.stats.multiplicity import Multiplicity
+from paceline.stats.nanstats import Flags, Floats
+from paceline.units import format_percent
+from paceline.verdicts.cost_matrices import CostMatrices
+from paceline.verdicts.reasons import Estimate, row_of
+from paceline.verdicts.rows import new_row
+from paceline.wire import Result
 
-VERDICTS: dict[int, Verdict] = {
-    Grade.BETTER: "improvement",
-    Grade.SAME: "unchanged",
-    Grade.FLAKY: "flaky",
-    Grade.SUSPECT: "suspect",
-    Grade.WORSE: "regression",
-}
-NOTABLE_SHIFT = 0.02
-
-
-class _Figures(NamedTuple):
-    """One series' numbers. Changes are signed fractions of the base's size."""
-
-    base: float
-    head: float
-    estimate: float
-    low: float
-    high: float
-    detectable: float
-    noise: float
-    grade: int
-    basis: int
-    followed: bool
-    shows_worse: bool  # Than the base's own value, by more than the floor.
-    shows_better: bool
-    base_is_exact: bool
-    host_is_firm: bool
+MIN_SAMPLES = 3  # On each side, for an effect to be more than one number against another.
+MIN_TRUNK_RUNS = 3  # Or this many runs on trunk.
+NOTABLE_SHIFT = 0.02  # A whole run's shift of this size gets a note.
 
 
 def judge_unpaired(
-    evidence: Evidence, floors: Mapping[int, float], base: Floats, base_is_earlier: gaps.Flags, budget: Budget
-) -> tuple[dict[int, Finding], list[str]]:
-    """Findings for the columns of `floors`, which all have a value on both sides, and notes about the whole run."""
+    evidence: Evidence, floors: Mapping[int, float], base: Floats, base_is_earlier: Flags, multiplicity: Multiplicity
+) -> tuple[dict[int, Row], list[str]]:
+    """Rows for the columns of `floors`, which all have a value on both sides, and notes about the whole run."""
     columns = np.array(list(floors))
-    sides = Sides.of(evidence, columns, base[columns])
-    costs, fractions = sides.costs, np.array(list(floors.values()))
-    sizes = Floors(costs.size(fractions, 1), costs.size(fractions, -1))
-    moves, followed = grade(evidence, sides, sizes, budget)
+    costs = CostMatrices.of(evidence, columns, base[columns])
+    scale, fractions = costs.scale, np.array(list(floors.values()))
+    sizes = Floors(scale.size(fractions, 1), scale.size(fractions, -1))
+    effects, trunk_followed = _estimate(evidence, costs, sizes, multiplicity)
 
-    shown = gaps.mean(sides.head) - sides.base
-    ends = costs.change(moves.rise - moves.margin), costs.change(moves.rise + moves.margin)
-    shaky = [not sides.kinds.is_firm(host) for host in evidence.head.hosts]
-    figures = (
-        base[columns],
-        gaps.mean(evidence.head.values)[columns],
-        costs.change(moves.rise),
-        np.minimum(*ends),
-        np.maximum(*ends),
-        np.maximum(np.abs(costs.change(moves.detectable)), fractions),
-        moves.noise,
-        moves.grade,
-        moves.basis,
-        followed,
-        shown > sizes.worse,
-        -shown > sizes.better,
-        evidence.base_is_exact & ~base_is_earlier[columns],
-        sides.exact | np.isnan(sides.head[shaky]).all(axis=0),
-    )
-    findings = {}
-    by_series = zip(*(array.tolist() for array in figures), strict=True)
-    for column, one in zip(floors, map(_Figures._make, by_series), strict=True):
-        if math.isnan(one.estimate):
+    measured = nanstats.mean(costs.head) - costs.base
+    ends = scale.change(effects.size - effects.margin), scale.change(effects.size + effects.margin)
+    uncalibrated = [not costs.kinds.is_calibrated(host) for host in evidence.head.hosts]
+    fields = {
+        "base": base[columns],
+        "head": nanstats.mean(evidence.head.values)[columns],
+        "effect": scale.change(effects.size),
+        "low": np.minimum(*ends),
+        "high": np.maximum(*ends),
+        "detectable": np.maximum(np.abs(scale.change(effects.detectable)), fractions),
+        "noise": effects.noise,
+        "verdict": effects.verdict,
+        "rule": effects.rule,
+        "trunk_followed": trunk_followed,
+        "shows_worse": measured > sizes.worse,
+        "shows_better": -measured > sizes.better,
+        "base_is_exact": evidence.base_is_exact & ~base_is_earlier[columns],
+        "host_is_calibrated": costs.exact | np.isnan(costs.head[uncalibrated]).all(axis=0),
+    }
+    rows = {}
+    by_series = zip(*(fields[name].tolist() for name in Estimate._fields), strict=True)
+    for column, one in zip(floors, map(Estimate._make, by_series), strict=True):
+        if math.isnan(one.effect):
             host = evidence.head.hosts[int(np.isnan(evidence.head.values[:, column]).argmin())]
-            reason = f"Not compared: {sides.kinds.difference(host)}, and trunk has no runs of it on such a host"
-            findings[column] = Finding("environment", reason, one.base, one.head)
+            reason = f"Not compared: {costs.kinds.difference(host)}, and trunk has no runs of it on such a host"
+            rows[column] = new_row(evidence.series[column], "environment", reason, one.base, one.head)
         else:
-            findings[column] = _finding(evidence.series[column], one)
-    return findings, _shift_notes(evidence, sides, moves, shown)
+            rows[column] = row_of(evidence.series[column], one)
+    return rows, _shift_notes(evidence, costs, effects, measured)
 
 
-def _finding(series: Series, one: _Figures) -> Finding:
-    finding = Finding(VERDICTS[one.grade], "", one.base, one.head)
-    if (change := finding.change) is not None:
-        low, high = (one.low, one.high) if one.base > 0 else (-one.high, -one.low)
-        if parse_unit(series.unit).better:  # Times, sizes and rates cannot fall below zero.
-            low = max(low, -1)
-        finding.interval = (min(low, change), max(high, change))
-        finding.detectable = None if math.isnan(one.detectable) else one.detectable
-        finding.noise = None if math.isnan(one.noise) else one.noise
+def _estimate(
+    evidence: Evidence, costs: CostMatrices, floors: Floors, multiplicity: Multiplicity
+) -> tuple[Effects, Flags]:
+    """Each series' effect and verdict, and whether trunk has since moved the same way."""
+    effects = Effects.blank(len(costs.columns))
+    size = nanstats.mean(costs.head) - costs.base
+    runs = nanstats.count(costs.history)
+    later = costs.later - costs.base
+    noisy = ~np.isnan(size) & ~costs.exact
+    known, thin, exact = noisy & (runs >= MIN_RUNS), noisy & (runs < MIN_RUNS), costs.exact
 
-    why = _why(one)
-    if one.followed and one.grade not in (Grade.SAME, Grade.FLAKY):
-        finding.verdict, why = "trunk", "; trunk has since taken the same step"
-    elif one.grade == Grade.WORSE and (doubt := _doubt(one)):
-        finding.verdict, why = "suspect", doubt
-    elif one.grade == Grade.BETTER and not (one.shows_better and one.host_is_firm):
-        finding.verdict = "unchanged"
-    elif one.grade == Grade.SUSPECT and one.shows_better:
-        finding.verdict, why = "unchanged", "; the base's own run was unusually poor"
-    finding.reason = _what(series, one, change) + why
-    return finding
+    if known.any():
+        # Costs are near zero, where single precision keeps far more digits than a measurement has, in half the time.
+        model = HistoryModel.fit(
+            nanstats.columns(costs.history.astype(np.float32), known),
+            costs.shards(known),
+            costs.may_have_stepped[known],
+        )
+        effects.put(known, with_history.estimate(model, costs.head[:, known], floors.at(known), multiplicity.streams))
+        as_measured = costs.later[:, known] - model.level
+        by_shift = effects.rule[known] == Rule.RUN_SHIFT
+        later[:, known] = np.where(by_shift, as_measured, model.effects(costs.later[:, known])) - model.base_outlier
 
+    if thin.any():
+        error, sampled = _sample_errors(evidence, costs, thin)
+        error = np.maximum(error, difference_noise(costs.history[:, thin]))
+        repeated = sampled | (runs[thin] >= MIN_TRUNK_RUNS)
+        estimated = without_history.estimate_by_prior(size[thin], error, repeated, floors.at(thin), multiplicity.rows)
+        effects.put(thin, estimated)
 
-def _doubt(one: _Figures) -> str | None:
-    """Why a move beyond noise is still no proof."""
-    if not one.base_is_exact:
-        return ", but the baseline is older than the base, so trunk may have caused it"
-    if not one.host_is_firm:
-        return ", but the base ran on another kind of host, and few runs show how the two differ"
-    return None if one.shows_worse else ", but no worse than the base's own run"
-
-
-def _what(series: Series, one: _Figures, change: float | None) -> str:
-    if one.head == one.base and one.grade == Grade.SAME:
-        return "Same as the base"
-    if change is None:
-        return f"From {format_value(one.base, series.unit)} to {format_value(one.head, series.unit)}"
-    shown = math.copysign(change, one.head - one.base)
-    if abs(shown - one.estimate) <= max((one.high - one.low) / 2, abs(shown) / 4, 1e-9):
-        return describe(series, shown)
-    if one.grade == Grade.SAME:
-        return f"{describe(series, shown)}, but what trunk's recent runs predict for this host"
-    return f"{describe(series, one.estimate)} than trunk's recent runs predict for this host"
+    if exact.any():
+        error = np.zeros(len(size))
+        moved = exact & (np.abs(size) > np.minimum(*floors))
+        error[moved], _ = _sample_errors(evidence, costs, moved)
+        estimated = without_history.estimate_exact(size[exact], error[exact], costs.history[:, exact], floors.at(exact))
+        effects.put(exact, estimated)
+    return effects, _trunk_followed(effects, later, floors)
 
 
-def _why(one: _Figures) -> str:
-    noise = 0 if one.noise < 5e-5 or math.isnan(one.noise) else one.noise
-    if one.grade == Grade.FLAKY:
-        return "; on trunk this benchmark often strays and comes back"
-    match one.basis:
-        case Basis.EXACT if not noise:
-            return "; this metric is exact" if one.low == one.high else "; the samples of this count vary"
-        case Basis.PRIOR if one.grade in (Grade.BETTER, Grade.WORSE):
-            return "; there is little history, but runs seldom differ by this much"
-        case Basis.PRIOR if math.isnan(one.detectable):
-            return "; so few samples, with no history, cannot settle a change"
-        case Basis.PRIOR:
-            return f"; with too little history, it takes {format_percent(one.detectable)} to be sure"
-        case Basis.SHIFT:
-            extent = "an unusual amount for these hosts" if one.grade == Grade.SUSPECT else "far more than hosts do"
-            return f"; much of the run moved with it, by {extent}"
-        case Basis.DIP:
-            return "; the base's run broke with those before it, and may be a step or an accident"
-        case Basis.ONE_RUN:
-            return " over all its runs, but one of them alone would be a regression"
-    unsettled = ", but runs stray too often for this to settle it" if one.grade == Grade.SUSPECT else ""
-    varies = f"varies by {format_percent(noise)}" if noise else "does not vary"
-    return f"; on trunk this benchmark {varies}{unsettled}"
+def _sample_errors(evidence: Evidence, costs: CostMatrices, among: Flags) -> tuple[Floats, Flags]:
+    """The standard error that samples show for each difference, and whether both sides have enough of them."""
+    columns = costs.columns[among].tolist()
+    errors, sampled = np.zeros(len(columns)), np.ones(len(columns), bool)
+    if not columns:
+        return errors, sampled
+    sizes = zip(costs.scale.logarithmic[among].tolist(), costs.scale.reference[among].tolist(), strict=True)
+    bases, heads = evidence.base_results(columns), evidence.head_results(columns)
+    for position, (column, (logarithmic, reference)) in enumerate(zip(columns, sizes, strict=True)):
+        for side in (bases, heads):
+            if results := [result for result in side.get(column, ()) if result.samples]:
+                value = max(result.value or 0 for result in results) if logarithmic else 0
+                errors[position] = math.hypot(errors[position], _standard_error(results) / (value or reference))
+            sampled[position] &= sum(map(_sample_count, results)) >= MIN_SAMPLES
+    return errors, sampled
 
 
-def _shift_notes(evidence: Evidence, sides: Sides, moves: Moves, shown: Floats) -> list[str]:
-    timed = ~sides.exact & sides.costs.logarithmic & ~np.isnan(shown)
-    if timed.sum() < hosts.FEWEST_SERIES:
+def _spread(result: Result) -> float | None:
+    """The spread that a tool reports, where it kept no samples."""
+    return result.summary.spread if result.summary and len(result.samples or ()) == 1 else None
+
+
+def _sample_count(result: Result) -> int:
+    """How many samples the tool took, as far as they tell anything about the spread."""
+    kept = len(result.samples or ())
+    if result.summary and _spread(result) is not None:
+        return result.summary.count or kept
+    return kept
+
+
+def _standard_error(results: Sequence[Result]) -> float:
+    """The largest of the runs' own standard errors. How they differ is left out, so a re-run hides nothing."""
+    return max(
+        without_history.standard_error_of(list(result.by_process().values())) or abs(_spread(result) or 0) / 2
+        for result in results
+    )
+
+
+def _trunk_followed(effects: Effects, later: Floats, floors: Floors) -> Flags:
+    """Where trunk's newest run, or three in a row, show the head's effect."""
+    size = np.abs(effects.size)
+    tolerance = np.minimum(size / 2, np.maximum(np.maximum(floors.worse, size / 5), 2 * effects.margin))
+    alike = np.abs(nanstats.packed(later) - effects.size) < tolerance
+    return np.asarray(np.vstack([alike[-1:], alike[2:] & alike[1:-1] & alike[:-2]]).any(axis=0))
+
+
+def _shift_notes(evidence: Evidence, costs: CostMatrices, effects: Effects, measured: Floats) -> list[str]:
+    """A note if the whole run moved, which says whether the hosts explain that."""
+    timed = ~costs.exact & costs.scale.logarithmic & ~np.isnan(measured)
+    if timed.sum() < host_model.MIN_SERIES:
         return []
-    shift = float(np.median(shown[timed]))
-    by_shift = moves.grade[moves.basis == Basis.SHIFT]
-    together = np.mean(shown[timed] * np.sign(shift) > NOTABLE_SHIFT / 2) >= 0.75
+    shift = float(np.median(measured[timed]))
+    by_shift = effects.verdict[effects.rule == Rule.RUN_SHIFT]
+    together = np.mean(measured[timed] * np.sign(shift) > NOTABLE_SHIFT / 2) >= 0.75
     if abs(shift) < NOTABLE_SHIFT or not (together or len(by_shift)):
         return []
-    if len(by_shift):
-        meaning = "which is unusual for these hosts" if by_shift.max() == Grade.SUSPECT else "far more than hosts do"
-    elif np.isnan(moves.noise[timed]).all():
+    if len(by_shift) and by_shift.max() == VerdictCode.SUSPECT:
+        meaning = "which is unusual for these hosts"
+    elif len(by_shift):
+        meaning = "far more than hosts do"
+    elif np.isnan(effects.noise[timed]).all():
         meaning = "and without more history nothing tells the host from the change"
-    elif abs(np.median(moves.rise[timed])) < abs(shift) / 2:
+    elif abs(np.median(effects.size[timed])) < abs(shift) / 2:
         meaning = "which hosts also do to trunk's runs, so each row is judged with that taken out"
     else:
         meaning = "which the hosts do not explain"

@@ -1,1 +1,4 @@
-"""What commands print: comparisons, tables of results, profiles and progress."""
+"""What the commands print: tables on stdout, and notes and progress on stderr.
+
+Names and errors come from other people's code, so everything passes through `paceline.text.printable`.
+"""

@@ -1,1 +1,4 @@
-"""Result files on disk: reading them in any format, and writing our own."""
+"""Result files on disk: reading any format, including pickles, and writing our own.
+
+`paceline.formats` does the parsing. What needs a file system, or is unsafe in a service, is here.
+"""

@@ -1,1 +1,4 @@
-"""The client of the service: requests, credentials, delivery of runs with its spool, and the gate."""
+"""Talking to a Paceline service: the client, signing in, the spool and the gate.
+
+Measurements are costly, so none is lost: a run is stored, or kept on disk with a message that says where.
+"""

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 from sqlalchemy import Connection
 
-from paceline.stats import gaps
-from paceline.stats.gaps import Floats, Indices
+from paceline.stats import nanstats
+from paceline.stats.nanstats import Floats, Indices
 from paceline_app.analysis import history, series
 from paceline_app.analysis.series import LocatedSeries, SeriesReport
 from paceline_app.analysis.trunk_window import SIGMA_PER_MEDIAN_DIFFERENCE
@@ -72,9 +72,11 @@ class Line:
             return None
         cuts = np.searchsorted(self.at, [step.at for step in self.steps if step.change.kind == "step"])
         stretches = [part for part in np.split(self.values[:, None], np.unique(cuts)) if len(part)]
-        level = np.vstack([gaps.running_median(part, _LEVEL_REACH) for part in stretches])[:, 0]
+        level = np.vstack([nanstats.running_median(part, _LEVEL_REACH) for part in stretches])[:, 0]
         moves = np.abs(np.diff(self.values, prepend=self.values[1])) / np.where(level == 0, 1, np.abs(level))
-        noise = SIGMA_PER_MEDIAN_DIFFERENCE * gaps.running_median(moves[:, None], _NOISE_REACH)[:, 0] * np.abs(level)
+        noise = (
+            SIGMA_PER_MEDIAN_DIFFERENCE * nanstats.running_median(moves[:, None], _NOISE_REACH)[:, 0] * np.abs(level)
+        )
         return level - _BAND_SIGMAS * noise, level + _BAND_SIGMAS * noise
 
     def thinned(self, most: int) -> Indices:

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paceline.stats.steps.cuts import Cuts
-from paceline.stats.steps.spans import TAILS, Bools, Floats, Ints, misfit
+from paceline.stats.steps.points import Cuts
+from paceline.stats.steps.spans import DEGREES_OF_FREEDOM, Bools, Floats, Ints, loss
 
-SHARP = 12.0  # A step that fits this much better than any slope through it is not tried as part of a drift.
-SLOPED = 6.0  # How much better than one step a slope must fit.
-ALLOWANCE = 3.0  # For each further step: its free place and size make a staircase fit better by chance.
-ONE_POINT = 2.0  # The most that one point can say for a slope, so that a spike beside a step makes none.
-FEWEST_CREEPS = 3  # Steps under the floor that make a drift when they go the same way.
+SHARP_STEP = 12.0  # A step that fits this much better than any slope through it is not tried as part of a drift.
+MIN_SLOPE_GAIN = 6.0  # How much better than one step a slope must fit.
+STEP_PENALTY = 3.0  # For each further step: its free place and size make a staircase fit better by chance.
+MAX_POINT_GAIN = 2.0  # The most that one point can add for a slope, so that an outlier makes none.
+MIN_SMALL_STEPS = 3  # Steps under the floor that make a drift when they go the same way.
 
 
 @dataclass(frozen=True)
@@ -31,29 +31,30 @@ class Drift:
         return np.interp(np.arange(self.start, self.end), [self.previous, self.at], [self.before, self.after])
 
 
-def find_drifts(cuts: Cuts, persistence: Floats) -> list[Drift]:
-    persistence = persistence[cuts.series]
-    softness = _softness(cuts) / persistence
+def find_drifts(cuts: Cuts, variance_inflation: Floats) -> list[Drift]:
+    """The runs of cuts in one direction that a slope explains as well as steps do."""
+    variance_inflation = variance_inflation[cuts.series]
+    slope_gain = _slope_gain(cuts) / variance_inflation
     onward = cuts.follows & (cuts.step * np.roll(cuts.step, 1) > 0)
-    sloped = softness > SLOPED
+    sloped = slope_gain > MIN_SLOPE_GAIN
 
-    untried = list(_runs(onward, softness > -SHARP))
+    untried = list(_runs(onward, slope_gain > -SHARP_STEP))
     while untried:
         low, high = untried.pop()
         if high - low < 2:
             continue
-        advantage = _advantage(cuts, _fit(cuts, low, high)) / persistence[low] + ALLOWANCE * (high - low - 1)
-        curved = softness[low:high].min() > 0 and softness[low:high].sum() > SLOPED
-        if advantage > SLOPED or curved:
+        advantage = _advantage(cuts, _fit(cuts, low, high)) / variance_inflation[low] + STEP_PENALTY * (high - low - 1)
+        curved = slope_gain[low:high].min() > 0 and slope_gain[low:high].sum() > MIN_SLOPE_GAIN
+        if advantage > MIN_SLOPE_GAIN or curved:
             sloped[low:high] = True
         else:  # A true step may lie within or beside a slope.
-            sharpest = low + int(softness[low:high].argmin())
+            sharpest = low + int(slope_gain[low:high].argmin())
             untried += [(low, sharpest), (sharpest + 1, high)]
 
     points = cuts.points
     small = points.logarithmic[cuts.series] & (np.abs(cuts.step) < np.log1p(points.floor[cuts.series]))
     runs = _runs(onward, sloped | small)
-    return [_fit(cuts, low, high) for low, high in runs if sloped[low:high].any() or high - low >= FEWEST_CREEPS]
+    return [_fit(cuts, low, high) for low, high in runs if sloped[low:high].any() or high - low >= MIN_SMALL_STEPS]
 
 
 def _runs(onward: Bools, member: Bools) -> Iterator[tuple[int, int]]:
@@ -63,10 +64,10 @@ def _runs(onward: Bools, member: Bools) -> Iterator[tuple[int, int]]:
     return zip(first.tolist(), (last + 1).tolist(), strict=True)
 
 
-def _softness(cuts: Cuts) -> Floats:
+def _slope_gain(cuts: Cuts) -> Floats:
     """How much better than each step the best slope through it fits."""
     pairs, room = cuts.pairs, np.minimum(cuts.left, cuts.right)
-    stepped, softness = misfit(cuts.errors, cuts.precision), np.full(len(room), -np.inf)
+    stepped, slope_gain = loss(cuts.errors, cuts.precision), np.full(len(room), -np.inf)
     weight = _weights(cuts.errors, cuts.precision)
     weight /= pairs.spread(pairs.sum(weight))
     values = cuts.values - pairs.spread(pairs.sum(weight * cuts.values))
@@ -75,15 +76,17 @@ def _softness(cuts: Cuts) -> Floats:
         shape = np.clip((cuts.offset + 0.5) / pairs.spread(reach), -1, 1)
         shape -= pairs.spread(pairs.sum(weight * shape))
         errors = values - shape * pairs.spread(pairs.sum(weight * shape * values) / pairs.sum(weight * shape**2))
-        softness = np.maximum(softness, pairs.sum(np.minimum(stepped - misfit(errors, cuts.precision), ONE_POINT)))
-    return softness
+        slope_gain = np.maximum(
+            slope_gain, pairs.sum(np.minimum(stepped - loss(errors, cuts.precision), MAX_POINT_GAIN))
+        )
+    return slope_gain
 
 
 def _advantage(cuts: Cuts, drift: Drift) -> float:
     """How much better a drift fits than the steps it replaces."""
     values, precision = cuts.all_values[drift.start : drift.end], cuts.all_precision[drift.start : drift.end]
-    gains = misfit(values - _staircase(cuts, drift.cuts), precision) - misfit(values - drift.levels(), precision)
-    return float(np.clip(gains, -2 * ONE_POINT, 2 * ONE_POINT).sum())
+    gains = loss(values - _staircase(cuts, drift.cuts), precision) - loss(values - drift.levels(), precision)
+    return float(np.clip(gains, -2 * MAX_POINT_GAIN, 2 * MAX_POINT_GAIN).sum())
 
 
 def _fit(cuts: Cuts, low: int, high: int) -> Drift:
@@ -103,13 +106,13 @@ def _fit(cuts: Cuts, low: int, high: int) -> Drift:
         return np.asarray(rising / (at - previous) ** power + sums[0][-1] - sums[0][at])
 
     height, covariance = moment(weight, 1), moment(weight * (values - mean), 1)
-    rise = covariance / np.maximum(moment(weight, 2) - height**2, 1e-12)
-    best = np.unravel_index(np.argmax(rise * covariance), rise.shape)
+    climb = covariance / np.maximum(moment(weight, 2) - height**2, 1e-12)
+    best = np.unravel_index(np.argmax(climb * covariance), climb.shape)
     last_old, first_new = int(previous[best[0], 0]), int(at[0, best[1]])
-    before = mean - rise[best] * height[best]
+    before = mean - climb[best] * height[best]
     # A level that lasts is its own best estimate; the fit misses it where the slope is not straight.
     old, new = values[: last_old + 1], values[first_new:]
-    before, after = np.median(old) if len(old) > 2 else before, np.median(new) if len(new) > 2 else before + rise[best]
+    before, after = np.median(old) if len(old) > 2 else before, np.median(new) if len(new) > 2 else before + climb[best]
     return Drift(slice(low, high), start, start + last_old, start + first_new, end, float(before), float(after))
 
 
@@ -119,4 +122,4 @@ def _staircase(cuts: Cuts, which: slice) -> Floats:
 
 
 def _weights(errors: Floats, precision: Floats) -> Floats:
-    return precision / (TAILS + errors**2 * precision)
+    return precision / (DEGREES_OF_FREEDOM + errors**2 * precision)

@@ -1,16 +1,18 @@
-"""The measured points of a group of series, on a scale where a relative change has the same size at any level."""
+"""The measured points of a group of series on a logarithmic scale, and the cuts that part them into levels."""
 
 from functools import cached_property
 
 import numpy as np
 
-from paceline.stats.steps.spans import Floats, Ints, Spans
+from paceline.stats.steps.spans import Floats, Ints, Spans, loss
 
 NOISE_OF_FLOOR = 0.02  # A series that repeats exactly is given this share of its floor as noise.
 
+SMOOTHING_KERNEL = (1, 2, 3, 2, 1)  # A cut goes where most probability lies around it, not on a lone peak.
 
-def fewest_points(exact: bool) -> int:
-    """How many points make a level. Fewer are a spike."""
+
+def min_points(exact: bool) -> int:
+    """How many points make a level. Fewer are an outlier."""
     return 2 if exact else 3
 
 
@@ -19,7 +21,7 @@ class Points:
 
     def __init__(self, values: Floats, floor: Floats, exact: bool) -> None:
         self.exact = exact
-        self.shortest = fewest_points(exact)
+        self.shortest = min_points(exact)
         self.floor = floor
         self.least_variance = np.maximum(floor * NOISE_OF_FLOOR, 1e-9) ** 2
         self.commits = np.flatnonzero(np.isfinite(values).any(axis=1))  # The caller's row for each row here.
@@ -60,6 +62,7 @@ class Points:
         return moves
 
     def edges(self, cuts: Ints) -> Ints:
+        """The first point of every segment, and the end of the last."""
         return np.sort(np.concatenate([self.start, cuts, self.end[-1:]]))
 
     def around(self, cuts: Ints) -> tuple[Ints, Ints]:
@@ -76,8 +79,65 @@ class Points:
 
     def in_units(self, level: Floats, near: Ints) -> Floats:
         """Levels in raw units. Going by way of a point `near` each keeps a value that repeats exactly as it was."""
-        series, rise = self.series[near], level - self.value[near]
+        series, difference = self.series[near], level - self.value[near]
         with np.errstate(over="ignore", invalid="ignore"):
-            scaled = self.raw[near] * np.exp(rise)
+            scaled = self.raw[near] * np.exp(difference)
             raw = np.where(self.logarithmic[series], scaled, np.sinh(level) * np.exp(self.typical[series]))
-        return np.where(np.abs(rise) < 1e-10, self.raw[near], raw)
+        return np.where(np.abs(difference) < 1e-10, self.raw[near], raw)
+
+
+class Cuts:
+    """Cut `i` parts the segments `start[i]:at[i]` and `at[i]:end[i]`. A series comes with all its cuts or none."""
+
+    def __init__(self, points: Points, values: Floats, precision: Floats, at: Ints) -> None:
+        self.points, self.at, self.series = points, at, points.series[at]
+        self.all_values, self.all_precision = values, precision
+        self.start, self.end = points.around(at)
+        self.left, self.right = at - self.start, self.end - at
+        self.follows = self.start == np.roll(at, 1)  # Whether the cut before is in the same series.
+        self.before, self.after = self.sides(values, precision)
+        self.step = self.after - self.before
+
+        self.pairs = Spans(self.start, self.end)
+        self.offset = self.pairs.index - self.pairs.spread(at)  # Negative before the cut.
+        self.values, self.precision = values[self.pairs.index], precision[self.pairs.index]
+        self.errors = self.values - self.beside(self.before, self.after)
+
+    def sides(self, values: Floats, precision: Floats) -> tuple[Floats, Floats]:
+        """The levels of `values` before and after each cut."""
+        opening = ~self.follows
+        segments = Spans(np.concatenate([self.at, self.start[opening]]), np.concatenate([self.end, self.at[opening]]))
+        levels = segments.centre(values[segments.index], precision[segments.index])
+        after = levels[: len(self.at)]
+        before = np.roll(after, 1)
+        before[opening] = levels[len(self.at) :]
+        return before, after
+
+    def beside(self, before: Floats, after: Floats) -> Floats:
+        """For each point of `pairs`, the value that goes with its side."""
+        return np.where(self.offset < 0, self.pairs.spread(before), self.pairs.spread(after))
+
+    def loss(self, errors: Floats) -> Floats:
+        return self.pairs.sum(loss(errors, self.precision))
+
+    def posterior(self) -> Floats:
+        """For each point of `pairs`, the probability that it is the first at the new level."""
+        pairs = self.pairs
+        as_old = loss(self.values - pairs.spread(self.before), self.precision)
+        as_new = loss(self.values - pairs.spread(self.after), self.precision)
+        fit = np.cumsum(as_new - as_old) - (as_new - as_old)
+        fit[pairs.first] = -np.inf
+        posterior: Floats = np.exp(fit - pairs.spread(fit[pairs.argmax(fit)]))
+        return posterior / pairs.spread(pairs.sum(posterior))
+
+    def best_places(self, posterior: Floats) -> Ints:
+        """For each cut, the point at which the smoothed posterior is highest."""
+        around = np.convolve(posterior, SMOOTHING_KERNEL)[2:-2]
+        return np.asarray(self.pairs.index[self.pairs.argmax(np.where(posterior > 1e-3, around, 0))])
+
+    def pooled_posterior(self) -> Floats:
+        """The posterior under a prior that favours commits where other series step, since one often moves several."""
+        posterior, rows = self.posterior(), self.points.row[self.pairs.index]
+        by_row = np.bincount(rows, posterior)
+        posterior *= by_row[rows] - posterior + by_row.mean() + 0.2
+        return posterior / self.pairs.spread(self.pairs.sum(posterior))

@@ -11,15 +11,16 @@ Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 Scalar = TypeVar("Scalar", bound=np.generic)
 
-# Benchmark noise is taken for Student's t with these degrees of freedom: a spike costs little more than a stray point.
-TAILS = 4.0
-INEFFICIENCY = (TAILS + 3) / (TAILS + 1)  # A level of n such points has this × their squared scale / n as variance.
+# Of the Student's t that benchmark noise is taken for, under which an outlier has little influence.
+DEGREES_OF_FREEDOM = 4.0
+# A level fitted to n such points has this × their squared scale / n as its variance.
+INEFFICIENCY = (DEGREES_OF_FREEDOM + 3) / (DEGREES_OF_FREEDOM + 1)
 SAMPLES = 33  # For a rough quantile.
 
 
-def misfit(errors: Floats, precision: Floats) -> Floats:
+def loss(errors: Floats, precision: Floats) -> Floats:
     """The negative log-likelihood of each error, up to a constant."""
-    return (TAILS + 1) / 2 * np.log1p(errors * errors * precision / TAILS)
+    return (DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(errors * errors * precision / DEGREES_OF_FREEDOM)
 
 
 class Spans:
@@ -53,7 +54,7 @@ class Spans:
         return np.asarray(largest[np.searchsorted(largest, self.first)])
 
     def rough_quantile(self, values: Floats, share: float) -> Floats:
-        """From evenly spaced samples: a start for an iteration, at a fraction of the cost of sorting."""
+        """A quantile of evenly spaced samples: a start for an iteration, at a fraction of the cost of sorting."""
         places = self.first[:, None] + (self.size[:, None] * ((np.arange(SAMPLES) + 0.5) / SAMPLES)).astype(int)
         return np.asarray(np.sort(values[places], axis=1)[:, round(share * (SAMPLES - 1))])
 
@@ -64,11 +65,11 @@ class Spans:
         return np.asarray((np.tan(below - ranking.slots) + np.tan(above - ranking.slots)) / 2)
 
     def centre(self, values: Floats, precision: Floats, start: Floats | None = None) -> Floats:
-        """The level with the least misfit, sought from `start` or else from the median."""
+        """The level with the least loss, by iteratively reweighted least squares from `start` or the median."""
         level = self.rough_quantile(values, 0.5) if start is None else start
-        spike = TAILS / precision
+        offset = DEGREES_OF_FREEDOM / precision
         for _ in range(3):
-            weight = 1 / (spike + (values - self.spread(level)) ** 2)
+            weight = 1 / (offset + (values - self.spread(level)) ** 2)
             level = self.sum(weight * values) / self.sum(weight)
         return level
 

@@ -10,10 +10,13 @@ Floats = NDArray[np.floating[Any]]  # Single or double precision; these function
 Flags = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
+MAD_TO_DEVIATION = 1.48  # Turns a median absolute deviation into the standard deviation of normal noise.
+
 _CACHED_COLUMNS = 400  # A running median's dozen arrays of this width fit the processor's cache.
 
 
 def count(values: Floats, axis: int = 0) -> Indices:
+    """How many values there are along `axis`."""
     is_gap = np.isnan(values)
     missing = is_gap.sum(axis, np.int32) if is_gap.any() else 0
     counts: Indices = np.full(is_gap.shape[:axis] + is_gap.shape[axis + 1 :], is_gap.shape[axis]) - missing
@@ -21,20 +24,20 @@ def count(values: Floats, axis: int = 0) -> Indices:
 
 
 def as_zeros(values: Floats) -> Floats:
-    """With zero in each gap. It is the same array if there are none."""
+    """`values` with zero in each gap. It is the same array if there are none."""
     is_gap = np.isnan(values)
     return np.where(is_gap, 0, values) if is_gap.any() else values
 
 
 def mean(values: Floats) -> Floats:
-    """Of each column; NaN where it is all gaps."""
+    """The mean of each column; NaN where it is all gaps."""
     least = np.fmin.reduce(values, axis=0, initial=np.nan)  # Taken out first, so that equal values give that value.
     means: Floats = least + as_zeros(values - least).sum(axis=0) / np.maximum(count(values), 1, dtype=values.dtype)
     return means
 
 
 def quantile(values: Floats, fraction: float, axis: int = 0) -> Floats:
-    """Of a vector or a matrix, interpolated along `axis`; NaN where that is all gaps."""
+    """The interpolated quantile of a vector, or of a matrix along `axis`; NaN where that is all gaps."""
     if values.ndim == 1:
         return quantile(values[:, None], fraction).reshape(())
     ordered = np.array(values if axis else values.T, order="C")
@@ -84,36 +87,36 @@ def unpacked(values: Floats, original: Floats) -> Floats:
     return _moved(values, *reversed(_packing(is_gap))) if is_gap.any() else values
 
 
-def running_median(values: Floats, reach: int) -> Floats:
-    """The median of each value and the `reach` values on either side of it in its column. It keeps steps sharp."""
+def running_median(values: Floats, radius: int) -> Floats:
+    """The median of each value and the `radius` values on either side of it in its column. It keeps steps sharp."""
     medians = np.empty(values.shape, values.dtype)
     for start in range(0, values.shape[1], _CACHED_COLUMNS):
         block = values[:, start : start + _CACHED_COLUMNS]
-        medians[:, start : start + _CACHED_COLUMNS] = unpacked(_running_median(packed(block), reach), block)
+        medians[:, start : start + _CACHED_COLUMNS] = unpacked(_running_median(packed(block), radius), block)
     return medians
 
 
-def _running_median(middle: Floats, reach: int) -> Floats:
+def _running_median(middle: Floats, radius: int) -> Floats:
     width = middle.shape[1]
-    margin = np.full((reach, width), np.nan, middle.dtype)
+    margin = np.full((radius, width), np.nan, middle.dtype)
     padded = np.concatenate([margin, middle, margin])
-    middle = padded[reach:-reach]
-    # Sorting each short window would be far slower than this. Each stretch of `reach` values is sorted once, and
+    middle = padded[radius:-radius]
+    # Sorting each short window would be far slower than this. Each stretch of `radius` values is sorted once, and
     # is the left side of one value and the right side of another. Pairing one side's least with the other's greatest
     # parts the lower half from the upper, and the median is the value itself, held between the two.
-    ranks = _sorted([padded[start : len(padded) - reach + 1 + start] for start in range(reach)])
-    pairs = [(left[: -reach - 1], right[reach + 1 :]) for left, right in zip(ranks, reversed(ranks), strict=True)]
+    ranks = _sorted([padded[start : len(padded) - radius + 1 + start] for start in range(radius)])
+    pairs = [(left[: -radius - 1], right[radius + 1 :]) for left, right in zip(ranks, reversed(ranks), strict=True)]
     lower = functools.reduce(np.maximum, (np.minimum(*pair) for pair in pairs))
     upper = functools.reduce(np.minimum, (np.maximum(*pair) for pair in pairs))
     medians: Floats = np.minimum(np.maximum(middle, lower), upper, order="C")
     at_an_end = np.flatnonzero(np.isnan(medians) & ~np.isnan(middle))
-    windows = padded.take(at_an_end[:, None] + width * np.arange(2 * reach + 1))
+    windows = padded.take(at_an_end[:, None] + width * np.arange(2 * radius + 1))
     medians.put(at_an_end, median(windows, axis=1))
     return medians
 
 
 def _sorted(arrays: list[Floats]) -> list[Floats]:
-    """Element by element, by a bubble sort. A gap spreads to every rank."""
+    """The arrays sorted element by element, by a bubble sort. A gap spreads to every rank."""
     for end in reversed(range(len(arrays))):
         for at in range(end):
             arrays[at : at + 2] = np.minimum(*arrays[at : at + 2]), np.maximum(*arrays[at : at + 2])

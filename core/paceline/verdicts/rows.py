@@ -1,0 +1,32 @@
+"""Starting a series' row, and wording its change."""
+
+import math
+
+from paceline.comparison import Row, Verdict
+from paceline.evidence import Series
+from paceline.units import SECONDS, format_percent
+
+
+def new_row(series: Series, verdict: Verdict, reason: str, base: float | None = None, head: float | None = None) -> Row:
+    """A row whose `change` follows from its two values. Its testbed and suite are left for `judge` to fill in."""
+    change = head / base - 1 if base and head is not None else math.nan
+    return Row(
+        testbed="",
+        suite="",
+        name=series.identity.name,
+        params=dict(series.identity.params),
+        metric=series.identity.metric,
+        unit=series.unit,
+        better=series.better,
+        base=base,
+        head=head,
+        change=change if math.isfinite(change) else None,
+        verdict=verdict,
+        reason=reason,
+    )
+
+
+def describe_change(series: Series, fraction: float) -> str:
+    """A signed fraction of the base as `20% slower`, or as `3.0% lower` for what is not a time."""
+    up, down = ("slower", "faster") if series.unit == SECONDS and series.better == "lower" else ("higher", "lower")
+    return f"{format_percent(fraction)} {up if fraction > 0 else down}"
