@@ -49,24 +49,14 @@ def _fill(database: Database, project: Project, workload: Workload) -> None:
     """The first run is ingested. The others are written as blocks, which saves making and parsing 2 GB of JSON."""
     first = wire.Run.model_validate_json(workload.run(0))
     ingest.store_run(database, project, first)
-    columns = ingest.columns_of(first)
     for number in range(1, workload.commits):
         commit = wire.Commit(sha=sha_of(number), parents=[sha_of(number - 1)], time=time_of(number))
         with database.write(project.id) as connection:
             stream = streams.find(connection, project.id, first.testbed.name, first.suite)
             assert stream
-            values = columns | {
-                "project_id": project.id,
-                "stream_id": stream.id,
-                "key": commit.sha,
-                "digest": b"",
-                "sha": commit.sha,
-                "trusted": True,
-                "started": commit.time,
-                "received": commit.time,
-                "context": columns["context"] | {"commit": commit.model_dump(mode="json", exclude_none=True)},
-            }
-            results.store_blocks(connection, runs.add(connection, values), _blocks(workload.timings(number)))
+            arrival = runs.Arrival(commit.sha, b"", trusted=True, started=time_of(number), received=time_of(number))
+            run_id = runs.add(connection, project.id, stream.id, first.model_copy(update={"commit": commit}), arrival)
+            results.store_blocks(connection, run_id, _blocks(workload.timings(number)))
             position = commits.record(connection, project.id, commit, commit.time)
             triggers.trunk_changed(connection, project, stream.id, position)
 
@@ -85,7 +75,7 @@ def _filled(url: str, name: str, workload: Workload) -> Project:
         return project
 
 
-def _wait_for_jobs(server: Server) -> None:
+def _wait_for_tasks(server: Server) -> None:
     while True:
         with server.database.read() as connection:
             if not connection.scalar(select(func.count()).where(schema.jobs.c.due < datetime.now(UTC) + _SOON)):
@@ -124,7 +114,7 @@ class _Subject:
         """The verdicts of a new pull request, whose number is the tip's."""
         pull = {"number": self.tip, "base": sha_of(self.tip)}
         self.call("/runs", self.workload.run(self.tip + 1, commit={"sha": f"pull{self.tip}"}, branch="fix", pull=pull))
-        _wait_for_jobs(self.remote.server)
+        _wait_for_tasks(self.remote.server)
         return self.watch.typical(lambda _: self.call(f"/pulls/{self.tip}"), _COMPARISONS)
 
     def pages(self) -> dict[str, float]:
@@ -165,10 +155,10 @@ def _measure(url: str, cpu: bool) -> None:
     others = {workload: _filled(url, f"{_PROJECT}-{workload.benchmarks}", workload) for workload in smaller}
     with Server(url) as server:
         watch = stopwatch_of(server, cpu)
-        _wait_for_jobs(server)
+        _wait_for_tasks(server)
         large = _Subject(server, project, LARGE, watch)
         _report("Each result ingested", large.upload() / LARGE.benchmarks, in_w1=1 / w1["ingest"])
-        _report("Background analysis of those uploads", watch.total(lambda: _wait_for_jobs(server)))
+        _report("Background analysis of those uploads", watch.total(lambda: _wait_for_tasks(server)))
         _report("Each row compared", large.compare() / LARGE.benchmarks, in_w1=w1["comparison"] / W1.benchmarks)
         _report("Each point read", large.history() / (large.tip + 1), in_w1=w1["history"] / W1.commits)
         for workload, other in others.items():

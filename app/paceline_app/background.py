@@ -6,14 +6,13 @@ import threading
 from collections.abc import Callable, Iterator, Mapping
 from typing import Self
 
-from sqlalchemy.exc import SQLAlchemyError
-
 from paceline_app import memory, triggers
 from paceline_app.analysis import update_changes
 from paceline_app.bot import announcing, culprits, pull_sync, trunk_sync
 from paceline_app.maintenance import retention
 from paceline_app.service import Service
 from paceline_app.store import forges, projects, pulls, tasks
+from paceline_app.store.database import DatabaseError, cause_of
 from paceline_app.store.projects import Project
 from paceline_app.telemetry import metrics
 from paceline_app.workers import leasing, planning
@@ -124,8 +123,8 @@ class TaskRunner:
                 if self.run_next():
                     memory.give_back()
                     continue
-            except SQLAlchemyError as error:
-                _log.warning("Tasks wait for the database: %s", getattr(error, "orig", error))
+            except DatabaseError as error:
+                _log.warning("Tasks wait for the database: %s", cause_of(error))
             self._stopping.wait(_POLL_SECONDS)
 
     @contextlib.contextmanager
@@ -134,7 +133,7 @@ class TaskRunner:
 
         def keep_lease() -> None:
             while not done.wait(tasks.LEASE.total_seconds() / 3):
-                with contextlib.suppress(SQLAlchemyError), self._database.write() as connection:
+                with contextlib.suppress(DatabaseError), self._database.write() as connection:
                     tasks.extend(connection, task)
 
         threading.Thread(target=keep_lease, name="lease", daemon=True).start()

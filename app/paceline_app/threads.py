@@ -5,9 +5,8 @@ from collections.abc import Awaitable, Callable
 from typing import ParamSpec, TypeVar
 
 from fastapi.concurrency import run_in_threadpool
-from sqlalchemy import Connection
 
-from paceline_app.store.database import Database
+from paceline_app.store.database import Connection, Database
 
 Arguments = ParamSpec("Arguments")
 Answer = TypeVar("Answer")

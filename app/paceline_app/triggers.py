@@ -1,8 +1,7 @@
 """What becomes out of date when something is stored. Each is called inside the transaction that stores it."""
 
-from sqlalchemy import Connection
-
 from paceline_app.store import forges, notifiers, pulls, streams, tasks
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 
 ANALYSE = "analyse"

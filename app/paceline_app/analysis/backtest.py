@@ -1,12 +1,11 @@
 """Replaying trunk: each measured commit is judged as if it were a pull request on the one before."""
 
-from sqlalchemy import Connection
-
 from paceline.comparison import Replay, Row
 from paceline_app.analysis import comparisons
 from paceline_app.analysis.comparisons import Compared
 from paceline_app.store import changes, commits, trunk
 from paceline_app.store.commits import StoredCommit
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 
 _NEARBY = 2  # In measured commits: how far from an alarm a lasting change may be placed, and still be its cause.

@@ -4,13 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlalchemy import ColumnElement, Connection, select
-
-from paceline_app.store import revisions, runs, trunk
+from paceline_app.store import commits, revisions, run_contexts, runs, trunk
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
-from paceline_app.store.schema import commits
-from paceline_app.store.schema import runs as runs_table
 from paceline_app.store.trunk import MeasuredCommit
 
 HISTORY_COMMITS = 100
@@ -58,16 +55,13 @@ class Base:
             nearest = [run for run in below if run.sha == below[-1].sha] or nearest
         return BaseSide(nearest, history, exact=bool(nearest) and nearest[0].sha == self.sha)
 
-    def later(self, stream_id: int, head_shas: Sequence[str], pull_number: int | None) -> list[MeasuredCommit]:
+    def later(self, stream_id: int, head_shas: Sequence[str], pull_number: int) -> list[MeasuredCommit]:
         """Trunk after the base and before the head landed on it: from there on, a step would be the head's own."""
         if self._route.junction is None:
             return []
-        is_head: ColumnElement[bool] = commits.c.sha.in_(head_shas)
-        if pull_number is not None:
-            is_head |= commits.c.pull_number == pull_number
-        landed = select(commits.c.position).where(commits.c.project_id == self._project.id, is_head)
         bounds = [trunk.after(self._route.junction)]
-        if (end := self._connection.scalar(landed.order_by(commits.c.position).limit(1))) is not None:
+        end = commits.landing_position(self._connection, self._project.id, head_shas, pull_number)
+        if end is not None:
             bounds.append(trunk.before(end))
         return trunk.measured(self._connection, self._project, stream_id, *bounds, first=_LATER_COMMITS)
 
@@ -92,22 +86,16 @@ class Base:
 
     def _pull_runs(self, sha: str) -> list[StoredRun]:
         # A token that may only speak for its pull request must not set another's baseline.
-        usable = runs_table.c.trusted & (runs_table.c.purpose == "regular")
-        return runs.counted(self._connection, self._project.id, runs_table.c.pull_head == sha, usable)
+        found = runs.at_pull_head(self._connection, self._project.id, sha)
+        return [run for run in found if run.trusted and run.purpose == "regular"]
 
     def _ancestors_through_stack(self) -> list[str]:
         ancestors: list[str] = []
         below = self._of_pulls
         while below and (base := below[-1].pull_base) and base not in ancestors and len(ancestors) < _DEEPEST_STACK:
-            ancestors += [base, *base_ancestors(self._connection, below[-1])]
+            ancestors += [base, *run_contexts.get(self._connection, below[-1].id).base_ancestors]
             below = self._pull_runs(base)
         return ancestors
-
-
-def base_ancestors(connection: Connection, run: StoredRun) -> list[str]:
-    """What a pull request's run said of its base's ancestry."""
-    ancestors: list[str] = runs.contexts(connection, [run.id])[run.id]["pull"].get("base_ancestors", [])
-    return ancestors
 
 
 def awaited_shards(head: Sequence[StoredRun]) -> tuple[int, int]:

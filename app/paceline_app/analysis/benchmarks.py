@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 
 from cachetools import LRUCache, cached
 from pydantic import Field
-from sqlalchemy import Connection
 
 from paceline_app.analysis import series, trunk_window
 from paceline_app.analysis.series import LocatedSeries, SeriesReport
 from paceline_app.analysis.trunk_window import TrunkWindow
 from paceline_app.store.catalog import Catalog
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
 

@@ -8,28 +8,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from sqlalchemy import Connection, bindparam
 
 from paceline.comparison import Baseline, Comparison
 from paceline.evidence import HOST_FACTS, Evidence, RunMatrix
 from paceline.verdicts import judge
 from paceline.wire import Result
-from paceline_app.analysis.baseline import Base, BaseSide, awaited_shards, base_ancestors
+from paceline_app.analysis.baseline import Base, BaseSide, awaited_shards
 from paceline_app.errors import NoRunsError
-from paceline_app.store import catalog, pulls, results, revisions, runs, streams, trunk
+from paceline_app.store import catalog, pulls, results, revisions, run_contexts, runs, streams, trunk
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.commits import StoredCommit
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
-from paceline_app.store.schema import runs as runs_table
 from paceline_app.store.streams import Stream, StreamKey
 from paceline_app.store.trunk import MeasuredCommit
 
 _LARGE_SERIES = 1000
 _large_turn = threading.Lock()  # Judging takes about 5.5 kB for each series, so large comparisons go one at a time.
-
-_RUNS_AT = runs.counted_where(runs_table.c.sha == bindparam("sha"))
-_RUNS_OF_PULL_HEAD = runs.counted_where(runs_table.c.pull_head == bindparam("sha"))
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,7 @@ class Compared:
 
 def of_pull(connection: Connection, project: Project, number: int, head: str | None = None) -> Compared:
     """A pull request's newest head, or the given one, against its base. `workers.pulls` adds what workers will do."""
-    all_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
+    all_runs = runs.of_pull(connection, project.id, number)
     pull = pulls.find(connection, project.id, number)
     return _of_push(connection, project, number, head or newest_head(pull, all_runs), all_runs)
 
@@ -73,7 +69,7 @@ def _of_push(
         newest = newest_regular(stream_runs)
         sha = newest.pull_base or ""
         if sha not in bases:
-            bases[sha] = Base(connection, project, sha, base_ancestors(connection, newest))
+            bases[sha] = Base(connection, project, sha, run_contexts.get(connection, newest.id).base_ancestors)
         base = bases[sha]
         # An earlier merge with an older trunk is other code, and cannot be pooled with this one.
         of_this_base = [run for run in stream_runs if run.pull_base == sha]
@@ -93,7 +89,7 @@ def of_revisions(connection: Connection, project: Project, base_name: str, head_
     """Any two commits, branches or tags."""
     base = Base(connection, project, revisions.resolve(connection, project.id, base_name, "base"))
     head = revisions.resolve(connection, project.id, head_name, "head")
-    at_head = _RUNS_AT(connection, project.id, sha=head) or _RUNS_OF_PULL_HEAD(connection, project.id, sha=head)
+    at_head = runs.at_commit(connection, project.id, head) or runs.at_pull_head(connection, project.id, head)
     if not at_head:
         raise NoRunsError(f"head: commit {head[:12]} has no runs")
     parts, notes = [], []
@@ -227,8 +223,8 @@ def _baseline_notes(part: ComparedStream, base: Base) -> list[str]:
 def _disturbance_notes(connection: Connection, part: ComparedStream) -> Iterator[str]:
     for side, its_runs in (("base", part.base.runs), ("head", part.head_runs)):
         on_gpus = [run.id for run in its_runs if run.host[HOST_FACTS.index("gpu")]]
-        for context in runs.contexts(connection, on_gpus).values() if on_gpus else ():
-            if cause := context["testbed"]["facts"].get("disturbed"):
+        for context in run_contexts.of_runs(connection, on_gpus).values():
+            if cause := context.host_facts.get("disturbed"):
                 where = f"{part.stream.testbed}/{part.stream.suite}"
                 yield f"On {where}, a run of the {side} was disturbed: {str(cause)[:200]}."
 
@@ -241,7 +237,7 @@ def _stack_notes(
         return [f"Compared with pull request {number}, which this one is stacked on." for number in sorted(below)]
     if all(part.base.exact or not part.base.runs for part in parts):
         return []
-    target = runs.contexts(connection, [run.id])[run.id]["pull"].get("target")
+    target = run_contexts.get(connection, run.id).pull_target
     if target and not project.settings.tracks(target):
         return ["The pull request below this one was not measured, so these changes are those of the whole stack."]
     return []

@@ -7,16 +7,14 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Connection, false, or_
 
 from paceline_app.analysis.series import LocatedSeries, SeriesDescription, streams_at
 from paceline_app.errors import NotFoundError
 from paceline_app.store import catalog, commits, events, streams
 from paceline_app.store.changes import Bisection, ChangeKind
+from paceline_app.store.database import Connection
 from paceline_app.store.events import Event, EventChange, EventState
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import changes as changes_table
-from paceline_app.store.schema import events as events_table
 
 
 class ChangeReport(SeriesDescription):
@@ -71,22 +69,19 @@ def list_changes(
     offset: int = 0,
 ) -> list[ChangeReport]:
     """Changes, the newest commit first."""
-    of_streams = []
+    slots_by_stream: dict[int, set[int] | None] = {}
     for stream in streams_at(connection, project, testbed, suite):
-        condition = changes_table.c.stream_id == stream.id
-        if name is not None:
-            condition &= changes_table.c.slot.in_(catalog.load(connection, stream).columns_by_name.get(name, ()))
-        of_streams.append(condition)
-    conditions = [or_(false(), *of_streams), *([events_table.c.kind == kind] if kind else [])]
-    return _reports(
-        connection, project, events.changes_of(connection, project.id, *conditions, limit=limit, offset=offset)
-    )
+        if name is None:
+            slots_by_stream[stream.id] = None
+        else:
+            slots_by_stream[stream.id] = catalog.load(connection, stream).columns_by_name.get(name, set())
+    found = events.changes_of_series(connection, project.id, slots_by_stream, kind=kind, limit=limit, offset=offset)
+    return _reports(connection, project, found)
 
 
 def traced_to(connection: Connection, project: Project, sha: str) -> list[ChangeReport]:
     """The changes whose culprit is this commit, the largest first."""
-    found = changes_table.c.bisection["outcome"].as_string() == "found"
-    own = events.changes_of(connection, project.id, found, changes_table.c.bisection["commit"].as_string() == sha)
+    own = events.changes_traced_to(connection, project.id, sha)
     return _reports(connection, project, sorted(own, key=_importance, reverse=True))
 
 
@@ -101,14 +96,14 @@ def list_events(
     changes_each: int | None = 5,
 ) -> list[EventReport]:
     """Events, the newest commit first."""
-    conditions: list[ColumnElement[bool]] = [events.STATE.in_(states)] if states else []
-    conditions += [events.HAS_REGRESSIONS] if only_regressions else []
-    found = events.newest(connection, project.id, *conditions, limit=limit, offset=offset)
+    found = events.newest(
+        connection, project.id, states=states, only_regressions=only_regressions, limit=limit, offset=offset
+    )
     return _event_reports(connection, project, found, changes_each)
 
 
 def get_event(connection: Connection, project: Project, event_id: int) -> EventReport:
-    if found := events.newest(connection, project.id, events_table.c.id == event_id, limit=1):
+    if found := events.with_ids(connection, project.id, [event_id]):
         return _event_reports(connection, project, found, None)[0]
     raise NotFoundError(f"the project has no event {event_id}, or later runs showed that there was no change")
 
@@ -117,7 +112,7 @@ def _event_reports(
     connection: Connection, project: Project, found: Sequence[Event], changes_each: int | None
 ) -> list[EventReport]:
     by_event = defaultdict(list)
-    for each in events.changes_of(connection, project.id, events_table.c.id.in_([event.id for event in found])):
+    for each in events.changes_in(connection, project.id, [event.id for event in found]):
         by_event[each.event_id].append(each)
     shas = {event.sha for event in found} | {each.change.previous_sha for own in by_event.values() for each in own}
     bisections = {event.id: _shared_bisection(by_event[event.id]) for event in found}

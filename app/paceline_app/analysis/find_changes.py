@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection
 
 from paceline.stats import nanstats
 from paceline.stats.steps import Change, find_changes
-from paceline_app.store import catalog, results, runs, trunk
+from paceline_app.store import catalog, results, run_contexts, runs, trunk
 from paceline_app.store.changes import StoredChange
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
 from paceline_app.store.trunk import MeasuredCommit
@@ -124,8 +124,8 @@ class TrunkHistory:
         return self._facts_changed_between[previous, at]
 
     def _steady_facts(self, commits: Sequence[MeasuredCommit]) -> Mapping[str, Any]:
-        contexts = runs.contexts(self._connection, [each.runs[-1].id for each in commits]).values()
-        first, *others = (context["testbed"]["facts"] for context in contexts)
+        contexts = run_contexts.of_runs(self._connection, [each.runs[-1].id for each in commits])
+        first, *others = (context.host_facts for context in contexts.values())
         return {name: value for name, value in first.items() if all(facts.get(name) == value for facts in others)}
 
 

@@ -7,11 +7,11 @@ from datetime import datetime
 
 import numpy as np
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection
 
 from paceline_app.analysis.series import LocatedSeries, SeriesDescription, streams_at
 from paceline_app.store import catalog, results, trunk
 from paceline_app.store.catalog import Catalog
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
 from paceline_app.store.trunk import MeasuredCommit, Outline

@@ -5,15 +5,14 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Connection
 
 from paceline.wire import Commit, Pull, Purpose, Result, Shard, Testbed
 from paceline_app.analysis.series import streams_at
 from paceline_app.links import Links
-from paceline_app.store import catalog, results, revisions, runs, streams
+from paceline_app.store import catalog, results, revisions, run_contexts, runs, streams
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
-from paceline_app.store.schema import runs as runs_table
 
 
 class RunReport(BaseModel):
@@ -56,32 +55,34 @@ def search(
     pull: int | None = None,
 ) -> list[StoredRun]:
     """The last runs to arrive, newest first. `commit` may be short, and may be a pull request's own head."""
-    wanted = {runs_table.c.branch: branch, runs_table.c.pull_number: pull}
-    conditions = [column == value for column, value in wanted.items() if value is not None]
-    if commit is not None:
-        sha = revisions.canonical(connection, project.id, commit)
-        conditions.append(runs_table.c.sha.in_([commit, sha]) | (runs_table.c.pull_head == sha))
-    if below is not None:
-        conditions.append(runs_table.c.id < below)
+    spellings = None if commit is None else {commit, revisions.canonical(connection, project.id, commit)}
+    stream_ids = None
     if testbed or suite:
-        matching = streams_at(connection, project, testbed, suite)
-        conditions.append(runs_table.c.stream_id.in_([stream.id for stream in matching]))
-    return runs.newest(connection, project.id, *conditions, limit=limit, offset=offset)
+        stream_ids = [stream.id for stream in streams_at(connection, project, testbed, suite)]
+    return runs.newest(
+        connection,
+        project.id,
+        limit=limit,
+        offset=offset,
+        below=below,
+        branch=branch,
+        pull_number=pull,
+        stream_ids=stream_ids,
+        commits=spellings,
+    )
 
 
 def brief(connection: Connection, links: Links, found: Sequence[StoredRun]) -> list[RunReport]:
-    contexts = runs.contexts(connection, [run.id for run in found])
-    return [RunReport(**_fields(links, run, contexts[run.id])) for run in found]
+    sent = run_contexts.wire_fields(connection, [run.id for run in found])
+    return [RunReport(**_fields(links, run, sent[run.id])) for run in found]
 
 
 def full(connection: Connection, links: Links, run: StoredRun) -> FullRunReport:
     series = catalog.load(connection, streams.get(connection, run.stream_id))
     by_column = results.load(connection, series, [run], with_attachments=True)
-    context = runs.contexts(connection, [run.id])[run.id]
-    return FullRunReport(
-        **_fields(links, run, context), results=[each for found in by_column.values() for each in found]
-    )
+    sent = run_contexts.wire_fields(connection, [run.id])[run.id]
+    return FullRunReport(**_fields(links, run, sent), results=[each for found in by_column.values() for each in found])
 
 
-def _fields(links: Links, run: StoredRun, context: dict[str, Any]) -> dict[str, Any]:
-    return run._asdict() | context | {"url": links.run(run.id)}
+def _fields(links: Links, run: StoredRun, sent: dict[str, Any]) -> dict[str, Any]:
+    return run._asdict() | sent | {"url": links.run(run.id)}

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, StringConstraints
-from sqlalchemy import Connection
 
 from paceline.units import Better
 from paceline.wire import Identity
 from paceline_app.errors import NotFoundError
 from paceline_app.store import catalog, streams
 from paceline_app.store.catalog import Catalog
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
 

@@ -4,10 +4,10 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection
 
 from paceline.stats import nanstats
 from paceline_app.analysis import series, trunk_window
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 
 _LEAST_SILENCE = timedelta(days=3)  # A weekend is no silence.

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 from cachetools import LRUCache, cached
-from sqlalchemy import Connection
 
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Floats
 from paceline_app.store import catalog, results, runs, trunk
 from paceline_app.store.catalog import Catalog
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
 from paceline_app.store.trunk import MeasuredCommit

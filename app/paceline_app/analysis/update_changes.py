@@ -3,16 +3,13 @@
 import math
 from collections import defaultdict
 
-from sqlalchemy import Connection
-
 from paceline_app import triggers
 from paceline_app.analysis.find_changes import TrunkHistory
 from paceline_app.store import changes, events, projects, streams
 from paceline_app.store.changes import Bisection, EventKey, StoredChange
-from paceline_app.store.database import Database
+from paceline_app.store.database import Connection, Database
 from paceline_app.store.events import AcceptedChange
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import changes as changes_table
 
 # Trunk measures an accepted change afresh, so it may come out somewhat larger and still be the same one.
 _ACCEPTED_GROWTH, _ACCEPTED_NOISE = 1.25, 0.05
@@ -90,10 +87,8 @@ def _carry_acceptances(connection: Connection, project: Project) -> None:
         if not _has_grown(accepted):
             by_event[accepted.event_id].append(accepted)
     for event_id, covered in by_event.items():
-        its_own = (changes_table.c.event_id == event_id) & changes_table.c.regression
-        regressions = {
-            (each.stream_id, each.change.slot) for each in events.changes_of(connection, project.id, its_own)
-        }
+        its_own = events.changes_in(connection, project.id, [event_id])
+        regressions = {(each.stream_id, each.change.slot) for each in its_own if each.change.regression}
         if regressions <= {(each.stream_id, each.slot) for each in covered}:
             note = f"Accepted on pull request {covered[0].pull_number}: {covered[0].note}"
             events.set_triage(connection, project.id, event_id, "expected", note, covered[0].author)

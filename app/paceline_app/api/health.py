@@ -5,12 +5,11 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel
-from sqlalchemy import select
 from starlette.types import Scope
 
 from paceline_app.errors import ServiceUnavailableError
 from paceline_app.service import ServiceDep
-from paceline_app.store.schema import projects
+from paceline_app.store import projects
 from paceline_app.telemetry import metrics
 
 router = APIRouter(tags=["service"])
@@ -26,7 +25,7 @@ class Health(BaseModel):
 def check_health(service: ServiceDep) -> Health:
     """Answers 200 while the database does."""
     with service.database.read() as connection:
-        connection.execute(select(projects.c.id).limit(1))
+        projects.any_exist(connection)
     return Health(status="ok")
 
 

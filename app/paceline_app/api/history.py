@@ -13,7 +13,7 @@ from paceline_app.api.parameters import Filter, Page, PageCursor
 from paceline_app.auth.access import Viewer
 from paceline_app.service import ServiceDep
 from paceline_app.store import trunk
-from paceline_app.store.schema import MAX_ID
+from paceline_app.store.database import MAX_ID
 from paceline_app.threads import in_one_trip
 
 router = APIRouter(tags=["trunk"])

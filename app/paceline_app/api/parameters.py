@@ -7,7 +7,7 @@ from fastapi import Path, Query
 from pydantic import BaseModel, Field
 
 from paceline.wire import MAX_PULL_NUMBER, Name
-from paceline_app.store.schema import MAX_ID
+from paceline_app.store.database import MAX_ID
 
 Item = TypeVar("Item")
 

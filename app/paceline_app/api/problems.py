@@ -8,18 +8,15 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, Field
-from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
-from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from paceline_app.errors import InvalidError, RequestError, TooManyRequestsError
+from paceline_app.store.database import OUTAGES, cause_of, is_outage
 
 MEDIA_TYPE = "application/problem+json"
-UNAVAILABLE = (OperationalError, InterfaceError, PoolTimeoutError)
-HANDLED = (RequestError, RequestValidationError, HTTPException, ClientDisconnect, *UNAVAILABLE, Exception)
+HANDLED = (RequestError, RequestValidationError, HTTPException, ClientDisconnect, *OUTAGES, Exception)
 
-_PASSING_STATES = ("XX000", "25006")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _log = logging.getLogger(__name__)
@@ -62,8 +59,8 @@ def problem_of(error: Exception) -> tuple[Problem, dict[str, str]]:
     if isinstance(error, HTTPException):
         kind = HTTPStatus(error.status_code).phrase.lower().replace(" ", "-")
         return _problem(error.status_code, kind, error.detail), dict(error.headers or {})
-    if isinstance(error, UNAVAILABLE) or _is_passing(error):
-        _log.error("The database is unavailable: %s", getattr(error, "orig", error))
+    if is_outage(error):
+        _log.error("The database is unavailable: %s", cause_of(error))
         return _problem(503, "unavailable", "the database is unavailable or full; try again"), {"Retry-After": "2"}
     if isinstance(error, OSError) and error.errno in _NO_ROOM:
         return _problem(503, "unavailable", "the service's disk is full; try again"), {"Retry-After": "2"}
@@ -73,13 +70,6 @@ def problem_of(error: Exception) -> tuple[Problem, dict[str, str]]:
 def respond(_request: Request, error: Exception) -> Response:
     problem, headers = problem_of(error)
     return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
-
-
-def _is_passing(error: Exception) -> bool:
-    """Postgres reports a crash, and having become a standby, as if the statement were at fault."""
-    return isinstance(error, DBAPIError) and (
-        error.connection_invalidated or getattr(error.orig, "sqlstate", None) in _PASSING_STATES
-    )
 
 
 def _problem(status: int, kind: str, detail: str) -> Problem:

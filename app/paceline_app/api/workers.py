@@ -17,7 +17,6 @@ from paceline_app.links import Links
 from paceline_app.service import ServiceDep
 from paceline_app.store import jobs
 from paceline_app.store.jobs import JobState
-from paceline_app.store.schema import worker_jobs as jobs_table
 from paceline_app.workers import answers, leasing, reports, requests
 from paceline_app.workers.reports import FullJobReport, JobReport, WorkerReport
 
@@ -100,13 +99,10 @@ def list_jobs(
     cursor: PageCursor = None,
 ) -> Page[JobReport]:
     """Workers' jobs, newest first."""
-    conditions = [
-        *([jobs_table.c.state.in_(state)] if state else []),
-        *([] if pull is None else [jobs_table.c.pull_number == pull]),
-        *([] if cursor is None else [jobs_table.c.id < cursor]),
-    ]
     with service.database.read() as connection:
-        found = jobs.where(connection, access.project.id, *conditions, order="newest", limit=limit + 1)
+        found = jobs.newest(
+            connection, access.project.id, states=state or (), pull_number=pull, below=cursor, limit=limit + 1
+        )
     return page_of([JobReport.of(job) for job in found], limit, lambda job: job.id)
 
 
@@ -122,10 +118,10 @@ def request_jobs(access: Maintainer, service: ServiceDep, wish: JobRequest) -> P
     """Have a pull request or a trunk commit measured. Gives a job for each testbed and suite."""
     database, project = service.database, access.project
     if wish.pull is not None:
-        jobs = requests.measure_pull(database, project, wish.pull, wish.pattern, access.actor, wish.testbed)
+        queued = requests.measure_pull(database, project, wish.pull, wish.pattern, access.actor, wish.testbed)
     else:
-        jobs = requests.measure_commit(database, project, wish.commit or "", access.actor, wish.testbed)
-    return Page(items=[JobReport.of(job) for job in jobs], next=None)
+        queued = requests.measure_commit(database, project, wish.commit or "", access.actor, wish.testbed)
+    return Page(items=[JobReport.of(job) for job in queued], next=None)
 
 
 @router.post("/jobs/{id}/retry", status_code=204)

@@ -8,13 +8,13 @@ from urllib.parse import urlsplit
 from fastapi import Depends, Path, Request
 from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from sqlalchemy import Connection
 
 from paceline.wire import Run
 from paceline_app.auth.ci_credentials import CiCredential, identify
 from paceline_app.errors import ForbiddenError, NotFoundError, SignInNeededError
 from paceline_app.service import Service, ServiceDep
 from paceline_app.store import members, projects, sessions, tokens
+from paceline_app.store.database import Connection
 from paceline_app.store.members import ROLES, Role
 from paceline_app.store.projects import Project
 from paceline_app.store.sessions import Session

@@ -16,6 +16,7 @@ from paceline_app.bot.comment.markdown import counted
 from paceline_app.links import Links
 from paceline_app.service import Service
 from paceline_app.store import notifiers
+from paceline_app.store.events import unannounced
 from paceline_app.store.projects import Project
 from paceline_app.store.tasks import NotYetError
 
@@ -29,7 +30,7 @@ logging.getLogger("httpx2").setLevel(logging.WARNING)  # It logs each address, a
 
 def announce(service: Service, project: Project, _subject: str) -> None:
     with service.database.read() as connection:
-        notifier, news = notifiers.find(connection, project.id), notifiers.unannounced(connection, project.id)
+        notifier, news = notifiers.find(connection, project.id), unannounced(connection, project.id)
         reports = [events.get_event(connection, project, event_id) for event_id in news[:_MOST_EVENTS]]
     if not notifier or not news:
         return

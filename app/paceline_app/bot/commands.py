@@ -12,7 +12,6 @@ from paceline_app.bot.comment.markdown import counted
 from paceline_app.bot.forge_access import ForgeSession
 from paceline_app.store import comment_commands, pulls, runs
 from paceline_app.store.comment_commands import CommentCommand
-from paceline_app.store.schema import runs as runs_table
 from paceline_app.workers import requests
 
 _COMMAND = re.compile(r"\s*/paceline(?:[ \t]+(\S{1,40})([^\r\n]*))?(?:\s|$)")
@@ -26,7 +25,7 @@ class Command(NamedTuple):
 def _accept(session: ForgeSession, command: CommentCommand) -> str:
     database, project, number = session.service.database, session.project, command.pull_number
     with database.read() as connection:
-        its_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
+        its_runs = runs.of_pull(connection, project.id, number)
         head = newest_head(pulls.find(connection, project.id, number), its_runs)
     # After an outage this may run long after it was written, and must not accept what its author never saw.
     if not any(run.pull_head == head and run.received <= command.received for run in its_runs):
@@ -49,9 +48,9 @@ def _approve(session: ForgeSession, command: CommentCommand) -> str:
 def _shown_head(session: ForgeSession, command: CommentCommand) -> str:
     """The push that was known, and so could have been read, when the command was written."""
     with session.service.database.read() as connection:
-        known = runs_table.c.pull_number == command.pull_number, runs_table.c.received <= command.received
-        if head := newest_head(None, runs.counted(connection, session.project.id, *known)):
-            return head
+        its_runs = runs.of_pull(connection, session.project.id, command.pull_number)
+    if head := newest_head(None, [run for run in its_runs if run.received <= command.received]):
+        return head
     raise PacelineError("no push had results when this was written: write /paceline approve SHA")
 
 

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field
 
@@ -104,7 +104,7 @@ def with_forge(service: Service, project: Project, work: str, action: Callable[[
         _note(service, project, work, None)
         if link.faults:
             with service.database.write() as connection:
-                forges.change(connection, project.id, faults=0)
+                forges.clear_faults(connection, project.id)
 
 
 def _note(service: Service, project: Project, work: str, error: ForgeError | None) -> None:
@@ -122,6 +122,5 @@ def _pause(service: Service, link: ForgeLink, error: ForgeUnavailableError) -> f
     else:
         seconds = min(error.retry_after * growth, _LONGEST_LIMIT_PAUSE) if error.grows else error.retry_after
     with service.database.write() as connection:
-        until = datetime.now(UTC) + timedelta(seconds=seconds)
-        forges.change(connection, link.project_id, paused_until=until, faults=link.faults + 1)
+        forges.pause(connection, link.project_id, seconds)
     return seconds

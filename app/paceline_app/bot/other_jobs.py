@@ -5,13 +5,13 @@ from itertools import pairwise
 from paceline.forges.forge import Forge, OpenJob, first_parents
 from paceline.forges.http import unless_absent
 from paceline.verdicts.failures import FLAKY_SPELLS
-from paceline_app.store.checks import OtherJob
+from paceline_app.store.checks import OtherCiJob
 
 _TRUNK_COMMITS = 15
 _ORDER = ("new", "flaky", "trunk", "pending")
 
 
-def classify_jobs(forge: Forge, commit: str, base: str) -> list[OtherJob]:
+def classify_jobs(forge: Forge, commit: str, base: str) -> list[OtherCiJob]:
     jobs = forge.open_jobs(commit)
     history = []  # The names that failed at the base, then at each commit before it.
     if any(job.state == "failed" for job in jobs):
@@ -21,11 +21,11 @@ def classify_jobs(forge: Forge, commit: str, base: str) -> list[OtherJob]:
     return sorted((_classified(job, history) for job in jobs), key=lambda job: (_ORDER.index(job.verdict), job.name))
 
 
-def _classified(job: OpenJob, history: list[set[str]]) -> OtherJob:
+def _classified(job: OpenJob, history: list[set[str]]) -> OtherCiJob:
     failed = [job.name in names for names in history]
     if job.state == "pending":
-        return OtherJob(job.name, "pending", job.url)
+        return OtherCiJob(job.name, "pending", job.url)
     if any(failed[:1]):
-        return OtherJob(job.name, "trunk", job.url)
+        return OtherCiJob(job.name, "trunk", job.url)
     recoveries = sum(older and not newer for newer, older in pairwise(failed))
-    return OtherJob(job.name, "flaky" if recoveries >= FLAKY_SPELLS else "new", job.url)
+    return OtherCiJob(job.name, "flaky" if recoveries >= FLAKY_SPELLS else "new", job.url)

@@ -7,8 +7,6 @@ order and their repeats do not matter, and the job's lease lets one replica at a
 import functools
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import Connection
-
 from paceline.comparison import Comparison, Status
 from paceline.forges import queued_pull
 from paceline.forges.forge import CHECK_PREFIX, Check, PullRequest
@@ -21,10 +19,10 @@ from paceline_app.bot.comment.headline import headline
 from paceline_app.bot.forge_access import ForgeSession, with_forge
 from paceline_app.bot.other_jobs import classify_jobs
 from paceline_app.service import Service
-from paceline_app.store import checks, pulls, runs
+from paceline_app.store import checks, pulls, run_contexts, runs
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
-from paceline_app.store.schema import runs as runs_table
 from paceline_app.workers.pulls import compare_pull
 
 _STILL_WATCHED = timedelta(days=1)  # Results often arrive after a quick merge; an import of old ones should be silent.
@@ -38,7 +36,7 @@ def _sync(session: ForgeSession, number: int) -> None:
     database, project = session.service.database, session.project
     pull = _read_pull(session, number)
     with database.read() as connection:
-        its_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
+        its_runs = runs.of_pull(connection, project.id, number)
     if not its_runs:
         commands.run_waiting(session, number)
         _report_checks(session, pull, None, its_runs)
@@ -64,20 +62,20 @@ def _is_watched(pull: PullRequest) -> bool:
 
 
 def _read_pull(session: ForgeSession, number: int) -> PullRequest:
-    pull = None
+    """Ask the forge about a pull request, and store its answer, or that there was none."""
+    project, pull = session.project, None
     try:
         pull = session.forge.pull(number)
         return pull
     finally:
         with session.service.database.write(session.project.id) as connection:
-            news: dict[str, object] = {}
             if pull:
-                news = {"forge_head": pull.head, "forge_target": pull.target, "state": pull.state, "title": pull.title}
-                news |= {"from_fork": True} if pull.from_fork else {}
-            elif runs.newest(connection, session.project.id, runs_table.c.pull_number == number, limit=1):
+                has_news = pulls.learn(connection, project.id, number, pull)
+            else:
                 # Without the forge's word the newest run decides, so that an outage cannot pin an old head.
-                news = {"forge_head": None}
-            if pulls.learn(connection, session.project.id, number, news):
+                has_runs = bool(runs.newest(connection, project.id, pull_number=number, limit=1))
+                has_news = has_runs and pulls.forget_forge_head(connection, project.id, number)
+            if has_news:
                 triggers.outcome_changed(connection, session.project, number)
 
 
@@ -88,7 +86,7 @@ def _correct_bases(session: ForgeSession, pull: PullRequest, its_runs: list[Stor
         with unless_absent():
             if not (true_base := session.forge.merge_base(base, pull.head)).startswith(base):
                 with session.service.database.write(session.project.id) as connection:
-                    runs.set_base(connection, [run.id for run in of_head if run.pull_base == base], true_base)
+                    run_contexts.set_base(connection, [run.id for run in of_head if run.pull_base == base], true_base)
                     triggers.outcome_changed(connection, session.project, pull.number)
 
 
@@ -108,7 +106,7 @@ def _note_other_jobs(session: ForgeSession, pull: PullRequest, its_runs: list[St
         return
     session.note("other jobs", None)
     with session.service.database.write() as connection:
-        checks.save(connection, session.project.id, pull.number, pull.head, other_jobs=jobs)
+        checks.set_other_jobs(connection, session.project.id, pull.number, pull.head, jobs)
 
 
 def _report_checks(
@@ -130,10 +128,10 @@ def _report_checks(
     for sha, (status, title) in verdicts.items():
         if reported[sha] != (report := f"{status}: {title}"):
             with database.write() as connection:  # If the answer is lost, we cannot tell what the forge shows.
-                checks.save(connection, project.id, pull.number, sha, reported=None)
+                checks.set_reported(connection, project.id, pull.number, sha, None)
             session.forge.report(sha, Check(CHECK_PREFIX + project.name, status, title, url), pull)
             with database.write() as connection:
-                checks.save(connection, project.id, pull.number, sha, reported=report)
+                checks.set_reported(connection, project.id, pull.number, sha, report)
 
 
 def _queue_verdict(

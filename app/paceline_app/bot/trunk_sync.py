@@ -28,7 +28,7 @@ def _sync(session: ForgeSession) -> None:
             positions.append(commits.record(connection, project.id, _on_the_wire(commit), None))
             if number := landed.get(commit.sha):
                 commits.set_landed_from(connection, project.id, commit.sha, number)
-        forges.change(connection, project.id, trunk_tip=new[0].sha)
+        forges.set_trunk_tip(connection, project.id, new[0].sha)
         for stream in streams.of_project(connection, project.id):
             triggers.trunk_changed(connection, project, stream.id, min(positions))
 

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection
 
 from paceline.forges import queued_pull
 from paceline.wire import MAX_PULL_NUMBER, Label, Sha
@@ -16,7 +15,7 @@ from paceline_app.bot import commands
 from paceline_app.errors import InvalidError, SignInNeededError
 from paceline_app.store import checks, comment_commands, forges, projects, pulls
 from paceline_app.store.comment_commands import CommentCommand
-from paceline_app.store.database import Database
+from paceline_app.store.database import Connection, Database
 from paceline_app.store.forges import ForgeKind
 from paceline_app.store.projects import Project
 

@@ -2,8 +2,7 @@ import click
 
 from paceline_app.commands.database import with_database
 from paceline_app.store import projects, tokens
-from paceline_app.store.database import Database
-from paceline_app.store.schema import MAX_ID
+from paceline_app.store.database import MAX_ID, Database
 from paceline_app.store.tokens import SCOPES, Scope
 
 

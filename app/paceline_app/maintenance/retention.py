@@ -5,28 +5,22 @@ import logging
 import statistics
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
-
-from sqlalchemy import ColumnElement, Connection, delete, exists, false, func, select, update
-from sqlalchemy.exc import SQLAlchemyError
 
 from paceline.wire import Result, Sampled, Summary
 from paceline_app.service import Service
 from paceline_app.settings import Settings
-from paceline_app.store import packing, projects, tasks
-from paceline_app.store.database import Database
+from paceline_app.store import projects, pruning, tasks
+from paceline_app.store.database import Connection, Database, DatabaseError, cause_of
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import acceptances, commits, pulls, runs, samples, streams, summaries
 
 PRUNE = "prune"
 
 _INTERVAL_SECONDS = 6 * 3600
 _JOB_SECONDS = 10  # Then it goes to the back of the queue, so that other jobs are not held up.
 _RUNS_AT_ONCE, _BLOCKS_AT_ONCE = 200, 20
-# A block has 4 bytes of `counts` for each result and 8 of `data` for each sample.
-_MAY_HAVE_SEVERAL = (func.length(samples.c.data) > 2 * func.length(samples.c.counts)) | (runs.c.failed_count > 0)
 
 _log = logging.getLogger(__name__)
 
@@ -53,29 +47,42 @@ class Pruned(NamedTuple):
 def prune(
     database: Database, project: Project, retention: Retention, *, dry_run: bool = False, after: int = 0
 ) -> Iterator[Pruned]:
-    """Works in small transactions, and says what each dropped. Stopped after one, it can go on `after` that run."""
+    """Drop what is old in small transactions, and yield what each dropped. It can be taken up again `after` a run."""
+    if retention.closed_pulls:
+        yield from _drop_expired(database, project, retention.closed_pulls, dry_run)
+    if retention.samples:
+        yield from _thin_old(database, project, retention.samples, retention.closed_pulls, dry_run, after)
 
-    def transaction() -> contextlib.AbstractContextManager[Connection]:
-        return database.read() if dry_run else database.write(project.id)
 
-    expired = _of_closed_pull(project, retention.closed_pulls) if retention.closed_pulls else false()
-    for run_ids in _runs_where(database, project, expired):
+def _drop_expired(database: Database, project: Project, closed_before: datetime, dry_run: bool) -> Iterator[Pruned]:
+    def find(connection: Connection, after: int) -> list[int]:
+        return pruning.expired_runs(connection, project.id, closed_before, after, _RUNS_AT_ONCE)
+
+    for run_ids in _batches(database, find):
+        if dry_run:
+            yield Pruned(runs=len(run_ids))
+            continue
         for run_id in run_ids:
-            with transaction() as connection:
-                dropped = 1 if dry_run else _drop_run(connection, project, (runs.c.id == run_id) & expired)
+            with database.write(project.id) as connection:
+                dropped = pruning.drop_run(connection, project.id, run_id, closed_before)
             yield Pruned(runs=dropped)
-    if not retention.samples:
-        return
-    for run_ids in _runs_where(
-        database, project, (runs.c.id > after) & (runs.c.received < retention.samples) & ~expired
-    ):
+
+
+def _thin_old(
+    database: Database, project: Project, before: datetime, closed_before: datetime | None, dry_run: bool, after: int
+) -> Iterator[Pruned]:
+    def find(connection: Connection, after: int) -> list[int]:
+        return pruning.old_runs(connection, project.id, before, closed_before, after, _RUNS_AT_ONCE)
+
+    for run_ids in _batches(database, find, after):
         with database.read() as connection:
-            blocks = _blocks_with_samples(connection, run_ids)
+            blocks = pruning.blocks_with_samples(connection, run_ids)
         for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
             batch = blocks[start : start + _BLOCKS_AT_ONCE]
-            with transaction() as connection:
-                counts = [_thin(connection, *block, dry_run) for block in batch]
-            yield Pruned(samples=sum(counts), thinned_through=batch[-1][0] - 1)
+            with database.read() if dry_run else database.write(project.id) as connection:
+                counts = [_thin(connection, run_id, number, dry_run) for run_id, number in batch]
+            last_run_id, _ = batch[-1]  # It may have further blocks.
+            yield Pruned(samples=sum(counts), thinned_through=last_run_id - 1)
 
 
 def prune_project(service: Service, project: Project, subject: str) -> None:
@@ -101,8 +108,8 @@ def scheduled(service: Service) -> Iterator[None]:
                 with service.database.write() as connection:
                     for project in projects.every(connection):
                         tasks.enqueue(connection, project.id, PRUNE)
-            except SQLAlchemyError as error:
-                _log.warning("Retention waits for its next turn: %s", getattr(error, "orig", error))
+            except DatabaseError as error:
+                _log.warning("Retention waits for its next turn: %s", cause_of(error))
             stopping.wait(_INTERVAL_SECONDS)
 
     if Retention.of(service.settings):
@@ -113,65 +120,23 @@ def scheduled(service: Service) -> Iterator[None]:
         stopping.set()
 
 
-def _runs_where(database: Database, project: Project, condition: ColumnElement[bool]) -> Iterator[list[int]]:
-    query = select(runs.c.id).where(runs.c.project_id == project.id, condition).order_by(runs.c.id)
-    last = 0
+def _batches(database: Database, find: Callable[[Connection, int], list[int]], after: int = 0) -> Iterator[list[int]]:
+    """All the run ids that `find` gives above `after`, each batch from a transaction of its own."""
     while True:
         with database.read() as connection:
-            found = list(connection.scalars(query.where(runs.c.id > last).limit(_RUNS_AT_ONCE)))
-        if not found:
+            run_ids = find(connection, after)
+        if not run_ids:
             return
-        yield found
-        last = found[-1]
-
-
-def _of_closed_pull(project: Project, before: datetime) -> ColumnElement[bool]:
-    of_project = select(pulls.c.number).where(pulls.c.project_id == project.id)
-    other = runs.alias("other")
-    of_others = other.c.project_id == project.id
-    bases_in_use = select(other.c.pull_base).where(
-        of_others, other.c.pull_number.in_(of_project.where(pulls.c.state == "open"))
-    )
-    # An acceptance reaches trunk through the commit that its pull request landed as. Until that commit has been
-    # seen, only the runs know which heads it could be.
-    accepted = select(acceptances.c.pull_number).join(streams).where(streams.c.project_id == project.id)
-    on_trunk = exists().where(commits.c.project_id == project.id)
-    named = on_trunk.where(commits.c.pull_number == pulls.c.number)
-    by_head = on_trunk.where(
-        of_others, other.c.pull_number == pulls.c.number, commits.c.sha == other.c.pull_head
-    ).where(commits.c.pull_number.is_(None))
-    yet_to_land = (pulls.c.state == "merged") & pulls.c.number.in_(accepted) & ~named & ~by_head
-    closed = of_project.where(pulls.c.state != "open", pulls.c.updated < before, ~yet_to_land)
-    return runs.c.pull_number.is_not(None) & runs.c.pull_number.in_(closed) & runs.c.pull_head.not_in(bases_in_use)
-
-
-def _drop_run(connection: Connection, project: Project, which: ColumnElement[bool]) -> int:
-    dropped = connection.execute(delete(runs).where(which).returning(runs.c.pull_number, runs.c.pull_head)).all()
-    for number, head in dropped:
-        landed = update(commits).filter_by(project_id=project.id, sha=head, pull_number=None)
-        connection.execute(landed.values(pull_number=number))
-    return len(dropped)
-
-
-def _blocks_with_samples(connection: Connection, run_ids: list[int]) -> list[tuple[int, int]]:
-    query = select(samples.c.run_id, samples.c.block, samples.c.counts).join(runs).order_by(samples.c.run_id)
-    rows = connection.execute(query.where(samples.c.run_id.in_(run_ids), _MAY_HAVE_SEVERAL))
-    return [(run_id, block) for run_id, block, counts in rows if packing.most_samples(counts) > 1]
+        yield run_ids
+        after = run_ids[-1]
 
 
 def _thin(connection: Connection, run_id: int, number: int, dry_run: bool) -> int:
     """Leave each result of a block one sample, and return how many went."""
-    place = {"run_id": run_id, "block": number}
-    row = connection.execute(select(samples.c.counts, samples.c.data, samples.c.details).filter_by(**place)).first()
-    if not row:
-        return 0
-    block = packing.Block(connection.execute(select(summaries.c.data).filter_by(**place)).scalar_one(), *row)
-    results = {offset: Result.model_construct(**stored) for offset, stored in packing.unpack_models(block).items()}
+    results = pruning.read_block(connection, run_id, number)
     dropped = sum(_reduce(result) for result in results.values())
     if dropped and not dry_run:
-        thin = packing.pack(results)
-        values = {"counts": thin.counts, "data": thin.samples, "details": thin.details}
-        connection.execute(update(samples).filter_by(**place).values(values))
+        pruning.rewrite_samples(connection, run_id, number, results)
     return dropped
 
 

@@ -12,7 +12,6 @@ from weakref import WeakValueDictionary
 
 import anyio
 from cachetools import LRUCache, TTLCache
-from sqlalchemy.exc import SQLAlchemyError
 from starlette.requests import HTTPConnection, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -22,7 +21,7 @@ from paceline_app.auth.access import SESSION_COOKIE
 from paceline_app.errors import TooManyRequestsError
 from paceline_app.service import Service
 from paceline_app.store import sessions, tokens
-from paceline_app.store.database import Database
+from paceline_app.store.database import Database, DatabaseError
 
 _BURST_SECONDS = 10  # A caller that has been quiet may spend this much of its rate at once.
 _READING_TURNS, _WRITING_TURNS = 4, 2
@@ -73,7 +72,7 @@ class _Callers:
                     return _Caller("project", token.project_id) if token else None
                 session = sessions.find(connection, credential.secret)
                 return _Caller("session", tokens.digest_of(credential.secret).hex()) if session else None
-        except SQLAlchemyError:
+        except DatabaseError:
             return None  # The route will meet the same fault, and answer for it.
 
 

@@ -12,7 +12,7 @@ _LONGEST_QUEUE = timedelta(days=1)
 _KEY = ["project_id", "pull_number", "sha"]
 
 
-class OtherJob(NamedTuple):
+class OtherCiJob(NamedTuple):
     name: str
     verdict: Literal["new", "flaky", "trunk", "pending"]
     url: str | None
@@ -22,7 +22,16 @@ def _of_pull(project_id: int, number: int) -> ColumnElement[bool]:
     return and_(checks.c.project_id == project_id, checks.c.pull_number == number)
 
 
-def save(connection: Connection, project_id: int, number: int, sha: str, **values: object) -> None:
+def set_reported(connection: Connection, project_id: int, number: int, sha: str, report: str | None) -> None:
+    """Record what the forge shows for a commit; None when that is not known."""
+    _save(connection, project_id, number, sha, reported=report)
+
+
+def set_other_jobs(connection: Connection, project_id: int, number: int, sha: str, jobs: list[OtherCiJob]) -> None:
+    _save(connection, project_id, number, sha, other_jobs=jobs)
+
+
+def _save(connection: Connection, project_id: int, number: int, sha: str, **values: object) -> None:
     statement = upsert(connection, checks).values(project_id=project_id, pull_number=number, sha=sha, **values)
     connection.execute(statement.on_conflict_do_update(index_elements=_KEY, set_=values))
 
@@ -57,6 +66,6 @@ def pulls_at(connection: Connection, project_id: int, sha: str) -> list[int]:
     return list(connection.scalars(query))
 
 
-def other_jobs(connection: Connection, project_id: int, number: int, sha: str) -> list[OtherJob]:
+def other_jobs(connection: Connection, project_id: int, number: int, sha: str) -> list[OtherCiJob]:
     query = select(checks.c.other_jobs).where(_of_pull(project_id, number), checks.c.sha == sha)
-    return [OtherJob(*job) for job in connection.scalar(query) or ()]
+    return [OtherCiJob(*job) for job in connection.scalar(query) or ()]

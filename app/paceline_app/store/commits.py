@@ -61,6 +61,14 @@ def first_parents(
     return [StoredCommit(*row[:-1]) for row in connection.execute(select(line).order_by(line.c.depth))]
 
 
+def landing_position(connection: Connection, project_id: int, shas: Collection[str], pull_number: int) -> int | None:
+    """The position of the first commit that is one of `shas`, or that landed from the pull request."""
+    is_landing = commits.c.sha.in_(shas) | (commits.c.pull_number == pull_number)
+    query = select(commits.c.position).where(commits.c.project_id == project_id, is_landing)
+    position: int | None = connection.scalar(query.order_by(commits.c.position).limit(1))
+    return position
+
+
 def record(connection: Connection, project_id: int, commit: wire.Commit, measured: datetime | None) -> int:
     """Add what `commit` tells to the graph, and return the first position that this may have affected.
 

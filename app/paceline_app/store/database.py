@@ -7,14 +7,19 @@ from collections.abc import Iterator
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError, SQLAlchemyError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from paceline.errors import PacelineError
 from paceline.retries import with_retries
 
-__all__ = ["Connection", "Database"]  # Code outside the store only passes a connection on.
+# Code outside the store only passes a connection on, and catches the database's errors.
+__all__ = ["MAX_ID", "OUTAGES", "Connection", "Database", "DatabaseError", "cause_of", "is_outage"]
 
+MAX_ID = 2**31 - 1
+DatabaseError = SQLAlchemyError
+OUTAGES = (OperationalError, InterfaceError, PoolTimeoutError)
+_PASSING_STATES = ("XX000", "25006")  # Postgres reports a crash, and having become a standby, as the statement's fault.
 _WAIT_SECONDS = 60
 _WAL_BYTES_KEPT = 64 * 2**20  # Otherwise the log stays as large as the largest transaction made it.
 _SCHEMA_LOCK = 0  # No project has this id, so replicas that start together queue on it.
@@ -93,6 +98,20 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def is_outage(error: Exception) -> bool:
+    """Whether the database was away, busy or full, so that the same request may succeed later."""
+    if isinstance(error, OUTAGES):
+        return True
+    if isinstance(error, DBAPIError):
+        return error.connection_invalidated or getattr(error.orig, "sqlstate", None) in _PASSING_STATES
+    return False
+
+
+def cause_of(error: Exception) -> str:
+    """The driver's own message, without the statement."""
+    return str(getattr(error, "orig", error))
 
 
 def _parse(text: str) -> URL:

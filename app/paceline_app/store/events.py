@@ -1,17 +1,18 @@
 """Events: all the changes at one commit, triaged together."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, exists, false, func, or_, select, update
 
 from paceline_app.errors import NotFoundError
 from paceline_app.store import changes as change_store
 from paceline_app.store.changes import ChangeKind, StoredChange
-from paceline_app.store.schema import acceptances, changes, commits, events, runs
+from paceline_app.store.schema import acceptances, announcements, changes, commits, events, runs
 
 EventState = Literal["new", "acknowledged", "expected", "not-real", "fixed"]
+OPEN_STATES: tuple[EventState, ...] = ("new", "acknowledged")
 
 
 class Event(NamedTuple):
@@ -40,14 +41,11 @@ def _commit_of(table: FromClause, sha: ColumnElement[Any]) -> ColumnElement[bool
 
 
 _own = changes.alias("own")
-_regressions = exists().where(_own.c.event_id == events.c.id, _own.c.regression)
-HAS_REGRESSIONS: ColumnElement[bool] = _regressions
+_HAS_REGRESSIONS = exists().where(_own.c.event_id == events.c.id, _own.c.regression)
 # An open event is fixed once every series that it slowed has recovered, and opens again if analysis takes that back.
-STATE = case(
+_STATE = case(
     (
-        events.c.triage.in_(["new", "acknowledged"])
-        & _regressions
-        & ~_regressions.where(_own.c.recovered_sha.is_(None)),
+        events.c.triage.in_(OPEN_STATES) & _HAS_REGRESSIONS & ~_HAS_REGRESSIONS.where(_own.c.recovered_sha.is_(None)),
         "fixed",
     ),
     else_=events.c.triage,
@@ -57,14 +55,47 @@ _NEWEST_FIRST = (commits.c.position.desc(), events.c.id)
 
 
 def newest(
-    connection: Connection, project_id: int, *conditions: ColumnElement[bool], limit: int, offset: int = 0
+    connection: Connection,
+    project_id: int,
+    *,
+    limit: int,
+    offset: int = 0,
+    states: Collection[EventState] = (),
+    kind: ChangeKind | None = None,
+    only_regressions: bool = False,
 ) -> list[Event]:
-    """Events that have changes, the newest commit first."""
+    """Events that have changes, the newest commit first. Without `states`, those in any state."""
+    conditions: list[ColumnElement[bool]] = []
+    if states:
+        conditions.append(_STATE.in_(states))
+    if kind:
+        conditions.append(events.c.kind == kind)
+    if only_regressions:
+        conditions.append(_HAS_REGRESSIONS)
+    return _events(connection, project_id, *conditions, limit=limit, offset=offset)
+
+
+def with_ids(connection: Connection, project_id: int, event_ids: Collection[int]) -> list[Event]:
+    """Those of the events that still have changes."""
+    return _events(connection, project_id, events.c.id.in_(event_ids))
+
+
+def unannounced(connection: Connection, project_id: int) -> list[int]:
+    """The ids of the events with regressions that nobody has triaged or been told of, the newest commit first."""
+    is_news = ~exists().where(announcements.c.event_id == events.c.id)
+    return [
+        event.id for event in _events(connection, project_id, _HAS_REGRESSIONS, _STATE == "new", is_news, limit=10_000)
+    ]
+
+
+def _events(
+    connection: Connection, project_id: int, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0
+) -> list[Event]:
     own = [events.c[name] for name in ("id", "sha", "kind")]
     triage = [events.c[name] for name in ("note", "triaged_by", "triaged", "created")]
     when = func.coalesce(commits.c.time, commits.c.first_measured)
     query = (
-        select(*own, STATE, *triage, commits.c.title, when, commits.c.pull_number)
+        select(*own, _STATE, *triage, commits.c.title, when, commits.c.pull_number)
         .select_from(_WITH_COMMIT)
         .where(events.c.project_id == project_id, exists().where(_own.c.event_id == events.c.id), *conditions)
     )
@@ -72,11 +103,42 @@ def newest(
 
 
 def count_open_regressions(connection: Connection, project_id: int) -> int:
-    is_open = (events.c.project_id == project_id) & HAS_REGRESSIONS & STATE.in_(["new", "acknowledged"])
+    is_open = (events.c.project_id == project_id) & _HAS_REGRESSIONS & _STATE.in_(OPEN_STATES)
     return connection.execute(select(func.count()).select_from(events).where(is_open)).scalar_one()
 
 
-def changes_of(
+def changes_in(connection: Connection, project_id: int, event_ids: Collection[int]) -> list[EventChange]:
+    """All the changes of these events, the newest commit first."""
+    return _changes(connection, project_id, events.c.id.in_(event_ids))
+
+
+def changes_of_series(
+    connection: Connection,
+    project_id: int,
+    slots_by_stream: Mapping[int, Collection[int] | None],
+    *,
+    kind: ChangeKind | None = None,
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[EventChange]:
+    """The changes of some series, the newest commit first. A stream's slots are None for all of its series."""
+    of_streams = []
+    for stream_id, slots in slots_by_stream.items():
+        of_stream = changes.c.stream_id == stream_id
+        of_streams.append(of_stream if slots is None else of_stream & changes.c.slot.in_(slots))
+    wanted = or_(false(), *of_streams)
+    if kind:
+        wanted &= events.c.kind == kind
+    return _changes(connection, project_id, wanted, limit=limit, offset=offset)
+
+
+def changes_traced_to(connection: Connection, project_id: int, sha: str) -> list[EventChange]:
+    """The changes whose bisection found this commit to be the culprit."""
+    outcome, culprit = (changes.c.bisection[name].as_string() for name in ("outcome", "commit"))
+    return _changes(connection, project_id, outcome == "found", culprit == sha)
+
+
+def _changes(
     connection: Connection, project_id: int, *conditions: ColumnElement[bool], limit: int | None = None, offset: int = 0
 ) -> list[EventChange]:
     """Changes with their events' states, the newest commit first."""
@@ -87,7 +149,7 @@ def changes_of(
         .order_by(*_NEWEST_FIRST, changes.c.stream_id, changes.c.slot)
     )
     rows = connection.execute(query.limit(limit).offset(offset)).all()
-    of_rows = select(events.c.id, STATE).where(events.c.id.in_({row[0] for row in rows}))
+    of_rows = select(events.c.id, _STATE).where(events.c.id.in_({row[0] for row in rows}))
     states = {event_id: state for event_id, state in connection.execute(of_rows)}  # noqa: C416
     return [EventChange(row[0], states[row[0]], row[1], StoredChange(*row[2:])) for row in rows]
 

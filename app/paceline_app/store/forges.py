@@ -1,6 +1,6 @@
 """How each project reaches its forge, and how that has been going."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
@@ -66,7 +66,21 @@ def disconnect(connection: Connection, project_id: int) -> None:
     connection.execute(update(pulls).where(pulls.c.project_id == project_id).values(forge_head=None))
 
 
-def change(connection: Connection, project_id: int, **values: object) -> None:
+def set_trunk_tip(connection: Connection, project_id: int, sha: str) -> None:
+    _change(connection, project_id, trunk_tip=sha)
+
+
+def pause(connection: Connection, project_id: int, seconds: float) -> None:
+    """Hold back the project's work on the forge after an outage or a rate limit, and count that fault."""
+    until = datetime.now(UTC) + timedelta(seconds=seconds)
+    _change(connection, project_id, paused_until=until, faults=forges.c.faults + 1)
+
+
+def clear_faults(connection: Connection, project_id: int) -> None:
+    _change(connection, project_id, faults=0)
+
+
+def _change(connection: Connection, project_id: int, **values: object) -> None:
     connection.execute(update(forges).where(forges.c.project_id == project_id).values(values))
 
 
@@ -74,4 +88,4 @@ def note_outcome(connection: Connection, project_id: int, work: str, problem: st
     """Needs the project's write lock. One kind of work going well does not hide the trouble of another."""
     if link := find(connection, project_id):
         problems = {key: text for key, text in (link.problems | {work: problem}).items() if text}
-        change(connection, project_id, problems=problems, checked=datetime.now(UTC))
+        _change(connection, project_id, problems=problems, checked=datetime.now(UTC))

@@ -1,24 +1,25 @@
-"""The jobs that workers lease. Unlike the service's own, they stay when done: they count attempts and keep logs."""
+"""Finding the jobs that workers lease. They stay when done, with their logs. job_states.py changes them."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, get_args
 
-from sqlalchemy import ColumnElement, Connection, case, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 
-from paceline.jobs import JobKind, Task
+from paceline.jobs import JobKind, Offer, Task
 from paceline_app.errors import NotFoundError
 from paceline_app.store.schema import approvals
 from paceline_app.store.schema import worker_jobs as table
-from paceline_app.store.sql import upsert
+from paceline_app.store.streams import StreamKey
 
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
-_KEPT = timedelta(days=90)
+OPEN_STATES: tuple[JobState, ...] = ("queued", "running")
+ENDED_STATES: tuple[JobState, ...] = ("done", "failed", "cancelled")
 
-OPEN = table.c.state.in_(["queued", "running"])
-MAY_RUN = table.c.approval_of.is_(None) | exists().where(
+_IS_OPEN = table.c.state.in_(OPEN_STATES)
+_MAY_RUN = table.c.approval_of.is_(None) | exists().where(
     approvals.c.project_id == table.c.project_id, approvals.c.sha == table.c.approval_of
 )
 _URGENCY = case({kind: rank for rank, kind in enumerate(get_args(JobKind))}, value=table.c.kind)
@@ -60,56 +61,109 @@ class Job(PlannedJob):
 
     @property
     def is_open(self) -> bool:
-        return self.state in ("queued", "running")
+        return self.state in OPEN_STATES
 
 
-_COLUMNS = [MAY_RUN.label("may_run"), *(table.c[field.name] for field in fields(Job) if field.name != "may_run")]
+_COLUMNS = [_MAY_RUN.label("may_run"), *(table.c[field.name] for field in fields(Job) if field.name != "may_run")]
 
 
-def where(
+def _find(
     connection: Connection,
     project_id: int,
     *conditions: ColumnElement[bool],
-    order: Literal["oldest", "newest", "urgent"] = "oldest",
+    order: ColumnElement[Any] = table.c.id,
     limit: int | None = None,
     offset: int = 0,
 ) -> list[Job]:
-    first: dict[str, ColumnElement[Any]] = {"oldest": table.c.id, "newest": table.c.id.desc(), "urgent": _URGENCY}
-    query = select(*_COLUMNS).where(table.c.project_id == project_id, *conditions).order_by(first[order], table.c.id)
-    rows = connection.execute(query.limit(limit).offset(offset)).mappings()
-    found: list[dict[Any, Any]] = [{**row, "task": Task(**row["task"])} for row in rows]
-    return [Job(**{str(name): value for name, value in each.items()}) for each in found]
+    query = select(*_COLUMNS).where(table.c.project_id == project_id, *conditions).order_by(order, table.c.id)
+    found = []
+    for row in connection.execute(query.limit(limit).offset(offset)).mappings():
+        values = {str(name): value for name, value in row.items()}
+        values["task"] = Task(**values["task"])
+        found.append(Job(**values))
+    return found
 
 
 def get(connection: Connection, project_id: int, job_id: int) -> Job:
-    if found := where(connection, project_id, table.c.id == job_id):
+    if found := _find(connection, project_id, table.c.id == job_id):
         return found[0]
     raise NotFoundError(f"the project has no job {job_id}")
 
 
-def enqueue(connection: Connection, project_id: int, planned: PlannedJob) -> None:
-    """Queue a job. One of that key that waits is brought up to date, and a cancelled one is queued again."""
-    now, task = datetime.now(UTC), planned.task
-    renewed = {"task": task.model_dump(mode="json"), "approval_of": planned.approval_of, "state": "queued"}
-    values = {field.name: getattr(planned, field.name) for field in fields(PlannedJob)} | renewed
-    values |= {"project_id": project_id, "kind": task.kind, "suite": task.suite, "pull_number": task.pull_number}
-    statement = upsert(connection, table).values(values | {"created": now, "updated": now})
-    connection.execute(
-        statement.on_conflict_do_update(
-            index_elements=["project_id", "key"],
-            set_=renewed | {"updated": now, "problem": None},
-            where=table.c.state.in_(["queued", "cancelled"]),
-        )
-    )
+def with_key(connection: Connection, project_id: int, key: str) -> Job:
+    """The job that `enqueue` stored under this key."""
+    [job] = _find(connection, project_id, table.c.key == key)
+    return job
 
 
-def change(connection: Connection, job: Job, **values: object) -> None:
-    connection.execute(update(table).where(table.c.id == job.id).values(updated=datetime.now(UTC), **values))
+def newest(
+    connection: Connection,
+    project_id: int,
+    *,
+    limit: int,
+    offset: int = 0,
+    below: int | None = None,
+    states: Collection[JobState] = (),
+    pull_number: int | None = None,
+) -> list[Job]:
+    """Jobs, newest first. Without `states`, those in any state."""
+    conditions: list[ColumnElement[bool]] = []
+    if below is not None:
+        conditions.append(table.c.id < below)
+    if states:
+        conditions.append(table.c.state.in_(states))
+    if pull_number is not None:
+        conditions.append(table.c.pull_number == pull_number)
+    return _find(connection, project_id, *conditions, order=table.c.id.desc(), limit=limit, offset=offset)
 
 
-def cancel(connection: Connection, job_ids: Collection[int], reason: str) -> None:
-    unwanted = update(table).where(table.c.id.in_(job_ids), OPEN)
-    connection.execute(unwanted.values(state="cancelled", problem=reason, lease=None, updated=datetime.now(UTC)))
+def of_pull(connection: Connection, project_id: int, number: int) -> list[Job]:
+    return _find(connection, project_id, table.c.pull_number == number)
+
+
+def of_bisection(connection: Connection, project_id: int, stream_key: StreamKey, subject: str) -> list[Job]:
+    testbed, suite = stream_key
+    of_stream = (table.c.testbed == testbed) & (table.c.suite == suite)
+    return _find(connection, project_id, table.c.kind == "bisect", table.c.subject == subject, of_stream)
+
+
+def open_by_urgency(connection: Connection, project_id: int, limit: int | None = None) -> list[Job]:
+    return _find(connection, project_id, _IS_OPEN, order=_URGENCY, limit=limit)
+
+
+def open_of_pull(connection: Connection, project_id: int, number: int) -> list[Job]:
+    return _find(connection, project_id, _IS_OPEN, table.c.pull_number == number)
+
+
+def open_of_trunk(connection: Connection, project_id: int) -> list[Job]:
+    return _find(connection, project_id, _IS_OPEN, table.c.pull_number.is_(None))
+
+
+def open_requested(connection: Connection, project_id: int) -> list[Job]:
+    """The open jobs that a person asked for."""
+    return _find(connection, project_id, _IS_OPEN, table.c.requested_by.is_not(None))
+
+
+def open_suiting(connection: Connection, project_id: int, offer: Offer) -> list[Job]:
+    return _find(connection, project_id, _IS_OPEN, _suits(offer))
+
+
+def running(connection: Connection, project_id: int) -> list[Job]:
+    return _find(connection, project_id, table.c.state == "running")
+
+
+def most_urgent(
+    connection: Connection, project_id: int, offer: Offer, kinds: Collection[JobKind], skipped_pulls: Collection[int]
+) -> Job | None:
+    """The queued job that this worker should take next, if any suits it and needs no further approval."""
+    is_ready = (table.c.state == "queued") & _MAY_RUN
+    is_wanted = table.c.kind.in_(kinds) & (table.c.pull_number.is_(None) | table.c.pull_number.not_in(skipped_pulls))
+    found = _find(connection, project_id, is_ready, is_wanted, _suits(offer), order=_URGENCY, limit=1)
+    return found[0] if found else None
+
+
+def _suits(offer: Offer) -> ColumnElement[bool]:
+    return (table.c.testbed == offer.testbed) & table.c.suite.in_(offer.suites)
 
 
 def logs(connection: Connection, job: Job) -> tuple[str, str]:
@@ -125,11 +179,7 @@ def seconds_today(connection: Connection, project_id: int) -> float:
 
 
 def pulls_with_open_jobs(connection: Connection, project_id: int) -> list[int]:
-    query = select(table.c.pull_number).where(table.c.project_id == project_id, OPEN, table.c.pull_number.is_not(None))
-    return list(connection.scalars(query.distinct()))
-
-
-def forget_old(connection: Connection, project_id: int) -> None:
-    connection.execute(
-        delete(table).where(table.c.project_id == project_id, table.c.updated < datetime.now(UTC) - _KEPT)
+    query = select(table.c.pull_number).where(
+        table.c.project_id == project_id, _IS_OPEN, table.c.pull_number.is_not(None)
     )
+    return list(connection.scalars(query.distinct()))

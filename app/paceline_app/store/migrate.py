@@ -46,6 +46,11 @@ def migrations() -> Config:
     return config
 
 
+def newest_revision() -> str | None:
+    """The schema that this release writes."""
+    return ScriptDirectory.from_config(migrations()).get_current_head()
+
+
 def revision_of(connection: Connection) -> str | None:
     """None for a database that Paceline has never opened."""
     return MigrationContext.configure(connection).get_current_revision()

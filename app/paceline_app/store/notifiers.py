@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection, delete, exists, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from paceline_app.store import events
 from paceline_app.store.schema import announcements, notifiers
-from paceline_app.store.schema import events as events_table
 from paceline_app.store.sql import upsert
 
 
@@ -27,18 +26,11 @@ def switch(connection: Connection, project_id: int, variable: str | None) -> Non
     connection.execute(delete(notifiers).where(notifiers.c.project_id == project_id))
     if variable:
         connection.execute(insert(notifiers).values(project_id=project_id, variable=variable))
-        mark_announced(connection, unannounced(connection, project_id))
+        mark_announced(connection, events.unannounced(connection, project_id))
 
 
 def note_outcome(connection: Connection, project_id: int, problem: str | None) -> None:
     connection.execute(update(notifiers).where(notifiers.c.project_id == project_id).values(problem=problem))
-
-
-def unannounced(connection: Connection, project_id: int) -> list[int]:
-    """The events with regressions that nobody has triaged or been told of, the newest commit first."""
-    is_news = ~exists().where(announcements.c.event_id == events_table.c.id)
-    found = events.newest(connection, project_id, events.HAS_REGRESSIONS, events.STATE == "new", is_news, limit=10_000)
-    return [event.id for event in found]
 
 
 def mark_announced(connection: Connection, event_ids: Sequence[int]) -> None:

@@ -103,6 +103,10 @@ def every(connection: Connection) -> list[Project]:
     return [Project.from_row(row) for row in connection.execute(select(projects).order_by(projects.c.name))]
 
 
+def any_exist(connection: Connection) -> bool:
+    return connection.scalar(select(projects.c.id).limit(1)) is not None
+
+
 def save_settings(connection: Connection, project_id: int, settings: ProjectSettings) -> None:
     connection.execute(
         update(projects).where(projects.c.id == project_id).values(settings=settings.model_dump(mode="json"))

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, func, select, update
 
 from paceline.comparison import Comparison, Status, Verdict
 from paceline.evidence import Acceptance
+from paceline.forges.forge import PullRequest
 from paceline_app.store.schema import acceptances, pulls
 from paceline_app.store.sql import upsert
 
@@ -51,8 +52,25 @@ def find(connection: Connection, project_id: int, number: int) -> StoredPull | N
     return StoredPull(*row) if row else None
 
 
-def learn(connection: Connection, project_id: int, number: int, news: Mapping[str, object]) -> bool:
-    """Store what the forge says of a pull request that has runs, and return whether any of it was new."""
+def learn(connection: Connection, project_id: int, number: int, pull: PullRequest) -> bool:
+    """Store what the forge says of a pull request that is known here, and return whether any of it was new."""
+    news: dict[str, object] = {
+        "forge_head": pull.head,
+        "forge_target": pull.target,
+        "state": pull.state,
+        "title": pull.title,
+    }
+    if pull.from_fork:
+        news["from_fork"] = True
+    return _update(connection, project_id, number, news)
+
+
+def forget_forge_head(connection: Connection, project_id: int, number: int) -> bool:
+    """Let the newest run name the head again, and return whether that changed anything."""
+    return _update(connection, project_id, number, {"forge_head": None})
+
+
+def _update(connection: Connection, project_id: int, number: int, news: Mapping[str, object]) -> bool:
     known = find(connection, project_id, number)
     if not known or all(getattr(known, name) == value for name, value in news.items()):
         return False

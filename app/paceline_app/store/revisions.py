@@ -5,8 +5,7 @@ import re
 from sqlalchemy import Connection, bindparam, select, union
 
 from paceline_app.errors import InvalidError, NoRunsError
-from paceline_app.store import trunk
-from paceline_app.store.runs import COUNTED
+from paceline_app.store.runs import FEEDS_HISTORY, NOT_EXCLUDED
 from paceline_app.store.schema import commits, runs
 
 _HEX = re.compile(r"[0-9a-fA-F]{4,64}")
@@ -69,9 +68,9 @@ def _tip(connection: Connection, project_id: int, branch: str) -> str | None:
     on_branch = select(runs.c.sha).where(runs.c.project_id == project_id, runs.c.branch == branch).limit(1)
     pushed = (
         on_branch.join(commits, (commits.c.project_id == project_id) & (commits.c.sha == runs.c.sha))
-        .where(trunk.REGULAR)
+        .where(FEEDS_HISTORY)
         .order_by(commits.c.position.desc(), commits.c.sha.desc())
     )
-    proposed = on_branch.where(COUNTED, runs.c.pull_number.is_not(None)).order_by(runs.c.started.desc())
+    proposed = on_branch.where(NOT_EXCLUDED, runs.c.pull_number.is_not(None)).order_by(runs.c.started.desc())
     tip: str | None = connection.scalar(pushed) or connection.scalar(proposed)
     return tip

@@ -1,12 +1,13 @@
-"""Finding runs. Their results are in store/results.py."""
+"""Storing and finding runs. Their results are in results.py, and what they said of themselves in run_contexts.py."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
+from sqlalchemy import Connection, Executable, and_, bindparam, insert, select, update
 
-from paceline.wire import Purpose
+from paceline.evidence import host_of
+from paceline.wire import Purpose, Run
 from paceline_app.errors import NotFoundError
 from paceline_app.store.schema import runs
 
@@ -34,14 +35,52 @@ class StoredRun(NamedTuple):
 
 
 COLUMNS = [runs.c[name] for name in StoredRun._fields]
-COUNTED = ~runs.c.excluded
+NOT_EXCLUDED = ~runs.c.excluded
+FEEDS_HISTORY = and_(runs.c.pull_number.is_(None), runs.c.purpose == "regular", NOT_EXCLUDED)
+USABLE = select(*COLUMNS).where(runs.c.project_id == bindparam("project"), NOT_EXCLUDED)  # For `read_in_order`.
+_OF_PULL = USABLE.where(runs.c.pull_number == bindparam("number"))
+_AT_COMMIT = USABLE.where(runs.c.sha == bindparam("sha"))
+_AT_PULL_HEAD = USABLE.where(runs.c.pull_head == bindparam("sha"))
 _BY_KEY = select(runs.c.id, runs.c.digest).where(
     runs.c.project_id == bindparam("project"), runs.c.key == bindparam("key")
 )
 _INSERT = insert(runs).returning(runs.c.id)
 
 
-def add(connection: Connection, values: dict[str, Any]) -> int:
+class Arrival(NamedTuple):
+    """What the service, and not the uploader, records about a run."""
+
+    key: str
+    digest: bytes
+    trusted: bool
+    started: datetime
+    received: datetime
+    excluded: bool = False
+
+
+def add(connection: Connection, project_id: int, stream_id: int, run: Run, arrival: Arrival) -> int:
+    """Store a run without its results, and return its id."""
+    pull, shard = run.pull, run.shard
+    is_paired = any(result.baseline for result in run.results)
+    values = {
+        **arrival._asdict(),
+        "project_id": project_id,
+        "stream_id": stream_id,
+        "sha": run.commit.sha,
+        "branch": run.branch,
+        "pull_number": pull and pull.number,
+        "pull_head": pull and (pull.head or run.commit.sha),
+        "pull_base": pull and pull.base,
+        "paired_with": (run.paired_with or (pull and pull.base)) if is_paired else None,
+        "purpose": run.purpose,
+        "shard_index": shard and shard.index,
+        "shard_count": shard and shard.count,
+        "partial": run.partial,
+        "result_count": len(run.results),
+        "failed_count": sum(result.error is not None for result in run.results),
+        "host": host_of(run.testbed.facts),
+        "context": run.model_dump(mode="json", exclude={"results": True, "commit": {"ancestors"}}, exclude_none=True),
+    }
     run_id: int = connection.execute(_INSERT, values).scalar_one()
     return run_id
 
@@ -53,17 +92,49 @@ def with_key(connection: Connection, project_id: int, key: str) -> tuple[int, by
 
 
 def get(connection: Connection, project_id: int, run_id: int) -> StoredRun:
-    if found := newest(connection, project_id, runs.c.id == run_id, limit=1):
-        return found[0]
-    raise NotFoundError(f"the project has no run {run_id}")
+    row = connection.execute(select(*COLUMNS).filter_by(project_id=project_id, id=run_id)).first()
+    if not row:
+        raise NotFoundError(f"the project has no run {run_id}")
+    return StoredRun(*row)
 
 
 def newest(
-    connection: Connection, project_id: int, *conditions: ColumnElement[bool], limit: int, offset: int = 0
+    connection: Connection,
+    project_id: int,
+    *,
+    limit: int,
+    offset: int = 0,
+    below: int | None = None,
+    branch: str | None = None,
+    pull_number: int | None = None,
+    stream_ids: Collection[int] | None = None,
+    commits: Collection[str] | None = None,
+    feeding_history: bool = False,
 ) -> list[StoredRun]:
-    """The last runs to arrive that meet the conditions, newest first, excluded ones too."""
-    query = select(*COLUMNS).where(runs.c.project_id == project_id, *conditions).order_by(runs.c.id.desc())
+    """The last runs to arrive, newest first, excluded ones too. `commits` also match a pull request's own head."""
+    query = select(*COLUMNS).where(runs.c.project_id == project_id).order_by(runs.c.id.desc())
+    if below is not None:
+        query = query.where(runs.c.id < below)
+    if branch is not None:
+        query = query.where(runs.c.branch == branch)
+    if pull_number is not None:
+        query = query.where(runs.c.pull_number == pull_number)
+    if stream_ids is not None:
+        query = query.where(runs.c.stream_id.in_(stream_ids))
+    if commits is not None:
+        query = query.where(runs.c.sha.in_(commits) | runs.c.pull_head.in_(commits))
+    if feeding_history:
+        query = query.where(FEEDS_HISTORY)
     return [StoredRun(*row) for row in connection.execute(query.limit(limit).offset(offset))]
+
+
+def last_at(connection: Connection, project_id: int, sha: str, pull_number: int | None = None) -> StoredRun | None:
+    """The last run to arrive for a commit, even if it is excluded. With a number, only one of that pull request."""
+    query = select(*COLUMNS).filter_by(project_id=project_id, sha=sha).order_by(runs.c.id.desc()).limit(1)
+    if pull_number is not None:
+        query = query.where(runs.c.pull_number == pull_number)
+    row = connection.execute(query).first()
+    return StoredRun(*row) if row else None
 
 
 def arrived_after(connection: Connection, project_id: int, run_id: int, limit: int) -> list[StoredRun]:
@@ -71,39 +142,35 @@ def arrived_after(connection: Connection, project_id: int, run_id: int, limit: i
     return [StoredRun(*row) for row in connection.execute(query.limit(limit))]
 
 
-def counted(connection: Connection, project_id: int, *conditions: ColumnElement[bool]) -> list[StoredRun]:
-    """The runs that meet the conditions and are not excluded, in the order in which they started."""
-    return counted_where(*conditions)(connection, project_id)
+def of_pull(connection: Connection, project_id: int, number: int) -> list[StoredRun]:
+    """A pull request's runs. As with the next three, they come in the order of starting, less the excluded ones."""
+    return read_in_order(connection, _OF_PULL, project=project_id, number=number)
 
 
-def counted_where(*conditions: ColumnElement[bool]) -> Callable[..., list[StoredRun]]:
-    """`counted` with its statement built once, which takes longer than running it. Keywords fill its parameters."""
-    query = select(*COLUMNS).where(runs.c.project_id == bindparam("project"), COUNTED, *conditions)
+def at_commit(connection: Connection, project_id: int, sha: str) -> list[StoredRun]:
+    return read_in_order(connection, _AT_COMMIT, project=project_id, sha=sha)
 
-    def find(connection: Connection, project_id: int, **values: object) -> list[StoredRun]:
-        return in_order(map(StoredRun._make, connection.execute(query, {"project": project_id, **values})))
 
-    return find
+def at_pull_head(connection: Connection, project_id: int, sha: str) -> list[StoredRun]:
+    """The runs of the push with this head, whichever merge commit CI measured for it."""
+    return read_in_order(connection, _AT_PULL_HEAD, project=project_id, sha=sha)
+
+
+def with_ids(connection: Connection, project_id: int, run_ids: Collection[int]) -> list[StoredRun]:
+    return read_in_order(connection, USABLE.where(runs.c.id.in_(run_ids)), project=project_id)
+
+
+def read_in_order(connection: Connection, query: Executable, **parameters: object) -> list[StoredRun]:
+    """Run a query that narrows `USABLE`. For the store's own modules."""
+    return in_order(map(StoredRun._make, connection.execute(query, parameters)))
 
 
 def in_order(found: Iterable[StoredRun]) -> list[StoredRun]:
     return sorted(found, key=lambda run: (run.started, run.id))
 
 
-def contexts(connection: Connection, run_ids: Sequence[int]) -> dict[int, dict[str, Any]]:
-    """What each run said about itself: its commit, pull request, testbed facts and CI link."""
-    query = select(runs.c.id, runs.c.context).where(runs.c.id.in_(run_ids))
-    return {row.id: row.context for row in connection.execute(query)}
-
-
 def set_excluded(connection: Connection, run_id: int, excluded: bool) -> None:
     connection.execute(update(runs).where(runs.c.id == run_id).values(excluded=excluded))
-
-
-def set_base(connection: Connection, run_ids: Sequence[int], sha: str) -> None:
-    for run_id, context in contexts(connection, run_ids).items():
-        context["pull"] |= {"base": sha, "base_ancestors": []}
-        connection.execute(update(runs).where(runs.c.id == run_id).values(pull_base=sha, context=context))
 
 
 def rounds(of_one_commit: Sequence[StoredRun]) -> list[list[StoredRun]]:

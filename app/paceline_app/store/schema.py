@@ -24,8 +24,6 @@ from sqlalchemy import (
     false,
 )
 
-MAX_ID = 2**31 - 1
-
 # SQLite can only alter a constraint that has a name.
 metadata = MetaData(
     naming_convention={

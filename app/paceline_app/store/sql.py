@@ -50,4 +50,9 @@ def _as_sql(element: IsAmong, compiler: SQLCompiler, **options: Any) -> str:
 
 def upsert(connection: Connection, table: Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that takes `on_conflict_do_update` or `on_conflict_do_nothing`."""
-    return sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    return upsert_in(connection.dialect.name, table)
+
+
+def upsert_in(dialect: str, table: Table) -> sqlite.Insert | postgresql.Insert:
+    """`upsert` for a statement that is built once for each engine."""
+    return sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)

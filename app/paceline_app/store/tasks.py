@@ -5,10 +5,10 @@ import secrets
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Executable, case, delete, or_, select, update
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy import ColumnElement, Connection, Executable, case, delete, func, or_, select, update
 
 from paceline_app.store.schema import jobs as table
+from paceline_app.store.sql import upsert_in
 
 LEASE = timedelta(seconds=60)
 _LONGEST_DELAY = timedelta(seconds=30)
@@ -39,9 +39,9 @@ def enqueue(connection: Connection, project_id: int, kind: str, subject: str = "
     connection.execute(_enqueue_statement(connection.dialect.name), values | {"generation": 0, "attempts": 0})
 
 
-@functools.cache
+@functools.cache  # Every upload runs it, and building it takes longer than that.
 def _enqueue_statement(dialect: str) -> Executable:
-    statement = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    statement = upsert_in(dialect, table)
     due = case((table.c.deadline < statement.excluded.due, table.c.deadline), else_=statement.excluded.due)
     return statement.on_conflict_do_update(
         index_elements=["project_id", "kind", "subject"], set_={"generation": table.c.generation + 1, "due": due}
@@ -53,6 +53,20 @@ def outstanding(connection: Connection, project_id: int, kind: str) -> list[str]
     return list(
         connection.scalars(select(table.c.subject).where(table.c.project_id == project_id, table.c.kind == kind))
     )
+
+
+class Backlog(NamedTuple):
+    """The outstanding tasks of one kind, in all projects."""
+
+    kind: str
+    waiting: int
+    failing: int  # Those whose last attempt failed.
+    oldest_due: datetime
+
+
+def backlogs(connection: Connection) -> list[Backlog]:
+    query = select(table.c.kind, func.count(), func.count(table.c.error), func.min(table.c.due))
+    return [Backlog(*row) for row in connection.execute(query.group_by(table.c.kind))]
 
 
 def _ready(now: datetime) -> ColumnElement[bool]:

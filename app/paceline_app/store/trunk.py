@@ -25,22 +25,21 @@ from sqlalchemy import (
 from paceline_app.store import commits as commit_store
 from paceline_app.store import runs as run_store
 from paceline_app.store.commits import StoredCommit
+from paceline_app.store.database import MAX_ID
 from paceline_app.store.projects import Project
-from paceline_app.store.runs import StoredRun
-from paceline_app.store.schema import MAX_ID, commits, runs
+from paceline_app.store.runs import FEEDS_HISTORY, StoredRun
+from paceline_app.store.schema import commits, runs
 from paceline_app.store.sql import IsAmong
 
 _LONGEST_WALK = 20_000
 
-# Only these runs feed a history.
-REGULAR = and_(runs.c.pull_number.is_(None), runs.c.purpose == "regular", run_store.COUNTED)
 _RUN_OF_COMMIT = and_(runs.c.project_id == commits.c.project_id, runs.c.sha == commits.c.sha)
 _IN_PROJECT = commits.c.project_id == bindparam("project")
-_ON_BRANCH = and_(REGULAR, runs.c.branch == bindparam("branch"))
+_ON_BRANCH = and_(FEEDS_HISTORY, runs.c.branch == bindparam("branch"))
 _OF_STREAM = and_(_ON_BRANCH, runs.c.stream_id == bindparam("stream"))
 _AT_COMMITS = IsAmong(runs.c.sha, "shas")
-_RUNS_AT = run_store.counted_where(REGULAR, _AT_COMMITS)
-_RUNS_ON_BRANCH = run_store.counted_where(_OF_STREAM, _AT_COMMITS)
+_RUNS_AT = run_store.USABLE.where(FEEDS_HISTORY, _AT_COMMITS)
+_RUNS_ON_BRANCH = run_store.USABLE.where(_OF_STREAM, _AT_COMMITS)
 _COMMITS = select(*commit_store.COLUMNS)
 _STARTED = select(func.max(runs.c.started)).where(_RUN_OF_COMMIT).scalar_subquery()
 _OUTLINES = select(commits.c.sha, commits.c.title, func.coalesce(commits.c.time, commits.c.first_measured, _STARTED))
@@ -73,7 +72,7 @@ def measured(
     ordered = [StoredCommit._make(row) for row in found]
     by_sha = defaultdict(list)
     wanted = {"stream": stream_id, "branch": branch or project.settings.trunk, "shas": [each.sha for each in ordered]}
-    for run in _RUNS_ON_BRANCH(connection, project.id, **wanted) if ordered else ():
+    for run in run_store.read_in_order(connection, _RUNS_ON_BRANCH, project=project.id, **wanted) if ordered else ():
         by_sha[run.sha].append(run)
     return [MeasuredCommit(commit, by_sha[commit.sha]) for commit in ordered]
 
@@ -137,7 +136,7 @@ def _has_run(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
 
 def newest_commits(connection: Connection, project: Project, limit: int, offset: int = 0) -> list[StoredCommit]:
     """Trunk's commits that any stream measured, newest first."""
-    is_measured = _has_run(REGULAR, runs.c.branch == project.settings.trunk)
+    is_measured = _has_run(FEEDS_HISTORY, runs.c.branch == project.settings.trunk)
     query = select(*commit_store.COLUMNS).where(commits.c.project_id == project.id, is_measured)
     query = query.order_by(commits.c.position.desc(), commits.c.sha.desc()).limit(limit).offset(offset)
     return [StoredCommit(*row) for row in connection.execute(query)]
@@ -185,8 +184,9 @@ def measured_on(
 ) -> dict[int, list[MeasuredCommit]]:
     """By stream, the regular runs at these commits, on whichever branch, oldest commit first."""
     by_stream: dict[int, dict[str, list[StoredRun]]] = defaultdict(lambda: defaultdict(list))
-    if approach:
-        for run in _RUNS_AT(connection, project.id, shas=[commit.sha for commit in approach]):
+    shas = [commit.sha for commit in approach]
+    if shas:
+        for run in run_store.read_in_order(connection, _RUNS_AT, project=project.id, shas=shas):
             by_stream[run.stream_id][run.sha].append(run)
     return {
         stream_id: [MeasuredCommit(commit, by_sha[commit.sha]) for commit in reversed(approach) if commit.sha in by_sha]

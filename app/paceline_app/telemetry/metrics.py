@@ -5,11 +5,9 @@ from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
-from sqlalchemy import func, select
-from sqlalchemy.exc import SQLAlchemyError
 
-from paceline_app.store.database import Database
-from paceline_app.store.schema import jobs
+from paceline_app.store import tasks
+from paceline_app.store.database import Database, DatabaseError
 
 _OWN = CollectorRegistry()
 ProcessCollector(registry=_OWN)
@@ -38,11 +36,10 @@ class _Queue:
         self._database = database
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        query = select(jobs.c.kind, func.count(), func.count(jobs.c.error), func.min(jobs.c.due)).group_by(jobs.c.kind)
         try:
             with self._database.read() as connection:
-                rows = connection.execute(query).all()
-        except SQLAlchemyError:
+                rows = tasks.backlogs(connection)
+        except DatabaseError:
             rows = None
         yield GaugeMetricFamily("paceline_database_up", "1 while the database answers.", rows is not None)
         depth = GaugeMetricFamily("paceline_queue_depth", "Jobs that are waiting or running.", labels=["kind"])

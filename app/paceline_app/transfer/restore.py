@@ -3,23 +3,20 @@
 import gzip
 import zlib
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
-from sqlalchemy import Connection, Table, insert, select
-from sqlalchemy.exc import IntegrityError
 
 from paceline.errors import field_path
 from paceline.wire import Identity
-from paceline_app import ingest, triggers
+from paceline_app import triggers
 from paceline_app.errors import ConflictError, InvalidError
-from paceline_app.store import projects, results, runs, schema, streams
+from paceline_app.store import projects, record_tables, records, results, runs, streams
 from paceline_app.store.changes import EventKey
-from paceline_app.store.database import Database
+from paceline_app.store.database import Connection, Database
 from paceline_app.store.projects import Project
-from paceline_app.transfer import records
-from paceline_app.transfer.records import ExportRecord
+from paceline_app.store.records import ExportRecord
 
 
 class Restored(BaseModel):
@@ -42,7 +39,7 @@ def restore(database: Database, project: Project, file: IO[bytes], longest_line:
                 restorer.add(record)
             except _DamagedError as error:
                 raise InvalidError.at(f"line {number}", str(error)) from None
-            except IntegrityError:
+            except record_tables.DuplicateError:
                 raise InvalidError.at(f"line {number}", f"this {record.record} is there already") from None
         for stream in streams.of_project(connection, project.id):
             triggers.trunk_changed(connection, project, stream.id)
@@ -112,10 +109,10 @@ class _Restorer:
                 projects.save_settings(self._connection, self._project.id, record.settings)
             case records.CommitRecord():
                 self._need_commits(record.parent)
-                self._insert(schema.commits, record, project_id=self._project.id)
+                record_tables.add_commit(self._connection, self._project.id, record)
                 self._commits.add(record.sha)
             case records.PullRecord():
-                self._insert(schema.pulls, record, project_id=self._project.id)
+                record_tables.add_pull(self._connection, self._project.id, record)
                 if record.state == "open":
                     triggers.pull_changed(self._connection, self._project, record.number)
             case records.EventRecord():
@@ -123,15 +120,11 @@ class _Restorer:
             case records.StreamRecord():
                 self._add_stream(record)
             case records.AcceptanceRecord():
-                self._insert(schema.acceptances, record, stream_id=self._stream_with(record.slot))
+                record_tables.add_acceptance(self._connection, self._stream_with(record.slot), record)
             case records.ChangeRecord():
                 self._add_change(record)
             case records.RunRecord():
                 self._add_run(record)
-
-    def _insert(self, table: Table, record: BaseModel, **more: Any) -> None:
-        values = {name: value for name, value in record.model_dump().items() if name in table.c}
-        self._connection.execute(insert(table), values | more)
 
     def _need_commits(self, *shas: str | None) -> None:
         if absent := [sha for sha in shas if sha and sha not in self._commits]:
@@ -144,28 +137,25 @@ class _Restorer:
 
     def _add_event(self, record: records.EventRecord) -> None:
         self._need_commits(record.sha)
-        events = schema.events
-        self._insert(events, record, project_id=self._project.id)
-        own = select(events.c.id).filter_by(project_id=self._project.id, sha=record.sha, kind=record.kind)
-        self._event_ids[record.sha, record.kind] = self._connection.execute(own).scalar_one()
+        self._event_ids[record.sha, record.kind] = record_tables.add_event(self._connection, self._project.id, record)
         self.restored.events += 1
 
     def _add_stream(self, record: records.StreamRecord) -> None:
         stream = streams.create(self._connection, self._project.id, record.testbed, record.suite)
         self._current_stream, self._current_slots = stream.id, len(record.series)
-        rows, slots = [], {}
+        slots = {}
         for slot, entry in enumerate(record.series):
-            rows.append(entry.model_dump() | {"stream_id": self._stream_with(entry.joined_to or 0), "slot": slot})
+            if entry.joined_to is not None:
+                self._stream_with(entry.joined_to)
             slots[Identity.of(entry.name, entry.params, entry.metric), entry.unit] = slot
-        if rows:
-            self._connection.execute(insert(schema.series), rows)
+        record_tables.add_series(self._connection, stream.id, record.series)
         self._streams[record.testbed, record.suite] = stream.id, slots
 
     def _add_change(self, record: records.ChangeRecord) -> None:
         self._need_commits(record.previous_sha)
         if (event_id := self._event_ids.get((record.sha, record.kind))) is None:
             raise _DamagedError(f"no earlier line has an event at {record.sha}")
-        self._insert(schema.changes, record, stream_id=self._stream_with(record.slot), event_id=event_id)
+        record_tables.add_change(self._connection, self._stream_with(record.slot), event_id, record)
 
     def _add_run(self, record: records.RunRecord) -> None:
         run = record.run
@@ -175,8 +165,9 @@ class _Restorer:
             slots = [slot_of[result.identity, result.unit] for result in run.results]
         except KeyError as error:
             raise _DamagedError(f"no earlier stream has the series {error.args[0][0]}") from None
-        values = record.model_dump(exclude={"record", "run"}) | {"digest": bytes.fromhex(record.digest)}
-        values |= ingest.columns_of(run) | {"project_id": self._project.id, "stream_id": stream_id}
-        results.store(self._connection, runs.add(self._connection, values), slots, run.results)
+        digest = bytes.fromhex(record.digest)
+        arrival = runs.Arrival(record.key, digest, record.trusted, record.started, record.received, record.excluded)
+        run_id = runs.add(self._connection, self._project.id, stream_id, run, arrival)
+        results.store(self._connection, run_id, slots, run.results)
         self.restored.runs += 1
         self.restored.results += len(slots)

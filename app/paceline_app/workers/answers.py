@@ -2,19 +2,17 @@
 
 import secrets
 
-from sqlalchemy import Connection
-
 from paceline.jobs import PAIRED_KINDS, PURPOSES, Failure
 from paceline.wire import Commit, Pull, Result, Run
 from paceline_app import ingest
 from paceline_app.errors import InvalidError
 from paceline_app.ingest import IngestedRun
 from paceline_app.service import Service
-from paceline_app.store import jobs, runs
-from paceline_app.store.database import Database
+from paceline_app.store import job_states, jobs, runs
+from paceline_app.store.database import Connection, Database
+from paceline_app.store.job_states import AttemptEnd
 from paceline_app.store.jobs import Job
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import runs as runs_table
 from paceline_app.workers import leasing
 
 
@@ -33,7 +31,7 @@ def take_run(service: Service, project: Project, job_id: int, secret: str, run: 
             trusted=job.approval_of is None,
             max_series=service.settings.max_series,
         )
-        jobs.change(connection, job, state="done", run_id=stored.run_id, seconds=leasing.seconds_until_now(job))
+        job_states.finish(connection, job, stored.run_id)
         leasing.job_changed(connection, project, job)
     return stored
 
@@ -43,15 +41,8 @@ def take_failure(database: Database, project: Project, job_id: int, secret: str,
         job = leasing.held(connection, project, job_id, secret)
         if failure.broken and failure.broken not in (job.task.head, job.task.base):
             raise InvalidError.at("broken", f"job {job.id} is not about {failure.broken}")
-        leasing.end_attempt(
-            connection,
-            project,
-            job,
-            failure.problem.replace("\x00", ""),
-            final=failure.final or bool(failure.broken),
-            broken=failure.broken,
-            seconds=leasing.seconds_until_now(job),
-        )
+        problem, final = failure.problem.replace("\x00", ""), failure.final or bool(failure.broken)
+        leasing.end_attempt(connection, project, job, AttemptEnd(problem, final, failure.broken, is_reported=True))
 
 
 def _check(job: Job, run: Run) -> None:
@@ -87,9 +78,8 @@ def _filed(connection: Connection, project: Project, job: Job, run: Run) -> Run:
     branch, pull = task.branch, None
     if task.kind in ("confirm", "pull"):
         assert task.pull_number is not None
-        own = runs_table.c.pull_number == task.pull_number
-        earlier = runs.newest(connection, project.id, own, runs_table.c.sha == task.head, limit=1)
-        branch = earlier[0].branch if earlier else f"pull/{task.pull_number}"
+        earlier = runs.last_at(connection, project.id, task.head, task.pull_number)
+        branch = earlier.branch if earlier else f"pull/{task.pull_number}"
         pull = Pull(
             number=task.pull_number, base=task.base or run.paired_with or "", head=job.pull_head, target=task.branch
         )

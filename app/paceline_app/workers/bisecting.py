@@ -4,20 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sqlalchemy import Connection
-
 from paceline.jobs import BenchmarkName, Task, is_git_sha
 from paceline.stats.bisection import Decision, Probe, decide, effect_between
 from paceline.verdicts.paired import judge_paired, pairs_of
 from paceline.wire import Result
 from paceline_app.store import catalog, commits, events, jobs, results, runs, streams
 from paceline_app.store.changes import Bisection, StoredChange
+from paceline_app.store.database import Connection
 from paceline_app.store.jobs import Job, PlannedJob
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import changes as changes_table
-from paceline_app.store.schema import events as events_table
-from paceline_app.store.schema import runs as runs_table
-from paceline_app.store.schema import worker_jobs as jobs_table
 from paceline_app.store.streams import Stream, StreamKey
 
 MOST_JOBS = 30
@@ -50,12 +45,13 @@ def _ranges(connection: Connection, project: Project) -> dict[tuple[int, str, st
     """The regressions that are still in force, by stream and range of commits."""
     ranges = defaultdict(list)
     if project.settings.workers.bisect_steps:
-        is_open = events.STATE.in_(["new", "acknowledged"]), events.HAS_REGRESSIONS, events_table.c.kind == "step"
-        newest = [event.id for event in events.newest(connection, project.id, *is_open, limit=_NEWEST_EVENTS)]
-        in_force = changes_table.c.regression, changes_table.c.recovered_sha.is_(None)
-        for each in events.changes_of(connection, project.id, events_table.c.id.in_(newest), *in_force):
-            if is_git_sha(each.change.previous_sha) and is_git_sha(each.change.sha):
-                ranges[each.stream_id, each.change.previous_sha, each.change.sha].append(each.change)
+        newest = events.newest(
+            connection, project.id, states=events.OPEN_STATES, kind="step", only_regressions=True, limit=_NEWEST_EVENTS
+        )
+        for _, _, stream_id, change in events.changes_in(connection, project.id, [event.id for event in newest]):
+            is_in_force = change.regression and change.recovered_sha is None
+            if is_in_force and is_git_sha(change.previous_sha) and is_git_sha(change.sha):
+                ranges[stream_id, change.previous_sha, change.sha].append(change)
     graph = commits.find_all(connection, project.id, {sha for *_, sha in ranges})
     return {key: found for key, found in ranges.items() if graph[key[2]].parent != key[1]}
 
@@ -77,10 +73,8 @@ class BisectionSearch:
         # Where uploads did not tell what lies between, the first measurement brings the ancestry from git.
         self._is_connected = line[-1].parent == first
         self._line = [first, *(commit.sha for commit in reversed(line))] if self._is_connected else [first, last]
-        own = jobs_table.c.subject == self._subject, jobs_table.c.kind == "bisect"
-        stream_key = jobs_table.c.testbed == stream.testbed, jobs_table.c.suite == stream.suite
-        self._jobs = jobs.where(connection, project.id, *own, *stream_key)
-        stored = runs.counted(connection, project.id, runs_table.c.id.in_([job.run_id for job in self._jobs]))
+        self._jobs = jobs.of_bisection(connection, project.id, (stream.testbed, stream.suite), self._subject)
+        stored = runs.with_ids(connection, project.id, [job.run_id for job in self._jobs if job.run_id is not None])
         self._results = {run.id: results.load(connection, self._catalog, [run]) for run in stored}
         self._ended = [job for job in self._jobs if job.state in ("done", "failed")]
 

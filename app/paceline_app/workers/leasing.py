@@ -1,22 +1,21 @@
 """Workers coming and going, and the leases under which they hold jobs."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 
-from sqlalchemy import ColumnElement, Connection
-
-from paceline.jobs import MAX_LOG, Assignment, JobKind, Offer, Reply
+from paceline.jobs import Assignment, JobKind, Offer, Reply
 from paceline.policy import Policy
 from paceline_app import triggers
 from paceline_app.analysis import update_changes
 from paceline_app.errors import ConflictError
 from paceline_app.service import Service
-from paceline_app.store import jobs, pulls, tasks, workers
-from paceline_app.store.database import Database
+from paceline_app.store import job_states, jobs, pulls, tasks, workers
+from paceline_app.store.database import Connection, Database
+from paceline_app.store.job_states import AttemptEnd
 from paceline_app.store.jobs import Job
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import worker_jobs as jobs_table
 from paceline_app.workers import planning
 from paceline_app.workers.pull_plans import has_time_left
 
@@ -35,12 +34,10 @@ def lease(database: Database, project: Project, offer: Offer) -> Reply:
         has_news = trunk_changed or bool(tasks.outstanding(connection, project.id, triggers.PLAN_TRUNK))
         numbers |= set(jobs.pulls_with_open_jobs(connection, project.id) if trunk_changed else ())
         unsettled = set(pulls.active(connection, project.id, only_unsettled=True) if trunk_changed else ())
-        known = jobs_table.c.pull_number.is_(None) | jobs_table.c.pull_number.not_in(
-            _of_unknown_origin(connection, project)
-        )
+        skipped = _of_unknown_origin(connection, project)
     for number in sorted(numbers):
         planning.plan_pull(database, project, number)
-    if assignment := _claim(database, project, offer, known, jobs_table.c.kind.in_(_FOR_PULLS)):
+    if assignment := _claim(database, project, offer, _FOR_PULLS, skipped):
         return Reply(assignment=assignment)
     for number in sorted(unsettled - numbers):
         planning.plan_pull(database, project, number)
@@ -48,7 +45,7 @@ def lease(database: Database, project: Project, offer: Offer) -> Reply:
         update_changes.bring_up_to_date(database, project)
     if has_news:
         planning.plan_trunk(database, project)
-    if assignment := _claim(database, project, offer, known):
+    if assignment := _claim(database, project, offer, get_args(JobKind), skipped):
         return Reply(assignment=assignment)
     with database.read() as connection:
         return _no_job(connection, project, offer)
@@ -72,8 +69,8 @@ def _welcome(connection: Connection, project: Project, offer: Offer) -> None:
     known = workers.of_project(connection, project.id)
     workers.note_offer(connection, project.id, offer, _lease_time(project))
     # A worker that asks for a job holds none, so it never got the answer that gave it this one.
-    for job in _running(connection, project, offer.id):
-        end_attempt(connection, project, job, "The worker asked for another job.")
+    for job in _held_by(connection, project, offer.id):
+        end_attempt(connection, project, job, AttemptEnd("The worker asked for another job."))
     _take_back_lapsed(connection, project)
     if any(worker.id == offer.id and worker.is_live for worker in known):
         return
@@ -92,23 +89,18 @@ def _refresh_waiting_pulls(connection: Connection, project: Project) -> None:
         triggers.pull_changed(connection, project, number)
 
 
-def _suiting(offer: Offer) -> ColumnElement[bool]:
-    return (jobs_table.c.testbed == offer.testbed) & jobs_table.c.suite.in_(offer.suites)
-
-
-def _claim(database: Database, project: Project, offer: Offer, *conditions: ColumnElement[bool]) -> Assignment | None:
+def _claim(
+    database: Database, project: Project, offer: Offer, kinds: Collection[JobKind], skipped_pulls: Collection[int]
+) -> Assignment | None:
     if not offer.ready:
         return None
-    wanted = jobs_table.c.state == "queued", jobs.MAY_RUN, _suiting(offer), *conditions
     settings, policy = project.settings.workers, project.settings.policy
     with database.write(project.id) as connection:
-        found = jobs.where(connection, project.id, *wanted, order="urgent", limit=1)
-        if not found or not has_time_left(connection, project):
+        job = jobs.most_urgent(connection, project.id, offer, kinds, skipped_pulls)
+        if not job or not has_time_left(connection, project):
             return None
-        job, secret = found[0], secrets.token_hex(16)
         workers.keep_live(connection, project.id, offer.id, _lease_time(project))  # Planning may have taken a while.
-        holder = {"lease": secret, "worker_id": offer.id, "worker_name": offer.name, "leased": datetime.now(UTC)}
-        jobs.change(connection, job, state="running", attempts=job.attempts + 1, problem=None, **holder)
+        secret = job_states.start(connection, job, offer)
     return Assignment(
         id=job.id,
         lease=secret,
@@ -121,7 +113,7 @@ def _claim(database: Database, project: Project, offer: Offer, *conditions: Colu
 
 
 def _no_job(connection: Connection, project: Project, offer: Offer) -> Reply:
-    open_jobs = jobs.where(connection, project.id, jobs.OPEN, _suiting(offer))
+    open_jobs = jobs.open_suiting(connection, project.id, offer)
     queued = [job for job in open_jobs if job.state == "queued"]
     if queued and not has_time_left(connection, project):
         return Reply(note="The project's time for today (workers.daily_minutes) is spent.")
@@ -145,27 +137,16 @@ def holds(job: Job, secret: str) -> bool:
     return job.lease is not None and secrets.compare_digest(job.lease.encode(), secret.encode(errors="replace"))
 
 
-def seconds_until_now(job: Job) -> float:
-    return job.seconds + (datetime.now(UTC) - job.updated).total_seconds()
-
-
 def renew(database: Database, project: Project, job_id: int, secret: str, log: str | None) -> None:
     with database.write(project.id) as connection:
         job = held(connection, project, job_id, secret)
-        news = {} if log is None else {"log": log.replace("\x00", "")}
-        jobs.change(connection, job, seconds=seconds_until_now(job), **news)
+        job_states.renew(connection, job, log)
         workers.keep_live(connection, project.id, job.worker_id or "", _lease_time(project))
 
 
-def end_attempt(
-    connection: Connection, project: Project, job: Job, problem: str, *, final: bool = False, **values: object
-) -> None:
+def end_attempt(connection: Connection, project: Project, job: Job, end: AttemptEnd) -> None:
     """Queue the job again, unless this was its last attempt."""
-    stops = final or job.attempts >= project.settings.workers.attempts
-    earlier, latest = jobs.logs(connection, job)
-    log = f"{earlier}{latest.rstrip()}\n--- Attempt {job.attempts} on {job.worker_name} ended. {problem}\n\n"
-    ended = {"state": "failed" if stops else "queued", "problem": problem, "lease": None}
-    jobs.change(connection, job, log="", earlier_log=log.lstrip()[-MAX_LOG:], **(ended | values))
+    job_states.end_attempt(connection, job, end, project.settings.workers.attempts)
     job_changed(connection, project, job)
 
 
@@ -178,26 +159,25 @@ def job_changed(connection: Connection, project: Project, job: Job) -> None:
         _refresh_waiting_pulls(connection, project)
 
 
-def _running(connection: Connection, project: Project, worker_id: str | None = None) -> Sequence[Job]:
-    own = [] if worker_id is None else [jobs_table.c.worker_id == worker_id]
-    return jobs.where(connection, project.id, jobs_table.c.state == "running", *own)
+def _held_by(connection: Connection, project: Project, worker_id: str) -> list[Job]:
+    return [job for job in jobs.running(connection, project.id) if job.worker_id == worker_id]
 
 
 def _take_back_lapsed(connection: Connection, project: Project) -> None:
     now, limit = datetime.now(UTC), timedelta(minutes=project.settings.workers.job_minutes)
-    for job in _running(connection, project):
+    for job in jobs.running(connection, project.id):
         if now - job.updated > _lease_time(project):
-            end_attempt(connection, project, job, "The worker fell silent.")
+            end_attempt(connection, project, job, AttemptEnd("The worker fell silent."))
         elif job.leased and now - job.leased > limit + _lease_time(project):
-            end_attempt(connection, project, job, "It ran past the project's limit (workers.job_minutes).")
+            end_attempt(connection, project, job, AttemptEnd("It ran past the project's limit (workers.job_minutes)."))
 
 
 def sign_off(database: Database, project: Project, worker_id: str) -> None:
     """A job that it still holds goes back to the queue, and the attempt does not count."""
     with database.write(project.id) as connection:
-        for job in _running(connection, project, worker_id):
-            again = {"state": "queued", "attempts": job.attempts - 1, "seconds": seconds_until_now(job)}
-            end_attempt(connection, project, job, "The worker was stopped.", final=False, **again)
+        for job in _held_by(connection, project, worker_id):
+            stopped = AttemptEnd("The worker was stopped.", is_reported=True, uses_attempt=False)
+            end_attempt(connection, project, job, stopped)
         workers.mark_gone(connection, project.id, [worker_id])
         _refresh_waiting_pulls(connection, project)
 
@@ -210,6 +190,6 @@ def watch_workers(service: Service, project: Project, _subject: str) -> None:
         if gone := [worker.id for worker in known if worker.live_until and not worker.is_live]:
             workers.mark_gone(connection, project.id, gone)
             _refresh_waiting_pulls(connection, project)
-        jobs.forget_old(connection, project.id)
+        job_states.forget_old(connection, project.id)
     if any(worker.live_until and worker.id not in gone for worker in known):
         raise tasks.NotYetError(project.settings.workers.lease_seconds / 2)

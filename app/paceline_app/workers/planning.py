@@ -2,18 +2,15 @@
 
 from collections.abc import Iterator
 
-from sqlalchemy import Connection
-
 from paceline.jobs import Task, is_git_sha
 from paceline_app import triggers
 from paceline_app.analysis.comparisons import Compared
 from paceline_app.errors import NoRunsError
-from paceline_app.store import changes, commits, forges, jobs, projects, streams, trunk, workers
+from paceline_app.store import changes, commits, forges, job_states, jobs, projects, streams, trunk, workers
 from paceline_app.store.changes import Bisection
-from paceline_app.store.database import Database
+from paceline_app.store.database import Connection, Database
 from paceline_app.store.jobs import PlannedJob
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import worker_jobs as jobs_table
 from paceline_app.store.streams import StreamKey
 from paceline_app.workers import bisecting
 from paceline_app.workers.pull_plans import JobPlan
@@ -31,11 +28,11 @@ def plan_pull(database: Database, project: Project, number: int) -> Compared | N
         except NoRunsError:
             compared, plan = None, plan_without_runs(connection, project, number)
         # Only the jobs of the same moment as the comparison: a later push may have its own by now.
-        open_jobs = jobs.where(connection, project.id, jobs_table.c.pull_number == number, jobs.OPEN)
+        open_jobs = jobs.open_of_pull(connection, project.id, number)
     wanted = {planned.key for planned in plan.planned_jobs}
     if stale := [job.id for job in open_jobs if job.key not in wanted]:
         with database.write(project.id) as connection:
-            jobs.cancel(connection, stale, "The pull request has moved on, or needs this no more.")
+            job_states.cancel(connection, stale, "The pull request has moved on, or needs this no more.")
     queue_planned(database, project, plan)
     return compared
 
@@ -44,7 +41,7 @@ def queue_planned(database: Database, project: Project, plan: JobPlan) -> None:
     if unqueued := plan.unqueued:
         with database.write(project.id) as connection:
             for planned in unqueued:
-                jobs.enqueue(connection, project.id, planned)
+                job_states.enqueue(connection, project.id, planned)
 
 
 def plan_trunk(database: Database, project: Project) -> None:
@@ -53,7 +50,7 @@ def plan_trunk(database: Database, project: Project) -> None:
         if not (offered := workers.offered_streams(workers.of_project(connection, project.id))):
             return
         project = projects.get(connection, project.id)
-        open_jobs = jobs.where(connection, project.id, jobs_table.c.pull_number.is_(None), jobs.OPEN)
+        open_jobs = jobs.open_of_trunk(connection, project.id)
         planned_jobs, conclusions = bisecting.advance(connection, project, offered)
         if project.settings.workers.measure_trunk:
             planned_jobs += _new_commits(connection, project, offered)
@@ -65,9 +62,9 @@ def plan_trunk(database: Database, project: Project) -> None:
     if not (stale or unqueued or conclusions):
         return
     with database.write(project.id) as connection:
-        jobs.cancel(connection, stale, "Trunk needs this no more.")
+        job_states.cancel(connection, stale, "Trunk needs this no more.")
         for planned in unqueued:
-            jobs.enqueue(connection, project.id, planned)
+            job_states.enqueue(connection, project.id, planned)
         for stream_id, change in conclusions:
             changes.set_bisection(connection, project.id, stream_id, change)
         ended = [Bisection.model_validate(change.bisection) for _, change in conclusions]

@@ -8,13 +8,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection
-
 from paceline.comparison import Comparison, Row
 from paceline_app.store import jobs, pulls, workers
+from paceline_app.store.database import Connection
 from paceline_app.store.jobs import Job, PlannedJob
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import worker_jobs as jobs_table
 from paceline_app.store.streams import StreamKey
 from paceline_app.workers.push_jobs import PushJobs, StreamRuns, subject_of
 
@@ -60,7 +58,7 @@ def plan_for(
     known = workers.of_project(connection, project.id)
     if not known:
         return JobPlan()
-    existing = jobs.where(connection, project.id, jobs_table.c.pull_number == pull.number)
+    existing = jobs.of_pull(connection, project.id, pull.number)
     planner = _Planner(connection, project, PushJobs(connection, project, pull, comparison.head), existing, known)
     offered = workers.offered_streams(known)
     for measured in streams:

@@ -12,7 +12,6 @@ from paceline_app.store import pulls, runs
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
-from paceline_app.store.schema import runs as runs_table
 from paceline_app.workers.pull_plans import JobPlan, plan_for
 from paceline_app.workers.push_jobs import StreamRuns
 
@@ -29,7 +28,7 @@ def compare_pull(connection: Connection, project: Project, number: int, head: st
     compared = comparisons.of_pull(connection, project, number, head)
     comparison = compared.comparison
     pull = pulls.find(connection, project.id, number)
-    its_runs = runs.counted(connection, project.id, runs_table.c.pull_number == number)
+    its_runs = runs.of_pull(connection, project.id, number)
     if not (pull and pull.is_active and _is_current(pull, comparison.head, its_runs)):
         return ComparedPull(comparison, compared.streams, JobPlan())
     plan = plan_for(connection, project, pull, comparison, measured_streams(compared))

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
 from paceline.comparison import Row
 from paceline.jobs import BenchmarkName, Task, is_git_sha
-from paceline_app.store import pulls, runs
+from paceline_app.store import pulls, run_contexts
+from paceline_app.store.database import Connection
 from paceline_app.store.jobs import PlannedJob
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
@@ -84,8 +83,7 @@ class PushJobs:
         )
 
     def _target(self, run: StoredRun) -> str:
-        target: str | None = runs.contexts(self._connection, [run.id])[run.id]["pull"].get("target")
-        return self._usable(target, run.trusted)
+        return self._usable(run_contexts.get(self._connection, run.id).pull_target, run.trusted)
 
     def _usable(self, target: str | None, trusted: bool) -> str:
         # Whoever may only speak for a pull request must not choose which branch's commits count as safe.

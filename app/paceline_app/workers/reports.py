@@ -4,13 +4,12 @@ from datetime import datetime
 from typing import Self
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Connection
 
 from paceline.jobs import JobKind
 from paceline_app.store import jobs, workers
+from paceline_app.store.database import Connection
 from paceline_app.store.jobs import Job, JobState
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import worker_jobs as jobs_table
 
 _OF_PULL = 20
 
@@ -60,7 +59,7 @@ class FullJobReport(JobReport):
 
 
 def list_workers(connection: Connection, project: Project) -> list[WorkerReport]:
-    running = jobs.where(connection, project.id, jobs_table.c.state == "running")
+    running = jobs.running(connection, project.id)
     job_of = {job.worker_id: job.id for job in running}
     return [
         WorkerReport.model_validate(worker._asdict() | {"live": worker.is_live, "job": job_of.get(worker.id)})
@@ -69,8 +68,7 @@ def list_workers(connection: Connection, project: Project) -> list[WorkerReport]
 
 
 def of_pull(connection: Connection, project: Project, number: int) -> list[JobReport]:
-    own = jobs_table.c.pull_number == number
-    return [JobReport.of(job) for job in jobs.where(connection, project.id, own, order="newest", limit=_OF_PULL)]
+    return [JobReport.of(job) for job in jobs.newest(connection, project.id, pull_number=number, limit=_OF_PULL)]
 
 
 def get_job(connection: Connection, project: Project, job_id: int) -> FullJobReport:

@@ -4,21 +4,17 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlalchemy import Connection
-
 from paceline.comparison import Row
 from paceline.jobs import is_git_sha
 from paceline.policy import Policy
 from paceline_app import triggers
 from paceline_app.analysis import comparisons
 from paceline_app.errors import ConflictError, InvalidError, NoRunsError, NotFoundError
-from paceline_app.store import commits, jobs, pulls, revisions, runs, streams, workers
-from paceline_app.store.database import Database
+from paceline_app.store import commits, job_states, jobs, pulls, revisions, runs, streams, workers
+from paceline_app.store.database import Connection, Database
 from paceline_app.store.jobs import Job, PlannedJob
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
-from paceline_app.store.schema import runs as runs_table
-from paceline_app.store.schema import worker_jobs as jobs_table
 from paceline_app.store.streams import StreamKey
 from paceline_app.workers import leasing, planning
 from paceline_app.workers.pull_plans import needs_confirmation
@@ -67,9 +63,7 @@ def measure_commit(
             sha = revisions.resolve(connection, project.id, revision, "commit")
         except NoRunsError:
             sha = revision.lower()
-        is_of_pull = runs.newest(connection, project.id, runs_table.c.sha == sha, limit=1) and not commits.find(
-            connection, project.id, sha
-        )
+        is_of_pull = runs.last_at(connection, project.id, sha) and not commits.find(connection, project.id, sha)
     if not is_git_sha(sha) or is_of_pull:
         raise InvalidError.at("commit", f"{revision} is not the git SHA of a commit on {project.settings.trunk}")
     turn = secrets.token_hex(8)
@@ -101,7 +95,7 @@ def retry(database: Database, project: Project, job_id: int) -> None:
         job = jobs.get(connection, project.id, job_id)
         if job.state != "failed":
             raise ConflictError(f"job {job.id} is {job.state}; only a failed one can be tried again")
-        jobs.change(connection, job, state="queued", attempts=0, problem=None, broken=None)
+        job_states.retry(connection, job)
         leasing.job_changed(connection, project, job)
 
 
@@ -111,7 +105,7 @@ def stop(database: Database, project: Project, job_id: int, author: str) -> None
         job = jobs.get(connection, project.id, job_id)
         if not job.is_open:
             raise ConflictError(f"job {job.id} is {job.state} already")
-        jobs.change(connection, job, state="failed", lease=None, problem=f"It was stopped by {author}.")
+        job_states.stop(connection, job, f"It was stopped by {author}.")
         leasing.job_changed(connection, project, job)
 
 
@@ -124,7 +118,7 @@ def _offered(connection: Connection, project: Project, testbed: str | None) -> s
 
 def _newest_push(connection: Connection, project: Project, number: int) -> tuple[pulls.StoredPull, str]:
     pull = pulls.find(connection, project.id, number)
-    head = comparisons.newest_head(pull, runs.counted(connection, project.id, runs_table.c.pull_number == number))
+    head = comparisons.newest_head(pull, runs.of_pull(connection, project.id, number))
     if not pull or not head:
         raise NotFoundError(f"nothing is known of pull request {number}")
     return pull, head
@@ -144,13 +138,14 @@ def _queue(database: Database, project: Project, planned_jobs: Sequence[PlannedJ
     """Pressing a button twice gives one job."""
     queued = []
     with database.write(project.id) as connection:
-        waiting = jobs.where(connection, project.id, jobs.OPEN, jobs_table.c.requested_by.is_not(None))
+        waiting = jobs.open_requested(connection, project.id)
         for planned in planned_jobs:
-            if not (same := [job for job in waiting if _asks_the_same(job, planned)]):
-                jobs.enqueue(connection, project.id, planned)
-                same = jobs.where(connection, project.id, jobs_table.c.key == planned.key)
-                leasing.job_changed(connection, project, same[0])
-            queued.append(same[0])
+            job = next((job for job in waiting if _asks_the_same(job, planned)), None)
+            if not job:
+                job_states.enqueue(connection, project.id, planned)
+                job = jobs.with_key(connection, project.id, planned.key)
+                leasing.job_changed(connection, project, job)
+            queued.append(job)
     return queued
 
 

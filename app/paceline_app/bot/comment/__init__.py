@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection
-
 from paceline.comparison import Comparison, Row
 from paceline.forges import COMMENT_BYTES, comment_marker
 from paceline_app.bot.comment import markdown
@@ -17,6 +15,7 @@ from paceline_app.bot.comment.row_context import RowContext
 from paceline_app.links import Links
 from paceline_app.store import checks, comment_commands
 from paceline_app.store.comment_commands import CommentCommand
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.workers.pulls import ComparedPull
 

@@ -5,12 +5,11 @@ import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from sqlalchemy import Connection
-
 from paceline.comparison import Row
 from paceline.jobs import is_git_sha
 from paceline_app.bot.comment.markdown import code
-from paceline_app.store import runs, workers
+from paceline_app.store import run_contexts, workers
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.workers.pull_plans import needs_confirmation
 from paceline_app.workers.pulls import ComparedPull, measured_streams
@@ -43,7 +42,7 @@ def _ab(connection: Connection, measured: StreamRuns, rows: Sequence[Row], numbe
     run, (testbed, suite) = measured.newest, measured.stream_key
     if not (run.pull_base and is_git_sha(run.pull_base) and is_git_sha(run.sha)):
         return None
-    path = runs.contexts(connection, [run.id])[run.id].get("suite_path") or ("SUITE" if suite == "default" else suite)
+    path = run_contexts.get(connection, run.id).suite_path or ("SUITE" if suite == "default" else suite)
     start = ["paceline", "ab", run.pull_base[:12], run.sha[:12], f"./{path}" if path.startswith("-") else path]
     names = list(dict.fromkeys(row.name for row in rows))
     selection = [word for name in names for word in ("-k", name)] if len(names) <= _MOST_NAMES else []

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from paceline_app.bot.comment import markdown
-from paceline_app.store.checks import OtherJob
+from paceline_app.store.checks import OtherCiJob
 
 _LABELS = {
     "new": "❌ new",
@@ -15,7 +15,7 @@ _LABELS = {
 JOBS_BYTES = 6000
 
 
-def other_jobs_group(jobs: Sequence[OtherJob], is_open: bool) -> str:
+def other_jobs_group(jobs: Sequence[OtherCiJob], is_open: bool) -> str:
     """`jobs` have the new failures first."""
     lines: list[str] = []
     room = JOBS_BYTES

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection
 
 from paceline import profiles
 from paceline.comparison import Row
@@ -14,6 +13,7 @@ from paceline.wire import Result
 from paceline_app.analysis.baseline import HISTORY_COMMITS
 from paceline_app.analysis.comparisons import Compared, ComparedStream
 from paceline_app.store import results, trunk
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 
 _BARS = "▁▂▃▄▅▆▇█"

@@ -3,7 +3,6 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response
-from sqlalchemy import Connection
 
 from paceline.comparison import Row, Verdict
 from paceline.policy import Pattern
@@ -15,6 +14,7 @@ from paceline_app.auth.access import Access, Maintainer, Viewer
 from paceline_app.errors import InvalidError, NoRunsError
 from paceline_app.service import ServiceDep
 from paceline_app.store import pulls, revisions, workers
+from paceline_app.store.database import Connection
 from paceline_app.web import tables
 from paceline_app.web.rendering import redirect, render
 from paceline_app.web.tables import FormFields, TableQuery

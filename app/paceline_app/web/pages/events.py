@@ -10,7 +10,7 @@ from paceline_app.analysis import events
 from paceline_app.api.parameters import Id
 from paceline_app.auth.access import Maintainer, Viewer
 from paceline_app.service import ServiceDep
-from paceline_app.store.events import EventState
+from paceline_app.store.events import OPEN_STATES, EventState
 from paceline_app.web import tables
 from paceline_app.web.rendering import redirect, render
 from paceline_app.web.tables import FormFields, TableQuery
@@ -27,7 +27,9 @@ class EventsQuery(TableQuery):
 
     @property
     def states(self) -> list[EventState]:
-        return ["new", "acknowledged"] if self.state == "open" else [] if self.state == "any" else [self.state]
+        if self.state == "open":
+            return list(OPEN_STATES)
+        return [] if self.state == "any" else [self.state]
 
 
 class TriageForm(FormFields):

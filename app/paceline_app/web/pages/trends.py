@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
-from sqlalchemy import Connection
 
 from paceline.wire import MAX_PULL_NUMBER, Label, Name, Sha
 from paceline_app.analysis import series
@@ -13,8 +12,8 @@ from paceline_app.analysis.series import LocatedSeries, SeriesKey
 from paceline_app.auth.access import Viewer
 from paceline_app.errors import NotFoundError
 from paceline_app.service import ServiceDep
+from paceline_app.store.database import MAX_ID, Connection
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import MAX_ID
 from paceline_app.web import charts, tables
 from paceline_app.web.rendering import render
 from paceline_app.web.tables import TableQuery

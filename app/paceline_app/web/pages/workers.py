@@ -38,10 +38,10 @@ def workers_page(
 ) -> Response:
     project, (limit, offset) = access.project, view.window()
     with service.database.read() as connection:
-        ended = jobs.where(connection, project.id, ~jobs.OPEN, order="newest", limit=limit, offset=offset)
+        ended = jobs.newest(connection, project.id, states=jobs.ENDED_STATES, limit=limit, offset=offset)
         if view.format:
             return tables.export(view, "jobs", map(JobReport.of, ended))
-        queue = jobs.where(connection, project.id, jobs.OPEN, order="urgent", limit=tables.ROWS)
+        queue = jobs.open_by_urgency(connection, project.id, limit=tables.ROWS)
         return render(
             request,
             "workers.html",

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
-
 from paceline_app.analysis import series, trunk_window
 from paceline_app.analysis.benchmarks import Hit
 from paceline_app.analysis.series import LocatedSeries, SeriesReport
 from paceline_app.store.commits import StoredCommit
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 
 _FEWEST_TO_SCALE = 2

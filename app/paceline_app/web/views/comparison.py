@@ -8,18 +8,17 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple, get_args
 
 from cachetools import TTLCache, cached
-from sqlalchemy import Connection
 
 from paceline.comparison import Comparison, Row, Verdict
 from paceline_app.analysis import comparisons, series, trunk_window
 from paceline_app.analysis.baseline import BaseSide
 from paceline_app.analysis.comparisons import Compared
 from paceline_app.analysis.series import LocatedSeries
-from paceline_app.store import results, runs, trunk, versions
+from paceline_app.store import results, run_contexts, runs, trunk, versions
 from paceline_app.store.catalog import Catalog
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
-from paceline_app.store.schema import runs as runs_table
 from paceline_app.store.streams import Stream
 from paceline_app.workers.pulls import compare_pull
 
@@ -139,10 +138,10 @@ def histories(connection: Connection, compared: ComparisonView, rows: Sequence[R
 def pushes(connection: Connection, project: Project, number: int) -> list[MeasuredPush]:
     """The heads that were measured, newest first."""
     by_head: dict[str, list[StoredRun]] = {}
-    for run in runs.counted(connection, project.id, runs_table.c.pull_number == number):
+    for run in runs.of_pull(connection, project.id, number):
         by_head.setdefault(run.pull_head or run.sha, []).append(run)
-    contexts = runs.contexts(connection, [own[0].id for own in by_head.values()])
+    contexts = run_contexts.of_runs(connection, [own[0].id for own in by_head.values()])
     return [
-        MeasuredPush(head, own[-1].pull_base or "", contexts[own[0].id]["commit"].get("title"), own[0].started, own)
+        MeasuredPush(head, own[-1].pull_base or "", contexts[own[0].id].commit_title, own[0].started, own)
         for head, own in reversed(by_head.items())
     ]

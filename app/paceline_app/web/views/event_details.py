@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Connection
-
 from paceline_app.analysis import series, trunk_window
 from paceline_app.analysis.events import ChangeReport, EventReport
 from paceline_app.analysis.series import LocatedSeries
 from paceline_app.store import catalog, commits, results, streams, trunk
 from paceline_app.store.commits import StoredCommit
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 
 MOST_CANDIDATES = 30

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection
-
 from paceline_app.analysis import series
 from paceline_app.errors import NotFoundError
-from paceline_app.store import runs, trunk
+from paceline_app.store import run_contexts, runs
+from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
-from paceline_app.store.schema import runs as runs_table
 
 _FACT_RUNS = 1000
 
@@ -50,8 +48,8 @@ def changes(connection: Connection, run_ids: Sequence[int]) -> list[FactChange]:
 
 
 def _facts(connection: Connection, run_ids: Sequence[int], indices: Sequence[int]) -> dict[int, dict[str, Any]]:
-    contexts = runs.contexts(connection, [run_ids[index] for index in indices]) if indices else {}
-    return {index: contexts[run_ids[index]]["testbed"]["facts"] for index in indices}
+    contexts = run_contexts.of_runs(connection, [run_ids[index] for index in indices])
+    return {index: contexts[run_ids[index]].host_facts for index in indices}
 
 
 @dataclass(frozen=True)
@@ -62,13 +60,13 @@ class TestbedFacts:
 
 def testbed_facts(connection: Connection, project: Project, name: str) -> TestbedFacts:
     """From its runs on trunk, unless it has only others."""
-    its_own = runs_table.c.stream_id.in_([each.id for each in series.streams_at(connection, project, name, None)])
+    stream_ids = [stream.id for stream in series.streams_at(connection, project, name, None)]
     found = runs.in_order(
-        runs.newest(connection, project.id, its_own, trunk.REGULAR, limit=_FACT_RUNS)
-        or runs.newest(connection, project.id, its_own, limit=1)
+        runs.newest(connection, project.id, stream_ids=stream_ids, feeding_history=True, limit=_FACT_RUNS)
+        or runs.newest(connection, project.id, stream_ids=stream_ids, limit=1)
     )
     if not found:
         raise NotFoundError(f"the project has no testbed {name}")
     found_changes = changes(connection, [run.id for run in found])
-    newest = runs.contexts(connection, [found[-1].id])[found[-1].id]["testbed"]["facts"]
+    newest = run_contexts.get(connection, found[-1].id).host_facts
     return TestbedFacts(newest, [(found[change.at], change) for change in reversed(found_changes)])

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection
 
 from paceline.comparison import Row
 from paceline.wire import Sampled
 from paceline_app.errors import NotFoundError
 from paceline_app.store import results, trunk
+from paceline_app.store.database import Connection
 from paceline_app.store.runs import StoredRun
 from paceline_app.web.views import attachments
 from paceline_app.web.views.attachments import AttachmentDiff

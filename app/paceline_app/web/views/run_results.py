@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sqlalchemy import Connection
 
 from paceline.wire import Result
 from paceline_app.analysis import series
 from paceline_app.analysis.series import LocatedSeries
 from paceline_app.store import catalog, results, streams
+from paceline_app.store.database import Connection
 from paceline_app.store.runs import StoredRun
 
 

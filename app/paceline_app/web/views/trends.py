@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
-from sqlalchemy import Connection
 
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Floats, Indices
@@ -16,12 +15,9 @@ from paceline_app.errors import InvalidError
 from paceline_app.store import events, results, runs
 from paceline_app.store.changes import StoredChange
 from paceline_app.store.commits import StoredCommit
+from paceline_app.store.database import Connection
 from paceline_app.store.events import Event
 from paceline_app.store.projects import Project
-from paceline_app.store.schema import MAX_ID
-from paceline_app.store.schema import changes as changes_table
-from paceline_app.store.schema import events as events_table
-from paceline_app.store.schema import runs as runs_table
 from paceline_app.store.trunk import MeasuredCommit
 from paceline_app.web.views import facts
 from paceline_app.web.views.facts import FactChange
@@ -184,18 +180,17 @@ def _pooled(places: Indices, values: Floats) -> tuple[Indices, Floats, Indices]:
 def _steps(
     connection: Connection, project: Project, stream_id: int, columns: list[int], places: dict[str, int]
 ) -> list[MarkedStep]:
-    own = (changes_table.c.stream_id == stream_id) & changes_table.c.slot.in_(columns)
-    found = [each for each in events.changes_of(connection, project.id, own) if each.change.sha in places]
-    wanted = events_table.c.id.in_({each.event_id for each in found})
-    by_id = {event.id: event for event in events.newest(connection, project.id, wanted, limit=MAX_ID)}
+    every = events.changes_of_series(connection, project.id, {stream_id: columns})
+    found = [each for each in every if each.change.sha in places]
+    by_id = {event.id: event for event in events.with_ids(connection, project.id, {each.event_id for each in found})}
     return [MarkedStep(places[each.change.sha], each.change, by_id[each.event_id]) for each in reversed(found)]
 
 
 def _proposals(
     connection: Connection, project: Project, located: LocatedSeries, number: int, places: dict[str, int]
 ) -> list[Proposal]:
-    conditions = runs_table.c.pull_number == number, runs_table.c.stream_id == located.stream.id
-    found = runs.counted(connection, project.id, *conditions) if places else []
+    of_pull = runs.of_pull(connection, project.id, number) if places else []
+    found = [run for run in of_pull if run.stream_id == located.stream.id]
     values = results.matrix(connection, located.catalog, [[run] for run in found], [located.column]).values[:, 0]
     return [
         Proposal(places.get(run.pull_base or "", len(places) - 1), run.pull_head or run.sha, value, run.id)

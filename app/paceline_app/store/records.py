@@ -7,9 +7,9 @@ from pydantic import Field, TypeAdapter
 from paceline.units import Better
 from paceline.wire import Document, Label, Name, Number, Params, Run, Sha, Text, Time, WireModel
 from paceline_app.store.changes import Bisection, ChangeKind
+from paceline_app.store.database import MAX_ID
 from paceline_app.store.events import EventState
 from paceline_app.store.projects import ProjectSettings
-from paceline_app.store.schema import MAX_ID
 
 VERSION = 1
 

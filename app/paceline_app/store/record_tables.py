@@ -1,0 +1,88 @@
+"""Reading a project's rows as the records of an export, and inserting such records."""
+
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, Table, insert, select
+from sqlalchemy.exc import IntegrityError
+
+from paceline_app.store import records, schema
+
+Model = TypeVar("Model", bound=BaseModel)
+
+DuplicateError = IntegrityError  # What inserting a record raises when it is there already.
+
+
+def commits(connection: Connection, project_id: int) -> Iterator[records.CommitRecord]:
+    """Parents before their children."""
+    table = schema.commits
+    return _read(connection, records.CommitRecord, table, table.c.project_id == project_id, "position", "sha")
+
+
+def pulls(connection: Connection, project_id: int) -> Iterator[records.PullRecord]:
+    return _read(connection, records.PullRecord, schema.pulls, schema.pulls.c.project_id == project_id, "number")
+
+
+def events(connection: Connection, project_id: int) -> Iterator[records.EventRecord]:
+    return _read(connection, records.EventRecord, schema.events, schema.events.c.project_id == project_id, "id")
+
+
+def series(connection: Connection, stream_id: int) -> Iterator[records.SeriesEntry]:
+    """In the order of their slots."""
+    return _read(connection, records.SeriesEntry, schema.series, schema.series.c.stream_id == stream_id, "slot")
+
+
+def acceptances(connection: Connection, stream_id: int) -> Iterator[records.AcceptanceRecord]:
+    table = schema.acceptances
+    return _read(connection, records.AcceptanceRecord, table, table.c.stream_id == stream_id, "pull_number", "slot")
+
+
+def key_and_digest(connection: Connection, run_id: int) -> tuple[str, bytes]:
+    row = connection.execute(select(schema.runs.c.key, schema.runs.c.digest).filter_by(id=run_id)).one()
+    return row.key, row.digest
+
+
+def add_commit(connection: Connection, project_id: int, record: records.CommitRecord) -> None:
+    _insert(connection, schema.commits, record, project_id=project_id)
+
+
+def add_pull(connection: Connection, project_id: int, record: records.PullRecord) -> None:
+    _insert(connection, schema.pulls, record, project_id=project_id)
+
+
+def add_event(connection: Connection, project_id: int, record: records.EventRecord) -> int:
+    """Insert an event, and return its id."""
+    _insert(connection, schema.events, record, project_id=project_id)
+    query = select(schema.events.c.id).filter_by(project_id=project_id, sha=record.sha, kind=record.kind)
+    event_id: int = connection.execute(query).scalar_one()
+    return event_id
+
+
+def add_series(connection: Connection, stream_id: int, entries: Sequence[records.SeriesEntry]) -> None:
+    """Fill a new stream's slots, from 0."""
+    rows = [entry.model_dump() | {"stream_id": stream_id, "slot": slot} for slot, entry in enumerate(entries)]
+    if rows:
+        connection.execute(insert(schema.series), rows)
+
+
+def add_acceptance(connection: Connection, stream_id: int, record: records.AcceptanceRecord) -> None:
+    _insert(connection, schema.acceptances, record, stream_id=stream_id)
+
+
+def add_change(connection: Connection, stream_id: int, event_id: int, record: records.ChangeRecord) -> None:
+    _insert(connection, schema.changes, record, stream_id=stream_id, event_id=event_id)
+
+
+def _read(
+    connection: Connection, model: type[Model], table: Table, condition: ColumnElement[bool], *order: str
+) -> Iterator[Model]:
+    columns = [table.c[name] for name in model.model_fields if name != "record"]
+    query = select(*columns).where(condition).order_by(*(table.c[name] for name in order))
+    # Not validated: an export must not fail on something that the store once took.
+    return (model.model_construct(**dict(row)) for row in connection.execute(query).mappings())
+
+
+def _insert(connection: Connection, table: Table, record: BaseModel, **owners: int) -> None:
+    values = {name: value for name, value in record.model_dump().items() if name in table.c}
+    connection.execute(insert(table), values | owners)
