@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.reference import REFERENCE
 from tests.support.service import Server
+from tests.support.wound import WoundServer
 
 collect_ignore = [] if REFERENCE.is_dir() else ["reference"]
 
@@ -72,3 +73,10 @@ def server(request):
 @pytest.fixture
 def project(server):
     return server.project()
+
+
+@pytest.fixture
+def wound(new_database_url):
+    """A service of the test's own, whose clock it winds. A test that uses this runs once on each engine."""
+    with WoundServer(new_database_url()) as running:
+        yield running

@@ -4,12 +4,14 @@ import contextlib
 import logging
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from datetime import timedelta
 from typing import Self
 
 from paceline_app import memory, triggers
 from paceline_app.analysis import update_changes
 from paceline_app.bot import announcing, culprits, pull_sync, trunk_sync
 from paceline_app.maintenance import retention
+from paceline_app.maintenance.retention import Retention
 from paceline_app.service import Service
 from paceline_app.store import forges, projects, pulls, tasks
 from paceline_app.store.database import DatabaseError, cause_of
@@ -52,7 +54,7 @@ def reconcile(service: Service, project: Project, _subject: str) -> None:
 
 
 HANDLERS: Mapping[str, Handler] = {
-    retention.PRUNE: retention.prune_project,
+    triggers.PRUNE: retention.prune_project,
     triggers.ANALYSE: refresh_project,
     triggers.REFRESH_PULL: refresh_pull,
     triggers.PLAN_TRUNK: refresh_trunk_jobs,
@@ -67,7 +69,7 @@ HANDLERS: Mapping[str, Handler] = {
 _THREADS = 2  # So that a long analysis does not hold up everything else.
 _POLL_SECONDS = 0.5
 _LONGEST_BACKOFF = 3600
-
+_PRUNING_INTERVAL = timedelta(hours=6)
 _log = logging.getLogger(__name__)
 
 
@@ -78,6 +80,7 @@ class TaskRunner:
         self._service = service
         self._database = service.database
         self._handlers = handlers
+        self._next_pruning = service.now()
         self._stopping = threading.Event()
         self._threads = [threading.Thread(target=self._work, name="tasks", daemon=True) for _ in range(_THREADS)]
 
@@ -93,6 +96,7 @@ class TaskRunner:
 
     def run_next(self) -> bool:
         """Do one task that is due; False if there was none."""
+        self._ask_for_pruning()
         with self._database.read() as connection:  # Polling should not take SQLite's write lock.
             if not tasks.any_ready(connection):
                 return False
@@ -116,6 +120,16 @@ class TaskRunner:
                 tasks.finish(connection, task)
             metrics.TASKS.labels(task.kind, "done").inc()
         return True
+
+    def _ask_for_pruning(self) -> None:
+        """At the start and every few hours, if retention is on."""
+        present = self._service.now()
+        if present < self._next_pruning or not Retention.of(self._service.settings, present):
+            return
+        with self._database.write() as connection:
+            for project_id in projects.ids(connection):
+                tasks.enqueue(connection, project_id, triggers.PRUNE)
+        self._next_pruning = present + _PRUNING_INTERVAL
 
     def _work(self) -> None:
         while not self._stopping.is_set():

@@ -1,14 +1,13 @@
 """Storing a run: all of it, once, in one transaction, with no wait for a forge or for analysis."""
 
 import hashlib
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from paceline.wire import Commit, Pull, Run
 from paceline_app import triggers
 from paceline_app.errors import ConflictError
 from paceline_app.store import catalog, commits, pulls, results, runs, streams
-from paceline_app.store.database import Connection, Database
+from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.projects import Project
 
 
@@ -44,7 +43,7 @@ def _store(
             message = f"run {earlier_id} has the key {key!r} and other contents; give each run its own key"
             raise ConflictError.at("key", message)
         return IngestedRun(earlier_id, is_new=False)
-    received = datetime.now(UTC)
+    received = now(connection)
     started = run.started or received
     if not trusted:
         started = min(started, received)  # A run from the future would stay the newest head for good.

@@ -1,6 +1,7 @@
 """What every request and job is given."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -13,6 +14,9 @@ from paceline_app.store.database import Database
 class Service:
     settings: Settings
     database: Database
+
+    def now(self) -> datetime:
+        return self.database.clock()
 
 
 async def service_of(request: Request) -> Service:

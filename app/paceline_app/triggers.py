@@ -13,8 +13,8 @@ SYNC_TRUNK = "sync-trunk"
 RECONCILE = "reconcile"
 ANNOUNCE = "announce"
 TELL_CULPRIT = "tell-culprit"
-
-_QUIET_SECONDS = 2  # Shards and imports come in bursts; wait for a pause.
+PRUNE = "prune"
+QUIET_SECONDS = 2  # Shards and imports come in bursts; wait for a pause.
 
 
 def trunk_changed(connection: Connection, project: Project, stream_id: int, position: int = streams.EVERYTHING) -> None:
@@ -25,7 +25,7 @@ def trunk_changed(connection: Connection, project: Project, stream_id: int, posi
 
 def project_changed(connection: Connection, project: Project) -> None:
     """Something that events or pull requests' baselines rest on has changed."""
-    tasks.enqueue(connection, project.id, ANALYSE, delay=_QUIET_SECONDS)
+    tasks.enqueue(connection, project.id, ANALYSE, delay=QUIET_SECONDS)
     ask_forge(connection, project, SYNC_TRUNK)
 
 
@@ -37,18 +37,18 @@ def pull_changed(connection: Connection, project: Project, number: int) -> None:
 
 def outcome_changed(connection: Connection, project: Project, number: int) -> None:
     """As `pull_changed`, for the job that is itself about to tell the forge."""
-    tasks.enqueue(connection, project.id, REFRESH_PULL, str(number), delay=_QUIET_SECONDS)
+    tasks.enqueue(connection, project.id, REFRESH_PULL, str(number), delay=QUIET_SECONDS)
 
 
 def trunk_jobs_changed(connection: Connection, project: Project) -> None:
     """What workers should do for trunk may have changed, though its history has not."""
-    tasks.enqueue(connection, project.id, PLAN_TRUNK, delay=_QUIET_SECONDS)
+    tasks.enqueue(connection, project.id, PLAN_TRUNK, delay=QUIET_SECONDS)
 
 
 def events_changed(connection: Connection, project: Project) -> None:
     """Analysis found, moved or withdrew changes on trunk."""
     if notifiers.find(connection, project.id):
-        tasks.enqueue(connection, project.id, ANNOUNCE, delay=_QUIET_SECONDS)
+        tasks.enqueue(connection, project.id, ANNOUNCE, delay=QUIET_SECONDS)
 
 
 def culprit_found(connection: Connection, project: Project, sha: str) -> None:
@@ -65,4 +65,4 @@ def forge_connected(connection: Connection, project: Project) -> None:
 def ask_forge(connection: Connection, project: Project, kind: str, subject: str = "") -> None:
     """Ask for a job that needs a forge's credentials, if the service has them."""
     if (link := forges.find(connection, project.id)) and link.settings.posts:
-        tasks.enqueue(connection, project.id, kind, subject, delay=_QUIET_SECONDS)
+        tasks.enqueue(connection, project.id, kind, subject, delay=QUIET_SECONDS)

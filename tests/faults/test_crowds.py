@@ -9,8 +9,9 @@ from sqlalchemy import func, select
 
 from paceline_app.store import schema, tasks
 from tests.support.forked import ForkedServer
-from tests.support.load import repeating, sizes, wait_until
+from tests.support.load import repeating, sizes
 from tests.support.runs import pull_run, steady_trunk, trunk_run
+from tests.support.waiting import eventually
 
 
 @sizes("count", 30, 200)
@@ -55,7 +56,7 @@ def test_a_project_whose_writes_are_stuck_holds_up_no_other(postgres_server):
     with ThreadPoolExecutor(60) as pool:
         with postgres_server.database.write(flooded.id):
             waiting = [pool.submit(flooded.upload, trunk_run(number, {"add": 1.0})) for number in range(60)]
-            wait_until(lambda: metric(postgres_server, "paceline_requests_open") > 60)
+            eventually(lambda: metric(postgres_server, "paceline_requests_open") > 60)
             assert other.request("POST", "/runs", json=trunk_run(0, {"add": 1.0}), timeout=20).status_code == 201
             assert flooded.get("/runs")["items"] == []
         assert all(future.result() for future in waiting)
@@ -68,9 +69,9 @@ def test_an_upload_does_not_queue_behind_another_projects_flood(sqlite_server):
     with ThreadPoolExecutor(flood + 1) as pool:
         with sqlite_server.database.write():
             waiting = [pool.submit(flooded.upload, trunk_run(number, {"add": 1.0})) for number in range(flood)]
-            wait_until(lambda: metric(sqlite_server, "paceline_requests_open") > flood)
+            eventually(lambda: metric(sqlite_server, "paceline_requests_open") > flood)
             late = pool.submit(other.upload, trunk_run(0, {"add": 1.0}))
-            wait_until(lambda: metric(sqlite_server, "paceline_requests_open") > flood + 1)
+            eventually(lambda: metric(sqlite_server, "paceline_requests_open") > flood + 1)
         stored_before_it = [future for future in waiting if future.result() < late.result()]
     assert len(stored_before_it) < flood / 4
 
@@ -102,5 +103,5 @@ def test_three_replicas_start_together_migrate_once_and_do_each_job_once(request
         def attempts():
             return sum(metric(replica, "paceline_jobs_run_total", kind="refresh-pull") for replica in replicas)
 
-        wait_until(lambda: not outstanding() and attempts() >= count, seconds=300)
+        eventually(lambda: not outstanding() and attempts() >= count, seconds=300)
         assert attempts() == count

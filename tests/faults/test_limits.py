@@ -15,8 +15,9 @@ from paceline_app.ingest import store_run
 from paceline_app.store import catalog, projects
 from paceline_app.store.trunk import outline
 from tests.support.forked import ForkedServer
-from tests.support.load import sizes, wait_until
+from tests.support.load import sizes
 from tests.support.runs import pull_run, trunk_run
+from tests.support.waiting import eventually
 
 HEAD = b'{"commit": {"sha": "a"}, "branch": "main", "testbed": {"name": "cpu"}, "results": '
 RESULT = b'{"name": "a", "samples": [1]}'
@@ -174,12 +175,12 @@ def test_each_caller_spends_only_its_own_rate(strict):
     assert ("PACELINE_MAX_REQUEST_RATE" in refusal.text, refusal.headers["Retry-After"]) == (True, "1")
     other.get("/runs")
     assert strict.http.get("/healthz").is_success
-    wait_until(lambda: project.request("GET", "/runs").is_success)
+    eventually(lambda: project.request("GET", "/runs").is_success)
 
 
 def test_too_many_waiting_requests_are_refused(strict):
     project = strict.project()
     with ThreadPoolExecutor(4) as pool, strict.database.write():
         sent = [pool.submit(project.request, "POST", "/runs", json=trunk_run(n, {"a": 1.0})) for n in range(4)]
-        wait_until(lambda: any(future.done() for future in sent))
+        eventually(lambda: any(future.done() for future in sent))
     assert sorted(future.result().status_code for future in sent) == [201, 201, 201, 429]

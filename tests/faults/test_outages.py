@@ -9,8 +9,9 @@ import pytest
 from sqlalchemy import text
 
 from tests.support.forked import ForkedServer
-from tests.support.load import Uploads, numbered_run, paceline, repeating, sizes, stored_numbers, wait_until
+from tests.support.load import Uploads, numbered_run, paceline, repeating, sizes, stored_numbers
 from tests.support.postgres import Postgres, find_binaries
+from tests.support.waiting import eventually
 
 
 @sizes("kills", 1, 50)
@@ -117,7 +118,7 @@ def test_a_full_disk_gives_503_and_everything_arrives_afterwards(disk, tmp_path,
             assert spooled.returncode == 2
             assert "503" in spooled.stderr
             assert "1 run waiting in the spool" in spooled.stderr
-    wait_until(lambda: server.http.get("/readyz").is_success)
+    eventually(lambda: server.http.get("/readyz").is_success)
     assert stored_numbers(project) == set(uploads.acknowledged)
     if with_client:
         assert paceline("upload", env=project.env).returncode == 0

@@ -1,23 +1,21 @@
 import contextlib
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
-from sqlalchemy import update
 
 from paceline.cli import cli
 from paceline.wire import Result, Run
-from paceline_app.background import TaskRunner
 from paceline_app.ingest import store_run
-from paceline_app.maintenance.retention import PRUNE, Pruned, Retention, prune
-from paceline_app.service import Service
-from paceline_app.settings import Settings
-from paceline_app.store import projects, schema, tasks, tokens
+from paceline_app.maintenance.retention import Pruned, Retention, prune
+from paceline_app.store import projects, pulls, tokens
 from paceline_app.store.migrate import open_database
 from tests.support.forked import ForkedServer
-from tests.support.load import wait_until
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
 from tests.support.service import RemoteProject
+from tests.support.waiting import eventually
+from tests.support.wound import WoundServer
 
 RESULTS = [
     {"name": "plain", "samples": [1.0, 2.0, 6.0], "definition": "v1"},
@@ -35,19 +33,25 @@ def pruned(project, *, samples=None, closed_pulls=None, dry_run=False):
     return Pruned(sum(step.runs for step in steps), sum(step.samples for step in steps))
 
 
-def set_state(project, number, state, days_ago=2):
-    own = update(schema.pulls).filter_by(project_id=project.id, number=number)
-    with project.server.database.write() as connection:
-        connection.execute(own.values(state=state, updated=datetime.now(UTC) - timedelta(days=days_ago)))
+@pytest.fixture
+def project(wound):
+    return wound.project()
 
 
-def yesterday():
-    return datetime.now(UTC) - timedelta(days=1)
+def set_state(project, number, state):
+    """As the bot does when the forge has answered."""
+    told = SimpleNamespace(head=None, target="main", state=state, title=None, from_fork=False)
+    with project.server.database.write(project.id) as connection:
+        pulls.learn(connection, project.id, number, told)
+
+
+def yesterday(project):
+    return project.server.clock() - timedelta(days=1)
 
 
 def test_old_samples_go_and_every_result_stays_valid_with_its_value(project):
     [old] = project.upload(trunk_run(0, RESULTS))
-    limit = datetime.now(UTC)
+    limit = project.server.clock()
     [young] = project.upload(trunk_run(1, RESULTS))
     before = project.get(f"/runs/{old}")["results"]
     histories = [project.get("/history", name=result["name"]) for result in RESULTS]
@@ -77,11 +81,12 @@ def as_sent(result):
 def test_only_the_runs_of_long_closed_pull_requests_go(project):
     project.upload(trunk_run(0, {"add": 1.0}), *(pull_run(number, 0, {"add": 1.0}) for number in range(1, 6)))
     project.upload(pull_run(6, "pull 5 push 0", {"add": 1.0}))
-    for number, state, days_ago in [(1, "closed", 2), (2, "merged", 2), (3, "closed", 0), (4, "open", 2)]:
-        set_state(project, number, state, days_ago)
-    set_state(project, 5, "closed")  # The open 6 is stacked on it.
-    assert pruned(project, closed_pulls=yesterday(), dry_run=True) == Pruned(runs=2)
-    assert pruned(project, closed_pulls=yesterday()) == Pruned(runs=2)
+    for number, state in [(1, "closed"), (2, "merged"), (5, "closed")]:  # The open 6 is stacked on 5.
+        set_state(project, number, state)
+    project.server.clock.wind(days=2)
+    set_state(project, 3, "closed")
+    assert pruned(project, closed_pulls=yesterday(project), dry_run=True) == Pruned(runs=2)
+    assert pruned(project, closed_pulls=yesterday(project)) == Pruned(runs=2)
     kept = [run["branch"] for run in project.get("/runs")["items"]]
     assert kept == ["topic-6", "topic-5", "topic-4", "topic-3", "main"]
 
@@ -92,10 +97,11 @@ def test_an_acceptance_reaches_trunk_without_its_pull_requests_runs(project, pru
     project.upload(*steady_trunk({"add": 1.0}, count=20), pull_run(1, 19, {"add": 2.0}, commit={"sha": sha(20)}))
     project.holding("admin").call("POST", "/pulls/1/accept", json={"note": "Safer"})
     set_state(project, 1, "merged")
+    project.server.clock.wind(days=2)
     if pruned_before_landing:
-        assert pruned(project, closed_pulls=yesterday()) == Pruned()
+        assert pruned(project, closed_pulls=yesterday(project)) == Pruned()
     project.upload(later[0])
-    assert pruned(project, closed_pulls=yesterday()) == Pruned(runs=1)
+    assert pruned(project, closed_pulls=yesterday(project)) == Pruned(runs=1)
     project.upload(*later[1:])
     assert [event["state"] for event in project.get("/events", fresh=True)["items"]] == ["expected"]
 
@@ -121,19 +127,31 @@ def test_a_service_with_the_setting_prunes_by_itself(tmp_path):
         run = store_run(database, stored, Run.model_validate(trunk_run(0, RESULTS))).run_id
     with ForkedServer(url, {"PACELINE_KEEP_SAMPLES_DAYS": "0"}) as server:
         project = RemoteProject(server, stored.id, stored.name, token)
-        wait_until(lambda: project.get(f"/runs/{run}")["results"][0]["samples"] == [2.0])
+        eventually(lambda: project.get(f"/runs/{run}")["results"][0]["samples"] == [2.0])
 
 
-def test_a_job_that_runs_out_of_time_gets_past_the_paired_runs(tmp_path, monkeypatch):
-    monkeypatch.setattr("paceline_app.maintenance.retention._JOB_SECONDS", 0)
-    url, pairs = f"sqlite:///{tmp_path}/paceline.db", {"samples": [1.0, 2.0], "processes": [0, 1]}
-    with contextlib.closing(open_database(url)) as database:
-        with database.write() as connection:
-            stored = projects.create(connection, "web", projects.ProjectSettings())
-            tasks.enqueue(connection, stored.id, PRUNE)
-        for number, results in enumerate([*[[{"name": "paired", **pairs, "baseline": pairs}]] * 45, RESULTS]):
-            store_run(database, stored, Run.model_validate(trunk_run(number, results)))
-        runner = TaskRunner(Service(Settings(db=url, keep_samples_days=0), database))
-        for _ in range(10):
-            runner.run_next()
-        assert not any(step.samples for step in prune(database, stored, Retention(datetime.now(UTC), None)))
+def test_samples_go_within_six_hours_of_their_time(tmp_path):
+    with WoundServer(f"sqlite:///{tmp_path}/paceline.db", keep_samples_days=30) as server:
+        project = server.project()
+        [run] = project.upload(trunk_run(0, RESULTS))
+
+        def samples_after(**duration):
+            server.after(**duration)
+            return project.get(f"/runs/{run}")["results"][0]["samples"]
+
+        assert samples_after(days=29, hours=23) == [1.0, 2.0, 6.0]
+        assert samples_after(hours=5) == [1.0, 2.0, 6.0]
+        assert samples_after(hours=1) == [2.0]
+
+
+def test_a_task_that_runs_out_of_time_gets_past_the_paired_runs(tmp_path):
+    pairs = {"samples": [1.0, 2.0], "processes": [0, 1]}
+    with WoundServer(f"sqlite:///{tmp_path}/paceline.db", keep_samples_days=0) as server:
+        project = server.project()
+        project.upload(*(trunk_run(n, [{"name": "paired", **pairs, "baseline": pairs}]) for n in range(45)))
+        [last] = project.upload(trunk_run(45, RESULTS))
+        server.clock.tick = timedelta(seconds=11)  # Each step of pruning then uses up its task's time.
+        ran = sum(server.runner.run_next() for _ in range(10))
+        assert 3 < ran < 10
+        samples = {result["name"]: result["samples"] for result in project.get(f"/runs/{last}")["results"]}
+        assert samples["plain"] == [2.0]

@@ -10,13 +10,13 @@ import pytest
 from paceline_app.settings import Settings
 from paceline_app.store import tasks
 from paceline_app.telemetry import logs
-from tests.support.load import wait_until
 from tests.support.runs import trunk_run
 from tests.support.service import Server
+from tests.support.waiting import eventually
 
 
 def lines_of(server, request_id):
-    wait_until(lambda: request_id in server.log)
+    eventually(lambda: request_id in server.log)
     return [json.loads(line) for line in server.log.splitlines() if request_id in line]
 
 
@@ -94,11 +94,11 @@ def test_told_to_stop_it_turns_unready_and_finishes_what_it_has_begun(proxied):
     with ThreadPoolExecutor(1) as pool:
         with proxied.database.write():
             upload = pool.submit(project.upload, trunk_run(0, {"add": 1.0}))
-            wait_until(lambda: "paceline_requests_open 2.0" in proxied.http.get("/metrics").text)
+            eventually(lambda: "paceline_requests_open 2.0" in proxied.http.get("/metrics").text)
             assert proxied.http.get("/readyz").is_success
             proxied.process.terminate()
-            wait_until(lambda: proxied.http.get("/readyz").status_code == 503)
-            wait_until(lambda: not is_listening(proxied))
+            eventually(lambda: proxied.http.get("/readyz").status_code == 503)
+            eventually(lambda: not is_listening(proxied))
         assert upload.result()
     assert proxied.process.wait(30) == 0
 

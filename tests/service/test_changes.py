@@ -1,9 +1,9 @@
 import random
-import time
 
 import pytest
 
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
+from tests.support.waiting import eventually
 
 LEVELS = {"add": 1.0, "mul": 2.0, "sub": 3.0, "div": 4.0, "exp": 5.0}
 SLOWER = LEVELS | {"add": 1.3, "mul": 2.4}
@@ -35,10 +35,7 @@ def test_the_steps_of_one_commit_form_one_event(project):
 
 def test_changes_and_pull_requests_are_analysed_without_being_asked_for(project):
     project.upload(*stepped(), pull_run(1, 19, LEVELS))
-    deadline = time.monotonic() + 60
-    while not (project.get("/changes")["items"] and project.get("/pulls")["items"][0]["status"]):
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
+    eventually(lambda: project.get("/changes")["items"] and project.get("/pulls")["items"][0]["status"])
     assert project.get("/pulls")["items"][0]["counts"] == {"unchanged": 5}
 
 

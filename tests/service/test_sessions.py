@@ -1,12 +1,10 @@
-from datetime import UTC, datetime
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
-from sqlalchemy import select, update
+from sqlalchemy import select
 
 from paceline_app.auth.access import SESSION_COOKIE
 from paceline_app.store.schema import sessions
-from paceline_app.store.tokens import digest_of
 from tests.support.runs import trunk_run
 from tests.support.service import Server
 from tests.support.visitors import member, visitor
@@ -48,17 +46,22 @@ def test_a_browser_holds_tokens_of_several_projects_and_each_sign_in_retires_its
     assert [browser.get(api(each)).status_code for each in (first, second)] == [401, 200]
 
 
-def test_signing_out_and_expiry_each_end_the_session_on_the_server(project):
+def test_signing_out_ends_the_session_on_the_server(project):
     server = project.server
     leaving, idle = visitor(server, project.token), visitor(server, project.token)
     copy = holder_of(server, leaving.cookies[SESSION_COOKIE])
     leaving.post("/signout")
     assert SESSION_COOKIE not in leaving.cookies
     assert [each.get(api(project)).status_code for each in (copy, idle)] == [401, 200]
-    with server.database.write() as connection:
-        idle_row = sessions.c.digest == digest_of(idle.cookies[SESSION_COOKIE])
-        connection.execute(update(sessions).where(idle_row).values(expires=datetime.now(UTC)))
-    assert idle.get(api(project)).status_code == 401
+
+
+def test_a_session_ends_after_two_weeks(wound):
+    project = wound.project()
+    wound.http.post("/signin", data={"token": project.token}).raise_for_status()
+    wound.clock.wind(days=13, hours=23)
+    assert wound.http.get(api(project)).status_code == 200
+    wound.clock.wind(hours=1)
+    assert wound.http.get(api(project)).status_code == 401
 
 
 def test_a_token_that_is_unknown_or_cannot_read_is_refused_with_the_reason(sqlite_server):

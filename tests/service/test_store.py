@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from datetime import timedelta
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -15,10 +14,8 @@ from paceline_app.store.migrate import open_database
 
 
 @pytest.fixture
-def database(new_database_url):
-    opened = open_database(new_database_url())
-    yield opened
-    opened.close()
+def database(wound):
+    return wound.database
 
 
 @pytest.fixture
@@ -58,7 +55,7 @@ def test_an_unusable_database_url_is_explained(url, message, tmp_path):
         open_database(url.format(tmp_path))
 
 
-def test_a_burst_gives_one_job_and_a_request_during_it_gives_one_more(database, enqueue):
+def test_a_burst_gives_one_task_and_a_request_during_it_gives_one_more(database, enqueue):
     done = []
 
     def handle(subject):
@@ -68,11 +65,11 @@ def test_a_burst_gives_one_job_and_a_request_during_it_gives_one_more(database, 
 
     for _ in range(5):
         enqueue()
-    jobs_runner = runner(database, handle)
-    assert [jobs_runner.run_next() for _ in range(3)] == [True, True, False]
+    task_runner = runner(database, handle)
+    assert [task_runner.run_next() for _ in range(3)] == [True, True, False]
 
 
-def test_concurrent_runners_do_each_job_once(database, enqueue):
+def test_concurrent_runners_do_each_task_once(database, enqueue):
     done = []
     for subject in range(20):
         enqueue(str(subject))
@@ -81,11 +78,13 @@ def test_concurrent_runners_do_each_job_once(database, enqueue):
     assert sorted(done, key=int) == [str(subject) for subject in range(20)]
 
 
-def test_a_job_whose_lease_ran_out_goes_to_another_runner(database, enqueue, monkeypatch):
+def test_a_task_whose_lease_ran_out_goes_to_another_runner(database, enqueue):
     enqueue()
-    with monkeypatch.context() as patch, database.write() as connection:
-        patch.setattr(tasks, "LEASE", timedelta(0))
+    with database.write() as connection:
         abandoned = tasks.claim(connection)
+        database.clock.wind(seconds=59)
+        assert tasks.claim(connection) is None
+    database.clock.wind(seconds=1)
     with database.write() as connection:
         taken = tasks.claim(connection)
         tasks.finish(connection, abandoned)
@@ -93,11 +92,24 @@ def test_a_job_whose_lease_ran_out_goes_to_another_runner(database, enqueue, mon
         assert tasks.claim(connection) is None
 
 
-def test_a_failing_job_waits_and_keeps_its_error(database, enqueue):
+def test_a_failing_task_waits_ever_longer_and_keeps_its_error(database, enqueue):
     enqueue()
     failing = runner(database, int)
     assert failing.run_next()
-    enqueue()
-    assert not failing.run_next()
+    for seconds in (2, 4, 8):
+        enqueue()
+        database.clock.wind(seconds=seconds - 0.1)
+        assert not failing.run_next()
+        database.clock.wind(seconds=0.1)
+        assert failing.run_next()
     with database.read() as connection:
         assert "invalid literal" in connection.scalar(select(schema.jobs.c.error))
+
+
+def test_an_endless_burst_puts_a_task_off_for_only_half_a_minute(database, enqueue):
+    task_runner, ran = runner(database, str), []
+    for _ in range(33):
+        enqueue(delay=2)
+        database.clock.wind(seconds=1)
+        ran.append(task_runner.run_next())
+    assert ran.index(True) == 31

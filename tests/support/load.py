@@ -15,6 +15,7 @@ import pytest
 
 from tests.support.runs import Json, trunk_run
 from tests.support.service import RemoteProject
+from tests.support.waiting import eventually
 
 
 def sizes(name: str, quick: object, full: object) -> pytest.MarkDecorator:
@@ -26,13 +27,6 @@ def sizes(name: str, quick: object, full: object) -> pytest.MarkDecorator:
 def paceline(*arguments: object, env: dict[str, str] | None = None) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, "-m", "paceline", *map(str, arguments)]
     return subprocess.run(command, env=os.environ | (env or {}), capture_output=True, text=True, check=False)
-
-
-def wait_until(condition: Callable[[], object], seconds: float = 60) -> None:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, f"still not so after {seconds} seconds"
-        time.sleep(0.02)
 
 
 def numbered_run(number: int) -> Json:
@@ -100,4 +94,4 @@ class Uploads:
 
     def await_more(self, count: int) -> None:
         goal = len(self.acknowledged) + count
-        wait_until(lambda: len(self.acknowledged) >= goal)
+        eventually(lambda: len(self.acknowledged) >= goal)

@@ -5,9 +5,9 @@ On trunk, `matmul` slows by 30% at commit 25, torch is upgraded at 15, and `flak
 """
 
 import random
-import time
 
 from tests.support.runs import pull_run, sha, trunk_run
+from tests.support.waiting import eventually
 
 COMMITS = 40
 STEP_AT = 25
@@ -61,10 +61,7 @@ def showcase(server, **settings):
 
 
 def wait_for_status(project, number):
-    deadline = time.monotonic() + 60
-    while not next(pull for pull in project.get("/pulls")["items"] if pull["number"] == number)["status"]:
-        assert time.monotonic() < deadline, project.server.log[-3000:]
-        time.sleep(0.1)
+    eventually(lambda: next(pull for pull in project.get("/pulls")["items"] if pull["number"] == number)["status"])
 
 
 def address(project, path=""):

@@ -11,7 +11,8 @@ from click.testing import CliRunner
 
 from paceline_worker.commands.worker import command
 from tests.support.busy_library import SUITE, SUITE_PATH, BusyLibrary, library
-from tests.support.fleet import ScriptedWorker, eventually
+from tests.support.scripted_worker import ScriptedWorker
+from tests.support.waiting import eventually
 
 LONG = 600  # Seconds. Nothing waits this long unless it is broken.
 

@@ -1,13 +1,13 @@
 """How each suite is doing on each testbed."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from itertools import pairwise
 
 from pydantic import BaseModel, Field
 
 from paceline.stats import nanstats
 from paceline_app.analysis import series, trunk_window
-from paceline_app.store.database import Connection
+from paceline_app.store.database import Connection, now
 from paceline_app.store.projects import Project
 
 _LEAST_SILENCE = timedelta(days=3)  # A weekend is no silence.
@@ -37,7 +37,7 @@ def list_suites(connection: Connection, project: Project, testbed: str | None = 
                 series_count=int((nanstats.count(newest.values) > 0).sum()),
                 commit=newest.measured[-1].commit.sha if times else None,
                 last_run=times[-1] if times else None,
-                quiet=bool(times) and _is_quiet(times),
+                quiet=bool(times) and _is_quiet(times, now(connection)),
                 cost_index=newest.cost_index,
                 change=newest.cost_index[-1] - 1 if len(newest.measured) > 1 else None,
             )
@@ -45,6 +45,6 @@ def list_suites(connection: Connection, project: Project, testbed: str | None = 
     return reports
 
 
-def _is_quiet(times: list[datetime]) -> bool:
+def _is_quiet(times: list[datetime], at: datetime) -> bool:
     longest = max((after - before for before, after in pairwise(times)), default=timedelta())
-    return datetime.now(UTC) - times[-1] > max(_LEAST_SILENCE, _PAUSES * longest)
+    return at - times[-1] > max(_LEAST_SILENCE, _PAUSES * longest)

@@ -1,7 +1,7 @@
 """What a browser keeps: its session, and a sign-in that is under way at a provider."""
 
 import base64
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 
 from fastapi import Request, Response
 
@@ -26,8 +26,8 @@ class Pending(Attempt):
 def begin_session(request: Request, response: Response, identity: Person | Token) -> None:
     """Replace the browser's session with a new one that holds what the old one did, and `identity` too."""
     service: Service = request.app.state.service
-    now = datetime.now(UTC)
-    expires = now + timedelta(days=service.settings.session_days)
+    present = service.now()
+    expires = present + timedelta(days=service.settings.session_days)
     old_secret = request.cookies.get(SESSION_COOKIE, "")
     with service.database.write() as connection:
         old = sessions.find(connection, old_secret) or Session(None, [], expires)
@@ -40,7 +40,7 @@ def begin_session(request: Request, response: Response, identity: Person | Token
             # Only the provider can vouch for a person for longer; a token cannot.
             new = Session(old.person, [*others, identity], old.expires if old.person else expires)
         secret = sessions.create(connection, new)
-    _set(request, response, SESSION_COOKIE, secret, new.expires - now)
+    _set(request, response, SESSION_COOKIE, secret, new.expires - present)
 
 
 def end_session(request: Request, response: Response) -> None:

@@ -5,7 +5,7 @@ import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from pydantic import BaseModel, Field
 
@@ -89,7 +89,7 @@ def with_forge(service: Service, project: Project, work: str, action: Callable[[
         link = forges.find(connection, project.id)
     if not link or not link.settings.posts:
         return
-    if link.paused_until and (left := (link.paused_until - datetime.now(UTC)).total_seconds()) > 0:
+    if link.paused_until and (left := (link.paused_until - service.now()).total_seconds()) > 0:
         raise NotYetError(left)
     try:
         action(ForgeSession(service, project, link, open_forge(link.settings, service.settings.forge_timeout_seconds)))

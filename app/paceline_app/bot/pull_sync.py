@@ -5,7 +5,7 @@ order and their repeats do not matter, and the job's lease lets one replica at a
 """
 
 import functools
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from paceline.comparison import Comparison, Status
 from paceline.forges import queued_pull
@@ -49,7 +49,7 @@ def _sync(session: ForgeSession, number: int) -> None:
         body = render_comment(connection, project, compared, number, session.links)
     # A refused comment, as in a locked conversation, must not hold up a required check; nor the reverse.
     try:
-        put_comment(session.forge, number, project.name, body, may_create=_is_watched(pull))
+        put_comment(session.forge, number, project.name, body, may_create=_is_watched(pull, session.service.now()))
     except ForgeError as error:
         if not isinstance(error, ForgeUnavailableError):
             _report_checks(session, pull, compared.comparison, its_runs)
@@ -57,8 +57,8 @@ def _sync(session: ForgeSession, number: int) -> None:
     _report_checks(session, pull, compared.comparison, its_runs)
 
 
-def _is_watched(pull: PullRequest) -> bool:
-    return pull.state == "open" or (pull.closed is not None and datetime.now(UTC) - pull.closed < _STILL_WATCHED)
+def _is_watched(pull: PullRequest, at: datetime) -> bool:
+    return pull.state == "open" or (pull.closed is not None and at - pull.closed < _STILL_WATCHED)
 
 
 def _read_pull(session: ForgeSession, number: int) -> PullRequest:
@@ -113,7 +113,7 @@ def _report_checks(
     session: ForgeSession, pull: PullRequest, comparison: Comparison | None, its_runs: list[StoredRun]
 ) -> None:
     database, project = session.service.database, session.project
-    if not _is_watched(pull):
+    if not _is_watched(pull, session.service.now()):
         return
     with database.write() as connection:
         for run in its_runs:  # Without webhooks, runs are the only news of the queue.

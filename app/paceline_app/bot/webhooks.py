@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -15,7 +14,7 @@ from paceline_app.bot import commands
 from paceline_app.errors import InvalidError, SignInNeededError
 from paceline_app.store import checks, comment_commands, forges, projects, pulls
 from paceline_app.store.comment_commands import CommentCommand
-from paceline_app.store.database import Connection, Database
+from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.forges import ForgeKind
 from paceline_app.store.projects import Project
 
@@ -105,7 +104,7 @@ class _Delivery:
 
     def _queued(self, ref: str, sha: str) -> None:
         if number := queued_pull(ref):
-            checks.note_queued(self._connection, self._project.id, number, sha, datetime.now(UTC))
+            checks.note_queued(self._connection, self._project.id, number, sha, now(self._connection))
             self._commit_changed(sha)
 
     def _commented(self, number: int, comment_id: int, login: str, user_id: int, body: str) -> None:
@@ -116,7 +115,7 @@ class _Delivery:
                 _LOGIN.validate_python(login),
                 _checked(user_id),
                 *parsed,
-                datetime.now(UTC),
+                now(self._connection),
             )
             comment_commands.add(self._connection, self._project.id, command)
             self._pull_changed(number, may_be_new=command.name == "run")

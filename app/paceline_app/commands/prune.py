@@ -20,7 +20,7 @@ def command(database: Database, names: tuple[str, ...], dry_run: bool, **days: f
 
     Every result that stays keeps its value, so trunk's history is unchanged. The service may go on meanwhile.
     """
-    if not (retention := Retention.of(load_settings(**days))):
+    if not (retention := Retention.of(load_settings(**days), database.clock())):
         raise click.UsageError("retention is off: give --keep-samples-days or --keep-closed-pulls-days")
     with database.read() as connection:
         chosen = [projects.named(connection, name) for name in names] or projects.every(connection)

@@ -1,28 +1,20 @@
 """Dropping what is old: raw samples, and the runs of closed pull requests. Off unless a setting turns it on."""
 
-import contextlib
-import logging
 import statistics
-import threading
-import time
 from collections.abc import Callable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
 from paceline.wire import Result, Sampled, Summary
+from paceline_app import triggers
 from paceline_app.service import Service
 from paceline_app.settings import Settings
-from paceline_app.store import projects, pruning, tasks
-from paceline_app.store.database import Connection, Database, DatabaseError, cause_of
+from paceline_app.store import pruning, tasks
+from paceline_app.store.database import Connection, Database
 from paceline_app.store.projects import Project
 
-PRUNE = "prune"
-
-_INTERVAL_SECONDS = 6 * 3600
-_JOB_SECONDS = 10  # Then it goes to the back of the queue, so that other jobs are not held up.
+_TASK_TIME = timedelta(seconds=10)  # Then it goes to the back of the queue, so that other tasks are not held up.
 _RUNS_AT_ONCE, _BLOCKS_AT_ONCE = 200, 20
-
-_log = logging.getLogger(__name__)
 
 
 class Retention(NamedTuple):
@@ -32,9 +24,10 @@ class Retention(NamedTuple):
     closed_pulls: datetime | None
 
     @classmethod
-    def of(cls, settings: Settings) -> Self | None:
+    def of(cls, settings: Settings, at: datetime) -> Self | None:
+        """What the settings keep at that time; None when they keep everything."""
         periods = settings.keep_samples_days, settings.keep_closed_pulls_days
-        times = [None if days is None else datetime.now(UTC) - timedelta(days=days) for days in periods]
+        times = [None if days is None else at - timedelta(days=days) for days in periods]
         return cls(*times) if any(times) else None
 
 
@@ -87,37 +80,14 @@ def _thin_old(
 
 def prune_project(service: Service, project: Project, subject: str) -> None:
     """The job. Its subject is the run to go on after: thinned pairs keep several samples, so they look undone."""
-    if not (retention := Retention.of(service.settings)):
+    if not (retention := Retention.of(service.settings, service.now())):
         return
-    deadline, after = time.monotonic() + _JOB_SECONDS, int(subject or 0)
+    deadline, after = service.now() + _TASK_TIME, int(subject or 0)
     for step in prune(service.database, project, retention, after=after):
-        if time.monotonic() > deadline and (step.runs or step.thinned_through > after):
+        if service.now() > deadline and (step.runs or step.thinned_through > after):
             with service.database.write() as connection:
-                tasks.enqueue(connection, project.id, PRUNE, str(max(after, step.thinned_through)))
+                tasks.enqueue(connection, project.id, triggers.PRUNE, str(max(after, step.thinned_through)))
             return
-
-
-@contextlib.contextmanager
-def scheduled(service: Service) -> Iterator[None]:
-    """Asks for each project's job now and every few hours, if retention is on."""
-    stopping = threading.Event()
-
-    def ask() -> None:
-        while not stopping.is_set():
-            try:
-                with service.database.write() as connection:
-                    for project in projects.every(connection):
-                        tasks.enqueue(connection, project.id, PRUNE)
-            except DatabaseError as error:
-                _log.warning("Retention waits for its next turn: %s", cause_of(error))
-            stopping.wait(_INTERVAL_SECONDS)
-
-    if Retention.of(service.settings):
-        threading.Thread(target=ask, name="retention", daemon=True).start()
-    try:
-        yield
-    finally:
-        stopping.set()
 
 
 def _batches(database: Database, find: Callable[[Connection, int], list[int]], after: int = 0) -> Iterator[list[int]]:

@@ -12,7 +12,6 @@ from starlette.types import ASGIApp
 from paceline_app.api import problems
 from paceline_app.api.routes import add_api
 from paceline_app.background import TaskRunner
-from paceline_app.maintenance import retention
 from paceline_app.server.admission import Admission
 from paceline_app.server.body_limit import SmallBodies
 from paceline_app.server.observing import Observed
@@ -27,7 +26,7 @@ def create_app(service: Service) -> FastAPI:
 
     @contextlib.asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
-        with TaskRunner(service), retention.scheduled(service):
+        with TaskRunner(service):
             yield
 
     app: FastAPI = FastAPIOffline(

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, bindparam, delete, exists, insert, select, update
 
 from paceline.wire import Sha, Text
+from paceline_app.store.database import now
 from paceline_app.store.schema import changes, events
 from paceline_app.store.streams import Stream
 
@@ -129,6 +129,6 @@ def _inherit(
 
 
 def _create_event(connection: Connection, stream: Stream, key: EventKey, triage: Mapping[str, Any]) -> int:
-    values = {"project_id": stream.project_id, "sha": key[0], "kind": key[1], "created": datetime.now(UTC), **triage}
+    values = {"project_id": stream.project_id, "sha": key[0], "kind": key[1], "created": now(connection), **triage}
     event_id: int = connection.execute(insert(events).values(values).returning(events.c.id)).scalar_one()
     return event_id

@@ -1,10 +1,11 @@
 """What the bot knows of each commit that it reports on."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, and_, func, select, update
 
+from paceline_app.store.database import now
 from paceline_app.store.schema import checks
 from paceline_app.store.sql import upsert
 
@@ -44,7 +45,7 @@ def note_queued(connection: Connection, project_id: int, number: int, sha: str, 
 
 def queued(connection: Connection, project_id: int, number: int) -> list[str]:
     """The commits that a merge queue has lately made of a pull request."""
-    recent = checks.c.queued > datetime.now(UTC) - _LONGEST_QUEUE
+    recent = checks.c.queued > now(connection) - _LONGEST_QUEUE
     return list(connection.scalars(select(checks.c.sha).where(_of_pull(project_id, number), recent)))
 
 

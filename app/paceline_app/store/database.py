@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 import threading
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
@@ -12,9 +13,10 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 
 from paceline.errors import PacelineError
 from paceline.retries import with_retries
+from paceline_app.clock import Clock, system_clock
 
 # Code outside the store only passes a connection on, and catches the database's errors.
-__all__ = ["MAX_ID", "OUTAGES", "Connection", "Database", "DatabaseError", "cause_of", "is_outage"]
+__all__ = ["MAX_ID", "OUTAGES", "Connection", "Database", "DatabaseError", "cause_of", "is_outage", "now"]
 
 MAX_ID = 2**31 - 1
 DatabaseError = SQLAlchemyError
@@ -28,10 +30,12 @@ _LOCK = text("SELECT pg_advisory_xact_lock(CAST(:space AS integer), CAST(:subjec
 
 
 class Database:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, clock: Clock = system_clock) -> None:
+        self.clock = clock
         self.url = _parse(url)
         self.is_sqlite = self.url.get_backend_name() == "sqlite"
         self.engine = _sqlite_engine(self.url) if self.is_sqlite else _postgres_engine(self.url)
+        self.engine.update_execution_options(clock=clock)
         # SQLite has one writer. Threads queue here in turn, rather than polling for its lock.
         self._writer = threading.Lock()
 
@@ -98,6 +102,12 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+
+def now(connection: Connection) -> datetime:
+    """The present time, by the clock of the `Database` that gave this connection."""
+    clock: Clock = connection.get_execution_options()["clock"]
+    return clock()
 
 
 def is_outage(error: Exception) -> bool:

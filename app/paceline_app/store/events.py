@@ -1,7 +1,7 @@
 """Events: all the changes at one commit, triaged together."""
 
 from collections.abc import Collection, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, exists, false, func, or_, select, update
@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, exists
 from paceline_app.errors import NotFoundError
 from paceline_app.store import changes as change_store
 from paceline_app.store.changes import ChangeKind, StoredChange
+from paceline_app.store.database import now
 from paceline_app.store.schema import acceptances, announcements, changes, commits, events, runs
 
 EventState = Literal["new", "acknowledged", "expected", "not-real", "fixed"]
@@ -157,7 +158,7 @@ def _changes(
 def set_triage(
     connection: Connection, project_id: int, event_id: int, state: EventState, note: str | None, author: str
 ) -> None:
-    values = {"triage": state, "triaged_by": author, "triaged": datetime.now(UTC)}
+    values = {"triage": state, "triaged_by": author, "triaged": now(connection)}
     statement = update(events).where(events.c.project_id == project_id, events.c.id == event_id)
     if not connection.execute(statement.values(values if note is None else values | {"note": note or None})).rowcount:
         raise NotFoundError(f"the project has no event {event_id}")

@@ -1,11 +1,12 @@
 """How each project reaches its forge, and how that has been going."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
+from paceline_app.store.database import now
 from paceline_app.store.schema import forges, pulls
 
 ForgeKind = Literal["github", "gitlab"]
@@ -56,7 +57,7 @@ def every(connection: Connection) -> list[ForgeLink]:
 
 def connect(connection: Connection, project_id: int, settings: ForgeSettings) -> None:
     disconnect(connection, project_id)
-    values = {"settings": settings.model_dump(), "problems": {}, "checked": datetime.now(UTC), "faults": 0}
+    values = {"settings": settings.model_dump(), "problems": {}, "checked": now(connection), "faults": 0}
     connection.execute(insert(forges).values(project_id=project_id, **values))
 
 
@@ -72,7 +73,7 @@ def set_trunk_tip(connection: Connection, project_id: int, sha: str) -> None:
 
 def pause(connection: Connection, project_id: int, seconds: float) -> None:
     """Hold back the project's work on the forge after an outage or a rate limit, and count that fault."""
-    until = datetime.now(UTC) + timedelta(seconds=seconds)
+    until = now(connection) + timedelta(seconds=seconds)
     _change(connection, project_id, paused_until=until, faults=forges.c.faults + 1)
 
 
@@ -88,4 +89,4 @@ def note_outcome(connection: Connection, project_id: int, work: str, problem: st
     """Needs the project's write lock. One kind of work going well does not hide the trouble of another."""
     if link := find(connection, project_id):
         problems = {key: text for key, text in (link.problems | {work: problem}).items() if text}
-        _change(connection, project_id, problems=problems, checked=datetime.now(UTC))
+        _change(connection, project_id, problems=problems, checked=now(connection))

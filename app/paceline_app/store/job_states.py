@@ -12,12 +12,13 @@ cancel        queued or running -> cancelled
 import secrets
 from collections.abc import Collection
 from dataclasses import fields
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, update
 
 from paceline.jobs import MAX_LOG, Offer
+from paceline_app.store.database import now
 from paceline_app.store.jobs import OPEN_STATES, Job, PlannedJob, logs
 from paceline_app.store.schema import worker_jobs as table
 from paceline_app.store.sql import upsert
@@ -27,15 +28,15 @@ _KEPT = timedelta(days=90)
 
 def enqueue(connection: Connection, project_id: int, planned: PlannedJob) -> None:
     """Queue a job. One of that key that waits is brought up to date, and a cancelled one is queued again."""
-    now, task = datetime.now(UTC), planned.task
+    present, task = now(connection), planned.task
     renewed = {"task": task.model_dump(mode="json"), "approval_of": planned.approval_of, "state": "queued"}
     values = {field.name: getattr(planned, field.name) for field in fields(PlannedJob)} | renewed
     values |= {"project_id": project_id, "kind": task.kind, "suite": task.suite, "pull_number": task.pull_number}
-    statement = upsert(connection, table).values(values | {"created": now, "updated": now})
+    statement = upsert(connection, table).values(values | {"created": present, "updated": present})
     connection.execute(
         statement.on_conflict_do_update(
             index_elements=["project_id", "key"],
-            set_=renewed | {"updated": now, "problem": None},
+            set_=renewed | {"updated": present, "problem": None},
             where=table.c.state.in_(["queued", "cancelled"]),
         )
     )
@@ -44,7 +45,7 @@ def enqueue(connection: Connection, project_id: int, planned: PlannedJob) -> Non
 def start(connection: Connection, job: Job, offer: Offer) -> str:
     """Give the job to a worker, and return the secret of its lease."""
     secret = secrets.token_hex(16)
-    holder = {"lease": secret, "worker_id": offer.id, "worker_name": offer.name, "leased": datetime.now(UTC)}
+    holder = {"lease": secret, "worker_id": offer.id, "worker_name": offer.name, "leased": now(connection)}
     _change(connection, job, state="running", attempts=job.attempts + 1, problem=None, **holder)
     return secret
 
@@ -99,18 +100,16 @@ def retry(connection: Connection, job: Job) -> None:
 
 def cancel(connection: Connection, job_ids: Collection[int], reason: str) -> None:
     unwanted = update(table).where(table.c.id.in_(job_ids), table.c.state.in_(OPEN_STATES))
-    connection.execute(unwanted.values(state="cancelled", problem=reason, lease=None, updated=datetime.now(UTC)))
+    connection.execute(unwanted.values(state="cancelled", problem=reason, lease=None, updated=now(connection)))
 
 
 def forget_old(connection: Connection, project_id: int) -> None:
-    connection.execute(
-        delete(table).where(table.c.project_id == project_id, table.c.updated < datetime.now(UTC) - _KEPT)
-    )
+    connection.execute(delete(table).where(table.c.project_id == project_id, table.c.updated < now(connection) - _KEPT))
 
 
 def _change(connection: Connection, job: Job, **values: object) -> None:
-    connection.execute(update(table).where(table.c.id == job.id).values(updated=datetime.now(UTC), **values))
+    connection.execute(update(table).where(table.c.id == job.id).values(updated=now(connection), **values))
 
 
 def _seconds_so_far(connection: Connection, job: Job) -> float:
-    return job.seconds + (datetime.now(UTC) - job.updated).total_seconds()
+    return job.seconds + (now(connection) - job.updated).total_seconds()

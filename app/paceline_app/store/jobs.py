@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, fields
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any, Literal, get_args
 
 from sqlalchemy import ColumnElement, Connection, case, exists, func, select
 
 from paceline.jobs import JobKind, Offer, Task
 from paceline_app.errors import NotFoundError
+from paceline_app.store.database import now
 from paceline_app.store.schema import approvals
 from paceline_app.store.schema import worker_jobs as table
 from paceline_app.store.streams import StreamKey
@@ -174,7 +175,7 @@ def logs(connection: Connection, job: Job) -> tuple[str, str]:
 
 def seconds_today(connection: Connection, project_id: int) -> float:
     """The time of the jobs that ran in the last 24 hours."""
-    recent = table.c.project_id == project_id, table.c.updated > datetime.now(UTC) - timedelta(days=1)
+    recent = table.c.project_id == project_id, table.c.updated > now(connection) - timedelta(days=1)
     return float(connection.scalar(select(func.sum(table.c.seconds)).where(*recent)) or 0)
 
 

@@ -1,7 +1,7 @@
 """People's roles in projects."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal, get_args
 
 from pydantic import BaseModel, Field
@@ -9,6 +9,7 @@ from sqlalchemy import Connection, delete, or_, select, update
 
 from paceline_app.errors import InvalidError, NotFoundError
 from paceline_app.store import sessions
+from paceline_app.store.database import now
 from paceline_app.store.schema import members
 from paceline_app.store.sessions import Person
 from paceline_app.store.sql import upsert
@@ -42,7 +43,7 @@ def add(connection: Connection, project_id: int, handle: str, role: Role) -> Mem
     account = sessions.account_of(connection, handle)  # Someone who is signed in already need not do it again.
     statement = (
         upsert(connection, members)
-        .values(project_id=project_id, handle=handle, role=role, account=account, created=datetime.now(UTC))
+        .values(project_id=project_id, handle=handle, role=role, account=account, created=now(connection))
         .on_conflict_do_update(index_elements=["project_id", "handle"], set_={"role": role})
     )
     return Member.model_validate(connection.execute(statement.returning(members)).mappings().one())

@@ -13,14 +13,15 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from paceline.errors import PacelineError
+from paceline_app.clock import Clock, system_clock
 from paceline_app.store.database import Database
 from paceline_app.store.snapshots import copy_sqlite
 
 _log = logging.getLogger(__name__)
 
 
-def open_database(url: str, *, may_create: bool = True) -> Database:
-    database = Database(url)
+def open_database(url: str, *, may_create: bool = True, clock: Clock = system_clock) -> Database:
+    database = Database(url, clock)
     try:
         with explaining_faults(f"cannot open the database {database}"):
             if not may_create:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
@@ -12,6 +11,7 @@ from sqlalchemy import Connection, Row, bindparam, select, update
 from paceline.policy import Policy
 from paceline.wire import Label, Link
 from paceline_app.errors import ConflictError, InvalidError, NotFoundError
+from paceline_app.store.database import now
 from paceline_app.store.schema import projects
 from paceline_app.store.sql import upsert
 
@@ -75,7 +75,7 @@ class Project:
 def create(connection: Connection, name: str, settings: ProjectSettings) -> Project:
     if not _NAME.fullmatch(name):
         raise InvalidError.at("name", "use up to 100 letters, digits, dots, dashes and underscores")
-    values = {"name": name, "settings": settings.model_dump(mode="json"), "created": datetime.now(UTC)}
+    values = {"name": name, "settings": settings.model_dump(mode="json"), "created": now(connection)}
     project_id = connection.scalar(
         upsert(connection, projects).values(values).on_conflict_do_nothing().returning(projects.c.id)
     )
@@ -101,6 +101,10 @@ def get(connection: Connection, project_id: int) -> Project:
 
 def every(connection: Connection) -> list[Project]:
     return [Project.from_row(row) for row in connection.execute(select(projects).order_by(projects.c.name))]
+
+
+def ids(connection: Connection) -> list[int]:
+    return list(connection.scalars(select(projects.c.id)))
 
 
 def any_exist(connection: Connection) -> bool:

@@ -1,7 +1,7 @@
 """Pull requests, and the regressions that maintainers accepted on them."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, func, select, update
@@ -9,6 +9,7 @@ from sqlalchemy import Connection, func, select, update
 from paceline.comparison import Comparison, Status, Verdict
 from paceline.evidence import Acceptance
 from paceline.forges.forge import PullRequest
+from paceline_app.store.database import now
 from paceline_app.store.schema import acceptances, pulls
 from paceline_app.store.sql import upsert
 
@@ -24,9 +25,9 @@ class StoredPull(NamedTuple):
     from_fork: bool
     forge_target: str | None
 
-    @property
-    def is_active(self) -> bool:
-        return self.state == "open" and self.updated > datetime.now(UTC) - _ACTIVE_FOR
+    def is_active(self, at: datetime) -> bool:
+        """Whether it is open and has had news lately."""
+        return self.state == "open" and self.updated > at - _ACTIVE_FOR
 
 
 _ACTIVE_FOR = timedelta(days=14)
@@ -36,11 +37,11 @@ _COLUMNS = [pulls.c[name] for name in StoredPull._fields]
 
 def touch(connection: Connection, project_id: int, number: int, title: str | None, from_fork: bool = False) -> None:
     """Note that the pull request has news. Once it is known to come from a fork, nothing can deny that."""
-    now = datetime.now(UTC)
+    present = now(connection)
     statement = upsert(connection, pulls).values(
-        project_id=project_id, number=number, title=title, updated=now, from_fork=from_fork
+        project_id=project_id, number=number, title=title, updated=present, from_fork=from_fork
     )
-    changes = {"updated": now, "title": func.coalesce(statement.excluded.title, pulls.c.title)}
+    changes = {"updated": present, "title": func.coalesce(statement.excluded.title, pulls.c.title)}
     changes["from_fork"] = pulls.c.from_fork | statement.excluded.from_fork
     connection.execute(statement.on_conflict_do_update(index_elements=["project_id", "number"], set_=changes))
 
@@ -74,7 +75,7 @@ def _update(connection: Connection, project_id: int, number: int, news: Mapping[
     known = find(connection, project_id, number)
     if not known or all(getattr(known, name) == value for name, value in news.items()):
         return False
-    moved = {"updated": datetime.now(UTC)} if news.get("state", known.state) != known.state else {}
+    moved = {"updated": now(connection)} if news.get("state", known.state) != known.state else {}
     statement = update(pulls).where(pulls.c.project_id == project_id, pulls.c.number == number)
     connection.execute(statement.values(**news, **moved))
     return True
@@ -99,7 +100,7 @@ def by_news(
 def active(connection: Connection, project_id: int, *, only_unsettled: bool = False) -> list[int]:
     """Open pull requests with recent news. One is unsettled while a run on trunk could still change its verdict."""
     query = select(pulls.c.number).where(
-        pulls.c.project_id == project_id, pulls.c.state == "open", pulls.c.updated > datetime.now(UTC) - _ACTIVE_FOR
+        pulls.c.project_id == project_id, pulls.c.state == "open", pulls.c.updated > now(connection) - _ACTIVE_FOR
     )
     if only_unsettled:
         query = query.where((pulls.c.status != "clean") | ~pulls.c.baselines_exact)
@@ -118,7 +119,7 @@ def save_outcome(connection: Connection, project_id: int, number: int, compariso
 
 
 def accept(connection: Connection, stream_id: int, number: int, by_slot: Mapping[int, Acceptance], author: str) -> None:
-    shared = {"stream_id": stream_id, "pull_number": number, "author": author, "created": datetime.now(UTC)}
+    shared = {"stream_id": stream_id, "pull_number": number, "author": author, "created": now(connection)}
     statement = upsert(connection, acceptances)
     renewed = {name: statement.excluded[name] for name in (*Acceptance._fields, "author", "created")}
     connection.execute(

@@ -2,10 +2,11 @@
 
 import secrets
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 
 from sqlalchemy import Connection, delete, insert, select
 
+from paceline_app.store.database import now
 from paceline_app.store.schema import session_tokens, sessions, tokens
 from paceline_app.store.tokens import Token, digest_of
 
@@ -25,7 +26,7 @@ class Session:
 
 def create(connection: Connection, session: Session) -> str:
     """Store a session, and return its secret."""
-    connection.execute(delete(sessions).where(sessions.c.expires <= datetime.now(UTC)))
+    connection.execute(delete(sessions).where(sessions.c.expires <= now(connection)))
     secret = secrets.token_urlsafe(32)
     statement = insert(sessions).values(digest=digest_of(secret), expires=session.expires)
     if session.person:
@@ -38,7 +39,7 @@ def create(connection: Connection, session: Session) -> str:
 
 def find(connection: Connection, secret: str) -> Session | None:
     """The session, less its revoked tokens. None when it has expired, or nothing is left of it."""
-    query = select(sessions).where(sessions.c.digest == digest_of(secret), sessions.c.expires > datetime.now(UTC))
+    query = select(sessions).where(sessions.c.digest == digest_of(secret), sessions.c.expires > now(connection))
     if not (row := connection.execute(query).first()):
         return None
     held = select(tokens).join(session_tokens).where(session_tokens.c.session_id == row.id, tokens.c.revoked.is_(None))
@@ -53,6 +54,6 @@ def end(connection: Connection, secret: str) -> None:
 
 def account_of(connection: Connection, handle: str) -> str | None:
     """The account that signed in last with this handle, if it still is signed in."""
-    query = select(sessions.c.account).where(sessions.c.handle == handle, sessions.c.expires > datetime.now(UTC))
+    query = select(sessions.c.account).where(sessions.c.handle == handle, sessions.c.expires > now(connection))
     account: str | None = connection.scalar(query.order_by(sessions.c.expires.desc()).limit(1))
     return account

@@ -2,11 +2,12 @@
 
 import functools
 import secrets
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, case, delete, func, or_, select, update
 
+from paceline_app.store.database import now
 from paceline_app.store.schema import jobs as table
 from paceline_app.store.sql import upsert_in
 
@@ -34,7 +35,7 @@ class BackgroundTask(NamedTuple):
 
 def enqueue(connection: Connection, project_id: int, kind: str, subject: str = "", delay: float = 0) -> None:
     """Ask for a task in `delay` seconds. Asking again meanwhile puts it off, so that a burst gives one task."""
-    due = datetime.now(UTC) + timedelta(seconds=delay)
+    due = now(connection) + timedelta(seconds=delay)
     values = {"project_id": project_id, "kind": kind, "subject": subject, "due": due, "deadline": due + _LONGEST_DELAY}
     connection.execute(_enqueue_statement(connection.dialect.name), values | {"generation": 0, "attempts": 0})
 
@@ -69,22 +70,25 @@ def backlogs(connection: Connection) -> list[Backlog]:
     return [Backlog(*row) for row in connection.execute(query.group_by(table.c.kind))]
 
 
-def _ready(now: datetime) -> ColumnElement[bool]:
-    return (table.c.due <= now) & or_(table.c.held_until.is_(None), table.c.held_until <= now)
+def _ready(present: datetime) -> ColumnElement[bool]:
+    return (table.c.due <= present) & or_(table.c.held_until.is_(None), table.c.held_until <= present)
 
 
 def any_ready(connection: Connection) -> bool:
-    return connection.scalar(select(table.c.id).where(_ready(datetime.now(UTC))).limit(1)) is not None
+    return connection.scalar(select(table.c.id).where(_ready(now(connection))).limit(1)) is not None
 
 
 def claim(connection: Connection) -> BackgroundTask | None:
-    now = datetime.now(UTC)
-    oldest = select(table.c.id).where(_ready(now)).order_by(table.c.due).limit(1).with_for_update(skip_locked=True)
+    present = now(connection)
+    oldest = select(table.c.id).where(_ready(present)).order_by(table.c.due).limit(1).with_for_update(skip_locked=True)
     if (task_id := connection.scalar(oldest)) is None:
         return None
     leased = update(table).where(table.c.id == task_id)
     leased = leased.values(
-        lease=secrets.token_hex(8), held_until=now + LEASE, deadline=now + _LONGEST_DELAY, attempts=table.c.attempts + 1
+        lease=secrets.token_hex(8),
+        held_until=present + LEASE,
+        deadline=present + _LONGEST_DELAY,
+        attempts=table.c.attempts + 1,
     )
     return BackgroundTask(
         *connection.execute(leased.returning(*(table.c[name] for name in BackgroundTask._fields))).one()
@@ -96,7 +100,7 @@ def _held(task: BackgroundTask) -> ColumnElement[bool]:
 
 
 def extend(connection: Connection, task: BackgroundTask) -> None:
-    connection.execute(update(table).where(_held(task)).values(held_until=datetime.now(UTC) + LEASE))
+    connection.execute(update(table).where(_held(task)).values(held_until=now(connection) + LEASE))
 
 
 def finish(connection: Connection, task: BackgroundTask) -> None:
@@ -106,11 +110,11 @@ def finish(connection: Connection, task: BackgroundTask) -> None:
 
 
 def postpone(connection: Connection, task: BackgroundTask, seconds: float) -> None:
-    until = datetime.now(UTC) + timedelta(seconds=seconds)
+    until = now(connection) + timedelta(seconds=seconds)
     waiting = {"due": until, "deadline": until, "held_until": until}
     connection.execute(update(table).where(_held(task)).values(lease=None, attempts=0, error=None, **waiting))
 
 
 def retry(connection: Connection, task: BackgroundTask, seconds: float, error: str) -> None:
-    until = datetime.now(UTC) + timedelta(seconds=seconds)
+    until = now(connection) + timedelta(seconds=seconds)
     connection.execute(update(table).where(_held(task)).values(lease=None, held_until=until, error=error))

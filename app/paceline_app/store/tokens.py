@@ -3,13 +3,14 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Literal, get_args
 
 from pydantic import BaseModel
 from sqlalchemy import Connection, bindparam, func, insert, literal, select, update
 
 from paceline_app.errors import NotFoundError
+from paceline_app.store.database import now
 from paceline_app.store.schema import UtcTime, tokens
 
 Scope = Literal["read", "upload", "upload-pulls", "worker", "admin"]
@@ -43,7 +44,7 @@ def create(connection: Connection, project_id: int, scopes: Iterable[Scope], nam
         "name": name,
         "prefix": secret[: len(_MARK) + 4],
         "scopes": sorted(set(scopes), key=SCOPES.index),
-        "created": datetime.now(UTC),
+        "created": now(connection),
     }
     row = connection.execute(insert(tokens).values(values).returning(tokens)).mappings().one()
     return Token.model_validate(row), secret
@@ -61,7 +62,7 @@ def of_project(connection: Connection, project_id: int) -> list[Token]:
 
 
 def revoke(connection: Connection, project_id: int, token_id: int) -> None:
-    when = func.coalesce(tokens.c.revoked, literal(datetime.now(UTC), UtcTime))
+    when = func.coalesce(tokens.c.revoked, literal(now(connection), UtcTime))
     statement = update(tokens).where(tokens.c.project_id == project_id, tokens.c.id == token_id).values(revoked=when)
     if not connection.execute(statement).rowcount:
         raise NotFoundError(f"the project has no token {token_id}")

@@ -1,11 +1,12 @@
 """The workers that have offered to measure for a project, and the commits that they are approved to run."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, select, update
 
 from paceline.jobs import Offer
+from paceline_app.store.database import now
 from paceline_app.store.schema import approvals, workers
 from paceline_app.store.sql import upsert
 from paceline_app.store.streams import StreamKey
@@ -20,21 +21,23 @@ class StoredWorker(NamedTuple):
     suites: list[str]
     heard: datetime
     live_until: datetime | None  # None once its leaving has been dealt with.
-
-    @property
-    def is_live(self) -> bool:
-        return self.live_until is not None and self.live_until > datetime.now(UTC)
+    is_live: bool
 
 
-_OF_PROJECT = select(*(workers.c[name] for name in StoredWorker._fields)).where(
+_COLUMNS = [workers.c[name] for name in StoredWorker._fields if name != "is_live"]
+_OF_PROJECT = select(*_COLUMNS).where(
     workers.c.project_id == bindparam("project"), workers.c.heard > bindparam("since")
 )
 
 
 def of_project(connection: Connection, project_id: int) -> list[StoredWorker]:
     """Those heard from in the last month, live or not."""
-    found = connection.execute(_OF_PROJECT, {"project": project_id, "since": datetime.now(UTC) - _REMEMBERED})
-    return sorted((StoredWorker(*row) for row in found), key=lambda worker: (worker.testbed, worker.name))
+    present = now(connection)
+    found = []
+    for row in connection.execute(_OF_PROJECT, {"project": project_id, "since": present - _REMEMBERED}):
+        is_live = row.live_until is not None and row.live_until > present
+        found.append(StoredWorker._make((*row, is_live)))
+    return sorted(found, key=lambda worker: (worker.testbed, worker.name))
 
 
 def offered_streams(known: list[StoredWorker], *, live: bool = False) -> set[StreamKey]:
@@ -42,16 +45,16 @@ def offered_streams(known: list[StoredWorker], *, live: bool = False) -> set[Str
 
 
 def note_offer(connection: Connection, project_id: int, offer: Offer, lease: timedelta) -> None:
-    now = datetime.now(UTC)
-    values = offer.model_dump(include={"name", "testbed", "suites"}) | {"heard": now, "live_until": now + lease}
+    present = now(connection)
+    values = offer.model_dump(include={"name", "testbed", "suites"}) | {"heard": present, "live_until": present + lease}
     statement = upsert(connection, workers).values(project_id=project_id, id=offer.id, **values)
     connection.execute(statement.on_conflict_do_update(index_elements=["project_id", "id"], set_=values))
 
 
 def keep_live(connection: Connection, project_id: int, worker_id: str, lease: timedelta) -> None:
-    now = datetime.now(UTC)
+    present = now(connection)
     own = update(workers).where(workers.c.project_id == project_id, workers.c.id == worker_id)
-    connection.execute(own.values(heard=now, live_until=now + lease))
+    connection.execute(own.values(heard=present, live_until=present + lease))
 
 
 def mark_gone(connection: Connection, project_id: int, worker_ids: list[str]) -> None:
@@ -61,12 +64,12 @@ def mark_gone(connection: Connection, project_id: int, worker_ids: list[str]) ->
 
 def forget(connection: Connection, project_id: int, worker_ids: list[str]) -> None:
     """These, and any not heard from for a month."""
-    unwanted = workers.c.id.in_(worker_ids) | (workers.c.heard < datetime.now(UTC) - _REMEMBERED)
+    unwanted = workers.c.id.in_(worker_ids) | (workers.c.heard < now(connection) - _REMEMBERED)
     connection.execute(delete(workers).where(workers.c.project_id == project_id, unwanted))
 
 
 def approve(connection: Connection, project_id: int, sha: str, author: str) -> None:
-    values = {"project_id": project_id, "sha": sha, "author": author, "created": datetime.now(UTC)}
+    values = {"project_id": project_id, "sha": sha, "author": author, "created": now(connection)}
     connection.execute(upsert(connection, approvals).values(values).on_conflict_do_nothing())
 
 

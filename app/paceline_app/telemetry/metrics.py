@@ -1,7 +1,6 @@
 """Prometheus metrics. Anyone may read them, so no label holds a name that users chose."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import GaugeMetricFamily
@@ -48,5 +47,5 @@ class _Queue:
         for kind, count, failed, due in rows or ():
             depth.add_metric([kind], count)
             failing.add_metric([kind], failed)
-            age.add_metric([kind], max(0, (datetime.now(UTC) - due).total_seconds()))
+            age.add_metric([kind], max(0, (self._database.clock() - due).total_seconds()))
         yield from (depth, failing, age)

@@ -58,6 +58,7 @@ def render(
     project = access.project if access else None
     text = templates.get_template(template).render(
         request=request,
+        now=request.app.state.service.now(),
         url=Urls(request, project),
         project=project,
         may_maintain=access and access.may_maintain,

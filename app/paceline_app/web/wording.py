@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
+from jinja2 import pass_context
+from jinja2.runtime import Context
 from markupsafe import Markup
 
 from paceline.units import format_change, format_percent, format_value
@@ -27,10 +29,11 @@ def verdicts(count: int, verdict: str) -> str:
     return counted(count, verdict) if verdict in _NOUNS else f"{count:,} {verdict}"
 
 
-def ago(time: datetime | None) -> str:
+@pass_context
+def ago(context: Context, time: datetime | None) -> str:
     if time is None:
         return "–"
-    seconds = (datetime.now(UTC) - time).total_seconds()
+    seconds = (context["now"] - time).total_seconds()
     spans = (f"{counted(int(seconds // span), name)} ago" for span, name in _SPANS if seconds >= span)
     words = next(spans, "just now") if seconds > -60 else f"{time:%Y-%m-%d}"
     return Markup('<time datetime="{}" title="{}">{}</time>').format(

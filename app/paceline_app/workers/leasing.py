@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Collection
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import get_args
 
 from paceline.jobs import Assignment, JobKind, Offer, Reply
@@ -12,7 +12,7 @@ from paceline_app.analysis import update_changes
 from paceline_app.errors import ConflictError
 from paceline_app.service import Service
 from paceline_app.store import job_states, jobs, pulls, tasks, workers
-from paceline_app.store.database import Connection, Database
+from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.job_states import AttemptEnd
 from paceline_app.store.jobs import Job
 from paceline_app.store.projects import Project
@@ -57,7 +57,7 @@ def _of_unknown_origin(connection: Connection, project: Project) -> list[int]:
         pulls.find(connection, project.id, int(n))
         for n in tasks.outstanding(connection, project.id, triggers.SYNC_PULL)
     )
-    recently = datetime.now(UTC) - _FORGE_PATIENCE
+    recently = now(connection) - _FORGE_PATIENCE
     return [pull.number for pull in asked if pull and not pull.forge_head and pull.updated > recently]
 
 
@@ -117,7 +117,7 @@ def _no_job(connection: Connection, project: Project, offer: Offer) -> Reply:
     queued = [job for job in open_jobs if job.state == "queued"]
     if queued and not has_time_left(connection, project):
         return Reply(note="The project's time for today (workers.daily_minutes) is spent.")
-    idle_since = datetime.now(UTC) - timedelta(seconds=offer.idle_seconds)
+    idle_since = now(connection) - timedelta(seconds=offer.idle_seconds)
     # Until another worker gives a sign of life, its job may be about to come back.
     may_come = any(job.may_run if job.state == "queued" else job.updated < idle_since for job in open_jobs)
     unapproved = any(not job.may_run for job in queued)
@@ -164,11 +164,11 @@ def _held_by(connection: Connection, project: Project, worker_id: str) -> list[J
 
 
 def _take_back_lapsed(connection: Connection, project: Project) -> None:
-    now, limit = datetime.now(UTC), timedelta(minutes=project.settings.workers.job_minutes)
+    present, limit = now(connection), timedelta(minutes=project.settings.workers.job_minutes)
     for job in jobs.running(connection, project.id):
-        if now - job.updated > _lease_time(project):
+        if present - job.updated > _lease_time(project):
             end_attempt(connection, project, job, AttemptEnd("The worker fell silent."))
-        elif job.leased and now - job.leased > limit + _lease_time(project):
+        elif job.leased and present - job.leased > limit + _lease_time(project):
             end_attempt(connection, project, job, AttemptEnd("It ran past the project's limit (workers.job_minutes)."))
 
 

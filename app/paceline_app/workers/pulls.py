@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 from paceline.comparison import Comparison, Row
 from paceline.forges import queued_pull
 from paceline_app.analysis import comparisons
 from paceline_app.analysis.comparisons import Compared, lacks_baseline, newest_head, newest_regular, same_commit
 from paceline_app.store import pulls, runs
-from paceline_app.store.database import Connection
+from paceline_app.store.database import Connection, now
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
 from paceline_app.workers.pull_plans import JobPlan, plan_for
@@ -29,7 +29,7 @@ def compare_pull(connection: Connection, project: Project, number: int, head: st
     comparison = compared.comparison
     pull = pulls.find(connection, project.id, number)
     its_runs = runs.of_pull(connection, project.id, number)
-    if not (pull and pull.is_active and _is_current(pull, comparison.head, its_runs)):
+    if not (pull and pull.is_active(now(connection)) and _is_current(pull, comparison.head, its_runs, now(connection))):
         return ComparedPull(comparison, compared.streams, JobPlan())
     plan = plan_for(connection, project, pull, comparison, measured_streams(compared))
     return ComparedPull(_while_measuring(comparison, plan), compared.streams, plan)
@@ -38,7 +38,7 @@ def compare_pull(connection: Connection, project: Project, number: int, head: st
 def plan_without_runs(connection: Connection, project: Project, number: int) -> JobPlan:
     """What workers are to measure for a pull request that only the forge has told of."""
     pull = pulls.find(connection, project.id, number)
-    if not (pull and pull.is_active and pull.forge_head):
+    if not (pull and pull.is_active(now(connection)) and pull.forge_head):
         return JobPlan()
     return plan_for(connection, project, pull, Comparison.of("", pull.forge_head, []), [])
 
@@ -52,10 +52,10 @@ def measured_streams(compared: Compared) -> list[StreamRuns]:
     ]
 
 
-def _is_current(pull: pulls.StoredPull, head: str, its_runs: Sequence[StoredRun]) -> bool:
+def _is_current(pull: pulls.StoredPull, head: str, its_runs: Sequence[StoredRun], at: datetime) -> bool:
     """The newest push. A run can arrive before the forge's news of it, and must not be judged unconfirmed meanwhile."""
     last = newest_regular(its_runs)
-    is_fresh = datetime.now(UTC) - last.received < _FORGE_LAG and queued_pull(last.branch) is None
+    is_fresh = at - last.received < _FORGE_LAG and queued_pull(last.branch) is None
     return same_commit(head, newest_head(pull, its_runs) or "") or (head == last.pull_head and is_fresh)
 
 

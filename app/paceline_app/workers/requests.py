@@ -11,7 +11,7 @@ from paceline_app import triggers
 from paceline_app.analysis import comparisons
 from paceline_app.errors import ConflictError, InvalidError, NoRunsError, NotFoundError
 from paceline_app.store import commits, job_states, jobs, pulls, revisions, runs, streams, workers
-from paceline_app.store.database import Connection, Database
+from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.jobs import Job, PlannedJob
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
@@ -31,7 +31,7 @@ def measure_pull(
     with database.read() as connection:
         offered = _offered(connection, project, testbed)
         pull, head = _newest_push(connection, project, number)
-        if not pull.is_active:
+        if not pull.is_active(now(connection)):
             raise ConflictError(f"pull request {number} is closed, or has had no news for two weeks")
         push, turn = PushJobs(connection, project, pull, head), secrets.token_hex(8)
         try:

@@ -1,32 +1,30 @@
-"""The service in this process, so that a test can run its jobs without waiting. The forge is reached over HTTP."""
+"""The service in this process, so that a test can run its tasks without waiting. The forge is reached over HTTP."""
 
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from fastapi.testclient import TestClient
-from sqlalchemy import delete, select, update
+from sqlalchemy import delete, select
 
 from paceline_app import triggers
-from paceline_app.background import TaskRunner
-from paceline_app.server.application import create_app
-from paceline_app.service import Service
-from paceline_app.settings import Settings
 from paceline_app.store import projects, tokens
-from paceline_app.store.migrate import open_database
 from paceline_app.store.projects import ProjectSettings
 from paceline_app.store.schema import forges, jobs
 from tests.support.forges import operator
 from tests.support.forges.github import GitHub
 from tests.support.forges.gitlab import GitLab
 from tests.support.runs import pull_run, sizes, trunk_run
+from tests.support.wound import WoundServer
 
 PUBLIC_URL = "https://paceline.test"
+FOR_THE_FORGE = (triggers.SYNC_PULL, triggers.SYNC_TRUNK, triggers.TELL_CULPRIT, triggers.ANNOUNCE)
 
 
 class Bot:
-    def __init__(self, service, http, forge):
-        self.service, self.database, self.http, self.forge = service, service.database, http, forge
+    def __init__(self, server, forge):
+        self.server, self.forge = server, forge
+        self.service, self.database, self.http, self.clock = server.service, server.database, server.http, server.clock
+        self.clock.time = datetime.now(UTC)  # Near the forge's, however far the last test wound it.
         with self.database.write() as connection:
             connection.execute(delete(jobs))
             connection.execute(delete(forges))
@@ -70,23 +68,34 @@ class Bot:
         return self.http.post(f"/api/v1/webhooks/{self.forge.kind}", headers=headers, content=body).status_code
 
     def work(self):
-        """Do the jobs that only wait for a burst to end. Pauses last until `wait`, however slow the test."""
-        while True:
-            with self.database.write() as connection:
-                connection.execute(update(jobs).values(due=datetime(2200, 1, 1, tzinfo=UTC)))
-                connection.execute(update(jobs).where(jobs.c.held_until.is_(None)).values(due=datetime.now(UTC)))
-            if not TaskRunner(self.service).run_next():
-                break
-        with self.database.read() as connection:
-            assert not any(connection.scalars(select(jobs.c.error)))
+        """Do the tasks that only wait for a burst to end. A pause that begins meanwhile lasts until `wait`."""
+        self.server.after(seconds=triggers.QUIET_SECONDS)
+        self._settle()
 
     def wait(self, *, reconciling=False):
         """Let every pause run out, then work."""
-        with self.database.write() as connection:
-            waiting = update(jobs).values(held_until=None)
-            connection.execute(waiting if reconciling else waiting.where(jobs.c.kind != triggers.RECONCILE))
-            connection.execute(update(forges).values(paused_until=None))
-        self.work()
+        pauses = [
+            task.held_until
+            for task in self._tasks()
+            if task.held_until and (reconciling or task.kind != triggers.RECONCILE)
+        ]
+        self.clock.time = max([self.clock.time, *pauses])
+        self.server.after()
+        self._settle()
+
+    def _settle(self):
+        while any(task.held_until is None for task in self._tasks()):
+            soon = self.clock.time + timedelta(seconds=triggers.QUIET_SECONDS)
+            if any(
+                task.held_until and task.held_until <= soon and task.kind in FOR_THE_FORGE for task in self._tasks()
+            ):
+                break
+            self.server.after(seconds=triggers.QUIET_SECONDS)
+        assert not any(task.error for task in self._tasks())
+
+    def _tasks(self):
+        with self.database.read() as connection:
+            return connection.execute(select(jobs)).all()
 
     def pause(self):
         """For how many seconds the last fault holds back work on the forge."""
@@ -95,9 +104,8 @@ class Bot:
         return (until - met).total_seconds()
 
     def seconds_until(self, kind):
-        with self.database.read() as connection:
-            until = connection.scalar(select(jobs.c.held_until).where(jobs.c.kind == kind))
-        return (until - datetime.now(UTC)).total_seconds()
+        until = next(task.held_until for task in self._tasks() if task.kind == kind)
+        return (until - self.clock.time).total_seconds()
 
 
 @pytest.fixture(scope="session")
@@ -108,13 +116,12 @@ def services(request, tmp_path_factory):
         if engine not in made:
             url = f"sqlite:///{tmp_path_factory.mktemp('bot')}/paceline.db"
             url = request.getfixturevalue("postgres").new_database() if engine == "postgres" else url
-            service = Service(Settings(db=url, public_url=PUBLIC_URL), open_database(url))
-            made[engine] = service, TestClient(create_app(service))
+            made[engine] = WoundServer(url, public_url=PUBLIC_URL)
         return made[engine]
 
     yield on
-    for service, _ in made.values():
-        service.database.close()
+    for server in made.values():
+        server.database.close()
 
 
 @pytest.fixture(params=["app-postgres", "token-sqlite", "gitlab-sqlite"])
@@ -124,4 +131,4 @@ def bot(request, services, monkeypatch):
     for name, value in operator.secrets().items():
         monkeypatch.setenv(name, value)
     with GitLab() if caller == "gitlab" else GitHub(caller) as forge:
-        yield Bot(*services(engine), forge)
+        yield Bot(services(engine), forge)

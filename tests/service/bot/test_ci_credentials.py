@@ -1,11 +1,7 @@
 """What an OIDC token, or a token for one pull request, may upload."""
 
-from datetime import UTC, datetime
-
 import pytest
-from sqlalchemy import update
 
-from paceline_app.store.schema import pull_tokens
 from tests.support.forges.github import REPOSITORY_ID
 from tests.support.forges.standin import Fault
 from tests.support.runs import pull_run, sha, sizes, trunk_run
@@ -80,6 +76,7 @@ def test_a_pull_requests_token_reaches_only_its_own_commit_and_expires(bot):
     token = issue(bot).json()["secret"]
     assert stored(bot, token) == {"pull 1", "pull 1 merged"}
     assert [issue(bot, token).status_code, bot.request("GET", "/runs", token).status_code] == [403, 403]
-    with bot.database.write() as connection:
-        connection.execute(update(pull_tokens).values(expires=datetime.now(UTC)))
+    bot.clock.wind(minutes=59)
+    assert bot.request("POST", "/runs", token, json=RUNS["pull 1"]).status_code == 200
+    bot.clock.wind(minutes=1)
     assert bot.request("POST", "/runs", token, json=RUNS["pull 1"]).status_code == 401

@@ -12,6 +12,7 @@ from tests.support.forges.github import GitHub
 from tests.support.forges.standin import TOKEN, Fault
 from tests.support.runs import hour, pull_run, sha, sizes, trunk_run
 from tests.support.service import Server
+from tests.support.waiting import eventually
 
 CREATE, EDIT = "POST .*(comments|notes)$", "(PATCH|PUT) "
 once = pytest.mark.parametrize("bot", ["token-sqlite"], indirect=True)
@@ -73,16 +74,29 @@ def test_a_comment_that_vanishes_under_an_edit_is_tried_again(bot):
     assert ["No new regressions" in body for body in bot.forge.said()] == [True]
 
 
-@pytest.mark.parametrize(
-    ("bot", "delay"), [("app-postgres", 0), ("gitlab-sqlite", 0), ("token-sqlite", 3.2)], indirect=["bot"]
-)
-def test_a_post_that_failed_or_timed_out_after_succeeding_is_not_repeated(bot, delay, monkeypatch):
+@on_each_forge
+def test_a_post_that_failed_after_succeeding_is_not_repeated(bot):
     bot.work()
-    if delay:
-        monkeypatch.setattr(bot.service.settings, "forge_timeout_seconds", 3)
-    bot.forge.faults.append(Fault(CREATE, takes_effect=True, delay=delay))
+    bot.forge.faults.append(Fault(CREATE, takes_effect=True))
     head = bot.push()
-    assert ("ReadTimeout" if delay else "502") in bot.get("/forge")["problem"]
+    assert "502" in bot.get("/forge")["problem"]
+    bot.wait()
+    assert len(bot.forge.said()) == 1
+    assert bot.forge.reports == [(head, "failure")]
+    assert bot.get("/forge")["ok"]
+
+
+@once
+def test_a_post_that_succeeded_and_was_never_answered_is_not_repeated(bot, monkeypatch):
+    bot.work()
+    bot.forge.faults.append(Fault(CREATE, takes_effect=True, hangs=True))
+    with monkeypatch.context() as patch:
+        patch.setattr(bot.service.settings, "forge_timeout_seconds", 1)
+        head = bot.push()
+        while not any(call.method == "POST" for call in bot.forge.calls):  # An earlier request timed out too.
+            bot.wait()
+    assert "Timeout" in bot.get("/forge")["problem"]
+    eventually(bot.forge.said)
     bot.wait()
     assert len(bot.forge.said()) == 1
     assert bot.forge.reports == [(head, "failure")]
@@ -142,7 +156,7 @@ def test_limits_and_outages_are_waited_out(bot, fault, waits):
     bot.forge.faults.append(fault)
     bot.push()
     for seconds in waits:
-        assert seconds <= bot.pause() < seconds * 2
+        assert bot.pause() == pytest.approx(seconds, abs=0.01)
         bot.wait()
     assert len(bot.forge.said()) == 1
 
@@ -211,12 +225,6 @@ def test_results_that_come_just_after_a_merge_are_posted_but_old_ones_are_not(bo
 def test_two_replicas_and_a_restart_leave_one_comment(postgres):
     url, environment = postgres.new_database(), operator.secrets() | {"PACELINE_RECONCILE_SECONDS": "3"}
 
-    def until(condition):
-        deadline = time.monotonic() + 60
-        while not condition():
-            assert time.monotonic() < deadline, one.log[-2000:]
-            time.sleep(0.05)
-
     with GitHub("app") as forge, Server(url, environment) as one:
         project = one.project()
         operator.connect(url, project.name, forge)
@@ -228,13 +236,13 @@ def test_two_replicas_and_a_restart_leave_one_comment(postgres):
                 headers, body = forge.pull_event(number, forge.push(number))
                 project.upload(pull_run(number, 29, sizes(200)))
                 other.http.post("/api/v1/webhooks/github", headers=headers, content=body).raise_for_status()
-            until(lambda: len(forge.reports) == len(numbers))
+            eventually(lambda: len(forge.reports) == len(numbers))
         forge.push(1, push=1)
         project.upload(pull_run(1, 29, sizes(100), push=1))
         one.process.kill()
         one.process.wait()
         one.start()
-        until(lambda: sha("pull 1 push 1")[:7] in forge.said()[0])
+        eventually(lambda: sha("pull 1 push 1")[:7] in forge.said()[0])
         assert sorted(comment["number"] for comment in forge.comments) == list(numbers)
         assert sum(call.path.endswith("/comments") for call in forge.writes()) == len(numbers)
         assert not any(secret in one.log for secret in (*forge.tokens, *operator.secrets().values()))

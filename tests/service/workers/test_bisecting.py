@@ -2,8 +2,8 @@
 
 import random
 
-from tests.support.fleet import ScriptedWorker
 from tests.support.runs import pull_run, sha, trunk_run
+from tests.support.scripted_worker import ScriptedWorker
 
 OLD, NEW = 9, 42  # The measured commits on either side of the 32 that are not.
 NUMBERS = {sha(number): number for number in range(100)}

@@ -2,8 +2,9 @@
 
 import pytest
 
-from tests.support.fleet import ScriptedWorker, eventually
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
+from tests.support.scripted_worker import ScriptedWorker
+from tests.support.waiting import eventually
 
 LEVELS = {"add": 1.0, "mul": 2.0}
 SLOW_ADD = {"add": 1.3, "mul": 2.0}

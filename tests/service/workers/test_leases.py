@@ -4,32 +4,35 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.fleet import ScriptedWorker, eventually
 from tests.support.runs import pull_run, sha, steady_trunk
+from tests.support.scripted_worker import ScriptedWorker
 
 
 def level(commit, name):
     return 1.0
 
 
-def with_doubt(server, pulls=1, **workers):
+def with_suspects(server, pulls=1, **workers):
     project = server.project(workers=workers)
     project.upload(*steady_trunk({"add": 1.0}, 8), *(pull_run(n + 1, 7, {"add": 1.5}) for n in range(pulls)))
     return project
 
 
 def test_workers_that_ask_together_get_different_jobs(server):
-    project = with_doubt(server, pulls=3)
+    project = with_suspects(server, pulls=3)
     with ThreadPoolExecutor() as pool:
         jobs = list(pool.map(ScriptedWorker.lease, [ScriptedWorker(project) for _ in range(5)]))
     assert sorted(job["task"]["pull_number"] for job in jobs if job) == [1, 2, 3]
 
 
-def test_a_silent_worker_loses_its_job_and_its_late_result_is_refused(server):
-    project = with_doubt(server, lease_seconds=2)
+def test_a_silent_worker_loses_its_job_and_its_late_result_is_refused(wound):
+    project = with_suspects(wound)
     first, second = ScriptedWorker(project), ScriptedWorker(project)
     lost = first.lease()
-    taken = eventually(second.lease)
+    wound.clock.wind(seconds=29)
+    assert second.lease() is None
+    wound.clock.wind(seconds=2)
+    taken = second.lease()
     assert taken["id"] == lost["id"]
     assert first.send(lost, "run", first.run_for(lost, level)).status_code == 409
     run = second.run_for(taken, level)
@@ -40,28 +43,41 @@ def test_a_silent_worker_loses_its_job_and_its_late_result_is_refused(server):
 
 
 def test_an_idle_worker_is_told_to_stay_until_the_holder_of_a_job_shows_life(sqlite_server):
-    project = with_doubt(sqlite_server)
+    project = with_suspects(sqlite_server)
     holder, idle = ScriptedWorker(project), ScriptedWorker(project)
     assert holder.ask(ready=False) == {"assignment": None, "ask_again": True, "note": None}
     holder.lease()
     assert [idle.ask(idle_seconds=seconds)["ask_again"] for seconds in (0, 600)] == [True, False]
 
 
-def test_a_pull_request_stops_waiting_when_the_last_worker_dies(sqlite_server):
-    project = with_doubt(sqlite_server, lease_seconds=2)
-    worker = ScriptedWorker(project)
-    job = worker.lease()
+def test_a_pull_request_stops_waiting_when_the_last_worker_dies(wound):
+    project = with_suspects(wound)
+    ScriptedWorker(project).lease()
 
-    def stored_status():
+    def stored_status_after(seconds):
+        wound.after(seconds=seconds)
         return project.get("/pulls")["items"][0]["status"]
 
-    eventually(lambda: worker.send(job, "heartbeat", {}) and stored_status() == "pending")
-    eventually(lambda: stored_status() == "regression")
+    assert [stored_status_after(seconds) for seconds in (5, 20, 20, 5)] == ["pending"] * 3 + ["regression"]
     assert [each["live"] for each in project.get("/workers")["items"]] == [False]
 
 
+def test_heartbeats_keep_a_job_only_up_to_the_projects_limit(wound):
+    project = with_suspects(wound, job_minutes=1)
+    worker = ScriptedWorker(project)
+    job = worker.lease()
+    statuses = []
+    for _ in range(5):
+        wound.after(seconds=20)
+        statuses.append(worker.send(job, "heartbeat", {}).status_code)
+    assert statuses == [204, 204, 204, 204, 409]
+    report = project.get(f"/jobs/{job['id']}")
+    assert (report["state"], round(report["seconds"])) == ("queued", 80)
+    assert "workers.job_minutes" in report["problem"]
+
+
 def test_a_worker_that_is_stopped_hands_its_job_back_without_using_an_attempt(sqlite_server):
-    project = with_doubt(sqlite_server, attempts=1)
+    project = with_suspects(sqlite_server, attempts=1)
     worker = ScriptedWorker(project)
     job = worker.lease()
     worker.leave()
@@ -69,7 +85,7 @@ def test_a_worker_that_is_stopped_hands_its_job_back_without_using_an_attempt(sq
 
 
 def test_a_job_that_keeps_failing_stops_with_its_log_until_it_is_tried_again(sqlite_server):
-    project = with_doubt(sqlite_server)
+    project = with_suspects(sqlite_server)
     worker, attempts = ScriptedWorker(project), 0
     while job := worker.lease():
         attempts += 1
@@ -85,24 +101,28 @@ def test_a_job_that_keeps_failing_stops_with_its_log_until_it_is_tried_again(sql
 
 
 def test_a_job_that_a_maintainer_stops_is_not_planned_again(sqlite_server):
-    project = with_doubt(sqlite_server)
+    project = with_suspects(sqlite_server)
     worker = ScriptedWorker(project)
     job = worker.lease()
     project.holding("admin").call("POST", f"/jobs/{job['id']}/stop")
     assert (worker.send(job, "heartbeat", {}).status_code, worker.lease()) == (409, None)
 
 
-def test_once_the_days_time_is_spent_nothing_is_leased_and_nothing_waits(sqlite_server):
-    project = with_doubt(sqlite_server, pulls=2, daily_minutes=1e-6)
+def test_once_the_days_time_is_spent_nothing_is_leased_and_nothing_waits_until_the_next_day(wound):
+    project = with_suspects(wound, pulls=2, daily_minutes=0.25)
     worker = ScriptedWorker(project)
-    assert len(worker.work_until_idle(level)) == 1
+    job = worker.lease()
+    wound.clock.wind(seconds=20)
+    worker.answer(job, level)
     assert "daily_minutes" in worker.ask()["note"]
     assert project.get("/pulls/2")["status"] == "regression"
+    wound.clock.wind(days=1)
+    assert worker.lease()["task"]["pull_number"] == 2
 
 
 @pytest.fixture(scope="module")
 def leased(sqlite_server):
-    worker = ScriptedWorker(with_doubt(sqlite_server, lease_seconds=600))
+    worker = ScriptedWorker(with_suspects(sqlite_server, lease_seconds=600))
     return worker, worker.lease()
 
 
@@ -138,7 +158,7 @@ def test_a_worker_token_can_do_nothing_but_answer_its_own_job(sqlite_server, lea
 
 
 def test_the_job_and_not_the_worker_says_where_a_run_is_filed(sqlite_server):
-    project = with_doubt(sqlite_server)
+    project = with_suspects(sqlite_server)
     worker = ScriptedWorker(project)
     job = worker.lease()
     stored = worker.send(job, "run", worker.run_for(job, level) | {"pull": {"number": 9, "base": sha(7)}}).json()

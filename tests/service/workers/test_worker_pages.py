@@ -1,5 +1,5 @@
-from tests.support.fleet import ScriptedWorker
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
+from tests.support.scripted_worker import ScriptedWorker
 
 HEAD = sha("pull 1 push 0")
 

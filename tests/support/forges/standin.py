@@ -34,6 +34,7 @@ class Fault:
     times: float = 1
     takes_effect: bool = False
     delay: float = 0
+    hangs: bool = False  # No answer comes while the stand-in lasts.
 
 
 @dataclass
@@ -67,6 +68,7 @@ class StandIn:
         self.quota, self.reset = 5000, time.time() + 3600
         self.ids = itertools.count(2**33)  # GitHub's have outgrown 32 bits.
         self.lock = threading.Lock()
+        self.closing = threading.Event()
         for number in range(20, 30):
             self.add_commit(sha(number), [sha(number - 1)] * (number > 20), hours=number)
         self.trunk = sha(29)
@@ -79,6 +81,7 @@ class StandIn:
         return self
 
     def __exit__(self, *_):
+        self.closing.set()
         self.server.shutdown()
         self.server.server_close()
         assert not self.crashes, self.crashes[0]
@@ -138,7 +141,7 @@ class StandIn:
         fault.times -= 1
         if fault.takes_effect:
             self._answer(call, headers)
-        time.sleep(fault.delay)
+        self.closing.wait(None if fault.hangs else fault.delay)
         return fault.status, {"message": fault.message}, fault.headers
 
     def _answer(self, call, headers):

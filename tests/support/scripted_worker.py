@@ -3,7 +3,6 @@
 import math
 import random
 import secrets
-import time
 from collections.abc import Callable
 
 from paceline.jobs import LEASE_HEADER, PAIRED_KINDS, PURPOSES
@@ -11,14 +10,6 @@ from tests.support.runs import Json
 from tests.support.service import RemoteProject
 
 Level = Callable[[str, str], float | None]  # By commit and benchmark; None where the commit does not build.
-
-
-def eventually(condition: Callable[[], object], seconds: float = 60):
-    deadline = time.monotonic() + seconds
-    while not (outcome := condition()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.1)
-    return outcome
 
 
 class ScriptedWorker:
