@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from paceline.evidence import Acceptance
-from paceline.policy import Policy
+from paceline.policy import any_matches
 from paceline_app import triggers
 from paceline_app.analysis import series
 from paceline_app.errors import ConflictError, InvalidError
@@ -58,11 +58,10 @@ def set_excluded(database: Database, project: Project, run_id: int, excluded: bo
 def accept(database: Database, project: Project, number: int, note: str, author: str, pattern: str = "*") -> int:
     """Accept a pull request's present regressions and suspects that match `pattern`, and return how many."""
     by_stream: dict[int, dict[int, Acceptance]] = defaultdict(dict)
-    selection = Policy(mute=[pattern])
     with database.read() as connection:
         compared = compare_pull(connection, project, number)
     for row in compared.comparison.rows:
-        if row.verdict in ("regression", "suspect") and selection.mutes(row.testbed, row.suite, row.identity):
+        if row.verdict in ("regression", "suspect") and any_matches([pattern], row.testbed, row.suite, row.identity):
             part = compared.streams[row.testbed, row.suite]
             if (column := part.catalog.column_of(row.identity)) is not None:
                 by_stream[part.stream.id][column] = Acceptance(row.change, row.head, note)

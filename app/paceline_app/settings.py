@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 from pydantic import Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from paceline.errors import PacelineError
+from paceline.errors import PacelineError, first_problem
 
 
 class Settings(BaseSettings):
@@ -63,5 +63,5 @@ def load_settings(**flags: object) -> Settings:
     try:
         return Settings(**{name: value for name, value in flags.items() if value is not None})  # type: ignore[arg-type]
     except ValidationError as error:
-        problem = error.errors()[0]
-        raise PacelineError(f"PACELINE_{str(problem['loc'][0]).upper()}: {problem['msg']}") from None
+        name, _, problem = first_problem(error).partition(": ")
+        raise PacelineError(f"PACELINE_{name.upper()}: {problem}") from None

@@ -3,7 +3,6 @@ from joserfc.jwk import RSAKey
 
 from paceline.errors import PacelineError
 from paceline_app.auth.access import SESSION_COOKIE
-from paceline_app.auth.providers import github_api_of
 from paceline_app.settings import load_settings
 from tests.support.identity_provider import IdentityProvider
 from tests.support.service import Server
@@ -110,12 +109,6 @@ def test_a_domain_gives_a_default_role_which_a_persons_own_replaces(server, prov
     for email, status in [("a@team.example", 200), ("guest@team.example", 403), ("a@sub.team.example", 401)]:
         provider.describe(sub=email, email=email, email_verified=True)
         assert status_of(sign_in(server, "oidc")[0], project, "/tokens") == status
-
-
-def test_each_kind_of_github_has_its_own_api_address():
-    assert github_api_of("https://github.com") == "https://api.github.com"
-    assert github_api_of("https://team.ghe.com") == "https://api.team.ghe.com"
-    assert github_api_of("https://git.example") == "https://git.example/api/v3"
 
 
 def test_half_a_set_up_is_refused_by_name():

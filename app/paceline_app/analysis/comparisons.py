@@ -11,8 +11,9 @@ import numpy as np
 
 from paceline.comparison import Baseline, Comparison
 from paceline.evidence import HOST_FACTS, Evidence, RunMatrix
+from paceline.text import short_sha
 from paceline.verdicts import judge
-from paceline.wire import Result
+from paceline.wire import Result, same_commit
 from paceline_app.analysis.baseline import Base, BaseSide, awaited_shards
 from paceline_app.errors import NoRunsError
 from paceline_app.store import catalog, pulls, results, revisions, run_contexts, runs, streams, trunk
@@ -186,10 +187,6 @@ def _part(
     return ComparedStream(stream, series, side, head, evidence)
 
 
-def same_commit(one: str, other: str) -> bool:
-    return one == other or (min(len(one), len(other)) >= 7 and (one.startswith(other) or other.startswith(one)))
-
-
 def _paired(
     connection: Connection, series: Catalog, paired: list[StoredRun], single: list[StoredRun], head: RunMatrix
 ) -> dict[int, list[Result]]:
@@ -213,11 +210,12 @@ def _baseline_notes(part: ComparedStream, base: Base) -> list[str]:
     where = f"{part.stream.testbed}/{part.stream.suite}"
     if not lacks_baseline(part):
         return []
+    commit = short_sha(base.sha)
     if part.base.sha:
-        return [f"On {where}, {base.sha[:7]} was not measured, so the baseline is the earlier {part.base.sha[:7]}."]
+        return [f"On {where}, {commit} was not measured, so the baseline is the earlier {short_sha(part.base.sha)}."]
     if base.is_placed:
-        return [f"On {where}, neither {base.sha[:7]} nor an ancestor of it was measured: there is no baseline."]
-    return [f"No run of trunk leads to the base {base.sha[:7]}: measure trunk, or upload with more git history."]
+        return [f"On {where}, neither {commit} nor an ancestor of it was measured: there is no baseline."]
+    return [f"No run of trunk leads to the base {commit}: measure trunk, or upload with more git history."]
 
 
 def _disturbance_notes(connection: Connection, part: ComparedStream) -> Iterator[str]:

@@ -17,6 +17,7 @@ from typing import IO, Annotated, NamedTuple
 from fastapi import Depends, Request
 from fastapi.concurrency import run_in_threadpool
 
+from paceline.files import is_gzip
 from paceline_app import memory
 from paceline_app.api.json_limits import marks_of
 from paceline_app.errors import InvalidError, TooLargeError
@@ -44,7 +45,7 @@ _large_turn = asyncio.Semaphore(1)  # Parsed, a body takes several times its siz
 
 async def small_body(request: Request) -> bytes:
     async with received(request, _SMALL) as file:
-        if _is_gzip(request):
+        if _is_declared_gzip(request):
             _gunzip(file, plain := io.BytesIO(), _SMALL)
             body = plain.getvalue()
         else:
@@ -73,7 +74,7 @@ async def _upload(request: Request, service: ServiceDep) -> AsyncIterator[IO[byt
     limit = SizeLimit(service.settings.max_body_bytes, " (PACELINE_MAX_BODY_BYTES); send the run as shards")
     async with contextlib.AsyncExitStack() as stack:
         file = await stack.enter_async_context(received(request, limit))
-        if _is_gzip(request):
+        if _is_declared_gzip(request):
             file = await _unpacked(file, limit, stack)
         if _starts_as_gzip(file):  # A compressed file, sent as it is.
             file = await _unpacked(file, limit, stack)
@@ -92,7 +93,7 @@ async def _unpacked(file: IO[bytes], limit: SizeLimit, stack: contextlib.AsyncEx
     return plain
 
 
-def _is_gzip(request: Request) -> bool:
+def _is_declared_gzip(request: Request) -> bool:
     encoding = request.headers.get("content-encoding", "identity").lower()
     if encoding not in ("identity", "gzip"):
         raise InvalidError.at("Content-Encoding", f"{encoding} is not supported; use gzip or none")
@@ -101,7 +102,7 @@ def _is_gzip(request: Request) -> bool:
 
 def _starts_as_gzip(file: IO[bytes]) -> bool:
     file.seek(0)
-    return file.read(2) == b"\x1f\x8b"
+    return is_gzip(file.read(2))
 
 
 def _gunzip(packed: IO[bytes], plain: IO[bytes], limit: SizeLimit) -> None:

@@ -5,7 +5,6 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
 
 import httpx2
 from authlib.common.errors import AuthlibBaseError
@@ -14,6 +13,7 @@ from authlib.integrations.httpx_client import OAuth2Client
 from joserfc.errors import JoseError
 from pydantic import BaseModel, SecretStr
 
+from paceline.forges.github import github_api_url
 from paceline_app.errors import ForbiddenError, RequestError
 from paceline_app.settings import Settings
 from paceline_app.store.members import handle_from
@@ -111,13 +111,8 @@ class GitHubProvider(Provider):
         )
 
     def _identify(self, client: _OAuthClient, token: Mapping[str, Any], attempt: Attempt) -> Person:
-        user = client.get(f"{github_api_of(self.url)}/user", token=token).raise_for_status().json()
+        user = client.get(f"{github_api_url(self.url)}/user", token=token).raise_for_status().json()
         return Person(f"{self.url}#{user['id']}", handle_from(f"github:{user['login']}"))
-
-
-def github_api_of(url: str) -> str:
-    host = urlsplit(url).netloc
-    return f"https://api.{host}" if host == "github.com" or host.endswith(".ghe.com") else f"{url}/api/v3"
 
 
 def configured(settings: Settings) -> dict[str, Provider]:

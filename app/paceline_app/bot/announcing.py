@@ -7,12 +7,12 @@ import re
 import httpx2
 
 from paceline.forges.http import ForgeError, ForgeUnavailableError
-from paceline.http import client_for
+from paceline.http import client_for, retry_after
+from paceline.text import plural, short_sha
 from paceline.units import format_change
 from paceline_app.analysis import events
 from paceline_app.analysis.events import EventReport
 from paceline_app.auth.forge_secrets import read_secret
-from paceline_app.bot.comment.markdown import counted
 from paceline_app.links import Links
 from paceline_app.service import Service
 from paceline_app.store import notifiers
@@ -37,7 +37,7 @@ def announce(service: Service, project: Project, _subject: str) -> None:
     links = Links.at(service.settings.public_url or "", project.name)
     parts = [_describe(project, report, links) for report in reports]
     if older := len(news) - len(reports):
-        parts.append(_link(f"And {counted(older, 'earlier event')}", links.project))
+        parts.append(_link(f"And {plural(older, 'earlier event')}", links.project))
     try:
         send(notifier.variable, "\n\n".join(parts), service.settings.forge_timeout_seconds)
     except ForgeError as error:
@@ -67,16 +67,15 @@ def send(variable: str, text: str, timeout: float) -> None:
         raise ForgeUnavailableError(f"The webhook in {variable} did not answer ({type(error).__name__}).") from None
     message = f"The webhook in {variable} answered {response.status_code}."
     if response.status_code == 429 or response.is_server_error:
-        seconds = response.headers.get("retry-after", "")
-        raise ForgeUnavailableError(message, min(float(seconds), 3600) if seconds.isdecimal() else None)
+        raise ForgeUnavailableError(message, retry_after(response))
     if not response.is_success:
         raise ForgeError(message)
 
 
 def _describe(project: Project, event: EventReport, links: Links) -> str:
-    place = f"between {_code(event.previous[:7])} and" if event.is_range else "at"
-    title = f"{counted(event.regression_count, 'regression')} in {project.name}"
-    lines = [f":x: {_link(title, links.event(event.id))} {place} {_code(event.commit[:7])}"]
+    place = f"between {_code(short_sha(event.previous))} and" if event.is_range else "at"
+    title = f"{plural(event.regression_count, 'regression')} in {project.name}"
+    lines = [f":x: {_link(title, links.event(event.id))} {place} {_code(short_sha(event.commit))}"]
     lines += [_code(event.title)] if event.title else []
     worse = [change for change in event.changes if change.regression]
     for change in worse[:_MOST_CHANGES]:

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from paceline.errors import PacelineError
 from paceline.forges.http import ForgeError
+from paceline.text import plural, short_sha
 from paceline_app import actions
 from paceline_app.analysis.comparisons import newest_head
-from paceline_app.bot.comment.markdown import counted
 from paceline_app.bot.forge_access import ForgeSession
 from paceline_app.store import comment_commands, pulls, runs
 from paceline_app.store.comment_commands import CommentCommand
@@ -30,19 +30,19 @@ def _accept(session: ForgeSession, command: CommentCommand) -> str:
     # After an outage this may run long after it was written, and must not accept what its author never saw.
     if not any(run.pull_head == head and run.received <= command.received for run in its_runs):
         raise PacelineError("the newest push had no results when this was written")
-    return f"accepted {counted(actions.accept(database, project, number, command.argument, command.author), 'result')}"
+    return f"accepted {plural(actions.accept(database, project, number, command.argument, command.author), 'result')}"
 
 
 def _run(session: ForgeSession, command: CommentCommand) -> str:
     database, number = session.service.database, command.pull_number
     jobs = requests.measure_pull(database, session.project, number, command.argument or None, command.author)
-    return f"queued {counted(len(jobs), 'job')}"
+    return f"queued {plural(len(jobs), 'job')}"
 
 
 def _approve(session: ForgeSession, command: CommentCommand) -> str:
     database, project, number = session.service.database, session.project, command.pull_number
     named = command.argument.strip("`") or _shown_head(session, command)
-    return f"approved {requests.approve(database, project, number, named, command.author)[:7]}"
+    return f"approved {short_sha(requests.approve(database, project, number, named, command.author))}"
 
 
 def _shown_head(session: ForgeSession, command: CommentCommand) -> str:

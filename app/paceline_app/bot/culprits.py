@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from paceline.forges import comment_marker
 from paceline.forges.posting import put_comment
+from paceline.text import plural, short_sha
 from paceline.units import format_change
 from paceline_app.analysis import events
 from paceline_app.analysis.events import ChangeReport
@@ -34,7 +35,7 @@ def _tell(session: ForgeSession, sha: str) -> None:
 
 def _render(sha: str, changes: Sequence[ChangeReport], links: Links) -> str:
     lines = [
-        f"### 🔎 {markdown.counted(len(changes), 'regression')} on trunk traced to {sha[:7]}",
+        f"### 🔎 {plural(len(changes), 'regression')} on trunk traced to {short_sha(sha)}",
         "That commit landed from this pull request. Workers bisected trunk, and measured it in turn with its parent. "
         + markdown.link("Triage it here.", links.event(changes[0].event)),
         "",

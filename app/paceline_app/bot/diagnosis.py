@@ -7,6 +7,7 @@ from paceline.forges.forge import Forge, first_parents
 from paceline.forges.github import GitHub
 from paceline.forges.gitlab import GitLab
 from paceline.forges.http import ForgeError
+from paceline.text import short_sha
 from paceline_app.auth.ci_credentials import fetch_keys
 from paceline_app.auth.forge_secrets import find_secret
 from paceline_app.bot.forge_access import open_forge
@@ -52,7 +53,9 @@ def _credentials(forge: Forge, project: Project, link: ForgeSettings) -> Iterato
         yield from _gitlab_rights(forge)
     trunk = project.settings.trunk
     tip = first_parents(forge, trunk, 1)
-    yield Diagnosis(bool(tip), f"Trunk, {trunk}, " + (f"stands at {tip[0].sha[:7]}." if tip else "has no commits."))
+    yield Diagnosis(
+        bool(tip), f"Trunk, {trunk}, " + (f"stands at {short_sha(tip[0].sha)}." if tip else "has no commits.")
+    )
     if tip and project.settings.bot.other_jobs:
         yield _tried(lambda: forge.open_jobs(tip[0].sha), "Other CI jobs can be read.")
 

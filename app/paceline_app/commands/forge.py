@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import click
 
 from paceline.errors import PacelineError
+from paceline.forges.github import github_api_url
 from paceline_app import triggers
 from paceline_app.bot import announcing
 from paceline_app.bot.diagnosis import Diagnosis, diagnose
@@ -115,14 +116,17 @@ def _kind_of(host: str) -> ForgeKind:
 
 
 def _addresses(kind: ForgeKind, scheme: str, host: str) -> tuple[str, str | None]:
-    """The API's and the OIDC issuer's."""
+    """The usual addresses of a forge's API and of its OIDC issuer."""
+    web_url = f"{scheme}://{host}"
     if kind == "gitlab":
-        return f"{scheme}://{host}/api/v4", None
+        return f"{web_url}/api/v4", None
     if host == _PUBLIC_GITHUB:
-        return "https://api.github.com", "https://token.actions.githubusercontent.com"
-    if host.endswith(".ghe.com"):
-        return f"https://api.{host}", f"https://token.actions.{host}"
-    return f"{scheme}://{host}/api/v3", f"{scheme}://{host}/_services/token"
+        issuer = "https://token.actions.githubusercontent.com"
+    elif host.endswith(".ghe.com"):
+        issuer = f"https://token.actions.{host}"
+    else:
+        issuer = f"{web_url}/_services/token"
+    return github_api_url(web_url), issuer
 
 
 @command.command()

@@ -4,12 +4,12 @@ import re
 
 from sqlalchemy import Connection, bindparam, select, union
 
+from paceline.wire import SHORTEST_SHA
 from paceline_app.errors import InvalidError, NoRunsError
 from paceline_app.store.runs import FEEDS_HISTORY, NOT_EXCLUDED
 from paceline_app.store.schema import commits, runs
 
 _HEX = re.compile(r"[0-9a-fA-F]{4,64}")
-_SHORTEST_UPLOADED = 7
 _NAMED = [commits.c.sha, runs.c.sha, runs.c.pull_head]
 _IN_RANGE = union(
     *(
@@ -37,7 +37,7 @@ def resolve(connection: Connection, project_id: int, revision: str, field: str) 
 
 def canonical(connection: Connection, project_id: int, sha: str) -> str:
     """`sha` as other uploads spelt it, when one of them abbreviated it and another did not."""
-    found = _matching(connection, project_id, sha) if len(sha) >= _SHORTEST_UPLOADED else set()
+    found = _matching(connection, project_id, sha) if len(sha) >= SHORTEST_SHA else set()
     return found.pop() if len(found) == 1 else sha
 
 
@@ -55,7 +55,7 @@ def _matching(connection: Connection, project_id: int, text: str) -> set[str]:
     is_hex = _HEX.fullmatch(text)
     text = text.lower() if is_hex else text
     end = text + "g" if is_hex else text  # A range can use the index, where LIKE could not.
-    shorter = [text[:length] for length in range(_SHORTEST_UPLOADED, min(len(text), 13))] if is_hex else []
+    shorter = [text[:length] for length in range(SHORTEST_SHA, min(len(text), 13))] if is_hex else []
     longer = connection.scalars(_IN_RANGE, {"project": project_id, "start": text, "end": end})
     found = {sha for sha in longer if sha.startswith(text)}
     if text in found:

@@ -8,7 +8,8 @@ from typing import IO
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
-from paceline.errors import field_path
+from paceline.errors import first_problem
+from paceline.files import is_gzip
 from paceline.wire import Identity
 from paceline_app import triggers
 from paceline_app.errors import ConflictError, InvalidError
@@ -56,10 +57,8 @@ def _read(file: IO[bytes], longest_line: int) -> Iterator[tuple[int, ExportRecor
         try:
             record = records.RECORD.validate_json(line)
         except ValidationError as error:
-            problem = error.errors()[0]
-            raise InvalidError.at(
-                f"line {number}", f"{field_path(problem['loc'][1:])} {problem['msg']}".strip()
-            ) from None
+            # A problem's path begins with the kind of the record.
+            raise InvalidError.at(f"line {number}", first_problem(error)) from None
         if isinstance(record, records.EndRecord):
             if record.records != number - 1 or next(lines, None):
                 raise InvalidError.at(f"line {number}", f"the export should end here, after {record.records} records")
@@ -69,9 +68,9 @@ def _read(file: IO[bytes], longest_line: int) -> Iterator[tuple[int, ExportRecor
 
 
 def _lines(file: IO[bytes], longest: int) -> Iterator[bytes]:
-    is_gzip = file.read(2) == b"\x1f\x8b"
+    is_packed = is_gzip(file.read(2))
     file.seek(0)
-    source = gzip.GzipFile(fileobj=file, mode="rb") if is_gzip else file
+    source = gzip.GzipFile(fileobj=file, mode="rb") if is_packed else file
     try:
         while line := source.readline(longest + 1):
             if len(line) > longest:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from paceline.text import short_sha
 from paceline.units import display_scale, format_change, format_value
 from paceline_app.analysis.series import SeriesReport
 from paceline_app.web import wording
@@ -66,7 +67,7 @@ class TrendCharts:
         typical = max((float(np.quantile(np.abs(line.values), 0.95)) for line in lines if len(line.values)), default=0)
         divisor, title = _axis(lines[0].series, typical)
         if self.relative_to is not None:
-            title = f"% of the value at {wording.short(self.trend.commits[self.relative_to].sha)}"
+            title = f"% of the value at {short_sha(self.trend.commits[self.relative_to].sha)}"
         names = names_apart([line.series for line in lines])
         count = len(self.trend.commits)
         ticks = list(range(count - 1, -1, -(count // _MOST_TICKS + 1)))
@@ -132,7 +133,7 @@ class TrendCharts:
                 {
                     "x": self._x(each.at),
                     "y": scaled(each.value),
-                    "text": f"<b>{format_value(each.value, unit, 4)}</b><br>#{self.pull} at {wording.short(each.head)}",
+                    "text": f"<b>{format_value(each.value, unit, 4)}</b><br>#{self.pull} at {short_sha(each.head)}",
                     "url": self.url.page(f"/run/{each.run}"),
                 }
                 for each in line.proposals
@@ -151,7 +152,7 @@ class TrendCharts:
         return f"{when:%Y-%m-%d %H:%M:%S}" if self.by_date and when else place
 
     def _sha(self, place: int) -> str:
-        return wording.short(self.trend.commits[place].sha)
+        return short_sha(self.trend.commits[place].sha)
 
     def _commit(self, place: int) -> str:
         commit = self.trend.commits[place]

@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from markupsafe import Markup
 
+from paceline.text import short_sha
 from paceline.units import Better, format_change, format_value
 from paceline_app.store.commits import StoredCommit
 from paceline_app.web.views.attachments import Histogram
 from paceline_app.web.views.row_details import RowDetail
-from paceline_app.web.wording import short
 
 HEAT_LEVELS = (0.03, 0.08, 0.2, 0.5)  # The sizes of change at which a cell takes on a deeper shade.
 
@@ -94,7 +94,7 @@ def heat_strip(changes: Sequence[float | None], commits: Sequence[StoredCommit],
             tone = "worse" if (change > 0) == (better == "lower") else "better"
             cells.append(
                 f'<rect class="{tone} heat-{level}" x="{place}" width="0.92" height="1">'
-                f"<title>{Markup.escape(short(commit.sha))}: {format_change(change)}</title></rect>"
+                f"<title>{Markup.escape(short_sha(commit.sha))}: {format_change(change)}</title></rect>"
             )
     box = f'viewBox="0 0 {max(1, len(commits))} 1" preserveAspectRatio="none"'
     return Markup(f'<svg class="heat" {box} aria-hidden="true">{"".join(cells)}</svg>')

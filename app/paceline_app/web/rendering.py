@@ -7,7 +7,7 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from paceline.comparison import Verdict
+from paceline.comparison import VERDICTS
 from paceline_app.auth.access import Access, Visitor, visitor_of
 from paceline_app.store.events import EventState
 from paceline_app.web import distributions, drawings, wording
@@ -37,7 +37,7 @@ templates.filters |= wording.FILTERS
 templates.globals |= {
     "draw": drawings,
     "distributions": distributions,
-    "VERDICTS": get_args(Verdict),
+    "VERDICTS": VERDICTS,
     "STATES": get_args(EventState),
 }
 for _name in templates.list_templates():  # Otherwise each page's first visitor waits while it is compiled.

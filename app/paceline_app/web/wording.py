@@ -10,6 +10,7 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+from paceline.text import plural, short_sha
 from paceline.units import format_change, format_percent, format_value
 
 _SPANS = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
@@ -17,16 +18,8 @@ _NOUNS = {"failure", "regression", "suspect", "improvement"}
 _AFTER_SEPARATOR = re.compile(r"(?<=[/.:,])(?=[^/.:,\d])|(?=\[)")
 
 
-def short(sha: str) -> str:
-    return sha[:7] if re.fullmatch("[0-9a-f]{12,}", sha) else sha
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 or noun.endswith('s') else 's'}"
-
-
 def verdicts(count: int, verdict: str) -> str:
-    return counted(count, verdict) if verdict in _NOUNS else f"{count:,} {verdict}"
+    return plural(count, verdict) if verdict in _NOUNS else f"{count:,} {verdict}"
 
 
 @pass_context
@@ -34,7 +27,7 @@ def ago(context: Context, time: datetime | None) -> str:
     if time is None:
         return "–"
     seconds = (context["now"] - time).total_seconds()
-    spans = (f"{counted(int(seconds // span), name)} ago" for span, name in _SPANS if seconds >= span)
+    spans = (f"{plural(int(seconds // span), name)} ago" for span, name in _SPANS if seconds >= span)
     words = next(spans, "just now") if seconds > -60 else f"{time:%Y-%m-%d}"
     return Markup('<time datetime="{}" title="{}">{}</time>').format(
         time.isoformat(timespec="seconds"), f"{time:%Y-%m-%d %H:%M} UTC", words
@@ -57,5 +50,6 @@ def fact(value: object) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     "value": format_value,
     "change": format_change,
-    **{function.__name__: function for function in (short, counted, verdicts, ago, breakable, percent, fact)},
+    "short": short_sha,
+    **{function.__name__: function for function in (plural, verdicts, ago, breakable, percent, fact)},
 }

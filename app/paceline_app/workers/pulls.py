@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 
 from paceline.comparison import Comparison, Row
 from paceline.forges import queued_pull
+from paceline.wire import same_commit
 from paceline_app.analysis import comparisons
-from paceline_app.analysis.comparisons import Compared, lacks_baseline, newest_head, newest_regular, same_commit
+from paceline_app.analysis.comparisons import Compared, lacks_baseline, newest_head, newest_regular
 from paceline_app.store import pulls, runs
 from paceline_app.store.database import Connection, now
 from paceline_app.store.projects import Project

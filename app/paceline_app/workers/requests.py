@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from paceline.comparison import Row
 from paceline.jobs import is_git_sha
-from paceline.policy import Policy
+from paceline.policy import any_matches
+from paceline.wire import SHORTEST_SHA
 from paceline_app import triggers
 from paceline_app.analysis import comparisons
 from paceline_app.errors import ConflictError, InvalidError, NoRunsError, NotFoundError
@@ -20,8 +21,6 @@ from paceline_app.workers import leasing, planning
 from paceline_app.workers.pull_plans import needs_confirmation
 from paceline_app.workers.pulls import compare_pull, measured_streams
 from paceline_app.workers.push_jobs import MOST_BENCHMARKS, PushJobs
-
-_SHORTEST_SHA = 7
 
 
 def measure_pull(
@@ -83,7 +82,7 @@ def approve(database: Database, project: Project, number: int, sha: str, author:
     """Let workers run a pull request's newest head, which `sha` must name. Returns it in full."""
     with database.write(project.id) as connection:
         _, head = _newest_push(connection, project, number)
-        if len(sha) < _SHORTEST_SHA or not head.startswith(sha.lower()):
+        if len(sha) < SHORTEST_SHA or not head.startswith(sha.lower()):
             raise ConflictError.at("commit", f"the newest push of pull request {number} is {head}, not {sha}")
         workers.approve(connection, project.id, head, author)
         triggers.pull_changed(connection, project, number)
@@ -128,8 +127,8 @@ def _chosen(rows: Sequence[Row], pattern: str | None) -> list[Row]:
     rows = [row for row in rows if row.verdict not in ("added", "missing")]  # A pair needs both sides.
     if not pattern:
         return [row for row in rows if needs_confirmation(row) or row.verdict in ("regression", "failure")] or rows
-    for selection in (Policy(mute=[pattern]), Policy(mute=[f"*{pattern[:1000]}*"])):
-        if matching := [row for row in rows if selection.mutes(row.testbed, row.suite, row.identity)]:
+    for wanted in (pattern, f"*{pattern[:1000]}*"):
+        if matching := [row for row in rows if any_matches([wanted], row.testbed, row.suite, row.identity)]:
             return matching
     return []
 

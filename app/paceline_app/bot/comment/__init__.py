@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from paceline.comparison import Comparison, Row
+from paceline.comparison import Comparison, Row, urgency
 from paceline.forges import COMMENT_BYTES, comment_marker
+from paceline.text import plural, short_sha
 from paceline_app.bot.comment import markdown
 from paceline_app.bot.comment.full_table import full_tables
-from paceline_app.bot.comment.groups import GROUPS, ON_TRUNK, GroupTable, urgency
+from paceline_app.bot.comment.groups import GROUPS, ON_TRUNK, GroupTable
 from paceline_app.bot.comment.headline import ICONS, headline, sensitivity
 from paceline_app.bot.comment.next_step import next_steps
 from paceline_app.bot.comment.other_jobs import JOBS_BYTES, other_jobs_group
@@ -31,7 +32,7 @@ def render_comment(connection: Connection, project: Project, compared: ComparedP
     jobs = checks.other_jobs(connection, project.id, number, comparison.head) if project.settings.bot.other_jobs else []
     failing_jobs = sum(job.verdict == "new" for job in jobs)
     title = f"{ICONS[comparison.status]} {headline(comparison)}"
-    title += f" · {markdown.counted(failing_jobs, 'CI job')} newly failing" if failing_jobs else ""
+    title += f" · {plural(failing_jobs, 'CI job')} newly failing" if failing_jobs else ""
     blocks = [f"{comment_marker(project.name)}\n### {title}", *_opening(comparison, number, links)]
     blocks += [_reply(each) for each in comment_commands.of_pull(connection, project.id, number)[-1:] if each.outcome]
     blocks += next_steps(connection, project, compared, number)
@@ -58,7 +59,7 @@ def _opening(comparison: Comparison, number: int, links: Links) -> Iterator[str]
     if comparison.status in ("clean", "inconclusive") and (seen := sensitivity(comparison)):
         lines.append(seen)
     if added := comparison.counts.get("added"):
-        lines.append(f"{markdown.counted(added, 'result')} had no baseline.")
+        lines.append(f"{plural(added, 'result')} had no baseline.")
     yield "\n".join(lines)
     if notes := [markdown.prose(note) for note in comparison.notes]:
         more = [f"{len(notes) - _MOST_NOTES:,} more notes are in the full report."] if notes[_MOST_NOTES:] else []
@@ -72,7 +73,7 @@ def _reply(command: CommentCommand) -> str:
 
 def _commit(sha: str) -> str:
     # Both forges link a bare SHA to its commit.
-    return sha[:7] if re.fullmatch("[0-9a-f]{40,}", sha) else markdown.prose(sha)
+    return short_sha(sha) if re.fullmatch("[0-9a-f]{40,}", sha) else markdown.prose(sha)
 
 
 def _groups(context: RowContext, rows: Sequence[Row], links: Links, room: int) -> Iterator[str]:

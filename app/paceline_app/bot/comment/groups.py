@@ -1,19 +1,17 @@
 """The rows that moved, in groups by whose doing it is."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, get_args
+from typing import NamedTuple
 
-from paceline.comparison import Row, Verdict
+from paceline.comparison import Row, urgency
 from paceline.units import format_change, format_value
 from paceline_app.bot.comment import markdown
 from paceline_app.bot.comment.markdown import code, prose
 from paceline_app.bot.comment.row_context import RowContext
 from paceline_app.links import Links
 
-_VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _BLAMING = ("failure", "regression", "suspect")
 _FOLD_FROM = 3
 _NO_BREAK = "\N{NO-BREAK SPACE}"
@@ -39,12 +37,6 @@ GROUPS = (
     ON_TRUNK,
     Group("🖥️ Environment changed", lambda row: row.verdict == "environment"),
 )
-
-
-def urgency(row: Row) -> tuple[int, bool, float]:
-    """Sorts the rows that matter most to the front."""
-    ratio = 1 + (math.inf if row.change is None else row.change)
-    return _VERDICTS.index(row.verdict), bool(row.excused), -abs(math.log(ratio)) if ratio > 0 else -math.inf
 
 
 def amount(value: float | None, row: Row) -> str:

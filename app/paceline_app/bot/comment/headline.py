@@ -3,8 +3,8 @@
 from collections import Counter
 
 from paceline.comparison import Comparison, Status
+from paceline.text import plural
 from paceline.units import format_percent
-from paceline_app.bot.comment.markdown import counted
 
 ICONS: dict[Status, str] = {"failure": "❌", "regression": "❌", "pending": "⏳", "inconclusive": "⚠️", "clean": "✅"}
 
@@ -16,12 +16,12 @@ def headline(comparison: Comparison) -> str:
         row.excused for row in comparison.rows if row.excused and row.verdict in ("failure", "regression", "suspect")
     )
     counts = Counter(comparison.counts)
-    new = ", ".join(counted(counting[kind], f"new {kind}") for kind in ("regression", "failure") if counting[kind])
+    new = ", ".join(plural(counting[kind], f"new {kind}") for kind in ("regression", "failure") if counting[kind])
     unrelated = counts["flaky"] + counts["trunk"] + counts["environment"]
     parts = [
         new or _nothing_new(comparison, counting["suspect"]),
-        counting["suspect"] and counted(counting["suspect"], "suspect"),
-        counts["improvement"] and counted(counts["improvement"], "improvement"),
+        counting["suspect"] and plural(counting["suspect"], "suspect"),
+        counts["improvement"] and plural(counts["improvement"], "improvement"),
         counts["missing"] and f"{counts['missing']:,} missing",
         *(f"{count:,} {why}" for why, count in excused.items()),
         unrelated and f"{unrelated:,} unrelated",
@@ -45,7 +45,7 @@ def sensitivity(comparison: Comparison) -> str | None:
     if not limits:
         return None
     typical, nearly_all = (format_percent(limits[int(len(limits) * share)]) for share in (0.5, 0.9))
-    unchanged = f"{counted(comparison.counts['unchanged'], 'result')} did not change."
+    unchanged = f"{plural(comparison.counts['unchanged'], 'result')} did not change."
     if typical == nearly_all:
         return f"{unchanged} A change of {typical} would have been seen."
     return f"{unchanged} A change of {typical} would have been seen in half of them, and {nearly_all} in nine of ten."

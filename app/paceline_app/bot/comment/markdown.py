@@ -56,10 +56,6 @@ def details(summary: str, body: str, is_open: bool = False) -> str:
     return f"<details{' open' * is_open}><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def listed(items: list[str], most: int) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 

@@ -5,11 +5,11 @@ import threading
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple
 
 from cachetools import TTLCache, cached
 
-from paceline.comparison import Comparison, Row, Verdict
+from paceline.comparison import Comparison, Row, Verdict, urgency
 from paceline_app.analysis import comparisons, series, trunk_window
 from paceline_app.analysis.baseline import BaseSide
 from paceline_app.analysis.comparisons import Compared
@@ -26,7 +26,6 @@ RowOrder = Literal["verdict", "name", "-name", "change", "-change", "head", "-he
 
 _SPARKLINE_COMMITS = 30
 _CACHED_ROWS, _CACHED_SECONDS = 12_000, 120
-_RANKS = {verdict: rank for rank, verdict in enumerate(get_args(Verdict))}
 
 
 class Sources(NamedTuple):
@@ -110,16 +109,11 @@ def select(
     ]
     sign = -1 if order.startswith("-") else 1
     if order == "verdict":
-        return sorted(rows, key=_urgency)
+        return sorted(rows, key=urgency)
     if order.endswith("name"):
         return sorted(rows, key=lambda row: series.natural_order(str(row.identity)), reverse=sign < 0)
     field = order.removeprefix("-")
     return sorted(rows, key=lambda row: math.inf if (number := getattr(row, field)) is None else sign * number)
-
-
-def _urgency(row: Row) -> tuple[Any, ...]:
-    is_quiet = row.verdict == "unchanged"  # These keep the suite's order, which is easier to read than their noise's.
-    return is_quiet, bool(row.excused), _RANKS[row.verdict], 0 if is_quiet else -abs(row.change or 0)
 
 
 def histories(connection: Connection, compared: ComparisonView, rows: Sequence[Row]) -> list[list[float | None]]:
