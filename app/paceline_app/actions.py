@@ -12,7 +12,7 @@ from paceline_app import triggers
 from paceline_app.analysis import series
 from paceline_app.errors import ConflictError, InvalidError
 from paceline_app.store import catalog, events, projects, pulls, runs, streams
-from paceline_app.store.database import Database
+from paceline_app.store.database import Connection, Database
 from paceline_app.store.events import EventState
 from paceline_app.store.projects import Project, ProjectSettings
 from paceline_app.workers.pulls import compare_pull
@@ -21,20 +21,25 @@ from paceline_app.workers.pulls import compare_pull
 def change_settings(database: Database, project: Project, patch: Mapping[str, Any]) -> ProjectSettings:
     """Apply a JSON merge patch (RFC 7396): what it omits stays, and null restores the default."""
     with database.write(project.id) as connection:
-        before = projects.get(connection, project.id).settings
-        try:
-            after = ProjectSettings.model_validate(_merged(before.model_dump(mode="json"), patch))
-        except ValidationError as error:
-            raise InvalidError.from_validation(error.errors()) from None
-        projects.save_settings(connection, project.id, after)
-        if (before.trunk, before.policy, before.workers) != (after.trunk, after.policy, after.workers):
-            for stream in streams.of_project(connection, project.id):
-                triggers.trunk_changed(connection, project, stream.id)
-            for number in pulls.active(connection, project.id):
-                triggers.pull_changed(connection, project, number)
-        elif before.bot != after.bot:
-            for number in pulls.active(connection, project.id):
-                triggers.ask_forge(connection, project, triggers.SYNC_PULL, str(number))
+        return _patch_settings(connection, projects.get(connection, project.id), patch)
+
+
+def _patch_settings(connection: Connection, project: Project, patch: Mapping[str, Any]) -> ProjectSettings:
+    """Needs the project's write lock, and the project as it was read under that lock."""
+    before = project.settings
+    try:
+        after = ProjectSettings.model_validate(_merged(before.model_dump(mode="json"), patch))
+    except ValidationError as error:
+        raise InvalidError.from_validation(error.errors()) from None
+    projects.save_settings(connection, project.id, after)
+    if (before.trunk, before.policy, before.workers) != (after.trunk, after.policy, after.workers):
+        for stream in streams.of_project(connection, project.id):
+            triggers.trunk_changed(connection, project, stream.id)
+        for number in pulls.active(connection, project.id):
+            triggers.pull_changed(connection, project, number)
+    elif before.bot != after.bot:
+        for number in pulls.active(connection, project.id):
+            triggers.ask_forge(connection, project, triggers.SYNC_PULL, str(number))
     return after
 
 
@@ -63,8 +68,8 @@ def accept(database: Database, project: Project, number: int, note: str, author:
     for row in compared.comparison.rows:
         if row.verdict in ("regression", "suspect") and any_matches([pattern], row.testbed, row.suite, row.identity):
             part = compared.streams[row.testbed, row.suite]
-            if (column := part.catalog.column_of(row.identity)) is not None:
-                by_stream[part.stream.id][column] = Acceptance(row.change, row.head, note)
+            column = part.catalog.column_of(row.identity, row.unit)
+            by_stream[part.stream.id][column] = Acceptance(row.change, row.head, note)
     if not by_stream:
         raise ConflictError(f"pull request {number} has no regression or suspect to accept")
     with database.write(project.id) as connection:
@@ -85,8 +90,11 @@ def triage(
 
 
 def set_muted(database: Database, project: Project, pattern: str, muted: bool) -> None:
-    others = [each for each in project.settings.policy.mute if each != pattern]
-    change_settings(database, project, {"policy": {"mute": [*others, pattern] if muted else others}})
+    """Add a pattern to the project's muted series, or take it out."""
+    with database.write(project.id) as connection:
+        project = projects.get(connection, project.id)
+        others = [each for each in project.settings.policy.mute if each != pattern]
+        _patch_settings(connection, project, {"policy": {"mute": [*others, pattern] if muted else others}})
 
 
 def join_renamed(database: Database, project: Project, old: str, new: str) -> int:

@@ -103,8 +103,12 @@ class TaskRunner:
         with self._database.write() as connection:
             if not (task := tasks.claim(connection)):
                 return False
-            project = projects.get(connection, task.project_id)
+        name = f"project {task.project_id}"
         try:
+            # After the claim is stored, so that a project that cannot be read holds up only its own tasks.
+            with self._database.read() as connection:
+                project = projects.get(connection, task.project_id)
+            name = project.name
             with self._holding(task):
                 self._handlers[task.kind](self._service, project, task.subject)
         except tasks.NotYetError as wait:
@@ -112,7 +116,7 @@ class TaskRunner:
                 tasks.postpone(connection, task, wait.seconds)
         except Exception as error:  # noqa: BLE001
             metrics.TASKS.labels(task.kind, "failed").inc()
-            _log.exception("The %s task of %s failed (attempt %d)", task.kind, project.name, task.attempts)
+            _log.exception("The %s task of %s failed (attempt %d)", task.kind, name, task.attempts)
             with self._database.write() as connection:
                 tasks.retry(connection, task, min(2 ** min(task.attempts, 20), _LONGEST_BACKOFF), repr(error))
         else:
@@ -139,6 +143,8 @@ class TaskRunner:
                     continue
             except DatabaseError as error:
                 _log.warning("Tasks wait for the database: %s", cause_of(error))
+            except Exception:  # noqa: BLE001  Nothing would start this thread again.
+                _log.exception("Background tasks could not be run, and will be tried again")
             self._stopping.wait(_POLL_SECONDS)
 
     @contextlib.contextmanager
@@ -147,8 +153,11 @@ class TaskRunner:
 
         def keep_lease() -> None:
             while not done.wait(tasks.LEASE.total_seconds() / 3):
-                with contextlib.suppress(DatabaseError), self._database.write() as connection:
-                    tasks.extend(connection, task)
+                try:
+                    with self._database.write() as connection:
+                        tasks.extend(connection, task)
+                except Exception as error:  # noqa: BLE001  The next attempt still comes before the lease ends.
+                    _log.warning("The lease of a %s task was not renewed: %s", task.kind, cause_of(error))
 
         threading.Thread(target=keep_lease, name="lease", daemon=True).start()
         try:

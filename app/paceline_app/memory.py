@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Callable
+from typing import Any
 
 _LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
@@ -24,3 +26,11 @@ def keep_room_for_arrays() -> None:
 def give_back() -> None:
     if _LIBC:
         _LIBC.malloc_trim(0)
+
+
+def size_within(room: int, size_of: Callable[[Any], int]) -> Callable[[Any], int]:
+    """A `getsizeof` for a cache of size `room`, by which a larger value displaces all others and is kept.
+
+    cachetools would drop such a value, and the costliest things to make would be made anew for every request.
+    """
+    return lambda value: min(size_of(value), room)

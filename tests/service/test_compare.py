@@ -184,3 +184,15 @@ def test_a_pull_only_token_cannot_overrule_the_projects_own_ci(project):
 def test_a_head_is_found_whether_its_run_or_the_question_abbreviates_it(project):
     project.upload(pull_run(1, BASE, SLOWER, commit={"sha": sha("head")[:7]}))
     assert project.get("/pulls/1", head=sha("head"))["status"] == "regression"
+
+
+def test_an_acceptance_goes_to_the_series_in_the_rows_own_unit(sqlite_server):
+    project = sqlite_server.project()
+
+    def paired(unit, head):
+        sides = {"samples": [head], "baseline": {"samples": [100]}}
+        return [{"name": "a", "metric": "cost", "unit": unit, "exact": True, **sides}]
+
+    project.upload(trunk_run(0, {"b": 1.0}), pull_run(1, 0, paired("B", 100)), pull_run(2, 0, paired("calls", 200)))
+    accepted = project.holding("admin").call("POST", "/pulls/2/accept", json={"note": "Meant"})
+    assert [row["excused"] for row in accepted["rows"] if row["name"] == "a"] == ["accepted"]

@@ -10,7 +10,9 @@ from starlette.testclient import TestClient
 from paceline_app.server.application import create_app
 from paceline_app.service import Service
 from paceline_app.settings import Settings
+from paceline_app.store import projects
 from paceline_app.web.routes import PROJECT_ROUTERS
+from paceline_app.web.views.comparison import of_revisions
 from tests.support.runs import pull_run, sha, trunk_run
 from tests.support.showcase import AWKWARD, every_page, showcase, visit
 
@@ -171,3 +173,14 @@ def test_zeros_failures_and_odd_attachments_break_no_page(sqlite_server, trunk_r
         paths += [f"/trend?series={each['key']}&pull=1{relative}", f"/pull/1?row={each['key']}"]
     for path in paths:
         assert visit(project, path).status_code == 200, (path, sqlite_server.log[-3000:])
+
+
+def test_a_comparison_too_large_to_share_the_cache_is_still_judged_only_once(sqlite_server):
+    remote = sqlite_server.project()
+    results = [{"name": f"b{n}", "unit": "B", "samples": [n]} for n in range(12_001)]
+    remote.upload(trunk_run(0, results), trunk_run(1, results))
+    with sqlite_server.database.read() as connection:
+        project = projects.get(connection, remote.id)
+        first, second = (of_revisions(connection, project, sha(0), sha(1)) for _ in range(2))
+    assert len(first.comparison.rows) == 12_001
+    assert second is first

@@ -2,6 +2,9 @@ import re
 
 import pytest
 
+from paceline_app import actions
+from paceline_app.store import projects
+from tests.support.forges.operator import forge_command
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
 from tests.support.showcase import visit
 
@@ -87,3 +90,30 @@ def test_a_renamed_benchmark_continues_its_history_until_it_is_parted(admin):
     assert {each["name"] for each in admin.get("/benchmarks")["items"]} == {"new"}
     post(admin, "/settings/part", key=old_key)
     assert history() == [(sha(2), 1), *((sha(number), 2) for number in range(3))]
+
+
+def test_of_two_mutes_whose_requests_began_together_neither_is_lost(admin):
+    database = admin.server.database
+    with database.read() as connection:
+        as_both_requests_read_it = projects.get(connection, admin.id)
+    for pattern in ("add", "mul"):
+        actions.set_muted(database, as_both_requests_read_it, pattern, True)
+    assert admin.get("/settings")["policy"]["mute"] == ["add", "mul"]
+
+
+@pytest.mark.parametrize(
+    ("address", "kind", "link"),
+    [
+        ("https://git.example.org/acme/web", "gitlab", "/-/merge_requests/7"),
+        ("https://gitlab.example.org/acme/web", "github", "/pull/7"),
+        ("https://gitlab.com/acme/web", None, "/-/merge_requests/7"),
+        ("https://github.com/acme/web", None, "/pull/7"),
+    ],
+)
+def test_links_follow_the_connected_forges_kind_and_only_without_one_the_hosts_name(server, address, kind, link):
+    project = server.project(repository_url=address)
+    if kind:
+        flags = ("--kind", kind, "--from-ci")
+        assert forge_command(server.env["PACELINE_DB"], "connect", project.name, address, *flags).exit_code == 0
+    project.upload(trunk_run(0, {"add": 1.0}), pull_run(7, 0, {"add": 1.0}))
+    assert f'href="{address}{link}"' in visit(project, "/pull/7").text

@@ -1,16 +1,21 @@
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import select, text
+from sqlalchemy import select, text, update
 
 from paceline.errors import PacelineError
+from paceline.evidence import Series
+from paceline.wire import Identity
 from paceline_app.background import TaskRunner
 from paceline_app.service import Service
 from paceline_app.settings import Settings
 from paceline_app.store import projects, schema, tasks
+from paceline_app.store.catalog import Catalog
 from paceline_app.store.migrate import open_database
+from tests.support.waiting import eventually
 
 
 @pytest.fixture
@@ -113,3 +118,43 @@ def test_an_endless_burst_puts_a_task_off_for_only_half_a_minute(database, enque
         database.clock.wind(seconds=1)
         ran.append(task_runner.run_next())
     assert ran.index(True) == 31
+
+
+def test_a_series_is_found_by_its_unit_too_and_one_that_is_not_there_is_never_taken_for_the_first():
+    first, second, absent = (Identity.of(name, {}, "time") for name in ("first", "second", "absent"))
+    series = [Series(identity, unit, "lower", False) for identity, unit in [(first, "s"), (second, "s"), (second, "B")]]
+    known = Catalog(series, standings=[2, 1, 1], columns=[0, 1, 2])
+    assert [known.column_of(second, unit) for unit in ("s", "B")] == [1, 2]
+    for identity, unit in [(absent, "s"), (first, "B")]:
+        with pytest.raises(LookupError, match=identity.name):
+            known.column_of(identity, unit)
+
+
+def test_a_project_whose_settings_cannot_be_read_holds_up_no_other(database, enqueue):
+    with database.write() as connection:
+        damaged = projects.create(connection, "damaged", projects.ProjectSettings())
+        connection.execute(update(schema.projects).filter_by(id=damaged.id).values(settings={"unknown": 1}))
+        tasks.enqueue(connection, damaged.id, "test", "of the damaged")
+    enqueue("of the sound")
+    done = []
+    task_runner = runner(database, done.append)
+    assert [task_runner.run_next() for _ in range(3)] == [True, True, False]
+    assert done == ["of the sound"]
+    with database.read() as connection:
+        assert [(each.waiting, each.failing) for each in tasks.backlogs(connection)] == [(1, 1)]
+
+
+def test_the_threads_outlive_any_error(database, enqueue, caplog):
+    struck, done = threading.local(), []
+
+    class Faulty(TaskRunner):
+        def run_next(self):
+            if not getattr(struck, "once", False):
+                struck.once = True
+                raise RuntimeError("unforeseen")
+            return super().run_next()
+
+    enqueue("afterwards")
+    with Faulty(Service(Settings(), database), {"test": lambda _service, _project, subject: done.append(subject)}):
+        eventually(lambda: done)
+    assert "unforeseen" in caplog.text

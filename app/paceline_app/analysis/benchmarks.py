@@ -11,6 +11,7 @@ from pydantic import Field
 from paceline_app.analysis import series, trunk_window
 from paceline_app.analysis.series import LocatedSeries, SeriesReport
 from paceline_app.analysis.trunk_window import TrunkWindow
+from paceline_app.memory import size_within
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
@@ -42,7 +43,7 @@ class Hit(NamedTuple):
 
 
 @cached(
-    LRUCache(_CACHED_SERIES, getsizeof=lambda entries: len(entries) + 1),
+    LRUCache(_CACHED_SERIES, getsizeof=size_within(_CACHED_SERIES, lambda entries: len(entries) + 1)),
     key=lambda stream, _: stream.catalog_version,
     lock=threading.Lock(),
 )

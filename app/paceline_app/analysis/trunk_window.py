@@ -10,6 +10,7 @@ from cachetools import LRUCache, cached
 
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Floats
+from paceline_app.memory import size_within
 from paceline_app.store import catalog, results, runs, trunk
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.database import Connection
@@ -95,7 +96,7 @@ def _ratio(over: Floats, under: Floats) -> Floats:
 
 
 @cached(
-    LRUCache(_CACHED_CELLS, getsizeof=lambda found: found.values.size + 1000),
+    LRUCache(_CACHED_CELLS, getsizeof=size_within(_CACHED_CELLS, lambda found: found.values.size + 1000)),
     key=lambda _, project, stream: (stream.catalog_version, stream.revision, project.settings.trunk),
     lock=threading.Lock(),
 )

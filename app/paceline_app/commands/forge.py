@@ -63,8 +63,10 @@ def connect(database: Database, name: str, url: str, **options: Any) -> None:
     """Connect a project to a repository, such as https://github.com/pytorch/rl, replacing any earlier connection."""
     url = url.removesuffix(".git")
     settings = _forge_settings(url, **options)
-    with database.write() as connection:
-        project = projects.named(connection, name)
+    with database.read() as connection:
+        project_id = projects.named(connection, name).id
+    with database.write(project_id) as connection:
+        project = projects.get(connection, project_id)  # Under the lock, since its settings are written back.
         forges.connect(connection, project.id, settings)
         checks.forget_reports(connection, project.id)
         if not project.settings.repository_url:
@@ -86,7 +88,9 @@ def _forge_settings(
     webhook_variable: str,
 ) -> ForgeSettings:
     parts = urlsplit(url)
-    kind, repository = kind or _kind_of(parts.netloc), parts.path.strip("/")
+    kind, repository = kind or forges.guess_kind(parts.netloc), parts.path.strip("/")
+    if not kind:
+        raise click.UsageError(f"Is {parts.netloc} GitHub or GitLab? Give --kind.")
     if not _REPOSITORY.fullmatch(repository) or (kind == "github" and repository.count("/") > 1):
         raise click.UsageError(f"{url} is not the address of a repository, which ends with /OWNER/NAME.")
     if kind == "gitlab" and (app_id or oidc):
@@ -105,14 +109,6 @@ def _forge_settings(
         oidc_issuer=(oidc_issuer or usual_issuer) if oidc else None,
         oidc_repository_id=str(oidc) if oidc else None,
     )
-
-
-def _kind_of(host: str) -> ForgeKind:
-    if "github" in host or host.endswith(".ghe.com"):
-        return "github"
-    if "gitlab" in host:
-        return "gitlab"
-    raise click.UsageError(f"Is {host} GitHub or GitLab? Give --kind.")
 
 
 def _addresses(kind: ForgeKind, scheme: str, host: str) -> tuple[str, str | None]:

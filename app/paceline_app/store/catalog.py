@@ -14,14 +14,16 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 from paceline.evidence import Series
 from paceline.wire import Identity, Result
 from paceline_app.errors import InvalidError
+from paceline_app.memory import size_within
 from paceline_app.store import streams
 from paceline_app.store.schema import series as series_table
 from paceline_app.store.schema import streams as streams_table
 from paceline_app.store.streams import Stream
 
-MAX_STREAM_SERIES = 80_000  # As many as the cache holds: a larger catalog would be read anew for every upload.
+MAX_STREAM_SERIES = 80_000
 _MAX_PROPOSED_SERIES = 60_000  # Pull requests must leave room for trunk.
 _ENTRY_COST = 10  # What a catalog takes beyond its series, counted in series.
+_CACHED_SERIES = MAX_STREAM_SERIES + _ENTRY_COST
 _ROWS_AT_ONCE = 2000
 
 
@@ -59,9 +61,12 @@ class Catalog:
             found.setdefault(series.identity.name, set()).add(column)
         return found
 
-    def column_of(self, identity: Identity) -> int | None:
-        slots = self.slots_by_identity.get(identity)
-        return int(self.columns[slots[0]]) if slots else None
+    def column_of(self, identity: Identity, unit: str) -> int:
+        """The column of a series. One identity has several where pull requests tried other units."""
+        for slot in self.slots_by_identity.get(identity, ()):
+            if self.series[slot].unit == unit:
+                return int(self.columns[slot])
+        raise LookupError(f"the stream has no series {identity} in {unit!r}")
 
     def slots_of(self, columns: Iterable[int]) -> list[int]:
         """These columns' own slots, and those of their earlier names."""
@@ -71,7 +76,7 @@ class Catalog:
 
 # The version is random, so it names one content in whichever database, and no replica can see a stale catalog.
 @cached(
-    LRUCache(MAX_STREAM_SERIES + _ENTRY_COST, getsizeof=lambda found: len(found) + _ENTRY_COST),
+    LRUCache(_CACHED_SERIES, getsizeof=size_within(_CACHED_SERIES, lambda found: len(found) + _ENTRY_COST)),
     key=lambda _, stream: stream.catalog_version,
     lock=threading.Lock(),
 )

@@ -41,6 +41,13 @@ class ForgeLink(NamedTuple):
     trunk_tip: str | None
 
 
+def guess_kind(host: str) -> ForgeKind | None:
+    """The kind that a host's name suggests, for when nobody has said which it is."""
+    if "github" in host or host.endswith(".ghe.com"):
+        return "github"
+    return "gitlab" if "gitlab" in host else None
+
+
 def _link(row: Row[Any]) -> ForgeLink:
     fields: dict[str, Any] = {**row._asdict(), "settings": ForgeSettings.model_validate(row.settings)}
     return ForgeLink(**fields)

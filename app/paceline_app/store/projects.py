@@ -12,11 +12,13 @@ from paceline.policy import Policy
 from paceline.wire import Label, Link
 from paceline_app.errors import ConflictError, InvalidError, NotFoundError
 from paceline_app.store.database import now
-from paceline_app.store.schema import projects
+from paceline_app.store.forges import ForgeKind
+from paceline_app.store.schema import forges, projects
 from paceline_app.store.sql import upsert
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
-_BY_NAME = select(projects).where(projects.c.name == bindparam("name"))
+_PROJECTS = select(projects, forges.c.settings["kind"].as_string().label("forge_kind")).outerjoin(forges)
+_BY_NAME = _PROJECTS.where(projects.c.name == bindparam("name"))
 
 
 class WorkerSettings(BaseModel):
@@ -66,10 +68,11 @@ class Project:
     id: int
     name: str
     settings: ProjectSettings
+    forge_kind: ForgeKind | None = None  # None until a forge is connected.
 
     @classmethod
     def from_row(cls, row: Row[Any]) -> Self:
-        return cls(row.id, row.name, ProjectSettings.model_validate(row.settings))
+        return cls(row.id, row.name, ProjectSettings.model_validate(row.settings), row.forge_kind)
 
 
 def create(connection: Connection, name: str, settings: ProjectSettings) -> Project:
@@ -96,11 +99,11 @@ def named(connection: Connection, name: str) -> Project:
 
 
 def get(connection: Connection, project_id: int) -> Project:
-    return Project.from_row(connection.execute(select(projects).where(projects.c.id == project_id)).one())
+    return Project.from_row(connection.execute(_PROJECTS.where(projects.c.id == project_id)).one())
 
 
 def every(connection: Connection) -> list[Project]:
-    return [Project.from_row(row) for row in connection.execute(select(projects).order_by(projects.c.name))]
+    return [Project.from_row(row) for row in connection.execute(_PROJECTS.order_by(projects.c.name))]
 
 
 def ids(connection: Connection) -> list[int]:

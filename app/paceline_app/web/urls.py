@@ -5,6 +5,7 @@ from urllib.parse import quote, urlencode, urlsplit
 
 from fastapi import Request
 
+from paceline_app.store.forges import guess_kind
 from paceline_app.store.projects import Project
 from paceline_app.web import assets
 
@@ -49,7 +50,8 @@ class Urls:
         if not self._project or not (repository := self._project.settings.repository_url):
             return None
         repository = repository.rstrip("/").removesuffix(".git")
-        return f"{repository}/-/{on_gitlab}" if "gitlab" in urlsplit(repository).netloc else f"{repository}/{on_github}"
+        kind = self._project.forge_kind or guess_kind(urlsplit(repository).netloc)
+        return f"{repository}/-/{on_gitlab}" if kind == "gitlab" else f"{repository}/{on_github}"
 
 
 def _query(pairs: Iterable[tuple[str, object]]) -> str:

@@ -18,8 +18,20 @@ def _one_line(text: str, limit: int) -> str:
 
 def code(text: str, limit: int = 150) -> str:
     text = _one_line(text, limit)
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = _fence(text, 1)
     return f"{fence} {text} {fence}" if "`" in text else fence + text + fence
+
+
+def shell_block(lines: Iterable[str]) -> str:
+    text = "\n".join(lines)
+    fence = _fence(text, 3)
+    return f"{fence}sh\n{text}\n{fence}"
+
+
+def _fence(text: str, shortest: int) -> str:
+    """More backticks than `text` has in a row."""
+    longest = max((len(run) for run in re.findall("`+", text)), default=0)
+    return "`" * max(shortest, longest + 1)
 
 
 def html_code(text: str) -> str:

@@ -1,12 +1,12 @@
-"""What a person can do about rows in doubt, when no worker is seeing to them."""
+"""What a person can do about rows that need confirmation, when no worker is seeing to them."""
 
-import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from paceline.comparison import Row
 from paceline.jobs import is_git_sha
+from paceline_app.bot.comment import markdown
 from paceline_app.bot.comment.markdown import code
 from paceline_app.store import run_contexts, workers
 from paceline_app.store.database import Connection
@@ -20,35 +20,60 @@ _LONGEST_LINE = 600
 
 
 def next_steps(connection: Connection, project: Project, compared: ComparedPull, number: int) -> Iterator[str]:
-    doubtful = defaultdict(list)
-    for row in filter(needs_confirmation, compared.comparison.rows):
-        doubtful[row.testbed, row.suite].append(row)
+    """Paragraphs that ask for an approval, or say how to measure both sides in turn. They name only what will work."""
     if compared.plan.unapproved:
         command = code(f"/paceline approve {compared.plan.unapproved}")
         yield f"🔒 Workers will measure this push once someone with write access has read it and comments {command}."
-    live = workers.offered_streams(workers.of_project(connection, project.id), live=True) if doubtful else set()
-    unattended = [each for each in measured_streams(compared) if each.stream_key in doubtful.keys() - live]
-    lines = [
-        line for each in unattended[:_MOST_LINES] if (line := _ab(connection, each, doubtful[each.stream_key], number))
-    ]
+    lines, undeclared = [], []
+    for measured, rows in _unattended(connection, project, compared):
+        suite_argument = run_contexts.get(connection, measured.newest.id).suite_argument
+        if not suite_argument:
+            undeclared.append(measured.stream_key[1])
+        elif line := _ab_line(measured, suite_argument, rows, number):
+            lines.append(line)
     if lines:
-        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", "".join(lines))), default=0))
         advice = "No worker is live to confirm this. To measure both sides in turn, run from the repository's top:"
-        yield "\n".join([advice, f"{fence}sh", *lines, fence])
+        yield f"{advice}\n{markdown.shell_block(lines[:_MOST_LINES])}"
+    if undeclared:
+        names = markdown.listed([code(name, 60) for name in dict.fromkeys(undeclared)], _MOST_LINES)
+        subject = "the suite" if len(set(undeclared)) == 1 else "each suite"
+        yield (
+            f"Declaring {subject} in `paceline.toml` under its name, {names}, "
+            "lets `paceline ab` or a worker measure both sides in turn to confirm this."
+        )
 
 
-def _ab(connection: Connection, measured: StreamRuns, rows: Sequence[Row], number: int) -> str | None:
-    """People paste this into a shell, and the names in it may be a stranger's."""
+def _unattended(connection: Connection, project: Project, compared: ComparedPull) -> list[tuple[StreamRuns, list[Row]]]:
+    """The streams that no live worker offers and whose commits git could check out, with their unconfirmed rows."""
+    unconfirmed = defaultdict(list)
+    for row in filter(needs_confirmation, compared.comparison.rows):
+        unconfirmed[row.testbed, row.suite].append(row)
+    if not unconfirmed:
+        return []
+    live = workers.offered_streams(workers.of_project(connection, project.id), live=True)
+    found = []
+    for measured in measured_streams(compared):
+        key, run = measured.stream_key, measured.newest
+        if key in unconfirmed and key not in live and is_git_sha(run.pull_base) and is_git_sha(run.sha):
+            found.append((measured, unconfirmed[key]))
+    return found
+
+
+def _ab_line(measured: StreamRuns, suite_argument: str, rows: Sequence[Row], number: int) -> str | None:
+    """The command, unless it is too long or not printable. People paste it, and its names may be a stranger's."""
     run, (testbed, suite) = measured.newest, measured.stream_key
-    if not (run.pull_base and is_git_sha(run.pull_base) and is_git_sha(run.sha)):
-        return None
-    path = run_contexts.get(connection, run.id).suite_path or ("SUITE" if suite == "default" else suite)
-    start = ["paceline", "ab", run.pull_base[:12], run.sha[:12], f"./{path}" if path.startswith("-") else path]
+    assert run.pull_base
+    if suite_argument.startswith("-"):
+        suite_argument = f"./{suite_argument}"  # Never an option.
+    start = ["paceline", "ab", run.pull_base[:12], run.sha[:12], suite_argument]
     names = list(dict.fromkeys(row.name for row in rows))
     selection = [word for name in names for word in ("-k", name)] if len(names) <= _MOST_NAMES else []
     # With a service set, these file the result under the pull request, which settles the comment.
-    stream_key = ["--pull", str(number), "--testbed", testbed, "--suite", suite]
+    destination = ["--pull", str(number), "--testbed", testbed, "--suite", suite]
     # CI's merge commit is on no branch, so a clone does not have it.
     fetch = "" if run.sha == run.pull_head else f"git fetch origin {run.sha} && "
-    lines = (fetch + shlex.join(words) for words in ([*start, *selection, *stream_key], [*start, *stream_key]))
-    return next((line for line in lines if len(line) <= _LONGEST_LINE and line.isprintable()), None)
+    for words in ([*start, *selection, *destination], [*start, *destination]):
+        line = fetch + shlex.join(words)
+        if len(line) <= _LONGEST_LINE and line.isprintable():
+            return line
+    return None

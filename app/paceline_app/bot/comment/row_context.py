@@ -81,10 +81,7 @@ class RowContext:
 
     def _place(self, row: Row) -> tuple[ComparedStream, int]:
         part = self.compared.streams[row.testbed, row.suite]
-        # One name has several series where a pull request changed its unit.
-        slots = part.catalog.slots_by_identity[row.identity]
-        slot = next((slot for slot in slots if part.catalog.series[slot].unit == row.unit), slots[0])
-        return part, int(part.catalog.columns[slot])
+        return part, part.catalog.column_of(row.identity, row.unit)
 
     def _by_part(self, rows: Iterable[Row]) -> dict[tuple[str, str], tuple[ComparedStream, list[int]]]:
         columns = defaultdict(set)

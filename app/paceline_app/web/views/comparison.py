@@ -14,6 +14,7 @@ from paceline_app.analysis import comparisons, series, trunk_window
 from paceline_app.analysis.baseline import BaseSide
 from paceline_app.analysis.comparisons import Compared
 from paceline_app.analysis.series import LocatedSeries
+from paceline_app.memory import size_within
 from paceline_app.store import results, run_contexts, runs, trunk, versions
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.database import Connection
@@ -26,6 +27,7 @@ RowOrder = Literal["verdict", "name", "-name", "change", "-change", "head", "-he
 
 _SPARKLINE_COMMITS = 30
 _CACHED_ROWS, _CACHED_SECONDS = 12_000, 120
+_ENTRY_ROWS = 200  # What a cached comparison takes beyond its rows, counted in rows.
 
 
 class Sources(NamedTuple):
@@ -46,9 +48,7 @@ class ComparisonView:
 
     def locate(self, row: Row) -> LocatedSeries:
         stream, known, *_ = self.sources[row.testbed, row.suite]
-        slots = known.slots_by_identity[row.identity]
-        slot = next((slot for slot in slots if known.series[slot].unit == row.unit), slots[0])
-        return LocatedSeries(stream, known, int(known.columns[slot]))
+        return LocatedSeries(stream, known, known.column_of(row.identity, row.unit))
 
     @property
     def testbeds(self) -> list[str]:
@@ -75,8 +75,12 @@ def of_revisions(connection: Connection, project: Project, base: str, head: str)
     return _cached_view(connection, project, comparisons.of_revisions, base, head)
 
 
+def _size_in_rows(compared: ComparisonView) -> int:
+    return len(compared.comparison.rows) + _ENTRY_ROWS
+
+
 @cached(
-    TTLCache(_CACHED_ROWS, _CACHED_SECONDS, getsizeof=lambda compared: len(compared.comparison.rows) + 200),
+    TTLCache(_CACHED_ROWS, _CACHED_SECONDS, getsizeof=size_within(_CACHED_ROWS, _size_in_rows)),
     key=lambda connection, project, *question: (versions.of_comparisons(connection, project), *question),
     lock=threading.Lock(),
 )

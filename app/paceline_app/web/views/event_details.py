@@ -37,8 +37,9 @@ def surroundings(
     places = {(stream.testbed, stream.suite): stream for stream in streams.of_project(connection, project.id)}
     located = []
     for change in changes:
-        known = catalog.load(connection, stream := places[change.testbed, change.suite])
-        located.append(LocatedSeries(stream, known, known.column_of(change.identity) or 0))
+        stream = places[change.testbed, change.suite]
+        known = catalog.load(connection, stream)
+        located.append(LocatedSeries(stream, known, known.column_of(change.identity, change.unit)))
     commit = commits.find_all(connection, project.id, [event.commit])[event.commit]
     found = {}
     for stream, known, columns in series.by_stream(located):
