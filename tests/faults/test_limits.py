@@ -5,22 +5,21 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from paceline.wire import Run
-from paceline_app.api import run_parsing
+from paceline_app.api.parsing import parse_json, parse_run
 from paceline_app.errors import RequestError
 from paceline_app.ingest import store_run
 from paceline_app.store import catalog, projects
-from paceline_app.store.trunk import outline
 from tests.support.forked import ForkedServer
 from tests.support.load import sizes
 from tests.support.runs import pull_run, trunk_run
 from tests.support.waiting import eventually
+from tests.support.wound import WoundServer
 
 HEAD = b'{"commit": {"sha": "a"}, "branch": "main", "testbed": {"name": "cpu"}, "results": '
-RESULT = b'{"name": "a", "samples": [1]}'
 JSON = {"Content-Type": "application/json"}
 
 
@@ -39,6 +38,9 @@ def attached(document):
         (lambda: b"[" * 10**6, 422, "100 levels"),
         (lambda: HEAD + many(b"{}", 10**6) + b"}", 413, "80,000 results"),
         (lambda: HEAD + many(b"{}", 70_000) + b"}", 422, "results[0].name"),
+        (lambda: HEAD + many(b"1", 10**5) + b"}", 413, "80,000 results"),
+        (lambda: HEAD + many(b"[]", 2 * 10**6) + b"}", 413, "1,500,000 objects"),
+        (lambda: many(b"[]", 10**5), 413, "50,000 objects"),
         (lambda: attached(many(b"[]", 10**5)), 413, "50,000 objects"),
         (lambda: attached(many(b"1", 5 * 10**6)), 413, "4,000,000 samples"),
         (lambda: HEAD + b'[{"name": "a", "samples": %b}]}' % many(b"1", 10**6 + 1), 422, "1000000 items"),
@@ -94,37 +96,52 @@ def test_a_large_run_is_stored_whole(project, count):
 AWKWARD = st.text('"\\,:[]{}aé', min_size=1, max_size=6) | st.just('"results": [')
 
 
-@given(st.lists(AWKWARD, min_size=1, max_size=8, unique=True), AWKWARD, st.sampled_from([None, 1]), st.integers(1, 40))
-def test_a_run_parsed_in_pieces_is_the_run_parsed_whole(names, title, indent, size):
-    results = [{"name": name, "error": name, "attachments": {"results": [[name], {}]}} for name in names]
+@given(st.lists(AWKWARD, min_size=1, max_size=8, unique=True), AWKWARD, st.sampled_from([0, 5001]))
+@settings(max_examples=12)
+def test_a_run_is_parsed_as_the_wire_schema_reads_it_whatever_its_length(names, title, more):
+    results = [{"name": name, "error": name, "attachments": {"results": [[name, 2**70], {}]}} for name in names]
+    results += [{"name": f"b{n}", "unit": "ms", "params": {"n": n}, "samples": [n, 0.5]} for n in range(more + 1)]
     run = trunk_run(0, results, commit={"title": title}, testbed={"name": "cpu", "facts": {"results": [1]}}, key="k")
-    body = json.dumps(run, indent=indent).encode()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(outline, "_CHUNK", size)
-        patch.setattr(run_parsing, "_PIECE_BYTES", size * 4)
-        assert run_parsing.parse_run(io.BytesIO(body)) == Run.model_validate_json(body)
+    body = json.dumps(run).encode()
+    assert parse_run(io.BytesIO(body)).model_dump_json() == Run.model_validate_json(body).model_dump_json()
+
+
+def test_punctuation_inside_strings_counts_towards_no_limit():
+    results = [{"name": f"b{n}", "error": "[{:," * 1000} for n in range(600)]
+    assert len(parse_run(io.BytesIO(json.dumps(trunk_run(0, results)).encode())).results) == 600
+
+
+def test_the_limit_on_nesting_is_exact():
+    assert parse_json(b"[" * 100 + b"]" * 100, 100)
+    with pytest.raises(RequestError, match="100 levels"):
+        parse_json(b"[" * 101 + b"]" * 101, 1000)
 
 
 @pytest.mark.parametrize(
-    ("results", "named"),
+    ("ending", "named"),
     [
-        (b'[%b, {"name": "b", "samples": [-1]}]}' % RESULT, r"results\[1\].samples\[0\]"),
-        (b"[%b, %b]}" % (RESULT, RESULT), r"duplicate of results\[0\]"),
-        (b"[%b, ]}" % RESULT, "Invalid JSON"),
-        (b"[%b}}" % RESULT, "Invalid JSON"),
-        (b"[%b, " % RESULT, "cut off"),
-        (b'[%b], "results": [%b]}' % (RESULT, RESULT), "twice"),
+        (b'{"name": "b", "samples": [-1]}]}', r"results\[6000\].samples\[0\]"),
+        (b'{"name": "b", "samples": [NaN]}]}', r"results\[6000\].samples\[0\]"),
+        (b'{"name": "b0", "samples": [1]}]}', r"duplicate of results\[0\]"),
+        (b"]}", "Invalid JSON: trailing comma at line 1 column"),
+        (b"", "Invalid JSON: EOF"),
     ],
 )
-def test_a_mistake_in_a_later_piece_is_found(results, named, monkeypatch):
-    monkeypatch.setattr(run_parsing, "_PIECE_BYTES", 1)
+def test_a_mistake_late_in_a_long_run_is_found(ending, named):
+    start = b"".join(b'{"name": "b%d", "samples": [1]}, ' % n for n in range(6000))
     with pytest.raises(RequestError, match=named):
-        run_parsing.parse_run(io.BytesIO(HEAD + results))
+        parse_run(io.BytesIO(HEAD + b"[" + start + ending))
+
+
+def test_the_application_has_its_limits_without_the_command_that_serves_it(tmp_path):
+    with WoundServer(f"sqlite:///{tmp_path}/paceline.db", max_anonymous_rate=0.001) as server:
+        assert server.project().request("PATCH", "/settings", json={"trunk": "x" * 2**20}).status_code == 413
+        assert [server.http.get("/").status_code for _ in range(2)] == [200, 429]
 
 
 def test_a_streams_series_are_bounded_and_pull_requests_leave_room_for_trunk(server, monkeypatch):
     monkeypatch.setattr(catalog, "MAX_STREAM_SERIES", 4)
-    monkeypatch.setattr(catalog, "_MAX_PROPOSED_SERIES", 2)
+    monkeypatch.setattr(catalog, "MAX_PROPOSED_SERIES", 2)
     name = server.project().name
     with server.database.read() as connection:
         project = projects.named(connection, name)

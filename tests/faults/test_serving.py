@@ -26,6 +26,7 @@ def test_a_request_id_is_kept_or_made_and_is_in_the_log_without_the_token_or_the
     assert kept.headers["X-Request-ID"] == "from-proxy"
     [line] = lines_of(sqlite_server, "from-proxy")
     assert (line["status"], line["route"]) == (200, "/api/v1/projects/{project}/runs")
+    assert " ".join(line) == "time level logger message request_id method path route status seconds client"
     assert "a-code" not in str(line)
 
     made = project.request("GET", f"/{project.token}", headers={"X-Request-ID": 'not "usable"'}).headers["X-Request-ID"]
@@ -34,16 +35,29 @@ def test_a_request_id_is_kept_or_made_and_is_in_the_log_without_the_token_or_the
     assert project.token not in sqlite_server.log
 
 
-@pytest.mark.parametrize("as_json", [True, False])
-def test_secrets_are_hidden_even_in_a_traceback(as_json):
-    settings = Settings(github_oauth_client_id="id", github_oauth_client_secret="own-secret")
+@pytest.mark.parametrize("style", ["json", "text"])
+def test_secrets_are_hidden_even_in_a_traceback(style):
+    settings = Settings(github_oauth_client_id="id", github_oauth_client_secret="own-secret", log_format=style)
     try:
         raise ValueError("own" + "-secret, postgresql://me:hunter" + "2@db, Bearer " + "x" * 20)
     except ValueError:
         record = logging.makeLogRecord({"msg": "a\nb", "levelname": "ERROR", "exc_info": sys.exc_info()})
-    text = logs._Formatter(settings, as_json=as_json).format(record)
+    text = logs.formatter(settings).format(record)
     assert "ValueError: [secret], postgresql://[secret]@db, Bearer [secret]" in text
     assert "a\nb" not in text
+
+
+def test_every_kind_of_token_and_the_forges_secrets_are_hidden(sqlite_server, monkeypatch):
+    project = sqlite_server.project()
+    of_pull = project.call("POST", "/pulls/1/token", json={"head": "a" * 40})["secret"]
+    variables = {"PACELINE_WEBHOOK_SECRET": "shapeless", "PACELINE_SLACK_WEBHOOK": "https://chat.example/T1/B2"}
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    record = logging.makeLogRecord(
+        {"msg": " ".join([project.token, of_pull, *variables.values()]), "levelname": "INFO"}
+    )
+    line = json.loads(logs.formatter(Settings(log_format="json")).format(record))
+    assert line["message"].split() == ["[secret]"] * 4
 
 
 def test_metrics_show_routes_and_the_queue_and_name_no_project(server):

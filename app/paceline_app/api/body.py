@@ -19,7 +19,7 @@ from fastapi.concurrency import run_in_threadpool
 
 from paceline.files import is_gzip
 from paceline_app import memory
-from paceline_app.api.json_limits import marks_of
+from paceline_app.api.parsing import parse_json
 from paceline_app.errors import InvalidError, TooLargeError
 from paceline_app.service import ServiceDep
 
@@ -51,8 +51,7 @@ async def small_body(request: Request) -> bytes:
         else:
             body = file.read()
     if _JSON_START.match(body):
-        for _ in marks_of(io.BytesIO(body), _SMALL_STRUCTURES):
-            continue
+        parse_json(body, _SMALL_STRUCTURES)  # Only for its limits: the framework parses the body again.
     return body
 
 

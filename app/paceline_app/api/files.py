@@ -11,7 +11,7 @@ from paceline.errors import PacelineError
 from paceline.units import Better
 from paceline.wire import MAX_PULL_NUMBER, Label, Link, Receipt, Run, Sha, Text
 from paceline_app.api.body import Upload
-from paceline_app.api.json_limits import MAX_STRUCTURES, MAX_VALUES, check_count
+from paceline_app.api.parsing import MAX_STRUCTURES, MAX_VALUES, check_count
 from paceline_app.api.runs import accept_run
 from paceline_app.auth.access import Uploader
 from paceline_app.errors import InvalidError

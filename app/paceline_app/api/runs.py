@@ -11,7 +11,7 @@ from paceline_app.analysis import run_reports
 from paceline_app.analysis.run_reports import FullRunReport, RunReport
 from paceline_app.api.body import Upload
 from paceline_app.api.parameters import Filter, Id, Limit, Page, PageCursor, page_of
-from paceline_app.api.run_parsing import parse_run
+from paceline_app.api.parsing import parse_run
 from paceline_app.auth.access import Access, Maintainer, Uploader, Viewer
 from paceline_app.ingest import store_run
 from paceline_app.links import Links

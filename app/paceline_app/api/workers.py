@@ -10,7 +10,7 @@ from paceline.policy import Pattern
 from paceline.wire import MAX_PULL_NUMBER, Label, Receipt, Sha, WireModel
 from paceline_app.api.body import Upload
 from paceline_app.api.parameters import Id, Limit, Page, PageCursor, PullNumber, page_of
-from paceline_app.api.run_parsing import parse_run
+from paceline_app.api.parsing import parse_run
 from paceline_app.api.runs import RUN_BODY, STORED_BEFORE
 from paceline_app.auth.access import Access, Maintainer, Viewer, requires
 from paceline_app.links import Links

@@ -1,20 +1,16 @@
 """Credentials that CI needs no stored secret for, each limited to the runs that its holder may speak for."""
 
-import threading
-import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import httpx2
 from joserfc import jwt
 from joserfc.errors import InvalidKeyIdError, JoseError
-from joserfc.jwk import KeySet
 
 from paceline.forges import queued_pull
-from paceline.http import client_for
 from paceline.wire import Run
-from paceline_app.errors import ForbiddenError, RequestError, SignInNeededError
+from paceline_app.auth.oidc_keys import keys_of
+from paceline_app.errors import ForbiddenError, SignInNeededError
 from paceline_app.service import Service
 from paceline_app.store import forges, pull_tokens
 from paceline_app.store.projects import Project
@@ -22,12 +18,6 @@ from paceline_app.store.tokens import Scope
 
 # Under any other event, such as `workflow_run` or `pull_request_target`, trunk's ref may carry a fork's data.
 _OWN_CODE_EVENTS = ("push", "schedule", "workflow_dispatch", "release")
-_KEYS_SECONDS = 3600
-_LEAST_REFETCH_SECONDS = 60
-
-
-class IssuerUnavailableError(RequestError):
-    status, kind = 503, "unavailable"
 
 
 @dataclass(frozen=True)
@@ -107,37 +97,13 @@ def _verified(service: Service, project: Project | None, token: str) -> tuple[Pr
         event_name={"essential": True},
         ref={"essential": True},
     )
+    keys = keys_of(issuer, service.database.clock)
     try:
         try:
-            claims = jwt.decode(token, _keys(issuer, _KEYS_SECONDS), ["RS256"]).claims
+            claims = jwt.decode(token, keys.get(), ["RS256"]).claims
         except InvalidKeyIdError:  # The issuer may have changed its keys.
-            claims = jwt.decode(token, _keys(issuer, _LEAST_REFETCH_SECONDS), ["RS256"]).claims
+            claims = jwt.decode(token, keys.get(refresh=True), ["RS256"]).claims
         expected.validate(claims)
     except (JoseError, ValueError, TypeError):
         raise refusal from None
     return project, claims
-
-
-_fetched: dict[str, tuple[float, KeySet | None]] = {}
-_fetching = threading.Lock()
-
-
-def _keys(issuer: str, oldest: float) -> KeySet:
-    """Asks the issuer at most once a minute, however many tokens come. In an outage the last keys serve."""
-    with _fetching:
-        asked, keys = _fetched.get(issuer, (-_KEYS_SECONDS, None))
-        if time.time() - asked >= (oldest if keys else _LEAST_REFETCH_SECONDS):
-            keys = fetch_keys(issuer) or keys
-            _fetched[issuer] = time.time(), keys
-    if not keys:
-        raise IssuerUnavailableError("the OIDC issuer's keys cannot be fetched; try again")
-    return keys
-
-
-def fetch_keys(issuer: str) -> KeySet | None:
-    try:
-        with client_for(issuer, 10) as client:
-            discovery = client.get(f"{issuer}/.well-known/openid-configuration").raise_for_status().json()
-            return KeySet.import_key_set(client.get(discovery["jwks_uri"]).raise_for_status().json())
-    except (httpx2.HTTPError, JoseError, ValueError, LookupError, TypeError):
-        return None

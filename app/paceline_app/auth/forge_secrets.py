@@ -1,17 +1,16 @@
 """The bot's secrets come from the service's environment. The database holds only the variables' names."""
 
-import base64
 import contextlib
 import hmac
 import os
-import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from standardwebhooks import Webhook
+from standardwebhooks.webhooks import EmptyWebhookSecretError, WebhookVerificationError
+
 from paceline.forges.http import ForgeError
 from paceline_app.store.forges import ForgeSettings
-
-_OLDEST_SIGNATURE = 300
 
 
 def find_secret(variable: str) -> str | None:
@@ -39,11 +38,10 @@ def is_signed_for(settings: ForgeSettings, headers: Mapping[str, str], body: byt
     if not secret:
         return False
     if settings.kind == "github":
-        return _equal(
-            headers.get("x-hub-signature-256", ""), "sha256=" + hmac.digest(secret.encode(), body, "sha256").hex()
-        )
+        signature = hmac.digest(secret.encode(), body, "sha256").hex()
+        return _equal(headers.get("x-hub-signature-256", ""), f"sha256={signature}")
     if secret.startswith("whsec_"):
-        return _has_gitlab_signature(secret, headers, body)
+        return _has_standard_signature(secret, headers, body)
     return _equal(headers.get("x-gitlab-token", ""), secret)
 
 
@@ -51,14 +49,10 @@ def _equal(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(), expected.encode())
 
 
-def _has_gitlab_signature(secret: str, headers: Mapping[str, str], body: bytes) -> bool:
-    sent = headers.get("webhook-timestamp", "")
+def _has_standard_signature(secret: str, headers: Mapping[str, str], body: bytes) -> bool:
+    """GitLab's signing tokens follow the Standard Webhooks specification, which also bounds a webhook's age."""
     try:
-        key, age = base64.b64decode(secret.removeprefix("whsec_")), time.time() - int(sent)
-    except (ValueError, OverflowError):
+        Webhook(secret).verify(body, dict(headers), json_parse=False)
+    except (WebhookVerificationError, EmptyWebhookSecretError, ValueError):
         return False
-    digest = hmac.digest(key, f"{headers.get('webhook-id')}.{sent}.".encode() + body, "sha256")
-    expected = "v1," + base64.b64encode(digest).decode()
-    return abs(age) <= _OLDEST_SIGNATURE and any(
-        _equal(s, expected) for s in headers.get("webhook-signature", "").split()
-    )
+    return True

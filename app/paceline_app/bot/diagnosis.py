@@ -8,8 +8,8 @@ from paceline.forges.github import GitHub
 from paceline.forges.gitlab import GitLab
 from paceline.forges.http import ForgeError
 from paceline.text import short_sha
-from paceline_app.auth.ci_credentials import fetch_keys
 from paceline_app.auth.forge_secrets import find_secret
+from paceline_app.auth.oidc_keys import fetch_keys
 from paceline_app.bot.forge_access import open_forge
 from paceline_app.bot.github_app import GitHubApp
 from paceline_app.settings import Settings

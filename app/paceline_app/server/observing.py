@@ -8,9 +8,10 @@ from http import HTTPMethod
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from structlog.contextvars import bind_contextvars
 
 from paceline_app.api.health import is_health_check
-from paceline_app.telemetry import logs, metrics
+from paceline_app.telemetry import metrics
 
 _USABLE_ID = re.compile(r"[A-Za-z0-9._:=-]{1,128}")
 _LONGEST_PATH = 500
@@ -37,7 +38,7 @@ class Observed:
                 message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id.encode())]
             await send(message)
 
-        logs.request_id.set(request_id)  # Each request is a task of its own, so this ends with it.
+        bind_contextvars(request_id=request_id)  # Each request has a context of its own, so this ends with it.
         metrics.REQUESTS_OPEN.inc()
         try:
             await self._app(scope, receive, send_with_id)
@@ -63,7 +64,7 @@ def _record(scope: Scope, status: int, seconds: float, *, quiet: bool) -> None:
         "client": scope["client"][0] if scope.get("client") else None,
     }
     level = logging.DEBUG if quiet and status < 400 else logging.INFO
-    _log.log(level, "%s %s %d", method, path, status, extra={"fields": fields})
+    _log.log(level, "%s %s %d", method, path, status, extra=fields)
 
 
 def _route_pattern(scope: Scope) -> str:

@@ -21,7 +21,7 @@ from paceline_app.store.schema import streams as streams_table
 from paceline_app.store.streams import Stream
 
 MAX_STREAM_SERIES = 80_000
-_MAX_PROPOSED_SERIES = 60_000  # Pull requests must leave room for trunk.
+MAX_PROPOSED_SERIES = 60_000  # Pull requests must leave room for trunk.
 _ENTRY_COST = 10  # What a catalog takes beyond its series, counted in series.
 _CACHED_SERIES = MAX_STREAM_SERIES + _ENTRY_COST
 _ROWS_AT_ONCE = 2000
@@ -152,7 +152,7 @@ def _check_room(
     check(len(catalog), MAX_STREAM_SERIES, "in one suite on one testbed")
     if from_pull:
         proposed = sum(standing < Standing.ESTABLISHED for standing in catalog.standings)
-        check(proposed, _MAX_PROPOSED_SERIES, "that only pull requests have measured")
+        check(proposed, MAX_PROPOSED_SERIES, "that only pull requests have measured")
     if max_series is not None:
         size = select(func.max(series_table.c.slot) + 1).where(series_table.c.stream_id == streams_table.c.id)
         total = select(func.sum(size.scalar_subquery())).where(streams_table.c.project_id == stream.project_id)

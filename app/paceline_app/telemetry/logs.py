@@ -1,33 +1,29 @@
-"""The service's log: a line for each event, with the id of the request that caused it, and without secrets."""
+"""The service's log: a line for each event, with the id of the request that caused it, and without secrets.
 
-import json
+Modules log through the standard library, as the libraries do, and structlog renders every record. What is given as
+`extra`, or bound with `structlog.contextvars`, becomes keys of the line.
+"""
+
 import logging
+import os
 import re
 import sys
-from contextvars import ContextVar
 from datetime import UTC, datetime
 
+import structlog
 from pydantic import SecretStr
+from structlog.typing import EventDict, Processor, WrappedLogger
 
+from paceline import secrets
 from paceline_app.settings import Settings
 
-request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
-
-_HIDDEN = "[secret]"
-_SECRET_SHAPES = (
-    r"pcl_[\w-]{20,}",
-    r"(?:gh[pousr]_|github_pat_|glpat-)[\w.-]{16,}",
-    r"(?<=[Bb]earer )[\w.~+/=-]{16,}",
-    r"(?<=://)[^\s/:@]*:[^\s/@]+(?=@)",
-)
-_SHORTEST_SECRET = 6  # Hiding anything shorter would garble ordinary words.
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def configure(settings: Settings) -> None:
-    style = settings.log_format or ("text" if sys.stderr.isatty() else "json")
+    """Send the whole process's log to stderr."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(settings, as_json=style == "json"))
+    handler.setFormatter(formatter(settings))
     logging.basicConfig(level=settings.log_level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.raiseExceptions = False  # When the log's own disk is full, there is nowhere to say so.
@@ -36,33 +32,58 @@ def configure(settings: Settings) -> None:
         logging.getLogger(chatty).setLevel(logging.WARNING)
 
 
-class _Formatter(logging.Formatter):
-    """A record's `fields`, given as `extra={"fields": {...}}`, become keys of its JSON."""
+def formatter(settings: Settings) -> logging.Formatter:
+    """Renders a record as JSON or as text, with its secrets hidden."""
+    style = settings.log_format or ("text" if sys.stderr.isatty() else "json")
+    return structlog.stdlib.ProcessorFormatter(
+        processors=[
+            _standard_keys,
+            structlog.contextvars.merge_contextvars,
+            structlog.stdlib.ExtraAdder(),
+            structlog.processors.format_exc_info,
+            structlog.stdlib.ProcessorFormatter.remove_processors_meta,
+            _redactor(_known_secrets(settings)),
+            structlog.processors.JSONRenderer() if style == "json" else _as_text,
+        ]
+    )
 
-    def __init__(self, settings: Settings, *, as_json: bool) -> None:
-        super().__init__()
-        self._as_json = as_json
-        secrets = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
-        known = [re.escape(secret) for secret in secrets if len(secret) >= _SHORTEST_SECRET]
-        self._secret = re.compile("|".join([*known, *_SECRET_SHAPES]))
 
-    def format(self, record: logging.LogRecord) -> str:
-        given = {
-            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
-            "level": record.levelname.lower(),
-            "logger": record.name,
-            "message": record.getMessage(),
-            "request_id": request_id.get(),
-            **getattr(record, "fields", {}),
-            "exception": self.formatException(record.exc_info) if record.exc_info else None,
-        }
-        line = {
-            key: self._secret.sub(_HIDDEN, value) if isinstance(value, str) else value
-            for key, value in given.items()
+def _standard_keys(_logger: WrappedLogger, _method: str, line: EventDict) -> EventDict:
+    record: logging.LogRecord = line["_record"]
+    return {
+        "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+        "level": record.levelname.lower(),
+        "logger": record.name,
+        "message": line.pop("event"),
+        **line,
+    }
+
+
+def _known_secrets(settings: Settings) -> list[str]:
+    """The values of the secret settings, and of those `PACELINE_*` variables that are named like a forge's secrets."""
+    known = [value.get_secret_value() for _, value in settings if isinstance(value, SecretStr)]
+    for name, value in os.environ.items():
+        is_secret = secrets.is_secret_name(name) or name.endswith("_WEBHOOK")
+        if name.startswith("PACELINE_") and is_secret and not name.endswith(("_FILE", "_ID", "_URL")):
+            known.append(value.strip())
+    return known
+
+
+def _redactor(known: list[str]) -> Processor:
+    def redact(_logger: WrappedLogger, _method: str, line: EventDict) -> EventDict:
+        return {
+            key: secrets.redact(value, known) if isinstance(value, str) else value
+            for key, value in line.items()
             if value is not None
         }
-        if self._as_json:
-            return json.dumps(line)
-        text = _CONTROL.sub(" ", f"{line['time']} {record.levelname} {line['message']}")
-        text += f" [{line['request_id']}]" if "request_id" in line else ""
-        return f"{text}\n{line['exception']}" if "exception" in line else text
+
+    return redact
+
+
+def _as_text(_logger: WrappedLogger, _method: str, line: EventDict) -> str:
+    text = _CONTROL.sub(" ", f"{line['time']} {line['level'].upper()} {line['message']}")
+    if "request_id" in line:
+        text += f" [{line['request_id']}]"
+    if "exception" in line:
+        text += f"\n{line['exception']}"
+    return text

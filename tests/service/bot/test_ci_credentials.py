@@ -1,10 +1,14 @@
 """What an OIDC token, or a token for one pull request, may upload."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from tests.support.forges.github import REPOSITORY_ID
+from paceline_app.auth.oidc_keys import keys_of
+from tests.support.forges.github import REPOSITORY_ID, GitHub
 from tests.support.forges.standin import Fault
 from tests.support.runs import pull_run, sha, sizes, trunk_run
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.parametrize("bot", ["app-postgres"], indirect=True)
 
@@ -70,6 +74,30 @@ def test_an_issuer_that_is_down_is_a_passing_fault(bot):
     bot.connect("--oidc", REPOSITORY_ID)
     bot.forge.faults.append(Fault("openid-configuration"))
     assert bot.request("GET", "/runs", bot.forge.oidc_token("https://paceline.test", **PUSH)).status_code == 503
+
+
+def test_an_issuer_is_asked_once_an_hour_and_in_an_outage_its_last_keys_serve(bot):
+    bot.connect("--oidc", REPOSITORY_ID)
+    token = bot.forge.oidc_token("https://paceline.test", **PUSH)
+
+    def times_asked_after(**duration):
+        bot.clock.wind(**duration)
+        assert bot.request("GET", "/runs", token).status_code == 200
+        return sum("openid-configuration" in call.path for call in bot.forge.calls)
+
+    assert [times_asked_after(minutes=minutes) for minutes in (0, 59, 1)] == [1, 1, 2]
+    bot.forge.faults.append(Fault("openid-configuration"))
+    assert [times_asked_after(seconds=seconds) for seconds in (3600, 59, 1, 60)] == [3, 3, 4, 4]
+
+
+def test_an_issuer_that_does_not_answer_holds_up_no_other(bot):
+    bot.connect("--oidc", REPOSITORY_ID)
+    with ThreadPoolExecutor(1) as pool, GitHub("app") as silent:
+        silent.faults.append(Fault("openid-configuration", hangs=True))
+        waiting = pool.submit(keys_of(f"{silent.url}/_services/token", bot.clock).get)
+        eventually(lambda: silent.calls)
+        assert bot.request("GET", "/runs", bot.forge.oidc_token("https://paceline.test", **PUSH)).status_code == 200
+        assert not waiting.done()
 
 
 def test_a_pull_requests_token_reaches_only_its_own_commit_and_expires(bot):

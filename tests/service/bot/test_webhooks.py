@@ -38,6 +38,16 @@ def test_gitlabs_signature_is_accepted_while_it_is_fresh(monkeypatch, age, accep
     assert signed("gitlab", headers, b"body") == accepted
 
 
+@pytest.mark.parametrize("secret", ["whsec_", "whsec_a", "whsec_é", "whsec_a2V5"])
+@pytest.mark.parametrize("sent", ["nan", "1e99", "now", ""])
+def test_a_malformed_secret_or_signature_is_only_refused(monkeypatch, secret, sent):
+    monkeypatch.setenv("HOOK", secret)
+    for timestamp in (sent, str(int(time.time()))):
+        assert not signed(
+            "gitlab", {"webhook-id": "é", "webhook-timestamp": timestamp, "webhook-signature": "é"}, b"\xff"
+        )
+
+
 @on_each_forge
 def test_a_webhook_without_the_secret_is_refused(bot, monkeypatch):
     event = bot.forge.push_event()
