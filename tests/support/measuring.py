@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 from types import SimpleNamespace
 
 from paceline.wire import ResultFile
+from paceline_worker.harnesses.suites import SuiteFinder
 
 QUICK = ["--processes=1", "--budget=0", "--min-samples=2"]
 HEADER = "import os, threading, time, torch, paceline\nfrom torch.utils.benchmark import Timer\n"
@@ -14,6 +16,10 @@ HEADER = "import os, threading, time, torch, paceline\nfrom torch.utils.benchmar
 
 def suite_text(body):
     return HEADER + textwrap.dedent(body)
+
+
+def find_suite(argument, top):
+    return SuiteFinder().find(argument, [top], Path(), print)
 
 
 def paceline(folder, *arguments, **variables):

@@ -2,8 +2,12 @@
 
 import pytest
 
-from paceline_worker.harnesses.python.callgrind import missing_valgrind
-from paceline_worker.measuring.instruments.profile import per_iteration, read_dump, standard_name_of_annotated
+from paceline_worker.harnesses.python.callgrind import (
+    missing_valgrind,
+    per_iteration,
+    read_dump,
+    standard_name_of_annotated,
+)
 from tests.support.measuring import paceline, run_suite
 
 DUMP = """\

@@ -113,10 +113,10 @@ def test_a_gpu_serves_one_benchmark_at_a_time_and_its_neighbour_is_free(nvml):
 def test_a_build_for_cuda_is_not_asked_about_its_gpu_before_forking(tmp_path):
     code = """
 import torch
-from paceline_worker.harnesses.python.child.fork_server import import_torch
+from paceline_worker.harnesses.python.child.fork_server import preload
 torch.version.cuda, torch.cuda._is_compiled = "13.0", lambda: True
 torch.cuda.is_available = lambda: print("asked")
-import_torch()
+preload("torch")
 print("forked")
 import torch.utils.benchmark
 """

@@ -6,8 +6,7 @@ import paceline as library
 from paceline.wire import Identity
 from paceline_worker.harnesses.python.definition import definition_hash
 from paceline_worker.harnesses.python.instruments import instruments_behind
-from paceline_worker.measuring.instruments.choice import Instruments, Stress
-from paceline_worker.measuring.plan import Plan
+from paceline_worker.measuring.plan import Instruments, Plan, Stress
 from tests.support.git import ScratchRepository
 from tests.support.measuring import QUICK, paceline, results_in, run_suite, suite_text
 
@@ -159,7 +158,7 @@ def test_naming_an_instruments_series_is_enough_to_measure_it_again():
     stressed = Identity.of("a", {"size": "1", "stress_threads": "8"}, "latency_p99")
     wanted = [stressed, Identity.of("b", {}, "peak_python_memory"), Identity.of("c", {}, "ratio")]
     assert instruments_behind(wanted) == Instruments(frozenset({"memory"}), Stress(8))
-    selected = [size for size in "12" if Plan(identities=wanted).selects(Identity.of("a", {"size": size}, "time"))]
+    selected = [size for size in "12" if Plan(identities=wanted).names(Identity.of("a", {"size": size}, "time"))]
     assert selected == ["1"]
 
 

@@ -9,14 +9,16 @@ import pytest
 
 from paceline.errors import PacelineError
 from paceline.wire import MAX_ERROR, Identity
+from paceline_worker.checkouts.sides import Side
+from paceline_worker.checkouts.workspace import Setup
+from paceline_worker.cluster.spread import NodeReport
 from paceline_worker.harnesses.python.definition import definition_hash
-from paceline_worker.harnesses.python.process import Launch, MeasuringProcess
-from paceline_worker.harnesses.python.sampling import time_block
-from paceline_worker.measuring.benchmarks import build_benchmarks, list_functions
-from paceline_worker.measuring.error_text import publishable
-from paceline_worker.measuring.selection import matches
-from paceline_worker.measuring.suite import find_suite, find_suites
+from paceline_worker.harnesses.suites import SuiteFinder
+from paceline_worker.host.secrets import publishable
+from paceline_worker.measuring.plan import Plan
+from paceline_worker.measuring.rounds import measure
 from paceline_worker.results.out_files import plan_out_files
+from tests.support.measuring import find_suite
 
 FUNCTION = "def bench_add():\n    return Timer('x + x', globals={'x': ones(4)})\n"
 
@@ -55,7 +57,7 @@ def test_editing_the_function_or_the_statement_changes_the_definition():
 )
 def test_a_pattern_looks_at_names_and_values_and_at_keys_only_when_it_names_one(pattern, expected):
     identity = Identity.of("add", {"sub_label": "extra zero", "num_threads": "4"}, "time")
-    assert matches([pattern], identity, "bench_sums") is expected
+    assert Plan([pattern]).matches(identity, "bench_sums") is expected
 
 
 def test_a_folder_with_no_benchmarks_does_not_hide_the_bundled_suite_of_its_name(tmp_path):
@@ -79,7 +81,7 @@ def test_what_is_no_suite_is_refused(tmp_path, arguments, message):
     (tmp_path / "r.json").touch()
     (tmp_path / "ops.py").touch()
     with pytest.raises(PacelineError, match=message):
-        find_suites(arguments, tmp_path)
+        SuiteFinder().find_all(arguments, [tmp_path], Path(), print)
 
 
 def test_out_gives_each_suite_a_file_of_its_own(tmp_path):
@@ -108,7 +110,7 @@ def bare_python(tmp_path):
 
 def test_an_interpreter_without_torch_is_named_with_the_remedy(bare_python):
     with pytest.raises(PacelineError, match=r"bare/bin/python lacks: install"):
-        MeasuringProcess(Launch(python=str(bare_python)))
+        measure([find_suite("ops", bare_python.parent)], [Side(python=str(bare_python))], Plan(), Setup(), NodeReport())
 
 
 def test_an_interpreter_without_paceline_measures_with_a_checkout_first_on_its_path(tmp_path, bare_python):
@@ -126,8 +128,6 @@ def test_an_interpreter_without_paceline_measures_with_a_checkout_first_on_its_p
         "def bench_side():\n    return Timer('pass', label=library.SIDE)"
     )
     suite = find_suite("suite/s.py", tmp_path)
-    with MeasuringProcess(Launch(str(bare_python), [tmp_path / "checkout"], cwd=tmp_path)) as process:
-        [function] = list_functions(process, suite, suite.files[0])
-        assert next(build_benchmarks(process, function)).identity.name == "checkout"
-        assert time_block(process, 1000) > 0
-    assert not process.alive
+    side = Side(tmp_path / "checkout", python=str(bare_python), in_place=True)
+    [file] = measure([suite], [side], Plan(rounds=1, seconds_each=0), Setup(), NodeReport()).files
+    assert {(result.name, result.error) for result in file.results} == {("checkout", None)}

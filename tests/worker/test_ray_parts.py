@@ -11,17 +11,17 @@ from click.testing import CliRunner
 
 from paceline.cli import cli
 from paceline.errors import PacelineError
-from paceline.wire import Identity, Result, ResultFile, Sampled, Shard, Testbed
+from paceline.wire import Identity, Result, ResultFile, Sampled, Testbed
+from paceline_worker.checkouts.sides import Side
+from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.cluster import archives
-from paceline_worker.cluster.bundle import Cargo, Log
+from paceline_worker.cluster.bundle import Bundle
 from paceline_worker.cluster.nodes import Node, check_nodes, eligible_nodes, own_facts
-from paceline_worker.cluster.pairs import share_out
-from paceline_worker.cluster.spread import Part, collect, merge
-from paceline_worker.harnesses.python.process import Launch
+from paceline_worker.cluster.spread import NodeReport, collect, merge, share_out
 from paceline_worker.measuring.plan import Plan
-from paceline_worker.measuring.suite import find_suite
-from paceline_worker.pairing.sides import Side
+from paceline_worker.measuring.rounds import Measurement
 from tests.support.git import ScratchRepository
+from tests.support.measuring import find_suite
 
 NOW = datetime(2025, 1, 1, tzinfo=UTC)
 BENCH = "def bench_one(): pass\n"
@@ -124,8 +124,8 @@ def test_too_much_data_is_refused(monkeypatch, tmp_path):
 def test_a_suite_outside_a_repository_brings_no_hidden_file_or_environment(tmp_path, argument, sent):
     others = ["helper.py", "data/sizes.csv", ".env", ".git/config", "venv/pyvenv.cfg"]
     write(tmp_path / "suite", {"speed.py": BENCH, **dict.fromkeys(others, "")})
-    with Cargo([Side()], [find_suite(argument, tmp_path)], Launch(), None, []).laid_out() as site:
-        [suite] = site.suites
+    with Bundle([find_suite(argument, tmp_path)], [Side()], Setup(), []).unpacked() as there:
+        [suite] = there.suites
         assert listing(suite.root) == sent
         assert suite.files == (suite.root / "speed.py",)
     assert not suite.root.exists()
@@ -139,8 +139,8 @@ def test_only_live_nodes_with_cpus_and_the_labels_measure():
     nodes += [entry("cpu", CPU=8), entry("gpu", CPU=8, GPU=3)]
     assert [node.id for node in eligible_nodes(nodes, False, {"pool": "bench"})] == ["cpu", "gpu"]
     [node] = eligible_nodes(nodes, True, {})
-    assert (node.slots(True), node.claim(True)) == (3, {"num_cpus": 2, "num_gpus": 1})
-    assert (node.slots(False), node.claim(False)) == (1, {"num_cpus": 8, "num_gpus": 3})
+    assert (node.capacity(True), node.claim(True)) == (3, {"num_cpus": 2, "num_gpus": 1})
+    assert (node.capacity(False), node.claim(False)) == (1, {"num_cpus": 8, "num_gpus": 3})
 
 
 @pytest.mark.parametrize("fact", ["cpu", "gpu", "driver", "cores", "torch", "paceline"])
@@ -154,40 +154,42 @@ def test_nodes_that_differ_are_refused_by_name(fact):
 def test_an_unlike_node_that_joins_later_is_refused():
     def part(cpu):
         testbed = Testbed(name="cpu", facts={"cpu": cpu})
-        return Part([ResultFile(testbed=testbed, results=[Result(name=cpu, samples=[1.0])])], Log())
+        return NodeReport(Measurement([ResultFile(testbed=testbed, results=[Result(name=cpu, samples=[1.0])])], [], []))
 
     with pytest.raises(PacelineError, match="cpu: EPYC on the node of task 2"):
-        collect(enumerate([part("Xeon"), part("EPYC")]), 2, Launch())
+        collect(enumerate([part("Xeon"), part("EPYC")]), 2, NodeReport())
 
 
 def test_merging_keeps_each_result_once_and_fails_what_no_part_accounts_for():
-    def part(index, *names):
+    def part(*names):
         results = [Result(name=name, samples=[1.0], baseline=Sampled(samples=[1.0])) for name in names]
-        file = ResultFile(shard=Shard(index=index, count=2), partial=True, results=results)
-        return Part([file], Log(), excused=named("skipped"))
+        file = ResultFile(partial=True, results=results)
+        return Measurement([file], ["skipped"], [])
 
-    parts = [part(0, "c", "both", "a"), part(1, "both")]
+    parts = [part("c", "both", "a"), part("both")]
     merged = merge(parts, "default", named("a", "b", "c", "skipped"), NOW, partial=False)
     assert [result.name for result in merged.results] == ["a", "b", "c", "both"]
     assert "another did not" in merged.results[1].error
     assert merged.results[1].baseline.error
-    assert (merged.shard, merged.partial, merged.started) == (None, False, NOW)
+    assert (merged.partial, merged.started) == (False, NOW)
 
 
 def test_what_disturbed_any_part_shows_in_the_run():
     parts = [
-        Part([ResultFile(testbed=Testbed(name="gpu", facts=facts), results=[Result(name="a", samples=[1.0])])], Log())
+        Measurement(
+            [ResultFile(testbed=Testbed(name="gpu", facts=facts), results=[Result(name="a", samples=[1.0])])], [], []
+        )
         for facts in ({"gpu_clock_mhz": [9, 10]}, {"gpu_clock_mhz": [5, 9], "disturbed": "heat"}, {"disturbed": "x"})
     ]
     facts = merge(parts, "default", [], NOW, partial=False).testbed.facts
     assert facts == {"gpu_clock_mhz": [5, 10], "disturbed": "heat; x"}
 
 
-@pytest.mark.parametrize("slots", [1, 2, 3, 50])
-def test_each_pair_is_one_tasks_and_every_task_counts_all_rows(slots):
-    listed = {"one": named("a", "b", "c"), "two": named("c", "d")}
-    rows = [identity for found in listed.values() for identity in found]
-    plans = share_out(Plan(), listed, slots)
-    assert len(plans) == min(slots, 4)
-    assert all(sum(plan.selects(row) for plan in plans) == 1 for row in rows)
-    assert all(plan.other_rows + sum(map(plan.selects, rows)) == 5 for plan in plans)
+@pytest.mark.parametrize("capacity", [1, 2, 3, 50])
+def test_each_benchmark_is_one_tasks_and_every_task_counts_all_rows(capacity):
+    listing = {"one": dict.fromkeys(named("a", "b", "c"), 1), "two": dict.fromkeys(named("c", "d"), 4)}
+    benchmarks = [pair for listed in listing.values() for pair in listed.items()]
+    plans = share_out(Plan(), listing, capacity)
+    assert len(plans) == min(capacity, 4)
+    assert all(sum(plan.names(identity) for plan in plans) == 1 for identity, _ in benchmarks)
+    assert all(plan.other_rows + sum(rows for one, rows in benchmarks if plan.names(one)) == 11 for plan in plans)

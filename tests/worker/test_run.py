@@ -291,7 +291,7 @@ def test_two_timers_of_one_identity_are_refused_by_name(tmp_path):
     write(tmp_path, {"s.py": "def bench_twin():\n    return [Timer('1'), Timer('2')]"})
     done = run(tmp_path, "s.py", *QUICK)
     assert done.returncode == 2
-    assert "two Timers of bench_twin in s.py are both twin [num_threads=1]" in done.stderr
+    assert "two benchmarks of bench_twin in s.py are both twin [num_threads=1]" in done.stderr
 
 
 def test_when_everything_fails_the_errors_are_saved_and_the_exit_is_2(tmp_path):

@@ -163,7 +163,7 @@ def test_a_run_with_no_baseline_gets_one_and_then_its_verdict(sqlite_server, tmp
     ],
 )
 def test_a_slip_in_the_command_is_named_at_once(sqlite_server, tmp_path, monkeypatch, arguments, message):
-    for name in ("confinement.hide_own_memory", "options.interrupt_on_termination"):  # They would last in pytest.
+    for name in ("hide_own_memory", "interrupt_on_termination"):  # They would last in pytest.
         monkeypatch.setattr(f"paceline_worker.commands.worker.{name}", lambda: None)
     busy = BusyLibrary(tmp_path, sqlite_server.project())
     busy.start(1)

@@ -8,9 +8,10 @@ import pytest
 
 from paceline.errors import PacelineError
 from paceline.jobs import Task
-from paceline_worker.jobs import host_lock
-from paceline_worker.jobs import limits as confinement
-from paceline_worker.jobs.repository import ForbiddenCommitError, Source
+from paceline_worker.host.locks import host_lock
+from paceline_worker.host.secrets import job_environment
+from paceline_worker.jobs import limits
+from paceline_worker.jobs.repository import ForbiddenCommitError, WorkerRepository
 from tests.support.git import ScratchRepository
 
 
@@ -41,7 +42,7 @@ def forge(tmp_path_factory):
 @pytest.fixture
 def commits_of(forge, tmp_path):
     repository, shas = forge
-    source = Source.at(repository.folder.as_uri(), tmp_path)
+    source = WorkerRepository.at(repository.folder.as_uri(), tmp_path)
 
     def ask(kind, base, head, vouched):
         commits = {"base": shas.get(base), "head": shas.get(head, head), "vouched": [shas[name] for name in vouched]}
@@ -92,9 +93,9 @@ def test_a_job_can_name_a_commit_only_by_its_sha(head):
     ("first", "second", "both"), [([], [], False), (["0"], [], False), (["0"], ["0", "1"], False), (["0"], ["1"], True)]
 )
 def test_one_measurement_runs_on_a_host_or_on_each_gpu(tmp_path, first, second, both):
-    with host_lock.try_to_lock(tmp_path, first) as held, host_lock.try_to_lock(tmp_path, second) as also_held:
+    with host_lock(tmp_path, first) as held, host_lock(tmp_path, second) as also_held:
         assert (held is not None, also_held is not None) == (True, both)
-    with host_lock.try_to_lock(tmp_path, second) as later:
+    with host_lock(tmp_path, second) as later:
         assert later
 
 
@@ -108,20 +109,20 @@ def test_one_measurement_runs_on_a_host_or_on_each_gpu(tmp_path, first, second, 
     ],
 )
 def test_a_token_in_the_repositorys_address_is_a_secret_wherever_it_stands(tmp_path, login, secrets):
-    assert Source.at(f"https://{login}@git.example.org/team/project.git", tmp_path).secrets == secrets
+    assert WorkerRepository.at(f"https://{login}@git.example.org/team/project.git", tmp_path).secrets == secrets
 
 
 def test_jobs_get_no_variable_that_holds_or_looks_like_a_secret(monkeypatch):
     withheld = {"COPY": "Bearer pcl_abc", "NPM_TOKEN": "x", "SSH_AUTH_SOCK": "x", "DB": "postgres://me:word@db/x"}
     for name, value in (withheld | {"TOKENIZERS_PARALLELISM": "false"}).items():
         monkeypatch.setenv(name, value)
-    environment = confinement.job_environment(["pcl_abc"], passed=["COPY"])
+    environment = job_environment(["pcl_abc"], passed=["COPY"])
     assert (environment.keys() & withheld, environment["TOKENIZERS_PARALLELISM"]) == (set(), "false")
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Needs /proc")
 def test_the_workers_own_environment_is_closed_to_its_user():
-    hide = "from paceline_worker.jobs import confinement as c; c.hide_own_memory()"
+    hide = "from paceline_worker.jobs import limits as c; c.hide_own_memory()"
     code = f"{hide}; import ctypes; print(ctypes.CDLL(None).prctl(3, 0, 0, 0, 0))"  # PR_GET_DUMPABLE
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "0"
 
@@ -129,6 +130,6 @@ def test_the_workers_own_environment_is_closed_to_its_user():
 def test_a_process_over_the_memory_limit_is_killed_and_the_job_goes_on():
     greedy = f"{sys.executable} -c 'import time; held = b\"x\" * 2**26; time.sleep(600)'; echo status $?"
     output = []
-    assert confinement.run_confined(["sh", "-c", greedy], os.environ, output.append, lambda: None, 2**25) == 0
+    assert limits.run_limited(["sh", "-c", greedy], os.environ, output.append, lambda: None, 2**25) == 0
     assert "status 137\n" in output
     assert any("--memory-limit" in line for line in output)

@@ -1,23 +1,61 @@
-"""What git knows about the commits being measured. Outside a repository, or without git, it knows nothing."""
+"""The one place that runs git, and what git knows about the commits being measured."""
 
 import os
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from paceline.errors import PacelineError
 from paceline.forges import stacked_pull
 from paceline.wire import Commit
 
 ANCESTORS = 500  # Enough to join two nightly runs of a very busy trunk.
 _LONGEST_TITLE = 1000
 _REMOTES = ("upstream", "origin")
+# Each of these would otherwise run the user's programs, write in the repository, or leave files out.
+_PLAIN = (
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "core.splitIndex=false",
+    "submodule.recurse=false",
+)
+# A git hook is given these, and they would turn a command that is meant for one repository on another.
+_LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
+
+
+def command_line(folder: Path, *arguments: str) -> list[str]:
+    """The words of a git command in `folder`, for callers that supervise the process themselves."""
+    return ["git", "-C", str(folder), *(word for setting in _PLAIN for word in ("-c", setting)), *arguments]
+
+
+def run(folder: Path, *arguments: str, variables: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
+    """What a git command prints, run on the repository that holds `folder`. Raises when it fails."""
+    inherited = {name: value for name, value in os.environ.items() if name not in _LOCATING}
+    done = _finish(folder, arguments, {**inherited, **(variables or {})}, stdin)
+    if done.returncode:
+        raise PacelineError(f"git failed in {folder}: {done.stderr.decode(errors='replace').strip()}")
+    return done.stdout
+
+
+def _finish(
+    folder: Path, arguments: Sequence[str], environment: Mapping[str, str], stdin: bytes = b""
+) -> subprocess.CompletedProcess[bytes]:
+    environment = {**environment, "GIT_OPTIONAL_LOCKS": "0", "LC_ALL": "C"}  # Reading must not lock the index.
+    return subprocess.run(command_line(folder, *arguments), env=environment, input=stdin, capture_output=True)
 
 
 @dataclass(frozen=True)
 class Repository:
+    """Answers questions about commits. Outside a repository, or without git, it knows nothing."""
+
     folder: Path = Path()
+
+    def top(self) -> Path | None:
+        """The top of the working tree; None in a bare repository, or outside any."""
+        top = self.ask("rev-parse", "--show-toplevel")
+        return Path(top).resolve() if top else None
 
     def resolve(self, revision: str) -> str | None:
         """The full SHA of a commit, branch or tag."""
@@ -95,11 +133,8 @@ class Repository:
         return None if not done or done.returncode else done.stdout.decode(errors="replace").strip() or None
 
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[bytes] | None:
-        # Asking about a commit must neither lock the index nor make a partial clone fetch.
-        environment = os.environ | {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "LC_ALL": "C"}
         try:
-            return subprocess.run(
-                ["git", *arguments], cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, capture_output=True
-            )
+            # Asking about a commit must not make a partial clone fetch.
+            return _finish(self.folder, arguments, os.environ | {"GIT_NO_LAZY_FETCH": "1"})
         except FileNotFoundError:
             return None

@@ -12,8 +12,9 @@ from paceline.formats import read_measurements
 from paceline.formats.measurements import subject_of
 from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile, Testbed
 from paceline_worker.display.terminal import note
+from paceline_worker.harnesses.python.callgrind import per_iteration, standard_name_of_annotated
+from paceline_worker.harnesses.python.instruments import INSTRUCTIONS
 from paceline_worker.host.facts import testbed_facts
-from paceline_worker.measuring.instruments.profile import INSTRUCTIONS, per_iteration, standard_name_of_annotated
 from paceline_worker.origin.describe import describe
 from paceline_worker.service.deliver import deliver
 from paceline_worker.service.options import UploadOptions, check_credentials
@@ -74,7 +75,7 @@ def _instruction_counts(all_stats: list[Any]) -> list[Result]:
                 Result(
                     name=identity.name,
                     params=dict(identity.params) | ({"stmt": statement} if len(statements) > 1 else {}),
-                    metric=INSTRUCTIONS.metric,
+                    metric=INSTRUCTIONS.name,
                     unit=INSTRUCTIONS.unit,
                     samples=[total for total, _ in counts],
                     attachments={"functions": dict(functions)},

@@ -81,7 +81,10 @@ def _checked(path: Path, table: dict[str, Any]) -> dict[str, Any]:
         if not unknown:
             raise PacelineError(f"{path}: {first_problem(error, within)}") from None
         for *parents, key in unknown:
-            del functools.reduce(operator.getitem, parents, table)[key]
+            holder: Any = table
+            for parent in parents:
+                holder = holder[parent]
+            del holder[key]
             name = field_path((*within, *parents, key))
             note(printable(f"Warning: {path}: {name} is no setting, and is ignored{_suggestion(str(key))}"))
         return _checked(path, table)

@@ -1,4 +1,4 @@
-"""Comparing two result files, with no service and so no history."""
+"""Comparing result files, with no service and so no history."""
 
 from collections.abc import Mapping, Sequence
 
@@ -61,6 +61,39 @@ def compare_files(base: ResultFile, head: ResultFile, policy: Policy) -> Compari
         for identity, (before, after) in in_two_units.items()
     ]
     return Comparison.of(base_name, head_name, judgement.rows, notes=[*judgement.notes, *unit_notes])
+
+
+def compare_paired(base: str, head: str, files: Sequence[ResultFile], policy: Policy) -> Comparison:
+    """The comparison of suites whose two sides were measured in turn."""
+    judgement = judge([_paired_evidence(file) for file in files], policy)
+    unrun = [
+        f"{result.identity} did not run at the base: {result.baseline.error.splitlines()[-1]}"
+        for file in files
+        for result in file.results
+        if result.samples and result.baseline and result.baseline.error
+    ]
+    notes = [*judgement.notes, *unrun[:10]]
+    if any(row.verdict == "suspect" for row in judgement.rows):
+        notes.append("To settle the suspects, give a larger --budget, or select them with -k.")
+    if any(row.verdict == "suspect" and row.metric != "time" for row in judgement.rows):
+        notes.append("Instruments take more pairs only with --min-pairs.")
+    return Comparison.of(base, head, judgement.rows, notes=notes)
+
+
+def _paired_evidence(file: ResultFile) -> Evidence:
+    nothing = RunMatrix.blank([], [], len(file.results))
+    return Evidence(
+        testbed=file.testbed.name if file.testbed else DEFAULT_TESTBED,
+        suite=file.suite,
+        series=[Series(one.identity, one.unit, one.direction, one.counts_exactly) for one in file.results],
+        history=nothing,
+        base=nothing,
+        head=nothing,
+        later=nothing,
+        base_results=lambda _: {},
+        head_results=lambda _: {},
+        paired={column: [result] for column, result in enumerate(file.results)},
+    )
 
 
 def _matrix(file: ResultFile, commit: str, results: Mapping[int, Result], columns: int) -> RunMatrix:

@@ -1,7 +1,6 @@
 """Folders that are costly to fill, shared between processes, with the least recently used ones removed."""
 
 import contextlib
-import fcntl
 import os
 import shutil
 import stat
@@ -9,11 +8,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import platformdirs
+
+from paceline_worker.host.locks import holding
+
 
 def _default_folder() -> Path:
-    if folder := os.environ.get("PACELINE_CACHE"):
-        return Path(folder).expanduser().resolve() / "checkouts"
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "paceline", "checkouts").expanduser().resolve()
+    folder = os.environ.get("PACELINE_CACHE") or platformdirs.user_cache_dir("paceline")
+    return Path(folder).expanduser().resolve() / "checkouts"
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,7 @@ class Cache:
         (self.folder / ".gitignore").write_text("*\n")  # CI systems cache only what lies in the working tree.
         try:
             with _in_use(entry):
-                with (entry / "filling").open("w") as filling:
-                    fcntl.flock(filling, fcntl.LOCK_EX)
+                with holding(os.open(entry / "filling", os.O_WRONLY | os.O_CREAT)):
                     if not ready.exists():
                         remove_tree(tree)
                         fill(tree)
@@ -46,7 +47,7 @@ class Cache:
         used = {entry: _last_used(entry) for entry in self.folder.glob("entry-*")}
         for rank, entry in enumerate(sorted(used, key=used.__getitem__, reverse=True)):
             if rank >= self.most_entries or not used[entry]:
-                with contextlib.suppress(BlockingIOError, FileNotFoundError), _locked(entry, exclusive=True) as held:
+                with contextlib.suppress(FileNotFoundError), _locked(entry, exclusive=True) as held:
                     if held and _last_used(entry) == used[entry]:
                         (entry / "ready").unlink(missing_ok=True)
                         remove_tree(entry)
@@ -86,10 +87,8 @@ def _in_use(entry: Path) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _locked(entry: Path, exclusive: bool) -> Iterator[bool]:
-    """Gives False when the folder was removed and made again before we had the lock. Only a shared lock waits."""
+    """Lock an entry, and tell whether that worked. Only a shared lock waits."""
     descriptor = os.open(entry, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if exclusive else fcntl.LOCK_SH)
-        yield os.path.samestat(os.fstat(descriptor), entry.stat())
-    finally:
-        os.close(descriptor)
+    with holding(descriptor, shared=not exclusive, wait=not exclusive) as held:
+        # The folder may have been removed and made again before we had the lock.
+        yield held and os.path.samestat(os.fstat(descriptor), entry.stat())

@@ -1,107 +1,145 @@
-"""A side as it is measured: a scratch copy of its checkout, with the head's suite laid over it.
+"""Where a side is measured: its built checkout, with the head's suite laid over it.
 
 A suite thus finds its own side by every route: `import`, a relative import, `__file__` and the working folder.
 """
 
-import dataclasses
+import contextlib
 import os
-import re
 import shutil
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from paceline_worker.checkouts.cache import remove_tree
-from paceline_worker.harnesses.python.process import Launch, MeasuringProcess, Wrapper
-from paceline_worker.measuring.suite import Suite
-from paceline_worker.pairing.sides import Side
+from paceline_worker.checkouts.build import Build, BuildError, BuildStep
+from paceline_worker.checkouts.cache import Cache
+from paceline_worker.checkouts.overlay import copy_file, differing, lay_over
+from paceline_worker.checkouts.sides import Side
 
-IMPORT_PATH = (Path("src"), Path())
-_FOR_BENCHMARKS = re.compile(r"(^|[-_.])((micro)?bench(es|marks?|marking)?|perf|performance|suites?|tests?)$", re.I)
-_COMPILED = {".so", ".dylib"}
-_OBJECT_CODE = {".a", ".o"}
+_USUAL_IMPORT_PATH = (Path("src"), Path())
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How the sides are built and started. Paths are relative to each checkout's top."""
+
+    build: str | None = None  # From the command line. It replaces any other, and an empty one means none.
+    project_build: str | None = None  # From the settings, for suites that declare none.
+    build_timeout: float = 3600.0
+    import_path: Sequence[Path] = ()
+    cwd: Path = Path()  # Where the user stands.
+    cache: Cache = field(default_factory=Cache)
 
 
 @dataclass(frozen=True)
 class Workspace:
-    launch: Launch
-    suites: Sequence[Suite]
-    folder: Path | None = None  # None for a side that is only an interpreter.
+    python: str
+    folder: Path | None = None  # The checkout's top. None for a side that is only an interpreter.
+    import_path: Sequence[Path] = ()  # Comes before everything else.
+    homes: Sequence[Path] = ()  # The head's folders, in which suites were found.
     originals: Sequence[Path] = ()  # Other copies of the project, from which nothing may be imported.
+    in_place: bool = False
+    is_built: bool = False
 
-    def start(self, number: int, wrapper: Wrapper | None = None) -> MeasuringProcess:
-        process = MeasuringProcess(self.launch, number, wrapper)
-        self.confine(process)
-        return process
+    def locate(self, path: Path) -> Path:
+        """This side's own version of a path in the head's checkout. A path from elsewhere stays as it is."""
+        name = _within(path, self.homes)
+        return self.folder / name if self.folder and name else path
 
-    def confine(self, process: MeasuringProcess) -> None:
-        if self.folder:
-            process.request("confine", checkout=str(self.folder), originals=list(map(str, self.originals)))
-
-
-def make_workspaces(base: Side, head: Side, suites: Sequence[Suite], launch: Launch, scratch: Path) -> list[Workspace]:
-    """Relative folders in the launch's `import_path` and `cwd` are taken within each checkout."""
-    folders = scratch / "base", scratch / "head"  # Of one length, since even that can shift a process's memory.
-    made = [
-        make_workspace(side, head, suites, launch, folder) for side, folder in zip((base, head), folders, strict=True)
-    ]
-    return [dataclasses.replace(one, originals=[*folders, *one.originals]) for one in made]
+    @property
+    def variables(self) -> dict[str, str]:
+        """What leads the interpreters that a benchmark starts to this side's code."""
+        if not self.import_path:
+            return {}
+        folders = [*map(str, self.import_path), os.environ.get("PYTHONPATH")]
+        return {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
 
 
-def make_workspace(side: Side, head: Side, suites: Sequence[Suite], launch: Launch, folder: Path) -> Workspace:
-    launch = dataclasses.replace(launch, python=side.python or launch.python)
-    if not side.folder:
-        return Workspace(launch, suites)
-    shutil.copytree(side.folder, folder, symlinks=True, copy_function=_copy_file)
-    homes = [home.resolve() for home in (head.folder, head.origin) if home]
-    own_suites = [_laid_over(suite, homes, folder) for suite in suites]
-    import_path = [path for name in (*launch.import_path, *IMPORT_PATH) if (path := folder / name).is_dir()]
-    cwd = folder / (launch.cwd or "")
-    launch = dataclasses.replace(
-        launch,
-        import_path=import_path,
-        cwd=cwd if cwd.is_dir() else folder,
-        # For the interpreters that a benchmark starts.
-        variables={**launch.variables, "PYTHONPATH": _python_path(import_path)},
-    )
-    return Workspace(launch, own_suites, folder, [home.resolve() for home in (side.folder, side.origin) if home])
+class Workspaces:
+    """Makes the workspaces of each suite, which last until `resources` is closed. The last side is the head."""
 
+    def __init__(
+        self,
+        sides: Sequence[Side],
+        setup: Setup,
+        scratch: Path,
+        resources: contextlib.ExitStack,
+        note: Callable[[str], None],
+    ) -> None:
+        self._sides, self._setup, self._scratch, self._resources, self._note = sides, setup, scratch, resources, note
+        self._homes = [home.resolve() for home in (sides[-1].folder, sides[-1].origin) if home]
+        self._copies: dict[tuple[Path, ...], list[Path]] = {}  # Suites with the same builds share their copies.
+        self._built_in_place: set[tuple[BuildStep, ...]] = set()
 
-def _python_path(import_path: Sequence[Path]) -> str:
-    return os.pathsep.join(filter(None, [*map(str, import_path), os.environ.get("PYTHONPATH")]))
+    def prepare(self, steps: Sequence[BuildStep], sources: Iterable[Path], compiled: bool) -> list[Workspace]:
+        """Each side, built and with the head's `sources` laid over it.
 
+        `compiled` sources are laid over before the build, and run where they were built, since build systems record
+        absolute paths. Others are laid over a copy, so that editing a benchmark does not cost a build.
+        """
+        if not all(side.folder for side in self._sides):
+            return [Workspace(side.python) for side in self._sides]
+        build = Build(steps, self._setup.build_timeout, self._note)
+        if self._sides[-1].in_place:
+            return [self._in_place(self._sides[-1], build)]
+        overlay = {name: file for file in sources if (name := _within(file, self._homes))}
+        # The head comes first: its build is the likelier to fail.
+        built = [self._built(side, build, overlay if compiled else {}) for side in reversed(self._sides)][::-1]
+        if compiled and steps:
+            folders = built
+        else:
+            folders = self._copies_of(tuple(built))
+            for folder in folders:
+                lay_over(folder, differing(folder, overlay))
+        originals = [*folders, *built, *self._homes]
+        return [
+            Workspace(side.python, folder, self._import_path(folder), self._homes, originals, is_built=bool(steps))
+            for side, folder in zip(self._sides, folders, strict=True)
+        ]
 
-def _laid_over(suite: Suite, homes: Sequence[Path], folder: Path) -> Suite:
-    """A folder that is named for benchmarks is all the suite's. In any other, neighbours are the project's code."""
-    home = next((home for home in homes if suite.root.is_relative_to(home)), None)
-    if not home or "site-packages" in suite.root.relative_to(home).parts:
-        return suite
-    root = folder / suite.root.relative_to(home)
-    files = tuple(folder / file.relative_to(home) for file in suite.files)
-    is_dedicated = suite.root != home and _FOR_BENCHMARKS.search(suite.root.name)
-    for file in filter(Path.is_file, suite.root.rglob("*")) if is_dedicated else suite.files:
-        name = file.relative_to(home)
-        if not (_COMPILED.intersection(file.suffixes) and (folder / name).exists()):  # Each side has built its own.
-            _replace(folder, name, file)
-    return Suite(suite.name, root, files)
+    def _in_place(self, side: Side, build: Build) -> Workspace:
+        assert side.folder
+        if tuple(build.steps) not in self._built_in_place:
+            build.run(side, side.folder)
+            self._built_in_place.add(tuple(build.steps))
+        import_path = self._import_path(side.folder)
+        return Workspace(side.python, side.folder, import_path, in_place=True, is_built=bool(build.steps))
 
-
-def _replace(folder: Path, name: Path, source: Path) -> None:
-    """Never writes through a link, which may lead into the cache or out of the checkout."""
-    for path in (folder / part for part in (*reversed(name.parents), name)):
-        if path.is_symlink() or path.is_file():
-            path.unlink()
-    remove_tree(folder / name)
-    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    _copy_file(str(source.resolve()), str(folder / name))
-
-
-def _copy_file(source: str, target: str) -> None:
-    """Links compiled code, which is large. A benchmark may write to anything else, and would change the original."""
-    if _COMPILED.intersection(Path(source).suffixes) or Path(source).suffix in _OBJECT_CODE:
+    def _built(self, side: Side, build: Build, overlay: Mapping[Path, Path]) -> Path:
+        assert side.folder
+        if not build.steps:
+            return side.folder
+        edits = differing(side.folder, overlay)
         try:
-            return os.link(source, target)
-        except OSError:  # Another file system.
-            pass
-    shutil.copy2(source, target)
+            return self._resources.enter_context(build.cached(side, edits, self._setup.cache))
+        except BuildError:
+            if side is self._sides[-1] or not edits:
+                raise
+        # The head's benchmarks may call what the base lacks. One of those must not keep the rest from being compared.
+        self._note(
+            f"{side.name} does not build with the head's benchmark sources, so it is measured with its own: "
+            "a benchmark that was edited may look like a change in the code"
+        )
+        return self._resources.enter_context(build.cached(side, {}, self._setup.cache))
+
+    def _copies_of(self, built: tuple[Path, ...]) -> list[Path]:
+        if built not in self._copies:
+            # The names are of one length, since even that can shift a process's memory.
+            names = ("base", "head")[-len(built) :]
+            copies = [self._scratch / f"checkouts-{len(self._copies)}" / name for name in names]
+            for folder, copy in zip(built, copies, strict=True):
+                shutil.copytree(folder, copy, symlinks=True, copy_function=copy_file)
+            self._copies[built] = copies
+        return self._copies[built]
+
+    def _import_path(self, folder: Path) -> list[Path]:
+        folders = (folder / name for name in (*self._setup.import_path, *_USUAL_IMPORT_PATH))
+        return [path for path in folders if path.is_dir()]
+
+
+def _within(path: Path, homes: Sequence[Path]) -> Path | None:
+    """The path from the top of the first home that holds it. An environment that lies in a home is not of it."""
+    for home in homes:
+        if path.is_relative_to(home):
+            name = path.relative_to(home)
+            return None if "site-packages" in name.parts else name
     return None

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import os
 import tarfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +10,6 @@ from paceline.errors import PacelineError
 
 LARGEST = 1 << 30  # Bytes before compression. The whole is held in memory, here and in Ray's object store.
 _MODIFIED = 946_684_800  # One time for all, so that equal files give equal bytes. Zip files, as wheels, refuse 1970.
-_NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
 
 
 def pack(root: Path, paths: Iterable[Path], tokens: Sequence[str], follow_links: bool = False) -> bytes:
@@ -51,14 +49,3 @@ def unpack(packed: bytes, folder: Path) -> None:
 
 def every_file(root: Path) -> Iterator[Path]:
     return (path for path in root.rglob("*") if path.is_symlink() or path.is_file())
-
-
-def visible_files(root: Path) -> Iterator[Path]:
-    """Less what is hidden, where secrets tend to lie, and less environments and caches."""
-    for folder, subfolders, names in os.walk(root):
-        subfolders[:] = [
-            name
-            for name in subfolders
-            if name[0] != "." and name not in _NOT_SOURCE and not Path(folder, name, "pyvenv.cfg").exists()
-        ]
-        yield from (path for name in names if name[0] != "." and (path := Path(folder, name)).is_file())

@@ -2,135 +2,82 @@
 
 import contextlib
 import dataclasses
-import hashlib
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple
 
-from paceline.text import short_sha
-from paceline.wire import Identity
-from paceline_worker.checkouts.build import Build
 from paceline_worker.checkouts.cache import Cache
+from paceline_worker.checkouts.sides import Side
+from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.cluster import archives
-from paceline_worker.harnesses.python.process import Launch
-from paceline_worker.measuring.suite import Suite
-from paceline_worker.pairing.sides import Side
-
-_KEPT_OUTPUT = 1 << 20  # Bytes for each task.
+from paceline_worker.measuring.harness import Suite, source_files
 
 
-@dataclass
-class Log:
-    """Observes the measuring on a node, and goes back with its results."""
-
-    notes: list[str] = field(default_factory=list)
-    output: bytearray = field(default_factory=bytearray)
-
-    def measuring(self, identity: Identity, process: int, done: int, total: int | None) -> None:
-        """Progress is told by the task, since whatever is sent meanwhile would disturb the measuring."""
-
-    def note(self, text: str) -> None:
-        self.notes.append(text)
-
-    def keep_output(self, output: bytes) -> None:
-        self.output += output
-        del self.output[:-_KEPT_OUTPUT]
+class Unpacked(NamedTuple):
+    suites: list[Suite]
+    sides: list[Side]
+    setup: Setup
 
 
-@dataclass(frozen=True)
-class Site:
-    """A cargo, laid out on a node."""
+class Bundle:
+    """The last of `sides` is the head, whose suites these are. Each node builds the sides for itself."""
 
-    sides: Sequence[Side]
-    suites: Sequence[Suite]
-    launch: Launch
-    log: Log
-    scratch: Path
-
-
-@dataclass(frozen=True)
-class _PackedSide:
-    side: Side  # With none of our paths.
-    files: bytes | None
-
-    @classmethod
-    def of(cls, side: Side, tokens: Sequence[str]) -> Self:
-        files = archives.pack(side.folder, archives.every_file(side.folder), tokens) if side.folder else None
-        python = None if side.folder else side.python  # A checkout is measured by the node's own interpreter.
-        return cls(dataclasses.replace(side, folder=None, origin=None, python=python), files)
+    def __init__(self, suites: Sequence[Suite], sides: Sequence[Side], setup: Setup, tokens: Sequence[str]) -> None:
+        self._sides = [(side, _pack_side(side, tokens)) for side in sides]
+        self._suites = [(suite, _pack_suite(suite, sides[-1], tokens)) for suite in suites]
+        self._setup = setup
 
     @contextlib.contextmanager
-    def built(self, build: Build | None, origin: Path) -> Iterator[Side]:
-        if (files := self.files) is None:
-            yield self.side
-            return
-
-        def fill(folder: Path) -> None:
-            archives.unpack(files, folder)
-            if build:
-                build.run(folder, short_sha(self.side.commit.sha) if self.side.commit else "the working tree")
-
-        digest = hashlib.sha256(files)
-        digest.update(repr(build and (build.command, sys.executable)).encode())
-        with Cache().entry(digest.hexdigest()[:24], fill) as folder:
-            yield dataclasses.replace(self.side, folder=folder, origin=origin)
-
-
-@dataclass(frozen=True)
-class _PackedSuite:
-    name: str
-    place: Path | None  # Of its root within the repository; None for a suite from elsewhere.
-    members: Sequence[Path]  # Within the root.
-    files: bytes | None  # None when the head's checkout has them.
-
-    @classmethod
-    def of(cls, suite: Suite, head: Side, tokens: Sequence[str]) -> Self:
-        members = [file.relative_to(suite.root) for file in suite.files]
-        if head.folder and suite.root.is_relative_to(head.folder.resolve()):
-            return cls(suite.name, suite.root.relative_to(head.folder.resolve()), members, None)
-        place = suite.root.relative_to(head.origin) if head.origin and suite.root.is_relative_to(head.origin) else None
-        if members == [Path(f"{suite.name}.py")]:  # A file was named, which may lie among anything.
-            paths = {*suite.files, *(path for path in suite.root.glob("[!.]*.py") if path.is_file())}
-        else:
-            paths = set(archives.visible_files(suite.root))
-        return cls(suite.name, place, members, archives.pack(suite.root, paths, tokens, follow_links=True))
-
-    def laid_out(self, head: Side, apart: Path) -> Suite:
-        if self.files is None:
-            assert head.folder
-            root = head.folder / (self.place or "")
-        else:
-            root = head.origin / self.place if head.origin and self.place else apart
-            archives.unpack(self.files, root)
-        return Suite(self.name, root, tuple(root / member for member in self.members))
+    def unpacked(self) -> Iterator[Unpacked]:
+        with tempfile.TemporaryDirectory(prefix="paceline-") as folder:
+            scratch = Path(folder).resolve()
+            origin = scratch / "origin"  # Stands for the user's working tree.
+            sides = [
+                _unpack_side(side, files, scratch / f"side-{number}", origin, len(self._sides))
+                for number, (side, files) in enumerate(self._sides)
+            ]
+            suites = [
+                _unpack_suite(suite, files, sides[-1], origin, scratch / f"suite-{number}")
+                for number, (suite, files) in enumerate(self._suites)
+            ]
+            setup = dataclasses.replace(self._setup, cache=Cache())
+            if not sides[-1].folder:  # The user's folder has not come along.
+                setup = dataclasses.replace(setup, cwd=suites[0].root.relative_to(suites[0].top))
+            yield Unpacked(suites, sides, setup)
 
 
-class Cargo:
-    """The last of `sides` is the head, whose suites these are. Sides come unbuilt: each node builds its own."""
+def _pack_side(side: Side, tokens: Sequence[str]) -> bytes | None:
+    return archives.pack(side.folder, archives.every_file(side.folder), tokens) if side.folder else None
 
-    def __init__(
-        self, sides: Sequence[Side], suites: Sequence[Suite], launch: Launch, build: Build | None, tokens: Sequence[str]
-    ) -> None:
-        self._sides = [_PackedSide.of(side, tokens) for side in sides]
-        self._suites = [_PackedSuite.of(suite, sides[-1], tokens) for suite in suites]
-        self._launch = dataclasses.replace(launch, on_output=None)
-        self._shows_output = launch.on_output is not None
-        self._build = build
 
-    @contextlib.contextmanager
-    def laid_out(self) -> Iterator[Site]:
-        with contextlib.ExitStack() as stack:
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paceline-"))).resolve()
-            sides = [stack.enter_context(side.built(self._build, scratch / "origin")) for side in self._sides]
-            suites = [suite.laid_out(sides[-1], scratch / f"suite-{n}") for n, suite in enumerate(self._suites)]
-            log = Log()
-            launch = dataclasses.replace(
-                self._launch,
-                python=sys.executable,
-                cwd=self._launch.cwd if any(side.folder for side in sides) else suites[0].root,
-                on_output=log.keep_output if self._shows_output else None,
-            )
-            yield Site(sides, suites, launch, log, scratch)
+def _unpack_side(side: Side, files: bytes | None, folder: Path, origin: Path, sides: int) -> Side:
+    if files is None:  # Two interpreters are named by their paths on the nodes.
+        return side if sides > 1 else Side()
+    archives.unpack(files, folder)
+    return dataclasses.replace(side, folder=folder, origin=origin, python=sys.executable)
+
+
+def _pack_suite(suite: Suite, head: Side, tokens: Sequence[str]) -> bytes | None:
+    """The suite's folder; None when the head's checkout has it."""
+    if head.folder and suite.path.is_relative_to(head.folder):
+        return None
+    if suite.path.is_file():  # It may lie among anything.
+        paths = {*suite.files, suite.path, *(path for path in suite.root.glob("[!.]*.py") if path.is_file())}
+    else:
+        paths = set(source_files(suite.root))  # Secrets tend to lie in what is hidden.
+    return archives.pack(suite.root, {path for path in paths if path.is_relative_to(suite.root)}, tokens, True)
+
+
+def _unpack_suite(suite: Suite, files: bytes | None, head: Side, origin: Path, apart: Path) -> Suite:
+    is_in_top = suite.path.is_relative_to(suite.top)
+    top = head.folder if head.folder and (files is None or not is_in_top) else origin if is_in_top else apart
+
+    def moved(path: Path) -> Path:
+        return top / path.relative_to(suite.top) if is_in_top else apart / path.relative_to(suite.root)
+
+    if files is not None:
+        archives.unpack(files, moved(suite.root))
+    files_there = tuple(map(moved, suite.files))
+    return dataclasses.replace(suite, top=top, path=moved(suite.path), root=moved(suite.root), files=files_there)

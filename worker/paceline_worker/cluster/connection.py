@@ -27,7 +27,7 @@ RETRIES = 3
 CONNECT_TIMEOUT = 30.0
 REPLACEMENT_TIMEOUT = 300.0  # For an autoscaler to bring a node, once all are lost. Ray would wait for ever.
 _POLL_INTERVAL = 2.0
-_NEEDS = "Every node needs the same versions of Python, Ray and Paceline as this host, and torch"
+_NEEDS = "Every node needs the same versions of Python, Ray and Paceline as this host, and what the suite needs"
 
 
 @contextlib.contextmanager
@@ -52,8 +52,8 @@ class Cluster:
         self._nodes = set(facts_of)
         self._claim = next(iter(self._nodes)).claim(target.by_gpu)
         self._staffed_at = time.monotonic()
-        self.slots = sum(node.slots(target.by_gpu) for node in self._nodes)  # How many tasks can run at once.
-        note(f"Ray: {plural(len(self._nodes), 'node')}, for {plural(self.slots, 'task')} at a time")
+        self.capacity = sum(node.capacity(target.by_gpu) for node in self._nodes)  # How many tasks can run at once.
+        note(f"Ray: {plural(len(self._nodes), 'node')}, for {plural(self.capacity, 'task')} at a time")
 
     def send(self, load: Load) -> "ray.ObjectRef[Load]":
         """Each node fetches it once, however many tasks use it."""

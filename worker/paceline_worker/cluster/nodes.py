@@ -25,7 +25,8 @@ class Node:
     cpus: float
     gpus: int
 
-    def slots(self, by_gpu: bool) -> int:
+    def capacity(self, by_gpu: bool) -> int:
+        """How many tasks it runs at once."""
         return self.gpus if by_gpu else 1
 
     def claim(self, by_gpu: bool) -> dict[str, float]:
@@ -47,7 +48,7 @@ def eligible_nodes(listing: Sequence[Mapping[str, Any]], by_gpu: bool, labels: M
         for entry in listing
         if entry["Alive"] and labels.items() <= entry["Labels"].items()
     ]
-    return [node for node in nodes if node.cpus and node.slots(by_gpu)]
+    return [node for node in nodes if node.cpus and node.capacity(by_gpu)]
 
 
 def installed_version(distribution: str) -> str | None:

@@ -13,13 +13,13 @@ from paceline.errors import PacelineError
 from paceline.text import short_sha
 from paceline.units import format_change, format_percent
 from paceline.wire import Identity, Run
-from paceline_worker.commands.options.measuring import interrupt_on_termination
 from paceline_worker.demo import story
 from paceline_worker.demo.confirmation import show_confirmation
 from paceline_worker.demo.history import create_history
 from paceline_worker.demo.measurement import measure_revisions
 from paceline_worker.demo.scratch_service import ScratchService, scratch_service
 from paceline_worker.display.terminal import note
+from paceline_worker.host.processes import interrupt_on_termination
 from paceline_worker.service.client import Client
 
 _PROJECT = "demo"

@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 import click
 
 from paceline.units import format_percent
-from paceline_worker.commands.options.measuring import interrupt_on_termination
 from paceline_worker.display.progress import ProgressDisplay
 from paceline_worker.display.terminal import print_table
 from paceline_worker.doctor.advice import Load, host_advice
 from paceline_worker.doctor.noise import ROWS, Noise, measure_noise
 from paceline_worker.harnesses.python.callgrind import missing_valgrind
+from paceline_worker.host.processes import interrupt_on_termination
 from paceline_worker.settings import Settings
 
 

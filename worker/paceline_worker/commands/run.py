@@ -1,25 +1,29 @@
 """`paceline run`: measure suites, then print, save and upload the results."""
 
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
 import click
 
-from paceline.errors import PacelineError
 from paceline.text import printable
 from paceline.wire import ResultFile, Shard
-from paceline_worker.cluster.runs import spread_suite
-from paceline_worker.cluster.target import Target, ray_options
+from paceline_worker.checkouts.sides import Side, working_tree_side
+from paceline_worker.cluster.spread import measure_on
+from paceline_worker.cluster.target import Target
 from paceline_worker.commands.options import measuring as options
+from paceline_worker.commands.options.cluster import ray_options
 from paceline_worker.commands.options.sending import parse_shard, upload_options
 from paceline_worker.display.pivot import print_pivot
 from paceline_worker.display.progress import ProgressDisplay
 from paceline_worker.display.terminal import note, print_results
 from paceline_worker.git import Repository
-from paceline_worker.harnesses.python.process import Launch
-from paceline_worker.harnesses.python.sampling import Effort
-from paceline_worker.measuring.instruments.choice import Instruments
-from paceline_worker.measuring.runner import SuiteRunner
-from paceline_worker.measuring.suite import Suite, find_suites
+from paceline_worker.harnesses.suites import SuiteFinder, is_bundled
+from paceline_worker.host.processes import interrupt_on_termination
+from paceline_worker.measuring.plan import Instruments, Plan
+from paceline_worker.measuring.rounds import measure
 from paceline_worker.origin.describe import describe
-from paceline_worker.results.out_files import plan_out_files, write_out_file
+from paceline_worker.results.out_files import write_out_file
 from paceline_worker.service.deliver import checked_origin, deliver, delivering_if_stopped
 from paceline_worker.service.options import UploadOptions
 
@@ -36,21 +40,21 @@ from paceline_worker.service.options import UploadOptions
 @click.option(
     "--processes",
     type=click.IntRange(1, 1000),
-    default=Effort.processes,
+    default=Plan.rounds,
     show_default=True,
     help="How many fresh processes measure each benchmark.",
 )
 @click.option(
     "--min-samples",
     type=click.IntRange(1, 100_000),
-    default=Effort.min_samples,
+    default=Plan.min_samples,
     show_default=True,
     help="The least number of samples of each benchmark, however long they take.",
 )
 @click.option(
     "--budget",
     type=options.Seconds(min=0),
-    default=Effort.budget,
+    default=Plan.seconds_each,
     show_default=True,
     help="The time to spend on each benchmark's samples, over all processes.",
 )
@@ -82,56 +86,56 @@ def command(
     SUITE is a Python file, a folder of them, or the name of a bundled suite such as `ops`. Each becomes one run.
     A benchmark that raises, crashes or hangs becomes a failed result, and the rest go on.
     """
-    suites = find_suites(suite_arguments)
-    if upload.suite and len(suites) > 1:
-        raise PacelineError("--suite names one suite, and several were given: name their folder, or run each apart")
-    out_files = plan_out_files(out, [suite.name for suite in suites]) if out else {}
-    origin = checked_origin(upload)  # Asked now, since the checkout may move on while we measure.
-    effort = Effort(processes, min_samples, budget, instruments)
-    launch = Launch(timeout=hang_timeout, on_output=options.write_to_stderr if show_output else None)
-    options.interrupt_on_termination()
-
+    interrupt_on_termination()
+    plan = Plan(
+        patterns=[pattern for pattern in patterns if pattern],
+        shard=shard,
+        instruments=instruments,
+        hang_timeout=hang_timeout,
+        show_output=show_output,
+        rounds=processes,
+        min_samples=min_samples,
+        seconds_each=budget,
+    )
+    top = Repository().top() or Path.cwd().resolve()
+    setup = options.setup_at(top, upload.settings)
     files: list[ResultFile] = []
     skipped = False
-    with delivering_if_stopped(files, upload):
+    with _side(cluster) as side, delivering_if_stopped(files, upload):
+        suites = SuiteFinder().find_all(suite_arguments, [side.folder or top, top], setup.cwd, note)
+        out_files = options.out_files_for(suites, out, upload)
+        origin = checked_origin(upload)  # Asked now, since the checkout may move on while we measure.
         for suite in suites:
-            if cluster:
-                measured, skips = spread_suite(
-                    cluster, suite, effort, launch, [p for p in patterns if p], upload.settings
-                )
-            else:
-                with ProgressDisplay(suite.name, processes) as progress:
-                    runner = SuiteRunner(suite, effort, launch, progress, [p for p in patterns if p], shard)
-                    measured, skips = runner.run(), bool(runner.skips)
-            skipped |= skips
-            if measured is None:
-                continue
-            place = {name: getattr(origin, name) for name in ("commit", "branch", "pull")}
-            place["suite_path"] = _path_in_repository(suite)
-            files.append(file := describe(measured.model_copy(update=place), upload))
-            if out:
-                write_out_file(out_files[suite.name], file)
-                note(f"Wrote {out_files[suite.name]}")
-            if len(suites) > 1:
-                click.echo(f"\nSuite {printable(suite.name)}")
-            (print_pivot if pivot else print_results)(file)
-    if not files and skipped:
-        note("Nothing was measured: this host can run none of the benchmarks that were asked for")
-        return
+            with ProgressDisplay(suite.name, processes) as progress:
+                if cluster:
+                    sides = [Side() if is_bundled(suite) else side]
+                    measurement = measure_on(cluster, [suite], sides, plan, setup, progress)
+                else:
+                    measurement = measure([suite], [side], plan, setup, progress)
+            skipped |= bool(measurement.skipped)
+            for measured in measurement.files:
+                place = {name: getattr(origin, name) for name in ("commit", "branch", "pull")}
+                files.append(file := describe(measured.model_copy(update=place), upload))
+                if out:
+                    write_out_file(out_files[suite.name], file)
+                    note(f"Wrote {out_files[suite.name]}")
+                if len(suites) > 1:
+                    click.echo(f"\nSuite {printable(suite.name)}")
+                (print_pivot if pivot else print_results)(file)
     if not files:
-        raise PacelineError(f"-k {' -k '.join(patterns)} matches no benchmark of {', '.join(suite_arguments)}")
-
+        options.explain_no_results(skipped, patterns, suite_arguments)
+        return
     exit_code = deliver(files, upload)
-    if not exit_code and not any(result.samples for file in files for result in file.results):
-        raise PacelineError("nothing could be measured: every benchmark failed")
+    if not exit_code:
+        options.check_something_ran(files)
     ctx.exit(exit_code)
 
 
-def _path_in_repository(suite: Suite) -> str | None:
-    top = Repository().ask("rev-parse", "--show-toplevel")
-    path = suite.files[0] if suite.files == (suite.root / f"{suite.name}.py",) else suite.root
-    return (
-        path.relative_to(top).as_posix()
-        if top and path.is_relative_to(top) and "site-packages" not in path.parts
-        else None
-    )
+@contextlib.contextmanager
+def _side(cluster: Target | None) -> Iterator[Side]:
+    """A cluster gets a copy of the working tree, or its nodes would measure whichever version they have installed."""
+    if cluster and Repository().top() and Repository().resolve("HEAD"):
+        with working_tree_side(Path(), note) as side:
+            yield side
+    else:
+        yield Side()

@@ -1,6 +1,5 @@
 """`paceline worker`: lease jobs from the service and run them."""
 
-import importlib.util
 import secrets
 import subprocess
 from collections.abc import Sequence
@@ -10,20 +9,20 @@ import click
 import psutil
 from pydantic import ValidationError
 
-from paceline.errors import PacelineError, field_path
+from paceline.errors import PacelineError, first_problem
 from paceline.jobs import Offer
 from paceline.text import printable
-from paceline_worker.checkouts.cache import Cache
+from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.commands.options import measuring as options
 from paceline_worker.commands.options.sending import service_options
 from paceline_worker.display.terminal import note
+from paceline_worker.harnesses.suites import SuiteFinder, bundled_suites
 from paceline_worker.host.locks import LOCK_FOLDER
-from paceline_worker.jobs import limits as confinement
-from paceline_worker.jobs.loop import Configuration, Worker, git_environment
-from paceline_worker.jobs.process import Method
-from paceline_worker.jobs.repository import Source
-from paceline_worker.measuring.instruments.choice import Instruments
-from paceline_worker.measuring.suite import bundled_suites
+from paceline_worker.host.processes import interrupt_on_termination
+from paceline_worker.jobs.limits import hide_own_memory
+from paceline_worker.jobs.loop import Worker, WorkerConfig, git_environment
+from paceline_worker.jobs.repository import WorkerRepository
+from paceline_worker.measuring.plan import Instruments, Plan
 from paceline_worker.service.client import Client
 from paceline_worker.settings import Settings, how_to_set, required_service
 
@@ -86,8 +85,8 @@ def command(
     SUITE is a file or folder in the repository, or a bundled suite. Write NAME=SUITE for one that is uploaded under
     another name. The worker runs the repository's code: docs/workers.md says what is and is not isolated.
     """
-    confinement.hide_own_memory()
-    options.interrupt_on_termination()
+    hide_own_memory()
+    interrupt_on_termination()
     settings = Settings.find()
     if not settings.model_fields_set and Path(repo).is_dir():
         settings = Settings.find(Path(repo))
@@ -96,25 +95,15 @@ def command(
         raise PacelineError(f"a worker needs a token with the scope worker: give {how_to_set('token')}")
     if not (testbed := testbed or settings.testbed):
         raise PacelineError(f"which testbed's jobs is this host for? Give {how_to_set('testbed')}")
-    if not importlib.util.find_spec("torch"):
-        raise PacelineError("measuring needs torch: install your own build of it, or Paceline's `torch` extra")
-    cache = Cache().folder
-    source = _open_source(repo, cache.with_name("mirrors"), service.token)
-    method = Method(
-        testbed=testbed,
-        repository=source.folder,
-        cache=cache,
-        build=settings.build if build is None else build,
-        import_path=settings.import_path,
-        hang_timeout=hang_timeout,
-        pin=not no_pin,
-        instruments=instruments,
-    )
-    configuration = Configuration(
+    setup = Setup(build, settings.build, import_path=settings.import_path)
+    repository = _open_repository(repo, setup.cache.folder.with_name("mirrors"), service.token)
+    configuration = WorkerConfig(
         name=name or f"{testbed[:200]}-{secrets.token_hex(2)}",
-        suites=_suites(suite_arguments, source),
-        source=source,
-        method=method,
+        suites=_suites(suite_arguments, repository),
+        finder=SuiteFinder(),
+        repository=repository,
+        plan=Plan(instruments=instruments, testbed=testbed, hang_timeout=hang_timeout, pin=not no_pin),
+        setup=setup,
         memory_bytes=memory_limit * 2**30 if memory_limit else psutil.virtual_memory().total * _SHARE_OF_MEMORY,
         passed_variables=pass_env,
         lock_folder=lock_dir.absolute(),
@@ -130,37 +119,37 @@ def command(
             note("No job is left.")
 
 
-def _open_source(location: str, mirrors: Path, token: str) -> Source:
+def _open_repository(location: str, mirrors: Path, token: str) -> WorkerRepository:
     def run(git: Sequence[str]) -> int:
         return subprocess.run(git, env=git_environment([token]), stdin=subprocess.DEVNULL).returncode
 
-    source = Source.at(location, mirrors)
-    if source.is_mirror and not source.fetch_branches(run):
+    repository = WorkerRepository.at(location, mirrors)
+    if repository.is_mirror and not repository.fetch_branches(run):
         raise PacelineError("--repo: git could not fetch from this address")
-    return source
+    return repository
 
 
-def _suites(arguments: Sequence[str], source: Source) -> dict[str, str]:
+def _suites(arguments: Sequence[str], repository: WorkerRepository) -> dict[str, str]:
     """By the names that `paceline run` gives them."""
     found: dict[str, str] = {}
     for argument in arguments:
         name, _, given = argument.partition("=") if "=" in argument.partition("/")[0] else ("", "", argument)
         path = Path(given)
-        if path.is_absolute() and path.resolve().is_relative_to(source.folder):
-            path = path.resolve().relative_to(source.folder)
-        if not (given in bundled_suites() or source.ever_had(str(path))):
+        if path.is_absolute() and path.resolve().is_relative_to(repository.folder):
+            path = path.resolve().relative_to(repository.folder)
+        if not (given in bundled_suites() or repository.ever_had(str(path))):
             raise PacelineError(
                 f"{given}: the repository has no such file or folder, and no bundled suite is called so"
             )
-        name = name or (path.stem if path.suffix == ".py" else path.name) or source.name
+        name = name or (path.stem if path.suffix == ".py" else path.name) or repository.name
         if found.setdefault(name, str(path)) != str(path):
             raise PacelineError(f"{found[name]} and {given} would both be the suite {name}: write NAME={given}")
     return found
 
 
-def _check_names(configuration: Configuration) -> None:
-    names = {"name": configuration.name, "testbed": configuration.method.testbed, "suites": list(configuration.suites)}
+def _check_names(configuration: WorkerConfig) -> None:
+    names = {"name": configuration.name, "testbed": configuration.plan.testbed, "suites": list(configuration.suites)}
     try:
         Offer.model_validate(names | {"id": "0" * 32})
     except ValidationError as error:
-        raise PacelineError(f"{field_path(error.errors()[0]['loc'])}: {error.errors()[0]['msg']}") from None
+        raise PacelineError(first_problem(error)) from None

@@ -1,13 +1,13 @@
 """Commits the demo's story to a scratch git repository, and checks every commit out."""
 
 import os
-import subprocess
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.wire import Commit, Pull
+from paceline_worker import git
 from paceline_worker.demo import story
 from paceline_worker.git import Repository
 
@@ -59,11 +59,7 @@ class _Author:
         signature = _AUTHOR | {"DATE": self._day.isoformat(timespec="seconds")}
         variables = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in signature.items()}
         variables |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        done = subprocess.run(
-            ["git", *arguments], cwd=self._folder, env=os.environ | variables, capture_output=True, text=True
-        )
-        if done.returncode:
-            raise PacelineError(f"git {arguments[0]} failed in the demo's repository: {done.stderr or done.stdout}")
+        git.run(self._folder, *arguments, variables=variables)
 
     def _commit(self, title: str, branch: str, pull: Pull | None) -> Revision:
         self.git("commit", "--all", "--message", title)
@@ -74,4 +70,4 @@ class _Author:
             raise PacelineError(f"git cannot read the demo's repository, {self._folder}")
         checkout = self._folder.with_name("checkouts") / commit.sha
         self.git("worktree", "add", "--detach", str(checkout))
-        return Revision(commit, branch, pull, checkout)
+        return Revision(commit, branch, pull, checkout.resolve())

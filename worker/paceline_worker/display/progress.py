@@ -1,5 +1,6 @@
 """Shows on stderr how far measuring has come: a bar on a terminal, a line for each process in a log."""
 
+import sys
 from typing import Self
 
 from rich.console import Console
@@ -12,10 +13,12 @@ from paceline_worker.display import terminal
 
 
 class ProgressDisplay:
+    """The observer of a measurement that a person waits for."""
+
     def __init__(self, title: str, processes: int | None) -> None:
-        """`processes` is None when they come in pairs, as many as it takes."""
+        """`processes` is the number of rounds, or None when they are pairs, as many as it takes."""
         self._title, self._processes = title, processes
-        self._logged_process: int | None = None
+        self._logged_round: int | None = None
         console = Console(stderr=True)
         self._bar = Progress(
             TextColumn("{task.description}", markup=False),
@@ -41,14 +44,18 @@ class ProgressDisplay:
         if not self._bar.disable:
             self._bar.stop()
 
-    def measuring(self, identity: Identity, process: int, done: int, total: int | None) -> None:
-        count = f"process {process + 1} of {self._processes}" if self._processes else f"pair {process + 1}"
+    def measuring(self, identity: Identity, round_: int, done: int, total: int | None) -> None:
+        count = f"process {round_ + 1} of {self._processes}" if self._processes else f"pair {round_ + 1}"
         stage = f"{self._title}: {count}"
         name = printable(str(identity))
         self._bar.update(self._task, description=stage, completed=done, total=total, benchmark=name, refresh=True)
-        if self._bar.disable and process != self._logged_process:
-            self._logged_process = process
+        if self._bar.disable and round_ != self._logged_round:
+            self._logged_round = round_
             terminal.note(stage)
 
     def note(self, text: str) -> None:
         terminal.note(text)
+
+    def output(self, printed: bytes) -> None:
+        sys.stderr.write(printed.decode(errors="replace"))
+        sys.stderr.flush()

@@ -11,12 +11,12 @@ from pydantic import JsonValue
 from paceline.errors import PacelineError
 from paceline.stats.paired import PairedTest
 from paceline.wire import Result
-from paceline_worker.harnesses.python.process import Launch
+from paceline_worker.checkouts.sides import Side
+from paceline_worker.checkouts.workspace import Setup
+from paceline_worker.harnesses.suites import SuiteFinder
+from paceline_worker.measuring.harness import Observer
 from paceline_worker.measuring.plan import Plan
-from paceline_worker.measuring.rounds import measure_pair
-from paceline_worker.measuring.runner import Observer
-from paceline_worker.measuring.suite import find_suite
-from paceline_worker.pairing.sides import Side
+from paceline_worker.measuring.rounds import measure
 
 ROWS = 10  # The size of the comparison for which changes are said to be detectable.
 _SUITE = Path(__file__).parents[1] / "suites" / "_doctor.py"
@@ -53,15 +53,15 @@ class Noise:
         )
 
 
-def _detectable(rises: list[float]) -> float:
-    return math.expm1(min(PairedTest.of(rises).threshold(ROWS), math.log1p(_HOPELESS)))
+def _detectable(differences: list[float]) -> float:
+    return math.expm1(min(PairedTest.of(differences).threshold(ROWS), math.log1p(_HOPELESS)))
 
 
 def measure_noise(pairs: int, observer: Observer) -> tuple[list[Noise], dict[str, JsonValue]]:
     """The noise of each reference benchmark, and the testbed's facts."""
     plan = Plan(budget=_BUDGET, least_pairs=pairs, most_pairs=pairs)
-    file = measure_pair(Side(), Side(), find_suite(str(_SUITE)), plan, Launch(), observer)
-    assert file
+    suite = SuiteFinder().find(str(_SUITE), [Path.cwd()], Path(), observer.note)
+    [file] = measure([suite], [Side(), Side()], plan, Setup(), observer).files
     assert file.testbed
     for result in file.results:
         if error := result.error or (result.baseline and result.baseline.error):

@@ -1,20 +1,18 @@
 """One benchmark on a GPU at a time, across all of a host's Paceline commands, and a record of what disturbed it."""
 
 import contextlib
-import fcntl
-import os
-import re
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
 from pydantic import JsonValue
 
 from paceline.wire import Identity
 from paceline_worker.host.facts import POWER_CAP, GpuState, gpu_state
-from paceline_worker.host.locks import LOCK_FOLDER, open_lock
+from paceline_worker.host.locks import gpu_lock
 
 
 class GpuGuard:
+    """Reserves GPUs for one benchmark after another, and gathers the facts that a run records of them."""
+
     def __init__(self, note: Callable[[str], None]) -> None:
         self._note = note
         self._models: set[str] = set()
@@ -30,7 +28,7 @@ class GpuGuard:
         with contextlib.ExitStack() as locks:
             for uuid in sorted(set(uuids)):  # One order for all, so that none waits for a GPU while blocking another.
                 self.users.add(benchmark)
-                locks.enter_context(self._locked(uuid))
+                locks.enter_context(gpu_lock(uuid, self._note))
             yield
             # Asked straight after the work, while the clocks are still those that it ran at.
             for state in filter(None, map(gpu_state, set(uuids))):
@@ -66,17 +64,3 @@ class GpuGuard:
             if cause not in self._disturbances:
                 self._disturbances.append(cause)
                 self._note(f"This run is disturbed: {cause}, first during {benchmark}")
-
-    @contextlib.contextmanager
-    def _locked(self, uuid: str) -> Iterator[None]:
-        folder = Path(os.environ.get("PACELINE_LOCKS") or LOCK_FOLDER)
-        descriptor = open_lock(folder / f"paceline-{re.sub(r'[^0-9A-Za-z-]', '', uuid)}.lock")
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                self._note("Waiting for the GPU, which another Paceline command is measuring on")
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            yield
-        finally:
-            os.close(descriptor)

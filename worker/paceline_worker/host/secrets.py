@@ -1,18 +1,55 @@
-"""The environment of a process that runs a project's code, which may come from a stranger's pull request."""
+"""What measured code may not see, and what its errors may not show. It may come from a stranger's pull request."""
 
 import os
 import re
+from collections.abc import Collection, Mapping
+from pathlib import Path
 
-_FORGE = re.compile(r"GITHUB|GITLAB|GITEA|FORGEJO|BITBUCKET|^(GH|GL|GLAB|CI|ACTIONS|INPUT|SYSTEM|BUILDKITE|CIRCLE)_")
-_SECRET = re.compile(r"TOKEN|SECRET|PASSWORD|JWT|KEY|(^|_)PAT($|_)|REPOSITORY_URL")  # GitLab's URL holds a token.
-_OUR_TOKEN = re.compile(r"pcl_[\w-]{43}")  # Under whatever name.
+from paceline import secrets
+from paceline.wire import MAX_ERROR
+
+_CUT = "\n[…]\n"
+_INSTALLED = re.compile(r'(?<=File ")[^"\n]*/(?:(?:site|dist)-packages|lib/python3[\d.]*)/')
+# The stack that Python prints on a crash goes on into our own frames, and then lists every extension module.
+_CLUTTER = re.compile(
+    r'^  File "[^"\n]*/(?:timeit|python/child/\w+|_pytest/python)\.py", line \d+ in .*\n(?:  File .*\n)*'
+    r"|^\nExtension modules: .*\n",
+    re.MULTILINE,
+)
 
 
 def without_credentials() -> dict[str, str]:
-    """Our own environment, less Paceline's settings and the secrets of forges and CI systems."""
-    return {name: value for name, value in os.environ.items() if not _is_withheld(name.upper(), value)}
+    """Our own environment, less Paceline's settings and tokens and the credentials of forges and CI systems."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().startswith("PACELINE_")
+        and not secrets.is_ci_credential_name(name)
+        and not secrets.holds_paceline_token(value)
+    }
 
 
-def _is_withheld(name: str, value: str) -> bool:
-    is_forges = name.startswith("GIT_CONFIG_") or (_FORGE.search(name) and _SECRET.search(name))
-    return name.startswith("PACELINE_") or bool(is_forges or _OUR_TOKEN.search(value))
+def job_environment(known: Collection[str], passed: Collection[str]) -> dict[str, str]:
+    """Our own environment, less anybody's secrets. `passed` variables stay, unless they hold one of the `known`."""
+    kept = {
+        name: value
+        for name, value in without_credentials().items()
+        if not secrets.is_secret_name(name) and not secrets.holds_secret(value)
+    }
+    return without_known(kept | {name: os.environ[name] for name in passed if name in os.environ}, known)
+
+
+def without_known(variables: Mapping[str, str], known: Collection[str]) -> dict[str, str]:
+    """The variables that hold none of these secrets."""
+    return {name: value for name, value in variables.items() if not any(secret in value for secret in known)}
+
+
+def publishable(error: str, *folders: Path) -> str:
+    """An error's text, fit to store and publish. Paths become relative to `folders`, and none names the user's home."""
+    error = _INSTALLED.sub("", _CLUTTER.sub("", error))
+    for folder, short in (*((folder, "") for folder in folders), (Path.home(), "~/")):
+        if folder != folder.parent:
+            error = re.sub(rf"(?<![\w/]){re.escape(str(folder))}/", short, error)
+    error = error.replace("\0", "\\0").encode(errors="backslashreplace").decode()
+    kept = (MAX_ERROR - len(_CUT)) // 2
+    return error if len(error) <= MAX_ERROR else error[:kept] + _CUT + error[-kept:]

@@ -9,8 +9,9 @@ from typing import Self
 from paceline.errors import PacelineError
 from paceline.jobs import LEASE_HEADER, MAX_LOG, MAX_PROBLEM, Assignment, Failure
 from paceline.retries import with_retries
+from paceline.secrets import redact
 from paceline.wire import Run
-from paceline_worker.measuring.error_text import publishable
+from paceline_worker.host.secrets import publishable
 from paceline_worker.service.client import Client, RefusedError, UnavailableError
 
 _LOST = (401, 403, 404, 409)
@@ -44,9 +45,7 @@ class Lease:
         self._log = (self._log + publishable(self.hidden(text)))[-MAX_LOG:]
 
     def hidden(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[secret]")
-        return text
+        return redact(text, self._secrets)
 
     def check(self) -> None:
         """Raises when the work should end."""

@@ -1,45 +1,18 @@
-"""Keeps the code that a job runs from the worker's secrets, and within its time and memory. It is no sandbox."""
+"""Keeps the code that a job runs out of the worker's memory, and within its own time and memory. It is no sandbox."""
 
 import contextlib
 import ctypes
 import os
-import re
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import psutil
 
-from paceline_worker.host.secrets import without_credentials
-
-_SECRET_NAME = re.compile(
-    r"(^|_)(TOKENS?|SECRETS?|KEYS?|APIKEY|PAT|JWT|AUTH|CREDENTIALS?|ASKPASS)($|_)|PASSW(OR)?D|^GIT_", re.IGNORECASE
-)
-_PASSWORD_IN_URL = re.compile(r"://[^/\s]*:[^/\s]*@")
 _PR_SET_DUMPABLE, _PR_SET_CHILD_SUBREAPER = 4, 36
-_SHORTEST_HIDDEN = 6
 _WATCH_SECONDS = 0.5
 _EXIT_SECONDS = 5
-
-
-def job_environment(secrets: Collection[str], passed: Collection[str]) -> dict[str, str]:
-    """Ours, less whatever is named like a secret or holds one. `passed` variables stay unless they hold our own."""
-    kept = {
-        name: value
-        for name, value in without_credentials().items()
-        if not _SECRET_NAME.search(name) and not _PASSWORD_IN_URL.search(value)
-    }
-    return without_secrets(kept | {name: os.environ[name] for name in passed if name in os.environ}, secrets)
-
-
-def without_secrets(variables: Mapping[str, str], secrets: Collection[str]) -> dict[str, str]:
-    return {name: value for name, value in variables.items() if not any(secret in value for secret in secrets)}
-
-
-def can_be_hidden(value: str) -> bool:
-    """Replacing a value such as `1` or `true` would garble a log."""
-    return len(value) >= _SHORTEST_HIDDEN
 
 
 def hide_own_memory() -> None:
@@ -70,7 +43,7 @@ def kill_all(processes: Sequence[psutil.Process]) -> None:
             process.kill()
 
 
-def run_confined(
+def run_limited(
     command: Sequence[str],
     environment: Mapping[str, str],
     on_output: Callable[[str], None],

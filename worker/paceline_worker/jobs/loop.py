@@ -1,4 +1,4 @@
-"""The worker's round: take the host, ask for a job, run it, answer."""
+"""The worker's loop: take the host, ask for a job, run it, answer."""
 
 import contextlib
 import functools
@@ -13,18 +13,21 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from paceline.errors import PacelineError
+from paceline.errors import PacelineError, first_problem
 from paceline.jobs import PURPOSES, Assignment, Failure, Offer, Reply, Task
-from paceline.text import printable, short_sha
+from paceline.text import plural, printable, short_sha
 from paceline.wire import Run
 from paceline_worker.checkouts.cache import remove_tree
+from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.display.terminal import note
-from paceline_worker.jobs import host_lock
-from paceline_worker.jobs import limits as confinement
-from paceline_worker.jobs import process as job
+from paceline_worker.harnesses.suites import SuiteFinder
+from paceline_worker.host.locks import host_lock, visible_gpus
+from paceline_worker.host.secrets import job_environment, without_known
+from paceline_worker.jobs import limits, process
 from paceline_worker.jobs.lease import Lease, LeaseLostError
-from paceline_worker.jobs.process import Brief, Method, Outcome
-from paceline_worker.jobs.repository import ForbiddenCommitError, Source
+from paceline_worker.jobs.process import JobInput, JobOutput
+from paceline_worker.jobs.repository import ForbiddenCommitError, WorkerRepository
+from paceline_worker.measuring.plan import Plan
 from paceline_worker.service.client import Client, UnavailableError
 
 _POLL_SECONDS = 3.0
@@ -32,22 +35,24 @@ _EAGER_POLL_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Configuration:
+class WorkerConfig:
     name: str
-    suites: Mapping[str, str]  # Their paths in the repository, by name.
-    source: Source
-    method: Method
+    suites: Mapping[str, str]  # What `finder` finds each by, under the name that it is uploaded with.
+    finder: SuiteFinder
+    repository: WorkerRepository
+    plan: Plan  # What a job does not say of it.
+    setup: Setup
     memory_bytes: float
     passed_variables: Sequence[str]
     lock_folder: Path
 
 
 class Worker:
-    def __init__(self, client: Client, configuration: Configuration) -> None:
-        self._client, self._config = client, configuration
+    def __init__(self, client: Client, config: WorkerConfig) -> None:
+        self._client, self._config = client, config
         self._id = secrets.token_hex(16)
         self._token = [client.service.token] if client.service.token else []
-        self._secrets = [*self._token, *filter(None, configuration.source.secrets)]
+        self._secrets = [*self._token, *filter(None, config.repository.secrets)]
         self._idle_since = time.monotonic()
         self._last_note: str | None = None
         self._is_known = False
@@ -55,7 +60,7 @@ class Worker:
     def work(self, until_idle: bool) -> None:
         try:
             while True:
-                reply = self._round(until_idle)
+                reply = self._poll(until_idle)
                 if not reply.assignment:
                     if until_idle and not reply.ask_again:
                         return
@@ -65,9 +70,9 @@ class Worker:
                 with contextlib.suppress(PacelineError), Client(self._client.service, attempts=2, timeout=10) as client:
                     client.delete(f"/workers/{self._id}")
 
-    def _round(self, until_idle: bool) -> Reply:
+    def _poll(self, until_idle: bool) -> Reply:
         # The host comes first, so that a job never waits here while another host stands idle.
-        with host_lock.try_to_lock(self._config.lock_folder, host_lock.visible_gpus()) as locks:
+        with host_lock(self._config.lock_folder, visible_gpus()) as locks:
             try:
                 reply = self._ask(ready=locks is not None)
             except UnavailableError as error:
@@ -89,7 +94,7 @@ class Worker:
         offer = Offer(
             id=self._id,
             name=config.name,
-            testbed=config.method.testbed,
+            testbed=config.plan.testbed,
             suites=list(config.suites),
             ready=ready,
             idle_seconds=idle,
@@ -97,8 +102,9 @@ class Worker:
         try:
             reply = Reply.model_validate(self._client.post("/leases", offer.model_dump()))
         except ValidationError as error:
-            problem = error.errors()[0]
-            raise PacelineError(f"the service's job is not one that this worker knows: {problem['msg']}") from None
+            raise PacelineError(
+                f"the service's job is not one that this worker knows: {first_problem(error)}"
+            ) from None
         self._is_known = True
         return reply
 
@@ -106,7 +112,7 @@ class Worker:
         title = f"Job {assignment.id}"
         note(f"{title}: {printable(_describe(assignment.task))}")
         passed = [os.environ.get(name, "") for name in self._config.passed_variables]
-        with Lease(self._client, assignment, [*self._secrets, *filter(confinement.can_be_hidden, passed)]) as lease:
+        with Lease(self._client, assignment, [*self._secrets, *passed]) as lease:
             try:
                 if failure := self._attempt(assignment, lease, locks):
                     lease.deliver(failure)
@@ -118,55 +124,64 @@ class Worker:
 
     def _attempt(self, assignment: Assignment, lease: Lease, locks: Sequence[int]) -> Failure | None:
         try:
-            outcome = self._measure(assignment, lease, locks)
-            if outcome.failure:
-                return outcome.failure
-            lease.deliver(self._as_run(assignment.task, outcome))
+            output = self._measure(assignment, lease, locks)
+            if output.failure:
+                return output.failure
+            lease.deliver(self._as_run(assignment.task, output))
         except (LeaseLostError, UnavailableError):
             raise
         except (PacelineError, OSError, ValidationError) as error:
-            return job.failure_of(error, final=isinstance(error, ForbiddenCommitError))
+            return process.failure_of(error, final=isinstance(error, ForbiddenCommitError))
         return None
 
-    def _measure(self, assignment: Assignment, lease: Lease, locks: Sequence[int]) -> Outcome:
+    def _measure(self, assignment: Assignment, lease: Lease, locks: Sequence[int]) -> JobOutput:
         config, task = self._config, assignment.task
         if task.suite not in config.suites:
             raise PacelineError(f"this worker has no suite {task.suite}")
         run = functools.partial(
-            confinement.run_confined, on_output=lease.log, check=lease.check, memory_bytes=config.memory_bytes
+            limits.run_limited, on_output=lease.log, check=lease.check, memory_bytes=config.memory_bytes
         )
-        base, head = config.source.commits_of(task, functools.partial(run, environment=git_environment(self._token)))
-        terms = assignment.model_dump(include={"task", "policy", "pairing_seconds", "limit_seconds"})
-        brief = Brief(method=config.method, suite=config.suites[task.suite], base=base, head=head, **terms)
+        base, head = config.repository.commits_of(
+            task, functools.partial(run, environment=git_environment(self._token))
+        )
+        job = JobInput(
+            assignment=assignment.model_copy(update={"lease": ""}),  # Whoever holds the lease can answer for the job.
+            base=base,
+            head=head,
+            repository=config.repository.folder,
+            suite=config.suites[task.suite],
+            finder=config.finder,
+            plan=config.plan,
+            setup=config.setup,
+        )
         folder = Path(tempfile.mkdtemp(prefix="paceline-job-"))
         try:
-            (folder / job.BRIEF).write_text(brief.model_dump_json(), encoding="utf-8")
-            environment = confinement.job_environment(self._secrets, config.passed_variables)
+            (folder / process.INPUT).write_text(job.model_dump_json(), encoding="utf-8")
+            environment = job_environment(self._secrets, config.passed_variables)
             environment |= {"TMPDIR": str(folder), "PYTHONIOENCODING": "utf-8:backslashreplace"}
             environment["PACELINE_LOCKS"] = str(config.lock_folder)  # For the GPU's own lock.
-            status = run([sys.executable, "-P", "-m", job.__name__, str(folder)], environment, inherited=locks)
+            status = run([sys.executable, "-P", "-m", process.__name__, str(folder)], environment, inherited=locks)
             if status:
                 raise PacelineError(f"the job's process ended with status {status}")
-            return Outcome.model_validate_json((folder / job.OUTCOME).read_bytes())
+            return JobOutput.model_validate_json((folder / process.OUTPUT).read_bytes())
         finally:
             remove_tree(folder)
 
-    def _as_run(self, task: Task, outcome: Outcome) -> Run:
-        if not (outcome.file and outcome.file.testbed):
+    def _as_run(self, task: Task, output: JobOutput) -> Run:
+        if not output.file:
             raise PacelineError("the job's process left no results")
-        testbed = outcome.file.testbed.model_copy(update={"name": self._config.method.testbed})
-        place = {"testbed": testbed, "suite": task.suite, "branch": task.branch, "purpose": PURPOSES[task.kind]}
-        return Run(**dict(outcome.file) | place)
+        place = {"branch": task.branch, "purpose": PURPOSES[task.kind]}
+        return Run(**dict(output.file) | place)
 
 
 def git_environment(token: Sequence[str]) -> dict[str, str]:
     """Fetching needs the user's git credentials, and has nobody to ask for more."""
-    return confinement.without_secrets(os.environ, token) | {"GIT_TERMINAL_PROMPT": "0"}
+    return without_known(os.environ, token) | {"GIT_TERMINAL_PROMPT": "0"}
 
 
 def _describe(task: Task) -> str:
     against = f" against {short_sha(task.base)}" if task.base else ""
     purpose = "trunk" if task.pull_number is None else f"pull request {task.pull_number}"
     count = len(task.benchmarks)
-    what = f"{count} benchmark{'s' * (count > 1)} of {task.suite}" if count else task.suite
+    what = f"{plural(count, 'benchmark')} of {task.suite}" if count else task.suite
     return f"{task.kind} for {purpose}: {what} at {short_sha(task.head)}{against}"

@@ -1,66 +1,50 @@
 """The process that builds and measures for one job. It has no token, and ends when the worker does.
 
-Run as a module with a folder as its argument, it reads a `Brief` from the folder and leaves an `Outcome` there.
+Run as a module with a folder as its argument, it reads a `JobInput` from the folder and leaves a `JobOutput` there.
 """
 
 import contextlib
+import dataclasses
 import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from paceline.errors import PacelineError
-from paceline.jobs import MAX_PROBLEM, Failure, Task
-from paceline.policy import Policy
+from paceline.jobs import MAX_PROBLEM, Assignment, Failure
 from paceline.units import format_value
 from paceline.wire import Identity, Result, ResultFile
-from paceline_worker.checkouts.build import Build, BuildError
-from paceline_worker.checkouts.cache import Cache, remove_tree
-from paceline_worker.checkouts.sides import Checkouts
-from paceline_worker.checkouts.workspace import make_workspace
-from paceline_worker.commands.options.measuring import interrupt_on_termination
-from paceline_worker.harnesses.python.process import Launch
-from paceline_worker.harnesses.python.sampling import Effort
-from paceline_worker.jobs import limits as confinement
-from paceline_worker.measuring.instruments.choice import Instruments
+from paceline_worker.checkouts.build import BuildError
+from paceline_worker.checkouts.cache import remove_tree
+from paceline_worker.checkouts.sides import Side, revision_side
+from paceline_worker.checkouts.workspace import Setup
+from paceline_worker.harnesses.suites import SuiteFinder
+from paceline_worker.host.processes import interrupt_on_termination
+from paceline_worker.jobs import limits
+from paceline_worker.measuring.harness import Suite
 from paceline_worker.measuring.plan import Plan
-from paceline_worker.measuring.rounds import measure_pair
-from paceline_worker.measuring.runner import SuiteRunner
-from paceline_worker.measuring.suite import Suite, find_suite
-from paceline_worker.pairing.sides import Side
+from paceline_worker.measuring.rounds import measure
 
-BRIEF, OUTCOME = "brief.json", "outcome.json"
+INPUT, OUTPUT = "input.json", "output.json"
 
 
-class Method(BaseModel):
-    """How this worker builds and measures. It comes from the worker's own flags and settings, never from a job."""
+class JobInput(BaseModel):
+    """A job, and how this worker measures. The latter comes from the worker's own flags and settings alone."""
 
-    testbed: str
-    repository: Path
-    cache: Path
-    build: str | None
-    import_path: list[Path]
-    hang_timeout: float
-    pin: bool
-    instruments: Instruments
-
-
-class Brief(BaseModel):
-    method: Method
-    task: Task
-    suite: str  # Its path in the repository.
-    base: str | None
+    assignment: Assignment
+    base: str | None  # In full.
     head: str
-    policy: Policy
-    pairing_seconds: float
-    limit_seconds: float
+    repository: Path
+    suite: str  # Its declared or bundled name, or its path in the repository.
+    finder: SuiteFinder
+    plan: Plan
+    setup: Setup
 
 
-class Outcome(BaseModel):
+class JobOutput(BaseModel):
     file: ResultFile | None = None
     failure: Failure | None = None
 
@@ -71,19 +55,22 @@ class _BrokenCommitError(PacelineError):
         self.commit = commit
 
 
-class _Log:
-    """Tells of each pair or process as it begins."""
+class _JobLog:
+    """Observes the measuring, and tells of each round as it begins."""
 
     def __init__(self, noun: str) -> None:
         self._noun, self._last = noun, -1
 
-    def measuring(self, identity: Identity, process: int, done: int, total: int | None) -> None:
-        if process > self._last:
-            self._last = process
-            self.note(f"Measuring in {self._noun} {process + 1}")
+    def measuring(self, identity: Identity, round_: int, done: int, total: int | None) -> None:
+        if round_ > self._last:
+            self._last = round_
+            self.note(f"Measuring in {self._noun} {round_ + 1}")
 
     def note(self, text: str) -> None:
         print(text, flush=True)
+
+    def output(self, printed: bytes) -> None:
+        """A job's log is read by others, and gets none of what a suite prints."""
 
 
 def failure_of(error: object, **more: object) -> Failure:
@@ -93,19 +80,19 @@ def failure_of(error: object, **more: object) -> Failure:
     return Failure.model_validate({"problem": shortened, **more})
 
 
-def perform(brief: Brief, scratch: Path) -> Outcome:
+def perform(job: JobInput) -> JobOutput:
     try:
-        file = _measure(brief, scratch)
+        file = _measure(job)
     except _BrokenCommitError as error:
-        return Outcome(failure=failure_of(error, broken=error.commit, final=True))
+        return JobOutput(failure=failure_of(error, broken=error.commit, final=True))
     except PacelineError as error:
-        return Outcome(failure=failure_of(error))
+        return JobOutput(failure=failure_of(error))
     for result in file.results:
         print(f"{result.identity}: {_summary(result)}")
     # On trunk this would be recorded as every benchmark failing, when more likely this host lacks something.
-    if not brief.base and not any(result.samples for result in file.results):
-        return Outcome(failure=failure_of(f"every benchmark failed\n{file.results[0].error}"))
-    return Outcome(file=file)
+    if not job.base and not any(result.samples for result in file.results):
+        return JobOutput(failure=failure_of(f"every benchmark failed\n{file.results[0].error}"))
+    return JobOutput(file=file)
 
 
 def _summary(result: Result) -> str:
@@ -115,57 +102,41 @@ def _summary(result: Result) -> str:
     )
 
 
-def _measure(brief: Brief, scratch: Path) -> ResultFile:
-    method, task = brief.method, brief.task
-    log = _Log("pair" if brief.base else "process")
-    build = Build(method.build, brief.limit_seconds) if method.build else None
-    checkouts = Checkouts(method.repository, build, cache=Cache(method.cache), note=log.note)
-    launch = Launch(import_path=method.import_path, timeout=method.hang_timeout)
+def _measure(job: JobInput) -> ResultFile:
+    task, log = job.assignment.task, _JobLog("pair" if job.base else "process")
+    setup = dataclasses.replace(job.setup, build_timeout=job.assignment.limit_seconds)
     with contextlib.ExitStack() as stack:
-        head = stack.enter_context(_side(checkouts, brief.head, task.head))
-        suite = _suite(brief, head)
-        if brief.base:
-            base = stack.enter_context(_side(checkouts, brief.base, task.base))
-            file = measure_pair(base, head, suite, _plan(brief), launch, log)
-        else:
-            workspace = make_workspace(head, head, [suite], launch, scratch / "tree")
-            effort = Effort(instruments=method.instruments)
-            file = SuiteRunner(workspace.suites[0], effort, workspace.launch, log, start=workspace.start).run()
-    if not file:
-        raise _BrokenCommitError(task.head, f"{brief.suite} gives none of these benchmarks at {brief.head[:12]}")
-    return file.model_copy(update={"commit": head.commit})
-
-
-@contextlib.contextmanager
-def _side(checkouts: Checkouts, sha: str, as_named: str | None) -> Iterator[Side]:
-    with contextlib.ExitStack() as stack:
+        shas = filter(None, (job.base, job.head))
+        sides = [stack.enter_context(revision_side(job.repository, sha, log.note)) for sha in shas]
         try:
-            side = stack.enter_context(checkouts.revision(sha))
+            measurement = measure([_suite(job, sides[-1], log)], sides, _plan(job), setup, log)
         except BuildError as error:
-            raise _BrokenCommitError(as_named, str(error)) from None
-        yield side
+            raise _BrokenCommitError(task.head if error.sha == job.head else task.base, str(error)) from None
+    if not measurement.files:
+        raise _BrokenCommitError(task.head, f"{job.suite} gives none of these benchmarks at {job.head[:12]}")
+    return measurement.files[0]
 
 
-def _suite(brief: Brief, head: Side) -> Suite:
+def _suite(job: JobInput, head: Side, log: _JobLog) -> Suite:
     """The commit's own; else the one in the worker's clone, so that a suite can measure what is older than itself."""
-    for folder in filter(None, (head.folder, head.origin)):
-        with contextlib.suppress(PacelineError):
-            return find_suite(brief.suite, within=folder)
-    raise _BrokenCommitError(brief.task.head, f"there is no suite {brief.suite} at {brief.head[:12]}")
+    task = job.assignment.task
+    try:
+        suite = job.finder.find(job.suite, [top for top in (head.folder, head.origin) if top], Path(), log.note)
+    except PacelineError:
+        raise _BrokenCommitError(task.head, f"there is no suite {job.suite} at {job.head[:12]}") from None
+    return dataclasses.replace(suite, name=task.suite)  # The policy's patterns know it by this name.
 
 
-def _plan(brief: Brief) -> Plan:
-    task = brief.task
-    return Plan(
+def _plan(job: JobInput) -> Plan:
+    assignment, task = job.assignment, job.assignment.task
+    return dataclasses.replace(
+        job.plan,
         identities=[benchmark.identity for benchmark in task.benchmarks] or None,
-        budget=brief.limit_seconds if task.pairs else brief.pairing_seconds,
-        policy=brief.policy,
-        testbed=brief.method.testbed,
+        budget=assignment.limit_seconds if task.pairs else assignment.pairing_seconds,
+        policy=assignment.policy,
         other_rows=task.other_rows,
         least_pairs=task.pairs or 1,
         most_pairs=task.pairs,
-        pin=brief.method.pin,
-        instruments=brief.method.instruments,
     )
 
 
@@ -176,16 +147,16 @@ def _end_with_worker() -> None:
 
 def main(folder: Path) -> None:
     interrupt_on_termination()
-    confinement.adopt_orphans()
+    limits.adopt_orphans()
     threading.Thread(target=_end_with_worker, daemon=True).start()
     try:
-        outcome = perform(Brief.model_validate_json((folder / BRIEF).read_bytes()), folder)
+        output = perform(JobInput.model_validate_json((folder / INPUT).read_bytes()))
     except KeyboardInterrupt:
         remove_tree(folder)  # A worker that was killed cannot.
         raise SystemExit(1) from None
     finally:
-        confinement.kill_all(confinement.descendants(os.getpid()))
-    (folder / OUTCOME).write_text(outcome.model_dump_json(exclude_none=True), encoding="utf-8")
+        limits.kill_all(limits.descendants(os.getpid()))
+    (folder / OUTPUT).write_text(output.model_dump_json(exclude_none=True), encoding="utf-8")
 
 
 if __name__ == "__main__":

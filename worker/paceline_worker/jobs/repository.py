@@ -1,7 +1,6 @@
 """The worker's repository: getting a job's commits into it, and checking that they may run."""
 
 import hashlib
-import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -10,9 +9,9 @@ from typing import Self
 
 from paceline.errors import PacelineError
 from paceline.jobs import Task
-from paceline_worker.checkouts import trees
+from paceline.secrets import SHORTEST_SECRET
+from paceline_worker import git
 from paceline_worker.git import Repository
-from paceline_worker.jobs.limits import can_be_hidden
 
 RunGit = Callable[[Sequence[str]], int]  # Runs a command that may take long, and gives its exit status.
 
@@ -26,7 +25,7 @@ class ForbiddenCommitError(PacelineError):
 
 
 @dataclass(frozen=True)
-class Source:
+class WorkerRepository:
     folder: Path  # A working tree's top, or a bare repository.
     remote: str | None = field(repr=False)  # Where missing commits are fetched from. It may hold a password.
     name: str
@@ -37,7 +36,8 @@ class Source:
         """A folder is used where it is. An address gets a bare copy under `mirrors`, which never records it."""
         path = Path(location).expanduser()
         if path.is_dir():
-            folder = trees.working_tree(path) or path.resolve()
+            folder = Repository(path).top() or path.resolve()
+            git.run(folder, "rev-parse", "--git-dir")  # Says so if this is no repository.
             return cls(folder, "origin" if Repository(folder).ask("remote", "get-url", "origin") else None, folder.name)
         if not _REMOTE.match(location):
             raise PacelineError(f"--repo: {location} is neither a folder nor a repository's address")
@@ -54,7 +54,7 @@ class Source:
         for login in _USER_AND_PASSWORD.findall(self.remote or ""):
             user, _, password = login.removesuffix("@").partition(":")
             if password:
-                found.append(password if can_be_hidden(password) else login)
+                found.append(password if len(password) >= SHORTEST_SECRET else login)
             if len(user) >= _SHORTEST_TOKEN:
                 found.append(user)
         return found
@@ -112,5 +112,6 @@ class Source:
 
     def _fetch(self, run: RunGit, *refspecs: str) -> bool:
         options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"]
-        git = ["git", "-C", str(self.folder), "-c", f"core.hooksPath={os.devnull}"]
-        return self.remote is not None and not run([*git, "fetch", *options, "--", self.remote, *refspecs])
+        if self.remote is None:
+            return False
+        return not run(git.command_line(self.folder, "fetch", *options, "--", self.remote, *refspecs))

@@ -1,138 +1,202 @@
-"""Measures two sides in fresh pairs of processes, until every benchmark is settled or the budget is spent."""
+"""Measuring in rounds: a fixed number on one side, or on two until every benchmark is settled or time is up."""
 
 import contextlib
 import itertools
+import math
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from paceline.errors import PacelineError
 from paceline.verdicts.paired import is_settled
-from paceline.wire import Identity, ResultFile, Testbed
-from paceline_worker.checkouts.workspace import Workspace, make_workspaces
-from paceline_worker.harnesses.python.fork_server import Pairs, Starter
-from paceline_worker.harnesses.python.harness import SuitePairs
-from paceline_worker.harnesses.python.iterator import Walker
-from paceline_worker.harnesses.python.process import Launch
+from paceline.wire import Identity, Result, ResultFile, Testbed
+from paceline_worker.checkouts.build import BuildStep
+from paceline_worker.checkouts.sides import Side
+from paceline_worker.checkouts.workspace import Setup, Workspaces
 from paceline_worker.host.facts import testbed_facts
 from paceline_worker.host.gpus import GpuGuard
+from paceline_worker.measuring.harness import Context, Harness, Observer, Round, Suite, files_under
 from paceline_worker.measuring.plan import Plan
-from paceline_worker.measuring.runner import Observer
-from paceline_worker.measuring.suite import Suite
-from paceline_worker.pairing.instruments import read_instruments
-from paceline_worker.pairing.sides import Side
+from paceline_worker.measuring.selection import Selection
+from paceline_worker.measuring.tally import BASE, HEAD, Tally
 
-_MOST_FORKS = 6
+_INSTRUMENT_PAIRS = 5
+_FEWEST_EXACT_PAIRS = 3  # A number that is said to be exact settles at once, so it must first be seen to repeat.
 
 
-def measure_pair(
-    base: Side, head: Side, suite: Suite, plan: Plan, launch: Launch, observer: Observer
-) -> ResultFile | None:
-    """The head's results, each with the base's as its `baseline`. None when the plan selects nothing.
+@dataclass(frozen=True)
+class Measurement:
+    files: list[ResultFile]  # One for each suite that gave a result. With two sides, each result has a `baseline`.
+    skipped: list[str]  # What this host could not measure.
+    found: list[Identity]  # Every benchmark of the suites, selected or not.
 
-    `suite` is the head's: `find_suite(name, within=head.folder)`. The observer's `process` is the pair's number, and
-    its `done` and `total` count within that pair. What the observer raises ends the measuring, with nothing left over.
+
+def measure(
+    suites: Sequence[Suite], sides: Sequence[Side], plan: Plan, setup: Setup, observer: Observer
+) -> Measurement:
+    """Measure the head's suites on the head, or on a base and the head. They share the budget and the multiplicity.
+
+    May raise `BuildError`. What the observer raises ends the measuring, with no process or file left over.
     """
-    return next(iter(measure_suites(base, head, [suite], plan, launch, observer)), None)
-
-
-def measure_suites(
-    base: Side, head: Side, suites: Sequence[Suite], plan: Plan, launch: Launch, observer: Observer
-) -> list[ResultFile]:
-    """As `measure_pair`, for suites that share one budget of time and one of false alarms."""
-    started, deadline = datetime.now(UTC), time.monotonic() + plan.budget
-    gpus = GpuGuard(observer.note)
-    runs = [SuitePairs(suite, plan, observer, gpus) for suite in suites]
-    with contextlib.ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="paceline-"))).resolve()
-        workspaces = make_workspaces(base, head, suites, launch, scratch)
-        pairs = stack.enter_context(contextlib.closing(Pairs(*(workspace.launch for workspace in workspaces))))
-        once_through = _take_pair(pairs, workspaces, runs, 0, None, deadline)
-        deadline += max(0, plan.budget_pairs * once_through - plan.budget)
-
-        # Instruments come before the further pairs, since their rows share the false alarms. Their time is their own.
-        remaining = deadline - time.monotonic()
-        for run in runs:
-            run.readings = read_instruments(
-                list(run.tallies.values()), workspaces[0], workspaces[1], plan, gpus, observer
-            )
-        deadline = time.monotonic() + remaining
-
-        rows = plan.other_rows + sum(_rows(run, plan) for run in runs)
-        for pair in itertools.count(1):
-            doubts = [_doubtful(run, plan, rows, pair) for run in runs]
-            if not any(doubts) or time.monotonic() + pairs.cost >= deadline:
-                break
-            _take_pair(pairs, workspaces, runs, pair, doubts, deadline)
-    return [
-        ResultFile(
-            commit=head.commit,
-            paired_with=base.commit.sha if base.commit else None,
-            suite=run.suite.name,
-            partial=plan.is_partial,
-            started=started,
-            testbed=Testbed(name=plan.testbed, facts=testbed_facts(run.facts) | gpus.facts()),
-            results=run.results(),
-        )
-        for run in runs
-        if run.tallies
-    ]
-
-
-def _take_pair(
-    pairs: Pairs,
-    workspaces: Sequence[Workspace],
-    runs: Sequence[SuitePairs],
-    pair: int,
-    wanted: Sequence[set[Identity]] | None,
-    deadline: float,
-) -> float:
-    """Returns the seconds that going once through the suites took.
-
-    `wanted` has the benchmarks to measure of each suite, and is None while they are still to be discovered.
-    """
-    with pairs.fresh() as starters:
-        # One process can be slow for all its life. More forks even that out, for as long as the template took.
-        enough = min(time.monotonic() + pairs.cost, deadline)
-        for _ in range(_MOST_FORKS):
-            began = time.monotonic()
-            for position, run in enumerate(runs):
-                with _walkers(workspaces, position, starters) as (base, head):
-                    if wanted:
-                        run.revisit(base, head, pair, wanted[position], deadline)
-                    else:
-                        run.discover(base, head)
-            wanted = wanted or [set(run.tallies) for run in runs]
-            if (ended := time.monotonic()) >= enough:
-                break
-    return ended - began
+    with open_rounds(suites, sides, plan, setup, observer) as rounds:
+        for _ in rounds:
+            pass
+        return rounds.measurement()
 
 
 @contextlib.contextmanager
-def _walkers(workspaces: Sequence[Workspace], suite: int, starters: Sequence[Starter]) -> Iterator[list[Walker]]:
-    with contextlib.ExitStack() as stack:
-        walkers = [Walker(one, one.suites[suite], start) for one, start in zip(workspaces, starters, strict=True)]
-        for walker in walkers:
-            stack.callback(walker.kill)
-        yield walkers
-        for walker in walkers:
-            walker.close()
+def open_rounds(
+    suites: Sequence[Suite], sides: Sequence[Side], plan: Plan, setup: Setup, observer: Observer
+) -> Iterator["Rounds"]:
+    """As `measure`, with the sides built and no round taken yet."""
+    with contextlib.ExitStack() as resources:
+        scratch = Path(resources.enter_context(tempfile.TemporaryDirectory(prefix="paceline-"))).resolve()
+        context = Context(plan, setup, observer, GpuGuard(observer.note), scratch, resources)
+        workspaces = Workspaces(sides, setup, scratch, resources, observer.note)
+        harnesses = []
+        for suite in suites:
+            prepared = workspaces.prepare(_build_steps(suite, setup), _sources(suite), _is_compiled(suite))
+            harnesses.append(suite.harness(suite, prepared, Tally(len(sides), suite.declaration.statistic), context))
+        yield Rounds(harnesses, sides, context)
 
 
-def _rows(run: SuitePairs, plan: Plan) -> int:
-    identities = (result.identity for result in run.results())
-    return sum(not plan.policy.ignores(plan.testbed, run.suite.name, identity) for identity in identities)
+class Rounds:
+    """Iterating takes the rounds, with a pause after each."""
+
+    def __init__(self, harnesses: Sequence[Harness], sides: Sequence[Side], context: Context) -> None:
+        self._harnesses, self._sides, self._context, self._plan = harnesses, sides, context, context.plan
+        self._started = datetime.now(UTC)
+        self._found: list[Identity] = []
+
+    def __iter__(self) -> Iterator[None]:
+        for _ in self._pairs() if len(self._sides) > 1 else self._fixed_rounds():
+            for harness in self._harnesses:
+                harness.tally.report_skips(self._context.observer.note)
+            yield
+
+    def listing(self) -> list[Selection]:
+        """Each suite's benchmarks, found in place of any round."""
+        selections = [Selection(self._plan, only_listing=True) for _ in self._harnesses]
+        for harness, selection in zip(self._harnesses, selections, strict=True):
+            harness.discover(selection, Round(0, deadline=0))
+        return selections
+
+    def measurement(self) -> Measurement:
+        base, head = self._sides[BASE], self._sides[HEAD]
+        files = [
+            ResultFile(
+                commit=head.commit,
+                paired_with=base.commit.sha if len(self._sides) > 1 and base.commit else None,
+                suite=harness.suite.name,
+                suite_path=harness.suite.argument,
+                shard=self._plan.shard,
+                partial=self._plan.is_partial,
+                started=self._started,
+                testbed=Testbed(
+                    name=self._plan.testbed, facts=testbed_facts(harness.facts) | self._context.gpus.facts()
+                ),
+                results=results,
+            )
+            for harness in self._harnesses
+            if (results := harness.tally.results())
+        ]
+        return Measurement(files, [what for harness in self._harnesses for what in harness.tally.skips], self._found)
+
+    def _fixed_rounds(self) -> Iterator[None]:
+        self._discover(Round(0))
+        yield
+        for number in range(1, self._plan.rounds):
+            for harness in self._harnesses:
+                if wanted := harness.tally.repeatable():
+                    harness.measure(wanted, Round(number))
+            yield
+        for harness in self._harnesses:
+            harness.read_instruments(self._plan.rounds, math.inf)
+        yield
+
+    def _pairs(self) -> Iterator[None]:
+        plan, began = self._plan, time.monotonic()
+        self._discover(Round(0, began + plan.budget))
+        first_pair = time.monotonic() - began
+        yield
+        # Instruments come before the further pairs, since their rows count too. Their time is their own.
+        for harness in self._harnesses:
+            harness.read_instruments(max(_INSTRUMENT_PAIRS, plan.least_pairs), time.monotonic() + plan.budget)
+        yield
+        deadline = time.monotonic() + max(plan.budget, plan.budget_pairs * first_pair) - first_pair
+        rows = plan.other_rows + sum(
+            not self._ignores(harness, result.identity)
+            for harness in self._harnesses
+            for result in harness.tally.results()
+        )
+        for number in itertools.count(1):
+            unsettled = [(harness, self._unsettled(harness, rows, number)) for harness in self._harnesses]
+            if number == plan.most_pairs or not any(wanted for _, wanted in unsettled):
+                return
+            for harness, wanted in unsettled:
+                if time.monotonic() >= deadline:
+                    return
+                if wanted:
+                    harness.measure(wanted, Round(number, deadline))
+            yield
+
+    def _discover(self, round_: Round) -> None:
+        for harness in self._harnesses:
+            selection = Selection(self._plan)
+            harness.discover(selection, round_)
+            self._found += selection.found
+            if not (selection.found or selection.broken or harness.tally.skips or self._plan.is_partial):
+                raise PacelineError(f"{harness.suite.name}: the {harness.name} harness finds no benchmark in it")
+            self._fill_empty_shard(harness, list(selection.matching))
+
+    def _fill_empty_shard(self, harness: Harness, matching: Sequence[Identity]) -> None:
+        """Repeat another shard's benchmark, since the service waits for every shard and a run cannot be empty."""
+        if not (self._plan.shard and matching):
+            return
+        first = self._plan.shard.index % len(matching)
+        for repeat in (*matching[first:], *matching[:first]):
+            if harness.tally.has_benchmarks():
+                return
+            if str(repeat) not in harness.tally.skips:
+                harness.measure([repeat], Round(0))  # Only measuring tells whether this host can run it.
+                if harness.tally.has_benchmarks():
+                    self._context.observer.note(f"This shard has no benchmark of its own here, so it repeats {repeat}")
+
+    def _unsettled(self, harness: Harness, rows: int, pairs: int) -> list[Identity]:
+        """The series that need another pair. It asks of the very results that are stored, so the service agrees."""
+
+        def needs_more(result: Result) -> bool:
+            if pairs < max(self._plan.least_pairs, _FEWEST_EXACT_PAIRS if result.counts_exactly else 1):
+                return True
+            floor = self._plan.policy.floor_for(self._plan.testbed, harness.suite.name, result.identity)
+            return not is_settled(result, floor, rows)
+
+        tally = harness.tally
+        return [one for one in tally.repeatable() if not self._ignores(harness, one) and needs_more(tally.result(one))]
+
+    def _ignores(self, harness: Harness, identity: Identity) -> bool:
+        return self._plan.policy.ignores(self._plan.testbed, harness.suite.name, identity)
 
 
-def _doubtful(run: SuitePairs, plan: Plan, rows: int, pairs: int) -> set[Identity]:
-    """Asks of the very results that will be stored, so that judging them later gives the same answer."""
-    place = plan.testbed, run.suite.name
-    return {
-        identity
-        for identity, tally in run.tallies.items()
-        if not tally.has_failed and pairs != plan.most_pairs
-        for result in tally.results()
-        if not plan.policy.ignores(*place, result.identity)
-        if pairs < plan.least_pairs or not is_settled(result, plan.policy.floor_for(*place, result.identity), rows)
-    }
+def _build_steps(suite: Suite, setup: Setup) -> list[BuildStep]:
+    """The command line's build, else the suite's, else the project's; then the tool's own."""
+    declaration, cwd = suite.declaration, suite.declaration.cwd or Path()
+    if setup.build is None and declaration.build is not None:
+        steps = [BuildStep(declaration.build, cwd)]
+    else:
+        steps = [BuildStep((setup.project_build if setup.build is None else setup.build) or "")]
+    steps.append(BuildStep(suite.harness.build_command(suite) or "", cwd))
+    return [step for step in steps if step.command]
+
+
+def _is_compiled(suite: Suite) -> bool:
+    return suite.harness.compiled or suite.declaration.sources is not None
+
+
+def _sources(suite: Suite) -> Iterable[Path]:
+    if (globs := suite.declaration.sources) is None:
+        return suite.harness.sources(suite)
+    return [*suite.files, *(file for glob in globs for path in suite.top.glob(glob) for file in files_under(path))]

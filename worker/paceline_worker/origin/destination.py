@@ -8,9 +8,9 @@ from typing import Self
 from paceline.errors import PacelineError
 from paceline.text import short_sha
 from paceline.wire import DEFAULT_TESTBED, ResultFile, Testbed
+from paceline_worker.checkouts.sides import Side
 from paceline_worker.display.terminal import note
 from paceline_worker.origin.describe import Origin, find_origin
-from paceline_worker.pairing.sides import Side
 from paceline_worker.service.deliver import check_origins, deliver
 from paceline_worker.service.options import UploadOptions
 
@@ -59,7 +59,7 @@ class Destination:
     def label(self, file: ResultFile) -> ResultFile:
         place = {name: getattr(self.origin, name) for name in ("branch", "pull", "ci_url", "key") if file.commit}
         testbed = Testbed(name=self.testbed, facts=file.testbed.facts if file.testbed else {})
-        # Pinned and paired samples are not like trunk's own, so outside a pull request they feed no history.
+        # Paired samples are pinned and best-of-three, so they lie below `run`'s, and must not enter trunk's history.
         place |= {} if self.origin.pull else {"purpose": "confirm"}
         return file.model_copy(update=place | {"suite": self.upload.suite or file.suite, "testbed": testbed})
 

@@ -1,19 +1,25 @@
-"""The flags of every command that measures."""
+"""The flags of every command that measures, and the checks that go with them."""
 
 import functools
 import math
-import signal
-import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import click
 
 from paceline.authoring import INSTRUMENTS, MAX_STRESS_THREADS, STRESS_SECONDS
 from paceline.errors import PacelineError
+from paceline.text import printable
+from paceline.wire import ResultFile
+from paceline_worker.checkouts.workspace import Setup
+from paceline_worker.display.terminal import note
 from paceline_worker.harnesses.python.callgrind import missing_valgrind
-from paceline_worker.harnesses.python.process import Launch
-from paceline_worker.measuring.instruments.choice import Instruments, Stress
+from paceline_worker.measuring.harness import Suite
+from paceline_worker.measuring.plan import Instruments, Plan, Stress
+from paceline_worker.results.out_files import plan_out_files
+from paceline_worker.service.options import UploadOptions
+from paceline_worker.settings import Settings
 
 
 class Seconds(click.FloatRange):
@@ -36,7 +42,7 @@ patterns_option = click.option(
 hang_timeout_option = click.option(
     "--hang-timeout",
     type=Seconds(min=0, min_open=True),
-    default=Launch.timeout,
+    default=Plan.hang_timeout,
     show_default=True,
     help="A benchmark fails when importing it, building it or timing one block takes longer.",
 )
@@ -79,13 +85,33 @@ def instrument_options(callback: Callable[..., Any]) -> Callable[..., Any]:
     return with_instruments
 
 
-def write_to_stderr(output: bytes) -> None:
-    sys.stderr.write(output.decode(errors="replace"))
-    sys.stderr.flush()
+def setup_at(top: Path, settings: Settings, build: str | None = None, timeout: float = Setup.build_timeout) -> Setup:
+    """How to build and start the project at `top`, for a user who stands in the working folder."""
+    here = Path.cwd().resolve()
+    cwd = here.relative_to(top) if here.is_relative_to(top) else Path()
+    return Setup(build, settings.build, timeout, settings.import_path, cwd)
 
 
-def interrupt_on_termination() -> None:
-    """Make SIGTERM and a closed terminal unwind as Ctrl-C does, so that no process or scratch file is left behind."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) is signal.SIG_DFL:  # Under nohup it is ignored, and must stay so.
-            signal.signal(number, signal.default_int_handler)
+def out_files_for(suites: Sequence[Suite], out: str | None, upload: UploadOptions) -> dict[str, Path]:
+    """Where `--out` saves each suite. It checks `--suite` too, so that no measuring is lost to a slip in either."""
+    if upload.suite and len(suites) > 1:
+        raise PacelineError("--suite names one suite, and several were given: name their folder, or run each apart")
+    return plan_out_files(out, [suite.name for suite in suites]) if out else {}
+
+
+def explain_no_results(skipped: bool, patterns: Sequence[str], arguments: Sequence[str]) -> None:
+    """Note that this host skipped everything, or raise because the patterns match nothing."""
+    if patterns and not skipped:
+        raise PacelineError(f"-k {' -k '.join(patterns)} matches no benchmark of {', '.join(arguments)}")
+    note("Nothing was measured: this host can run none of the benchmarks that were asked for")
+
+
+def check_something_ran(files: Sequence[ResultFile]) -> None:
+    """Raise when every benchmark failed on every side, which is likelier the set-up's fault than the code's."""
+    results = [result for file in files for result in file.results]
+    if results and not any(result.samples or (result.baseline and result.baseline.samples) for result in results):
+        cause = (results[0].error or "").splitlines()[-1]
+        where = " on both sides" if results[0].baseline else ""
+        raise PacelineError(
+            printable(f"nothing could be measured: every benchmark failed{where}, the first with {cause}")
+        )

@@ -1,63 +1,82 @@
-"""The instruments that read the current benchmark of an ordinary measuring process."""
+"""The instruments that read the current benchmark of a measuring process, and the metrics that they give."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any, NamedTuple
 
 from paceline.authoring import MAX_STRESS_THREADS
 from paceline.units import BYTES, SECONDS
 from paceline.wire import STRESS_PARAM, Identity
-from paceline_worker.harnesses.python.process import MeasuringProcess
-from paceline_worker.harnesses.python.sampling import time_block
-from paceline_worker.measuring.benchmarks import Benchmark
-from paceline_worker.measuring.instruments.choice import Instruments, Stress
-from paceline_worker.measuring.instruments.profile import INSTRUCTIONS
-from paceline_worker.measuring.instruments.readings import Gauge, Reading, largest
+from paceline_worker.harnesses.python.iterator import Benchmark
+from paceline_worker.harnesses.python.process import SkippedError
+from paceline_worker.harnesses.python.sampling import Sampler
+from paceline_worker.measuring.plan import Instruments, Stress
+from paceline_worker.measuring.tally import MetricSpec
 
-PEAK_MEMORY = Gauge("peak_memory", BYTES, exact=True)
-PEAK_PYTHON_MEMORY = Gauge("peak_python_memory", BYTES)  # Free lists and caches move it by a few bytes.
-PEAK_CUDA_MEMORY = Gauge("peak_cuda_memory", BYTES)  # Libraries size their workspaces by what is free.
-OPERATORS = Gauge("operators", "calls", exact=True)
-CUDA_TIME = Gauge("cuda_time", SECONDS)
-CUDA_TIME_COLD = Gauge("cuda_time_cold", SECONDS)
-THROUGHPUT = Gauge("throughput", "ops/s", "higher")
-LATENCY_P50 = Gauge("latency_p50", SECONDS)
-LATENCY_P99 = Gauge("latency_p99", SECONDS)
-
-_PROBE_SECONDS = 0.05
-_MOST_RUNS = 100
-_INSTRUMENT_OF = {
-    INSTRUCTIONS.metric: "instructions",
-    **{gauge.metric: "memory" for gauge in (PEAK_MEMORY, PEAK_PYTHON_MEMORY, PEAK_CUDA_MEMORY)},
-    **{gauge.metric: gauge.metric for gauge in (OPERATORS, CUDA_TIME, CUDA_TIME_COLD)},
+INSTRUCTIONS = MetricSpec("instructions", "instructions", "lower", exact=True)
+OPERATORS = MetricSpec("operators", "calls", "lower", exact=True)
+CUDA_TIME = MetricSpec("cuda_time", SECONDS, "lower", exact=False)
+CUDA_TIME_COLD = MetricSpec("cuda_time_cold", SECONDS, "lower", exact=False)
+_PEAKS = {
+    "tensors": MetricSpec("peak_memory", BYTES, "lower", exact=True),
+    "python": MetricSpec("peak_python_memory", BYTES, "lower", exact=False),  # Free lists move it by a few bytes.
+    "cuda": MetricSpec("peak_cuda_memory", BYTES, "lower", exact=False),  # Libraries size workspaces by what is free.
 }
+_UNDER_STRESS = {
+    "throughput": MetricSpec("throughput", "ops/s", "higher", exact=False),
+    "p50": MetricSpec("latency_p50", SECONDS, "lower", exact=False),
+    "p99": MetricSpec("latency_p99", SECONDS, "lower", exact=False),
+}
+_INSTRUMENT_OF = {
+    **{metric.name: "memory" for metric in _PEAKS.values()},
+    **{metric.name: metric.name for metric in (INSTRUCTIONS, OPERATORS, CUDA_TIME, CUDA_TIME_COLD)},
+}
+_READING_SECONDS = 0.05
+_MOST_CALLS = 100
+_KEPT_ENTRIES = 300  # Of a profile. Every run stores one for each benchmark.
+
+
+class Readout(NamedTuple):
+    """What an instrument read of one metric in one process."""
+
+    metric: MetricSpec
+    samples: list[float]
+    attachments: dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Probe:
-    gauge: Gauge  # The metric that fails when the probe does.
-    read: Callable[[MeasuringProcess, Benchmark], list[Reading]]
+class Instrument:
+    metric: MetricSpec  # The one that fails when the instrument does.
+    read: Callable[[Sampler], list[Readout]]
     params: Mapping[str, str] = field(default_factory=dict)  # Beside the benchmark's own.
 
+    def series(self, benchmark: Benchmark, metric: MetricSpec | None = None) -> Identity:
+        name, params, _ = benchmark.identity
+        return Identity.of(name, {**dict(params), **self.params}, (metric or self.metric).name)
 
-def probes_for(
-    benchmark: Benchmark, chosen: Instruments, processes: int, note: Callable[[str], None]
-) -> Iterator[Probe]:
-    if benchmark.figure:
-        yield Probe(benchmark.figure.gauge, lambda _, rebuilt: [rebuilt.figure] if rebuilt.figure else [])
-        return
-    if "cuda_time" in chosen.names:
-        yield Probe(CUDA_TIME, partial(_event_time, CUDA_TIME))
-    if "cuda_time_cold" in chosen.names:
-        yield Probe(CUDA_TIME_COLD, partial(_event_time, CUDA_TIME_COLD))
+
+def instruments_for(chosen: Instruments, rounds: int, note: Callable[[str], None]) -> Iterator[Instrument]:
+    """Those that an ordinary process can read, which is all but the count of instructions."""
+    for metric in (CUDA_TIME, CUDA_TIME_COLD):
+        if metric.name in chosen.names:
+            yield Instrument(metric, partial(_event_time, metric))
     if "memory" in chosen.names:
-        yield Probe(PEAK_MEMORY, _peak_memory)
+        yield Instrument(_PEAKS["tensors"], _peak_memory)
     if "operators" in chosen.names:
-        yield Probe(OPERATORS, _operators)
-    if stress := chosen.stress:
-        seconds = math.ceil(stress.seconds / processes)
-        yield Probe(THROUGHPUT, partial(_stress, stress, seconds, note), {STRESS_PARAM: str(stress.threads)})
+        yield Instrument(OPERATORS, _operators)
+    if chosen.stress:
+        stress = dataclasses.replace(chosen.stress, seconds=math.ceil(chosen.stress.seconds / rounds))
+        params = {STRESS_PARAM: str(stress.threads)}
+        yield Instrument(_UNDER_STRESS["throughput"], partial(_stress, stress, note), params)
+
+
+def most_series(chosen: Instruments) -> int:
+    """How many series these instruments can give one benchmark."""
+    named = sum(instrument in chosen.names for instrument in _INSTRUMENT_OF.values())
+    return named + (len(_UNDER_STRESS) if chosen.stress else 0)
 
 
 def instruments_behind(series: Collection[Identity]) -> Instruments:
@@ -68,42 +87,46 @@ def instruments_behind(series: Collection[Identity]) -> Instruments:
     return Instruments(names, Stress(threads) if 0 < threads <= MAX_STRESS_THREADS else None)
 
 
-def _warm_up(process: MeasuringProcess) -> int:
-    """Returns how many runs of the statement a probe can afford."""
-    time_block(process, 1)
-    return max(1, min(_MOST_RUNS, int(_PROBE_SECONDS / time_block(process, 1))))
+def largest(costs: Mapping[str, float]) -> list[str]:
+    """The names that a stored profile keeps, the costliest first."""
+    return sorted(costs, key=lambda name: (-costs[name], name))[:_KEPT_ENTRIES]
 
 
-def _peak_memory(process: MeasuringProcess, _: Benchmark) -> list[Reading]:
-    _warm_up(process)
-    peaks = process.request("peak_memory")
-    gauges = {"tensors": PEAK_MEMORY, "python": PEAK_PYTHON_MEMORY, "cuda": PEAK_CUDA_MEMORY}
-    return [Reading(gauges[kind], [peak]) for kind, peak in peaks.items()]
+def _warm_up(sampler: Sampler) -> int:
+    """Gives how many calls an instrument can afford, after one setup."""
+    sampler.time(1)
+    if sampler.benchmark.block_size:
+        return 1
+    return max(1, min(_MOST_CALLS, int(_READING_SECONDS / max(sampler.time(1), _READING_SECONDS / _MOST_CALLS))))
 
 
-def _operators(process: MeasuringProcess, _: Benchmark) -> list[Reading]:
-    table = process.request("operators", number=_warm_up(process))
+def _peak_memory(sampler: Sampler) -> list[Readout]:
+    _warm_up(sampler)
+    return [Readout(_PEAKS[kind], [peak], {}) for kind, peak in sampler.process.request("peak_memory").items()]
+
+
+def _operators(sampler: Sampler) -> list[Readout]:
+    table = sampler.process.request("operators", number=_warm_up(sampler))
     kept = largest({name: cost["seconds"] for name, cost in table.items()})
     calls = math.fsum(cost["calls"] for cost in table.values())
-    return [Reading(OPERATORS, [calls], {"operators": {name: table[name] for name in kept}})]
+    return [Readout(OPERATORS, [calls], {"operators": {name: table[name] for name in kept}})]
 
 
-def _event_time(gauge: Gauge, process: MeasuringProcess, _: Benchmark) -> list[Reading]:
-    number = max(3, _warm_up(process))
-    return [Reading(gauge, process.request("event_seconds", number=number, flush=gauge is CUDA_TIME_COLD))]
+def _event_time(metric: MetricSpec, sampler: Sampler) -> list[Readout]:
+    number = max(1 if sampler.benchmark.block_size else 3, _warm_up(sampler))
+    seconds = sampler.process.request("event_seconds", number=number, flush=metric is CUDA_TIME_COLD)
+    return [Readout(metric, seconds, {})]
 
 
-def _stress(
-    stress: Stress, seconds: int, note: Callable[[str], None], process: MeasuringProcess, benchmark: Benchmark
-) -> list[Reading]:
-    _warm_up(process)
-    process.request("start_stress", threads=stress.threads, seconds=seconds)
-    for second in range(seconds):
+def _stress(stress: Stress, note: Callable[[str], None], sampler: Sampler) -> list[Readout]:
+    if sampler.benchmark.block_size:
+        raise SkippedError("the suite fixes how often it is called after each setup, so it cannot be put under stress")
+    _warm_up(sampler)
+    process, title = sampler.process, f"{sampler.benchmark.identity}, {stress.threads} threads"
+    process.request("start_stress", threads=stress.threads, seconds=stress.seconds)
+    for second in range(stress.seconds):
         completed = process.request("stress_second", second=second)
-        note(f"{benchmark.identity}, {stress.threads} threads, second {second + 1} of {seconds}: {completed:,} ops/s")
+        note(f"{title}, second {second + 1} of {stress.seconds}: {completed:,} ops/s")
     run = process.request("finish_stress", edges=stress.edges)
     attachments = {"timeline": run["timeline"], "histogram": {"edges": stress.edges, "counts": run["counts"]}}
-    return [
-        Reading(gauge, [run[key]], attachments)
-        for gauge, key in ((THROUGHPUT, "throughput"), (LATENCY_P50, "p50"), (LATENCY_P99, "p99"))
-    ]
+    return [Readout(metric, [run[key]], attachments) for key, metric in _UNDER_STRESS.items()]

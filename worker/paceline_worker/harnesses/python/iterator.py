@@ -1,110 +1,201 @@
-"""One side's process in a pair, stepping through the suite. It is replaced when it dies, and goes on where it was."""
+"""Steps one side's measuring process through a suite. One that dies is replaced, and goes on where it was."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
-from paceline.errors import PacelineError
 from paceline.wire import Identity
-from paceline_worker.checkouts.workspace import Workspace
-from paceline_worker.harnesses.python.process import BenchmarkError, MeasuringProcess
-from paceline_worker.measuring.benchmarks import BenchFunction, Benchmark, build_benchmarks, list_functions
-from paceline_worker.measuring.error_text import publishable
-from paceline_worker.measuring.skips import Skips
-from paceline_worker.measuring.suite import Suite
+from paceline_worker.harnesses.python.process import START_TIMEOUT, BenchmarkError, MeasuringProcess, SkippedError
+from paceline_worker.measuring.plan import Instruments
+from paceline_worker.measuring.tally import MetricSpec
+
+_COMPILE_TIMEOUT = 1800.0  # A C++ Timer includes all of torch's headers.
 
 
-class Walker:
-    def __init__(self, workspace: Workspace, suite: Suite, start: Callable[[], MeasuringProcess]) -> None:
-        self._workspace, self._suite, self._start = workspace, suite, start
-        self._process: MeasuringProcess | None = None
-        self._functions: dict[Path, dict[str, BenchFunction] | str] = {}  # Or the error of importing the file.
-        self._function: BenchFunction | None = None
-        self._benchmarks: Iterator[Benchmark] | None = None
-        self._position = 0
-        self._is_exhausted = False
-        self.seen: list[Identity] = []  # Of the current function, in order.
-        self.uses_project = not workspace.folder  # Whether anything but the suite came from the checkout.
-        self.current: Benchmark | None = None
-        self.error: str | None = None  # Why the current function gave no more Timers.
-        self.skips = Skips()
+@dataclass(frozen=True)
+class Group:
+    """What is run to get at benchmarks: a `bench_*` function, a test, or an asv benchmark with one set of params."""
 
-    @property
-    def process(self) -> MeasuringProcess:
-        if not (self._process and self._process.alive):
-            self._process, self._benchmarks = self._start(), None
-            self._workspace.confine(self._process)
-        return self._process
+    file: str
+    key: str  # Tells it from the file's others.
+    name: str
+    source: str = field(repr=False)
+    listed: Mapping[str, Any] | None = field(default=None, compare=False)  # Its one benchmark, if known beforehand.
 
-    def close(self) -> None:
-        if self._process:
-            self._process.close()
 
-    def kill(self) -> None:
-        if self._process:
-            self._process.kill()
+@dataclass(frozen=True)
+class Benchmark:
+    identity: Identity
+    group: Group
+    definition: str | None
+    metric: MetricSpec = field(default_factory=MetricSpec)
+    instruments: Instruments = field(default_factory=Instruments)  # Those that its decorators ask for.
+    value: float | None = None  # Of a benchmark that gives a number of its own, and has nothing to time.
+    error: str | None = None  # Of a point of a grid that could not be built.
+    threads: int | None = None  # How many it says that it uses.
+    block_size: int | None = None  # The calls in a block, where the suite has fixed that.
+    blocks: int | None = None  # How many blocks it can give, where the suite has fixed that.
+    compiles: bool = False
 
-    def function_names(self, file: Path) -> list[str]:
-        """`file` is relative to the suite's root. When it cannot be imported there are none, and `error` says why."""
-        if file not in self._functions:
+
+class AbsentError(BenchmarkError):
+    """The group ended without giving the benchmark."""
+
+
+class SuiteIterator:
+    def __init__(
+        self,
+        start: Callable[[], MeasuringProcess],
+        opening: Mapping[str, object],
+        describe: Callable[[Group, Mapping[str, Any]], Benchmark],
+    ) -> None:
+        """`opening` has the arguments of the child's `open`. The first process starts now, and is awaited later."""
+        self._start, self._opening, self._describe = start, opening, describe
+        self._files: list[str] | BenchmarkError | None = None  # None while the process is opening the suite.
+        self._groups: dict[str, list[Group] | BenchmarkError] = {}
+        self._group: Group | None = None
+        self._is_running = False  # Whether the process is within `_group`.
+        self._position = 0  # In `seen`.
+        self._ending: BenchmarkError | None = None  # Why `_group` gave no more than `seen`, once that is known.
+        self._current: Benchmark | None = None
+        self.seen: list[Identity] = []  # Of the current group, in order.
+        self.skips: dict[str, str] = {}  # Of the current group.
+        self.facts: dict[str, str | None] = {}
+        self._restart()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        try:
+            if error_type is None and self._files is not None:
+                self._leave_group()
+                self.process.close()
+        finally:
+            self.process.kill()
+
+    def files(self) -> list[str]:
+        """The suite's files. Raises `BenchmarkError` when the suite cannot be opened on this side."""
+        if isinstance(self._files, list) and not self.process.alive:
+            self._restart()
+        if self._files is None:
             try:
-                found = list_functions(self.process, self._suite, self._suite.root / file, self.skips)
-                self._functions[file] = {function.name: function for function in found}
+                opened = self.process.receive(START_TIMEOUT)
+                self._files = opened["files"]
+                self.facts |= opened["facts"]
             except BenchmarkError as error:
-                self._functions[file] = self.publishable(error)
-        functions = self._functions[file]
-        self.error = functions if isinstance(functions, str) else None
-        return [] if isinstance(functions, str) else list(functions)
+                self._files = error
+                self.process.kill()
+        if not isinstance(self._files, list):
+            raise self._files or BenchmarkError()
+        return self._files
 
-    def begin(self, file: Path, name: str) -> None:
-        """Stand before the function's first Timer."""
-        self.function_names(file)
-        functions = self._functions[file]
-        self._function = None if isinstance(functions, str) else functions.get(name)
-        self._benchmarks, self._position, self._is_exhausted, self.seen, self.current = None, 0, False, [], None
+    def groups(self, file: str) -> list[Group]:
+        """A file's groups. Raises `BenchmarkError` when it cannot be imported."""
+        if file not in self._groups:
+            self._leave_group()
+            try:
+                found = self.process.request("collect", file=file) if file in self.files() else []
+                self._groups[file] = [Group(file, **group) for group in found]
+            except BenchmarkError as error:
+                self._groups[file] = error
+        if isinstance(groups := self._groups[file], BenchmarkError):
+            raise groups
+        return groups
+
+    def begin(self, group: Group) -> None:
+        """Stand before the group's first benchmark."""
+        self._leave_group()
+        self._group, self._position, self._ending, self.seen, self.skips = group, 0, None, [], {}
+        try:
+            if not any(group.key == own.key for own in self.groups(group.file)):
+                self._ending = AbsentError()
+        except BenchmarkError as error:
+            self._ending = error
 
     def advance(self) -> Benchmark | None:
-        self.current = None
-        if not self._function or (self._is_exhausted and self._position == len(self.seen)):
-            return None
-        try:
-            process = self.process
-            if not self._benchmarks:
-                self._benchmarks = build_benchmarks(process, self._function, self.skips)
-                for _ in range(self._position):
-                    next(self._benchmarks, None)
-            self.current = next(self._benchmarks, None)
-        except BenchmarkError as error:
-            self.error = self.publishable(error)
-        if self.current:
-            self.seen[self._position : self._position + 1] = [self.current.identity]
+        """The group's next benchmark, or None after the last. Raises `BenchmarkError` if the group fails first."""
+        self._current = None
+        if not (self._ending and self._position == len(self.seen)):
+            try:
+                self._current = self._next()
+            except BenchmarkError as error:
+                self._ending, self._position = error, len(self.seen)
+        if self._current:
+            self.seen[self._position : self._position + 1] = [self._current.identity]
             self._position += 1
-        else:
-            self._is_exhausted, self._position = True, len(self.seen)
-        return self.current
+        elif self._ending and not isinstance(self._ending, AbsentError):
+            raise self._ending
+        return self._current
 
-    def seek(self, identity: Identity) -> Benchmark | None:
-        """The sides' Timers may differ, as when a suite loops over what the project offers."""
-        if self.current and self.current.identity == identity:
-            return self.current
-        if identity in self.seen[: self._position]:
-            self._benchmarks, self._position = None, self.seen.index(identity)
-        while self.advance() and self.current and self.current.identity != identity:
-            pass
-        return self.current
+    def seek(self, wanted: Benchmark) -> Benchmark:
+        """Stand at a benchmark that another process found, and give it as this side builds it."""
+        if not self._group or (self._group.file, self._group.key) != (wanted.group.file, wanted.group.key):
+            self.begin(wanted.group)
+        if self._current and self._current.identity == wanted.identity and self.process.alive:
+            return self._current
+        if wanted.identity in self.seen[: self._position]:
+            self._leave_group()
+            self._position = self.seen.index(wanted.identity)
+        while benchmark := self.advance():
+            if benchmark.identity == wanted.identity:
+                return benchmark
+        if self.skips:
+            raise SkippedError(next(iter(self.skips.values())))
+        raise AbsentError
 
-    def verify_imports(self) -> None:
-        if not (self._workspace.folder and self._process and self._process.alive):
-            return
-        with contextlib.suppress(BenchmarkError):
-            imports = self._process.request("imports")
-            self.uses_project |= any(Path(file) not in self._suite.files for file in imports["own"].values())
-            if strays := imports["strays"]:
-                name = min(strays)
-                raise PacelineError(
-                    f"{name} was imported from {strays[name]} and not from the checkout being measured, so both sides "
-                    "would run the same code. Import it by name, and not while the interpreter starts"
-                )
+    def prepare(self, builds: Path) -> list[str]:
+        """Make the current benchmark ready to be measured. Gives the UUIDs of the GPUs that it uses."""
+        assert self._current
+        if self._current.error:
+            raise BenchmarkError(self._current.error)
+        if self._current.value is not None:
+            return []
+        timeout = _COMPILE_TIMEOUT if self._current.compiles else 0
+        uuids: list[str] = self.process.request("prepare", timeout=timeout, builds=str(builds))
+        return uuids
 
-    def publishable(self, error: BenchmarkError) -> str:
-        return publishable(str(error), self._workspace.folder or Path.cwd(), self._suite.root)
+    def new_imports(self) -> tuple[dict[str, str], dict[str, str]]:
+        """The files of the modules loaded since the last call: the checkout's own, and those of its other copies."""
+        status: dict[str, Any] = {}
+        if self._is_running and self.process.alive:
+            with contextlib.suppress(BenchmarkError):
+                status = self.process.request("status")
+        self.facts |= status.get("facts", {})
+        return status.get("own", {}), status.get("strays", {})
+
+    def _restart(self) -> None:
+        self.process, self._files, self._is_running = self._start(), None, False
+        self.process.send("open", **self._opening)
+
+    def _next(self) -> Benchmark:
+        self.files()
+        if not self._is_running:
+            for _ in range(self._position):
+                self._step()
+        return self._step()
+
+    def _step(self) -> Benchmark:
+        """Run the group on to its next benchmark. Raises `AbsentError` at its end."""
+        assert self._group
+        while True:
+            was_running, self._is_running = self._is_running, False
+            place: dict[str, Any] = {} if was_running else {"file": self._group.file, "key": self._group.key}
+            if (description := self.process.request("advance" if was_running else "begin", **place)) is None:
+                raise AbsentError
+            self._is_running, self.process.pid = True, description["pid"]
+            if "skipped" not in description:
+                return self._describe(self._group, description)
+            what = Identity.of(self._group.name, description["params"], "time")
+            self.skips[f"the rest of {what}" if description["after"] else str(what)] = description["skipped"]
+
+    def _leave_group(self) -> None:
+        self._current = None
+        while self._is_running and self.process.alive:
+            try:
+                self._is_running = self.process.request("end") is not None  # A grid offers a failure of its clean-up.
+            except BenchmarkError:
+                break
+        self._is_running = False

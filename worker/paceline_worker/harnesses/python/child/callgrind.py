@@ -5,15 +5,14 @@ from __future__ import annotations
 import os
 import subprocess
 
-import torch
-from torch.utils.benchmark import Timer
-
-from .cpp import is_cpp
-from .target import run_within
+from .errors import NotApplicableError
+from .target import loaded_torch
 
 
 def start_instrumenting(vgdb: list[str]) -> None:
     """torch can ask Callgrind to collect, but not to instrument; that takes Valgrind's own client."""
+    if not loaded_torch():
+        raise NotApplicableError("Callgrind is steered through torch, and the suite does not import torch")
     command = [*vgdb, f"--pid={os.getpid()}", "instrumentation", "on"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as client:
         while client.poll() is None:  # Valgrind hears a command only while it runs our code, so we must not sleep.
@@ -22,18 +21,14 @@ def start_instrumenting(vgdb: list[str]) -> None:
             raise RuntimeError(f"vgdb could not reach Valgrind: {client.communicate()[0].strip()}")
 
 
-class _Collecting:
+class Collecting:
+    """Counts the instructions within, and dumps them."""
+
+    def __init__(self) -> None:
+        self._torch = loaded_torch()._C
+
     def __enter__(self) -> None:
-        torch._C._valgrind_toggle()
+        self._torch._valgrind_toggle()
 
     def __exit__(self, *_: object) -> None:
-        torch._C._valgrind_toggle_and_dump_stats()
-
-
-def count_block(timer: Timer, number: int) -> None:
-    """Make Callgrind write one dump: `number` runs of the statement, and an overhead that is the same for none."""
-    if is_cpp(timer):
-        with _Collecting():
-            timer._timeit(number)
-    else:
-        run_within(timer, number, _Collecting())
+        self._torch._valgrind_toggle_and_dump_stats()

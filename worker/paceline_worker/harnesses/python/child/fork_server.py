@@ -1,4 +1,4 @@
-"""A template process: it imports torch once, then forks a measuring process for each request.
+"""A fork server: it imports the harness's tool once, then forks a measuring process for each request.
 
 A request is one message on a socket: JSON, with four pipes. Three are the server's, and on the fourth go the new
 process's id and, when it has ended, its exit status.
@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import gc
+import importlib
 import json
 import os
 import random
@@ -22,11 +23,11 @@ from .server import serve
 _LARGEST_MESSAGE = 1 << 17
 
 
-def serve_forks(socket_fd: int, import_path: list[str]) -> None:
+def serve_forks(socket_fd: int, tool: str, import_path: list[str]) -> None:
     channel = socket.socket(fileno=socket_fd)
     sys.path[:0] = import_path
     gc.disable()  # Collecting only slows the import down.
-    import_torch()
+    preload(tool)
     gc.freeze()  # A collection in a fork would copy every page that holds an object.
     gc.enable()
     del sys.path[: len(import_path)]
@@ -64,19 +65,18 @@ def serve_forks(socket_fd: int, import_path: list[str]) -> None:
         os._exit(1)
 
 
-def import_torch() -> None:
-    """As much of it as can be had without asking about a GPU, whose driver does not survive a fork."""
-    import torch
-
-    # In a build for GPUs this import asks, so there each fork does it for itself.
-    if not any(getattr(torch.version, kind, None) for kind in ("cuda", "hip", "xpu")):
-        import torch.utils.benchmark
+def preload(tool: str) -> None:
+    """Import as much of a tool as can be had without asking about a GPU, whose driver does not survive a fork."""
+    module = importlib.import_module(tool)
+    # In a build of torch for GPUs, importing Timer asks. So there each fork does that for itself.
+    if tool == "torch" and not any(getattr(module.version, kind, None) for kind in ("cuda", "hip", "xpu")):
+        importlib.import_module("torch.utils.benchmark")
 
 
 def _become(launch: dict[str, Any], requests: int, replies: int) -> None:
     os.chdir(launch["cwd"])
     os.environ.update(launch["variables"])
-    serve(requests, replies, launch["import_path"])
+    serve(requests, replies)
 
 
 def _report_ended(reports: dict[int, int]) -> None:

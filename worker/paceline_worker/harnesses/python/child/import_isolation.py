@@ -13,10 +13,10 @@ from types import ModuleType
 _OWN_PACKAGE = __name__.partition(".")[0]
 
 
-class Confinement:
+class ImportIsolation:
     """An import finder that goes before all others. `originals` are the other copies of the project."""
 
-    def __init__(self, checkout: str, import_path: list[str], originals: list[str]) -> None:
+    def __init__(self, import_path: list[str], checkout: str, originals: list[str]) -> None:
         self._checkout, self._import_path = Path(checkout), import_path
         self._originals = [Path(folder) for folder in originals]
         self._installed = [Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix)]
@@ -26,14 +26,14 @@ class Confinement:
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name.startswith(_OWN_PACKAGE):
             return None
-        if self._is_ours(name) and (spec := PathFinder.find_spec(name, path or self._import_path)) and spec.origin:
+        if self._is_ours(name) and (spec := PathFinder.find_spec(name, path or self._own_path())) and spec.origin:
             return self._moved(spec)
         for finder in sys.meta_path:
             if finder is not self and hasattr(finder, "find_spec") and (spec := finder.find_spec(name, path, target)):
                 return self._moved(spec)
         return None
 
-    def imports(self) -> dict[str, dict[str, str]]:
+    def new_imports(self) -> dict[str, dict[str, str]]:
         """The project's modules since the last call, with their files: the checkout's `own`, and `strays`."""
         found: dict[str, dict[str, str]] = {"own": {}, "strays": {}}
         for name in sys.modules.keys() - self._checked:
@@ -44,11 +44,19 @@ class Confinement:
                 continue
             if not isinstance(file, str) or name.startswith(_OWN_PACKAGE) or not Path(file).is_absolute():
                 continue
-            if file.startswith(f"{self._checkout}{os.sep}"):
+            if self._holds(file):
                 found["own"][name] = file
             elif self._twin(file) or ("." not in name and self._is_ours(name)):
                 found["strays"][name] = file
         return found
+
+    def _own_path(self) -> list[str]:
+        """The checkout's folders on the import path, where a tool such as pytest may have put more before ours."""
+        within = [entry for entry in sys.path if self._holds(entry)]
+        return [*within, *self._import_path]
+
+    def _holds(self, place: str) -> bool:
+        return Path(place).is_relative_to(self._checkout) and f"{os.sep}site-packages" not in place
 
     def _is_ours(self, name: str) -> bool:
         top = name.partition(".")[0]
@@ -79,6 +87,5 @@ class Confinement:
         if not (twin := self._twin(str(spec.origin))):
             return spec
         if not twin.is_file():
-            message = f"No module named {spec.name!r} in this revision. If a build makes it, give the build command"
-            raise ModuleNotFoundError(message, name=spec.name)
+            raise ModuleNotFoundError(f"No module named {spec.name!r} in this revision", name=spec.name)
         return importlib.util.spec_from_file_location(spec.name, twin)

@@ -1,54 +1,32 @@
-"""Peak memory and the table of operators."""
+"""What torch's profiler tells: the peak of tensors' memory, and the table of operators."""
 
 from __future__ import annotations
 
-import contextlib
 import itertools
-import tracemalloc
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch.autograd import profiler
-from torch.utils.benchmark import Timer
 
-from .target import run_within
+from .target import Target
 
 _CPU = torch._C._autograd.DeviceType.CPU
 _profile: Any = profiler.profile  # What torch.profiler wraps, without its seconds of imports.
 
 
-def peak_tensor_bytes(timer: Timer) -> int:
-    """The most that torch's CPU allocator held during one run of the statement, above what it held before."""
+def peak_tensor_bytes(target: Target) -> int:
+    """The most that torch's CPU allocator held during one call, above what it held before."""
     recording = _profile(profile_memory=True, use_kineto=True)
-    run_within(timer, 1, recording)
+    target.run_within(1, recording)
     events = [e for e in recording.kineto_results.events() if e.name() == "[memory]" and e.device_type() == _CPU]
     events.sort(key=lambda event: event.start_ns())
     return int(max(itertools.accumulate((event.nbytes() for event in events), initial=0)))
 
 
-def peak_python_bytes(timer: Timer) -> int:
-    """The same for Python's objects and NumPy's arrays."""
-    peaks = []
-
-    @contextlib.contextmanager
-    def tracing() -> Iterator[None]:
-        tracemalloc.start()
-        tracemalloc.clear_traces()  # It may have been on already.
-        try:
-            yield
-            peaks.append(tracemalloc.get_traced_memory()[1])
-        finally:
-            tracemalloc.stop()
-
-    run_within(timer, 1, tracing())
-    return peaks[0]
-
-
-def operator_table(timer: Timer, number: int, on_gpu: bool) -> dict[str, dict[str, float]]:
-    """Each operator's calls in a run of the statement, and its seconds less those of the operators that it called."""
+def operator_table(target: Target, number: int, on_gpu: bool) -> dict[str, dict[str, float]]:
+    """For one call of the benchmark: each operator's calls, and its seconds less those of the operators it called."""
     recording = _profile(use_kineto=True, use_device="cuda" if on_gpu else None)
-    run_within(timer, number, recording)
+    target.run_within(number, recording)
     return {
         row.key: {
             "calls": row.count / number,

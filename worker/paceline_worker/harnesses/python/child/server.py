@@ -1,14 +1,25 @@
 """Answers the parent's requests, one JSON object a line, on two pipes that a benchmark's prints never reach.
 
-A request is `{"method", "arguments"}` and calls that method of `Stage`. The reply is `{"value"}`, `{"error"}` when
-it raised, or `{"skipped"}` when this host cannot do it. The first reply comes unasked: it describes the interpreter,
-once torch is imported.
+A request is `{"method", "arguments"}`. The reply is `{"value"}`, `{"error"}` when the suite raised, `{"skipped"}`
+when this host cannot do it, or `{"fatal"}` when nothing at all can be measured.
+
+    open                     Imports the project's side and the adapter; gives the suite's files
+      collect(file)          Gives the file's groups: its bench_* functions, tests or asv benchmarks
+      begin(file, key)       Runs a group up to its first benchmark, and describes that; null when there is none
+        time_block, ...      The methods of `Readings`, on the current benchmark
+        advance              Lets the group go on to its next benchmark, or to its end
+        end                  Lets it clean up without giving any more
+      exit
+
+The levels are nested calls, because a tool such as pytest calls us and not we it. So a benchmark is measured within the
+fixtures, `with` blocks and loops that surround it.
 """
 
 from __future__ import annotations
 
 import atexit
 import faulthandler
+import importlib
 import json
 import os
 import platform
@@ -16,58 +27,138 @@ import select
 import signal
 import sys
 import threading
-import traceback
-from pathlib import Path
-from typing import Any, TextIO
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Protocol
 
-_OWN_FRAMES = (str(Path(__file__).parent), "<frozen ")
-_MACHINERY = (f"importlib{os.sep}__init__.py", f"{os.sep}timeit.py", f"benchmark{os.sep}utils{os.sep}timer.py")
+from .errors import FatalError, failure_reply
+from .import_isolation import ImportIsolation
+from .importing import LibraryLender
+from .readings import Readings
+from .target import Target, loaded_torch
+
+# Describes a benchmark to the parent, and returns when that is done with it: True if it wants the group's next.
+Offer = Callable[["dict[str, Any]", "Target | None"], bool]
 
 
-def serve(request_fd: int, reply_fd: int, import_path: list[str]) -> None:
+class Adapter(Protocol):
+    """A tool's suite, opened. Its module has `open_suite(serve, **options)`, which calls `serve` with one of these."""
+
+    files: list[str]
+    forks: bool  # Each group is run in a copy of this process.
+
+    def collect(self, file: str) -> list[dict[str, Any]]:
+        """Each group's `key`, `name` and `source`; and its one `benchmark`, where that is known without running it."""
+
+    def run(self, file: str, key: str, offer: Offer) -> None:
+        """Run a group, offering each of its benchmarks."""
+
+
+def serve(request_fd: int, reply_fd: int) -> None:
     for fd in (request_fd, reply_fd):
         os.set_inheritable(fd, False)
-    faulthandler.enable(all_threads=False)
-    faulthandler.register(signal.SIGUSR1, all_threads=False)  # The parent asks where a benchmark hangs.
+    prints = os.dup(2)  # pytest will turn the original elsewhere.
+    faulthandler.enable(prints, all_threads=False)
+    faulthandler.register(signal.SIGUSR1, prints, all_threads=False)  # The parent asks where a benchmark hangs.
     threading.Thread(target=_die_with_parent, args=(request_fd,), daemon=True).start()
-    requests, replies = os.fdopen(request_fd, encoding="ascii"), os.fdopen(reply_fd, "w", encoding="ascii")
-    own_pid = os.getpid()
-
-    sys.path[:0] = import_path
-    try:
-        import torch
-
-        from .session import Stage
-        from .skipping import reason_to_skip
-    except Exception as error:  # noqa: BLE001
-        _send(replies, {"error": _explain(error)})
-        return
-    stage = Stage(pinned_paths=len(import_path))
-    cuda = torch.version.cuda if torch.cuda.is_available() else None
-    _send(replies, {"value": {"python": platform.python_version(), "torch": str(torch.__version__), "cuda": cuda}})
-
-    for line in requests:
-        request = json.loads(line)
-        if request["method"] == "exit":
-            break
-        try:
-            reply = {"value": getattr(stage, request["method"])(**request["arguments"])}
-        except BaseException as error:  # noqa: BLE001  A benchmark that calls sys.exit has failed like any other.
-            # A CUDA error outlives the call that caused it, and would fail every later benchmark.
-            reply = {"error": _explain(error), "spoiled": torch.cuda.is_initialized()}  # type: ignore[no-untyped-call]
-            if reason := reason_to_skip(error):
-                reply = {"skipped": reason}
-        if os.getpid() != own_pid:  # A benchmark forked, and this is the copy.
-            os._exit(0)
-        _send(replies, reply)
-
+    _Server(request_fd, reply_fd).run()
     atexit._run_exitfuncs()  # Suites may clean up there. The rest of a normal exit is slow, and can hang on threads.
     os._exit(0)
 
 
-def _send(replies: TextIO, reply: dict[str, Any]) -> None:
-    replies.write(json.dumps(reply) + "\n")
-    replies.flush()
+class _Server:
+    def __init__(self, request_fd: int, reply_fd: int) -> None:
+        self._requests = os.fdopen(request_fd, encoding="ascii")
+        self._replies = os.fdopen(reply_fd, "w", encoding="ascii")
+        self._pid = os.getpid()
+        self._isolation: ImportIsolation | None = None
+
+    def run(self) -> None:
+        _, arguments = self._receive()
+        try:
+            self._open(**arguments)
+        except BaseException as error:  # noqa: BLE001
+            self._send(failure_reply(error))
+
+    def _open(
+        self, adapter: str, import_path: list[str], isolation: dict[str, Any] | None, library: str, options: Any
+    ) -> None:
+        sys.path[:0] = import_path
+        sys.meta_path.append(LibraryLender(library))
+        if isolation:
+            self._isolation = ImportIsolation(import_path, **isolation)
+            sys.meta_path.insert(0, self._isolation)
+        try:
+            module = importlib.import_module(f".{adapter}", __package__)
+        except Exception as error:  # noqa: BLE001
+            raise FatalError(failure_reply(error).get("error", str(error))) from None
+        module.open_suite(self._serve_suite, **options)
+
+    def _serve_suite(self, suite: Adapter) -> None:
+        self._send({"value": {"files": suite.files, "facts": _facts()}})
+        while True:
+            method, arguments = self._receive()
+            if method == "exit":
+                return
+            if method == "collect":
+                self._answer(partial(suite.collect, **arguments))
+            elif suite.forks:
+                self._answer_in_fork(partial(suite.run, offer=self._offer, **arguments))
+            else:
+                self._answer(partial(suite.run, offer=self._offer, **arguments))
+
+    def _offer(self, description: dict[str, Any], target: Target | None) -> bool:
+        self._send({"value": {**description, "pid": self._pid}})
+        readings = target and Readings(target)
+        while True:
+            method, arguments = self._receive()
+            if method in ("advance", "end"):
+                return method == "advance"
+            self._answer(self._status if method == "status" else partial(getattr(readings, method), **arguments))
+
+    def _status(self) -> dict[str, Any]:
+        return {"facts": _facts(), **(self._isolation.new_imports() if self._isolation else {})}
+
+    def _answer(self, action: Callable[[], object]) -> None:
+        try:
+            reply = {"value": action()}
+        except BaseException as error:  # noqa: BLE001  A benchmark that calls sys.exit has failed like any other.
+            reply = failure_reply(error)
+        self._send(reply)
+
+    def _answer_in_fork(self, action: Callable[[], object]) -> None:
+        """The copy does the talking until the group has ended. If it crashes, we crash alike."""
+        if not (pid := os.fork()):
+            self._pid = os.getpid()
+            self._answer(action)
+            os._exit(0)
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        if status < 0:
+            faulthandler.disable()  # The copy has printed the stack that matters.
+            os.kill(self._pid, -status)
+        if status:
+            os._exit(abs(status))
+
+    def _receive(self) -> tuple[str, dict[str, Any]]:
+        if not (line := self._requests.readline()):
+            os._exit(0)
+        request = json.loads(line)
+        return request["method"], request["arguments"]
+
+    def _send(self, reply: dict[str, Any]) -> None:
+        if os.getpid() != self._pid:  # A benchmark forked, and this is the copy.
+            os._exit(0)
+        self._replies.write(json.dumps(reply) + "\n")
+        self._replies.flush()
+
+
+def _facts() -> dict[str, str | None]:
+    facts: dict[str, str | None] = {"python": platform.python_version()}
+    if torch := loaded_torch():
+        # Asking for a GPU loads its driver, which does not survive a fork. Importing Timer has asked already.
+        has_gpu = torch.cuda.is_available if "torch.utils.benchmark" in sys.modules else torch.cuda.is_initialized
+        facts.update(torch=str(torch.__version__), cuda=torch.version.cuda if has_gpu() else None)
+    return facts
 
 
 def _die_with_parent(request_fd: int) -> None:
@@ -75,16 +166,3 @@ def _die_with_parent(request_fd: int) -> None:
     hang_up.register(request_fd, select.POLLHUP)
     hang_up.poll()
     os.killpg(0, signal.SIGKILL)
-
-
-def _explain(error: BaseException) -> str:
-    """The traceback, less our own frames."""
-    lines = traceback.format_exception_only(type(error), error)
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith(_OWN_FRAMES) and not frame.filename.endswith(_MACHINERY)
-    ]
-    if frames:
-        lines[:0] = ["Traceback (most recent call last):\n", *traceback.format_list(frames)]
-    return "".join(lines).rstrip()

@@ -1,8 +1,10 @@
-"""Runs a Timer's statement from many threads for a set time. Each thread runs the setup once, beforehand."""
+"""Runs a benchmark from many threads for a set time. Each thread runs the setup once, beforehand."""
 
 from __future__ import annotations
 
+import bisect
 import contextlib
+import itertools
 import math
 import threading
 import time
@@ -11,15 +13,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import torch
-from torch.utils.benchmark import Timer
-
 from .cuda import synchronise
-from .target import run_driven
+from .target import Target, loaded_torch
 
 
 def _modes_of_this_thread(gpus: Sequence[int]) -> list[Callable[[], Any]]:
     """What makes another thread run as this one would, since torch keeps these for each thread apart."""
+    if not (torch := loaded_torch()):
+        return []
     modes: list[Callable[[], Any]] = [
         partial(torch.inference_mode, torch.is_inference_mode_enabled()),
         partial(torch.set_grad_enabled, torch.is_grad_enabled()),
@@ -33,8 +34,8 @@ def _modes_of_this_thread(gpus: Sequence[int]) -> list[Callable[[], Any]]:
 
 
 class StressRun:
-    def __init__(self, timer: Timer, threads: int, seconds: int, gpus: Sequence[int]) -> None:
-        self._timer, self._seconds, self._gpus = timer, seconds, gpus
+    def __init__(self, target: Target, threads: int, seconds: int, gpus: Sequence[int]) -> None:
+        self._target, self._seconds, self._gpus = target, seconds, gpus
         self._modes = _modes_of_this_thread(gpus)
         self._latencies = [array("d") for _ in range(threads)]
         self._timelines = [[0] * seconds for _ in range(threads)]
@@ -62,13 +63,13 @@ class StressRun:
 
     def finish(self, edges: list[float]) -> dict[str, Any]:
         self._join()
-        latencies = torch.cat([torch.frombuffer(own, dtype=torch.float64) for own in self._latencies if own])
-        buckets = torch.bucketize(latencies, torch.tensor(edges, dtype=torch.float64, device="cpu"))
+        latencies = sorted(itertools.chain.from_iterable(self._latencies))
+        bounds = [0, *(bisect.bisect_right(latencies, edge) for edge in edges), len(latencies)]
         return {
             "throughput": len(latencies) / (max(self._ends) - self._start),
-            "p50": float(latencies.kthvalue(math.ceil(len(latencies) * 0.5)).values),
-            "p99": float(latencies.kthvalue(math.ceil(len(latencies) * 0.99)).values),
-            "counts": torch.bincount(buckets, minlength=len(edges) + 1).tolist(),
+            "p50": latencies[math.ceil(len(latencies) * 0.5) - 1],
+            "p99": latencies[math.ceil(len(latencies) * 0.99) - 1],
+            "counts": [bounds[bucket + 1] - bounds[bucket] for bucket in range(len(edges) + 1)],
             "timeline": [sum(timeline[second] for timeline in self._timelines) for second in range(self._seconds)],
         }
 
@@ -86,7 +87,7 @@ class StressRun:
             with contextlib.ExitStack() as stack:
                 for mode in self._modes:
                     stack.enter_context(mode())
-                run_driven(self._timer, self._iterations(thread))
+                self._target.drive(self._iterations(thread))
         except BaseException as error:  # noqa: BLE001  `_join` raises it.
             self._errors.append(error)
             self._ready.abort()

@@ -1,43 +1,51 @@
-"""Runs a Timer's statement under an instrument that must not see its setup.
-
-timeit compiles a Timer to `setup; for _ in iterations: stmt`. So an iterator of ours gets control after the setup,
-between any two runs of the statement, and after the last.
-"""
+"""The code that one benchmark times, whichever tool it was written for."""
 
 from __future__ import annotations
 
 import contextlib
 import gc
 import itertools
+import sys
+from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterator
 from typing import Any
 
-from torch.utils.benchmark import Timer
 
-from .cpp import is_cpp
-from .skipping import NotApplicableError
-
-
-def run_driven(timer: Timer, iterations: Iterator[None]) -> None:
-    """Run the setup, then the statement once for each of `iterations`."""
-    if is_cpp(timer):
-        raise NotApplicableError("only time and instructions can be measured in a C++ Timer")
-    compiled: Any = timer._timer
-    compiled.inner(iterations, int)  # `int` stands in for the clock.
+def loaded_torch() -> Any:
+    """torch, if the suite has imported it; else None."""
+    return sys.modules.get("torch") if "torch.cuda" in sys.modules else None
 
 
-def run_within(timer: Timer, number: int, watch: contextlib.AbstractContextManager[object]) -> None:
-    """Run the setup, then the statement `number` times inside `watch`, with garbage collection off as in timing."""
+class Target(ABC):
+    @abstractmethod
+    def prepare(self, builds: str) -> list[int]:
+        """Get ready to be measured, keeping anything compiled in `builds`. Gives the GPUs that are used."""
 
-    def block() -> Generator[Iterator[None], None, None]:
-        with watch:
-            yield itertools.repeat(None, number)
+    @abstractmethod
+    def time_block(self, number: int) -> float:
+        """The seconds that `number` calls take. Any setup is not timed, and the GPUs are waited for."""
 
+    @abstractmethod
+    def drive(self, iterations: Iterator[None]) -> None:
+        """Run the setup, then make one call for each of `iterations`, which thus has control between them."""
+
+    def run_within(self, number: int, watch: contextlib.AbstractContextManager[object]) -> None:
+        """Run the setup, then `number` calls inside `watch`, with garbage collection off so that they repeat."""
+
+        def block() -> Generator[Iterator[None], None, None]:
+            with watch:
+                yield itertools.repeat(None, number)
+
+        with collection_paused(), contextlib.closing(block()) as blocks:
+            self.drive(itertools.chain.from_iterable(blocks))
+
+
+@contextlib.contextmanager
+def collection_paused() -> Iterator[None]:
     collecting = gc.isenabled()
     gc.disable()
     try:
-        with contextlib.closing(block()) as blocks:
-            run_driven(timer, itertools.chain.from_iterable(blocks))
+        yield
     finally:
         if collecting:
             gc.enable()

@@ -1,56 +1,102 @@
-"""Calls a `bench_*` function, at each point of its grid, and describes what it gives."""
+"""Adapts files of `bench_*` functions, which return or yield Timers. Each function is a group.
+
+A generator stays paused at its `yield` while that Timer is measured. So a lazy suite needs memory for one benchmark
+only, and a Timer sees the loop variables and the `with` blocks that surrounded it when it was made.
+"""
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
+import inspect
 import itertools
 from collections.abc import Callable, Generator, Iterable
+from pathlib import Path
 from typing import Any
 
+import torch
 from torch.utils.benchmark import Timer
 
-from .skipping import reason_to_skip, require_device
+from . import cpp, cuda
+from .errors import NO_GPU, NotApplicableError, explain, reason_to_skip
+from .importing import SuiteImporter
+from .server import Adapter, Offer
+from .timer_target import TimerTarget, use_threads
 
 _PARAMS = ("sub_label", "description", "env")
 
 
-@dataclasses.dataclass
-class Built:
-    description: dict[str, Any]  # For the parent: `label`, `params`, and `code`, `figure` or `skipped`.
-    timer: Timer | None = None
-    error: Exception | None = None  # Of a point of the grid. It is raised when the parent tries to measure this.
+def open_suite(serve: Callable[[Adapter], None], root: str, files: list[str], pinned_paths: int) -> None:
+    serve(_TimerSuite(Path(root), files, pinned_paths))
 
 
-def build(function: Callable[..., object], name: str) -> Generator[Built, None, None]:
-    """One point that fails or is skipped does not cost the others."""
-    settings = getattr(function, "__paceline__", {})  # Left by `paceline.authoring`.
-    axes = settings.get("grid", {})
-    for labels in itertools.product(*axes.values()):
-        point = {axis: labels[index] for index, axis in enumerate(axes)}
-        arguments = {axis: axes[axis][label] for axis, label in point.items()}
+class _TimerSuite:
+    forks = False
+
+    def __init__(self, root: Path, files: list[str], pinned_paths: int) -> None:
+        self._root, self.files = root, files
+        self._importer = SuiteImporter(pinned_paths)
+        self._default_threads = torch.get_num_threads()
+
+    def collect(self, file: str) -> list[dict[str, Any]]:
+        """The file's functions in the order of their definition, less those that it imports from another suite file."""
+        others = {str(self._root / other) for other in self.files if other != file}
+        groups = []
+        for name, function in list(vars(self._importer.enter(self._root / file)).items()):
+            if name.startswith("bench_") and callable(function):
+                source, defined_in = _source_of(function)
+                if defined_in not in others or f"def {name}(" not in source:
+                    groups.append({"key": name, "name": name, "source": source})
+        return groups
+
+    def run(self, file: str, key: str, offer: Offer) -> None:
+        """Call the function at each point of its grid. One point that fails or is skipped does not cost the others."""
+        function = getattr(self._importer.enter(self._root / file), key)
+        settings = getattr(function, "__paceline__", {})  # Left by `paceline.authoring`.
+        axes = settings.get("grid", {})
+        for labels in itertools.product(*axes.values()):
+            point = {axis: labels[index] for index, axis in enumerate(axes)}
+            if not self._run_point(function, key, point, settings, offer):
+                return
+
+    def _run_point(
+        self, function: Callable[..., object], name: str, point: dict[str, str], settings: dict[str, Any], offer: Offer
+    ) -> bool:
+        arguments = {axis: settings["grid"][axis][label] for axis, label in point.items()}
         given = 0
         try:
             if settings.get("devices"):
-                require_device(arguments["device"])
-            made = function(**arguments)
-            for item in made if isinstance(made, Iterable) and not callable(made) else [made]:
-                given += 1
-                yield _described(item, name, point, settings)
-                del item  # Its tensors go before the next one's are made.
-            del made
+                _require_device(arguments["device"])
+            allocations = cuda.allocation_counts()
+            with contextlib.closing(_items(function, arguments)) as items:
+                for item in items:
+                    given += 1
+                    goes_on = offer(*_described(item, name, point, settings, allocations))
+                    del item  # Its tensors go before the next one's are made.
+                    cuda.give_back_memory()
+                    use_threads(self._default_threads)
+                    allocations = cuda.allocation_counts()
+                    if not goes_on:
+                        return False
         except Exception as error:
             if reason := reason_to_skip(error):
-                yield Built({"label": None, "params": point, "skipped": reason, "after": given})
-            elif axes:
-                # With nothing given, this is the name that a Timer with default arguments would have had.
-                yield Built({"label": None, "params": point if given else {"num_threads": "1", **point}}, error=error)
-            else:
+                return offer({"params": point, "skipped": reason, "after": given}, None)
+            if not point:
                 raise
+            # With nothing given, this is the name that a Timer with default arguments would have had.
+            return offer({"params": point if given else {"num_threads": "1", **point}, "error": explain(error)}, None)
+        return True
 
 
-def _described(item: object, name: str, point: dict[str, str], settings: dict[str, Any]) -> Built:
+def _items(function: Callable[..., object], arguments: dict[str, object]) -> Generator[object, None, None]:
+    made = function(**arguments)
+    yield from made if isinstance(made, Iterable) and not callable(made) else [made]
+
+
+def _described(
+    item: object, name: str, point: dict[str, str], settings: dict[str, Any], allocations: dict[int, int]
+) -> tuple[dict[str, Any], TimerTarget | None]:
     if own := getattr(item, "__paceline_metric__", None):
-        return Built({**own, "params": {**own["params"], **point}})
+        return {**own, "params": {**own["params"], **point}}, None
     if callable(item) and "stress" in settings:
         item = Timer("call()", globals={"call": item})
     if not isinstance(item, Timer):
@@ -61,7 +107,27 @@ def _described(item: object, name: str, point: dict[str, str], settings: dict[st
         "label": None if spec.label is None else str(spec.label),
         "params": {**params, **point, "num_threads": str(spec.num_threads)},
         "code": [spec.stmt, spec.setup, spec.global_setup],
+        "threads": spec.num_threads,
+        "compiles": cpp.needs_compiling(item),
         "instruments": settings.get("instruments", ()),
         "stress": settings.get("stress"),
     }
-    return Built(description, item)
+    return description, TimerTarget(item, allocations)
+
+
+def _require_device(name: str) -> None:
+    device = torch.device(name)
+    if device.type in ("cpu", "meta"):
+        return
+    backend = getattr(torch, device.type, None)
+    if not (backend and backend.is_available() and (device.index or 0) < backend.device_count()):
+        raise NotApplicableError(NO_GPU if name == "cuda" else f"torch finds no {name} device here")
+
+
+def _source_of(function: Callable[..., object]) -> tuple[str, str | None]:
+    """A function's source, and the file that defines it."""
+    try:
+        function = inspect.unwrap(getattr(function, "func", function))  # `func`: a functools.partial.
+        return inspect.getsource(function), inspect.getsourcefile(function)
+    except (OSError, TypeError):
+        return "", None

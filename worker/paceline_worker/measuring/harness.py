@@ -1,0 +1,171 @@
+"""The interface between the measuring loop and one way of running benchmarks."""
+
+import contextlib
+import math
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, Protocol, TypeVar
+
+from paceline.wire import Identity
+from paceline_worker.checkouts.workspace import Setup, Workspace
+from paceline_worker.declaration import Declaration
+from paceline_worker.host.gpus import GpuGuard
+from paceline_worker.host.secrets import publishable
+from paceline_worker.measuring.plan import Plan
+from paceline_worker.measuring.selection import Selection
+from paceline_worker.measuring.tally import Tally
+
+T = TypeVar("T")
+
+_NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
+
+_FOR_BENCHMARKS = re.compile(r"(^|[-_.])((micro)?bench(es|marks?|marking)?|perf|performance|suites?|tests?)$", re.I)
+
+
+@dataclass(frozen=True)
+class Suite:
+    """Benchmarks that are run together, as the head has them. Paths are absolute."""
+
+    name: str
+    harness: type["Harness"]
+    top: Path  # Of the checkout or project in which it was looked for.
+    path: Path  # The file or folder that was named.
+    root: Path  # That folder, or the one that holds the file.
+    files: tuple[Path, ...] = ()  # Those that define its benchmarks, where the harness can tell.
+    declaration: Declaration = field(default_factory=Declaration)
+    argument: str | None = None  # What names it on a command line at the repository's top, if anything does.
+
+    @property
+    def cwd(self) -> Path:
+        """Where its tool runs."""
+        return self.top / (self.declaration.cwd or "")
+
+
+@dataclass(frozen=True)
+class Round:
+    """One measurement of each wanted benchmark on each side, in fresh processes. With two sides it is a pair."""
+
+    number: int  # From 0.
+    deadline: float = math.inf  # On the monotonic clock. No benchmark is taken up again after it.
+
+
+class Observer(Protocol):
+    def measuring(self, identity: Identity, round_: int, done: int, total: int | None) -> None:
+        """A benchmark is taken up. `done` and `total` count within the round; the first round finds the total."""
+
+    def note(self, text: str) -> None:
+        """Something that the user should know."""
+
+    def output(self, printed: bytes) -> None:
+        """What the suite printed. Called only when the plan has `show_output`."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the harnesses of one measurement share."""
+
+    plan: Plan
+    setup: Setup
+    observer: Observer
+    gpus: GpuGuard
+    scratch: Path
+    resources: contextlib.ExitStack  # Closed when the measurement ends.
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def shared(self, key: Hashable, open_: Callable[[], contextlib.AbstractContextManager[T]]) -> T:
+        """The resource of this key, which the first harness to ask opens for all."""
+        if key not in self._shared:
+            self._shared[key] = self.resources.enter_context(open_())
+        resource: T = self._shared[key]
+        return resource
+
+
+class Harness(ABC):
+    """One way of running a suite. An instance measures one suite on one or two sides, and writes in its tally.
+
+    The loop decides which benchmarks get another round. The harness alternates between the sides as finely as its tool
+    allows, and names each result as `paceline upload` would name it from that tool's own output.
+    """
+
+    name: ClassVar[str]  # For `--harness` and declarations.
+    precedence: ClassVar[int] = 0  # A path goes to the harness with the highest, of those that find benchmarks in it.
+    takes_command: ClassVar[bool] = False  # Its suites are declared with a `command`, and have no path.
+    takes_args: ClassVar[bool] = True  # It has a tool to give `--harness-arg` to.
+    benchmark_is: ClassVar[str] = ""  # What `find_files` looks for, in words.
+    collects_by_itself: ClassVar[bool] = False  # When it is asked for, it may find benchmarks that `find_files` missed.
+    compiled: ClassVar[bool] = False  # Its sources are laid over before the build, and run where they were built.
+    divisible: ClassVar[bool] = True  # It can measure a part of a suite in less time than the whole.
+
+    def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
+        self.suite, self.workspaces, self.tally, self.context = suite, workspaces, tally, context
+        self.facts: dict[str, str | None] = {}  # Of the head's interpreter or tool, such as its version.
+
+    @classmethod
+    def find_files(cls, path: Path) -> list[Path]:
+        """The files at or under `path` that hold this harness's benchmarks. They are read, and never run."""
+        return []
+
+    @classmethod
+    def missing(cls, suite: Suite) -> str | None:
+        """What this host lacks to measure the suite, with the remedy; None when nothing is known to be lacking."""
+        return None
+
+    @classmethod
+    def sources(cls, suite: Suite) -> Iterable[Path]:
+        """The head's files that are laid over the base, unless the suite declares its own `sources`.
+
+        A folder that is named for benchmarks is all the suite's. In any other, neighbours are the project's code.
+        """
+        if suite.files and suite.root != suite.top and is_named_for_benchmarks(suite.root):
+            return files_under(suite.root)
+        return suite.files
+
+    @classmethod
+    def build_command(cls, suite: Suite) -> str | None:
+        """What compiles the suite, for tools that build by themselves. It runs after the project's own build."""
+        return None
+
+    @abstractmethod
+    def discover(self, selection: Selection, round_: Round) -> None:
+        """The first round: offer every benchmark to `selection`, and measure those that it admits."""
+
+    @abstractmethod
+    def measure(self, wanted: Collection[Identity], round_: Round) -> None:
+        """A further round, of the benchmarks that were found to give these series."""
+
+    def read_instruments(self, rounds: int, deadline: float) -> None:
+        """Read the instruments of the benchmarks that ran. No round is begun after the deadline, but the first."""
+        if self.context.plan.instruments:
+            self.context.observer.note(f"{self.suite.name}: instruments do not apply to a {self.name} suite")
+
+    def publishable(self, side: int, error: str) -> str:
+        """An error of that side, without this host's paths."""
+        workspace = self.workspaces[side]
+        return publishable(error, workspace.folder or self.suite.top, workspace.locate(self.suite.root))
+
+
+def is_named_for_benchmarks(folder: Path) -> bool:
+    return bool(_FOR_BENCHMARKS.search(folder.name))
+
+
+def files_under(path: Path) -> Iterator[Path]:
+    """Every file at or under `path`."""
+    return filter(Path.is_file, [path, *path.rglob("*")])
+
+
+def source_files(path: Path, suffix: str = "") -> Iterator[Path]:
+    """The files at or under `path` with this ending, in order, less what is hidden, installed or cached."""
+    if path.is_file() and path.name.endswith(suffix):
+        yield path
+    for folder, subfolders, names in os.walk(path):
+        subfolders[:] = sorted(
+            name
+            for name in subfolders
+            if name[0] != "." and name not in _NOT_SOURCE and not Path(folder, name, "pyvenv.cfg").exists()
+        )
+        files = (Path(folder, name) for name in sorted(names) if name[0] != "." and name.endswith(suffix))
+        yield from filter(Path.is_file, files)

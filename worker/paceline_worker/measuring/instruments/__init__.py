@@ -1,1 +1,0 @@
-"""Everything that is measured beside time. `passes` is the way in."""
