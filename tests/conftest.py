@@ -4,11 +4,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.postgres import Postgres, find_binaries
-from tests.support.reference import REFERENCE
+from tests.support.reference import IS_EXPECTED
 from tests.support.service import Server
 from tests.support.wound import WoundServer
-
-collect_ignore = [] if REFERENCE.is_dir() else ["reference"]
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -29,9 +27,10 @@ def _no_ambient_settings(monkeypatch, tmp_path):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+    may_skip = item.get_closest_marker("gpu") or (item.get_closest_marker("reference") and not IS_EXPECTED)
+    if report.skipped and os.environ.get("CI") and not may_skip:
         report.outcome = "failed"
-        report.longrepr = f"Only GPU tests may skip in CI. {report.longrepr}"
+        report.longrepr = f"In CI, only GPU tests may skip, and reference checks without REFERENCE_DATA. {report.longrepr}"
     return report
 
 

@@ -1,5 +1,6 @@
 """What programs can rely on (routes, commands and Python calls) as flat terms, and which changes to them break one."""
 
+import pkgutil
 import importlib
 import inspect
 from collections.abc import Iterator
@@ -23,18 +24,18 @@ def of_api(description):
             terms[route] = {}
             for parameter in operation.get("parameters", []):
                 place = f"{route} takes {parameter['in']}.{parameter['name']}"
-                terms |= _fields(description, place, parameter["schema"], parameter.get("required", False))
+                terms |= fields_of(description, place, parameter["schema"], parameter.get("required", False))
             for media, body in operation.get("requestBody", {}).get("content", {}).items():
-                terms |= _fields(description, f"{route} takes {media}", body.get("schema", {}), True)
+                terms |= fields_of(description, f"{route} takes {media}", body.get("schema", {}), True)
             for status, reply in operation["responses"].items():
                 terms[f"{route} answers {status}"] = {}
                 for media, body in reply.get("content", {}).items() if status.startswith("2") else ():
-                    terms |= _fields(description, f"{route} answers {status} {media}", body.get("schema", {}), True)
+                    terms |= fields_of(description, f"{route} answers {status} {media}", body.get("schema", {}), True)
     problem = {"$ref": "#/components/schemas/Problem"}
-    return terms | _fields(description, "every route answers problem", problem, True)
+    return terms | fields_of(description, "every route answers problem", problem, True)
 
 
-def _fields(description, place, schema, required):
+def fields_of(description, place, schema, required):
     options = list(_options(description, schema))
     term = {"types": sorted({option.get("type", "any") for option in options}), "required": required}
     if values := [
@@ -50,10 +51,10 @@ def _fields(description, place, schema, required):
     terms = {place: term}
     for option in options:
         for name, field in option.get("properties", {}).items():
-            terms |= _fields(description, f"{place}.{name}", field, name in option.get("required", ()))
+            terms |= fields_of(description, f"{place}.{name}", field, name in option.get("required", ()))
         for suffix, key in (("[]", "items"), ("{}", "additionalProperties")):
             if isinstance(option.get(key), dict):
-                terms |= _fields(description, place + suffix, option[key], False)
+                terms |= fields_of(description, place + suffix, option[key], False)
     return terms
 
 
@@ -97,19 +98,22 @@ def of_commands():
 
 
 def of_python():
+    modules = map(importlib.import_module, PUBLIC_MODULES)
+    return of_calls(f"{module.__name__}.{name}" for module in modules for name in module.__all__)
+
+
+def of_calls(dotted_names):
     terms = {}
-    for module in map(importlib.import_module, PUBLIC_MODULES):
-        for name in module.__all__:
-            place = f"{module.__name__}.{name}"
-            terms[place] = {}
-            for position, parameter in enumerate(inspect.signature(getattr(module, name)).parameters.values()):
-                variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
-                term = {"required": parameter.default is parameter.empty and not variadic}
-                term |= {} if parameter.default is parameter.empty else {"default": repr(parameter.default)}
-                term |= (
-                    {} if parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD) else {"position": position}
-                )
-                terms[f"{place} takes {parameter.name}"] = term
+    for place in dotted_names:
+        terms[place] = {}
+        for position, parameter in enumerate(inspect.signature(pkgutil.resolve_name(place)).parameters.values()):
+            variadic = parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+            term = {"required": parameter.default is parameter.empty and not variadic}
+            if parameter.default is not parameter.empty:
+                term["default"] = repr(parameter.default)
+            if parameter.kind not in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD):
+                term["position"] = position
+            terms[f"{place} takes {parameter.name}"] = term
     return terms
 
 

@@ -13,9 +13,13 @@ from tests.promises.contract import commands
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 
+def application(folder):
+    return create_app(Service(Settings(), Database(f"sqlite:///{folder}/unused.db")))
+
+
 def api_description():
     with tempfile.TemporaryDirectory() as folder:
-        return create_app(Service(Settings(), Database(f"sqlite:///{folder}/unused.db"))).openapi()
+        return application(folder).openapi()
 
 
 def command_reference():

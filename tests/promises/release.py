@@ -3,6 +3,8 @@
 It saves the contract, and what a user would have stored: a database, a result file, a spooled run and an export.
 """
 
+from hashlib import sha256
+from tests.promises import interfaces
 import contextlib
 import gzip
 import json
@@ -24,6 +26,7 @@ from tests.support.runs import hour, pull_run, sha, steady_trunk, trunk_run
 from tests.support.service import RemoteProject, Server
 
 RELEASES = Path(__file__).with_name("releases")
+DIGESTS = Path(__file__).with_name("releases.sha256")  # Lines are only ever added.
 PROJECT, TOKEN = "released", "token-of-the-recorded-database"
 SPOOLED_FOR = Service("http://127.0.0.1:8000", PROJECT)
 
@@ -82,9 +85,19 @@ def _full_run():
     return pull_run(2, 14, _EVERY_FIELD, key="k", started=hour(20), ci_url="https://ci.example/1", pull=pull, **where)
 
 
+def write_terms(path, terms):
+    lines = ",\n".join(f"{json.dumps(place)}: {json.dumps(term)}" for place, term in terms.items())
+    path.write_text(f"{{\n{lines}\n}}\n")
+
+
+def digests_of(folder):
+    """The lines of DIGESTS for the files of a release, as `sha256sum` writes them."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return [f"{sha256(path.read_bytes()).hexdigest()}  {path.relative_to(DIGESTS.parent).as_posix()}" for path in files]
+
+
 def record(folder, scratch):
-    terms = ",\n".join(f"{json.dumps(place)}: {json.dumps(term)}" for place, term in current_contract().items())
-    (folder / "contract.json").write_text(f"{{\n{terms}\n}}\n")
+    write_terms(folder / "contract.json", current_contract())
     with Server(f"sqlite:///{scratch}/paceline.db") as server:
         project = RemoteProject(server, server.project(PROJECT, policy={"floor": 0.03}).id, PROJECT, "").holding(
             "admin"
@@ -97,6 +110,8 @@ def record(folder, scratch):
             connection.execute(update(schema.tokens).where(own).values(digest=tokens.digest_of(TOKEN)))
     with contextlib.closing(sqlite3.connect(scratch / "paceline.db")) as connection:
         connection.execute("VACUUM INTO ?", [str(scratch / "copy.db")])
+    with Server(f"sqlite:///{scratch}/metrics.db") as server:
+        write_terms(folder / "interfaces.json", interfaces.current() | interfaces.of_metrics(server))
     (folder / "database.sqlite.gz").write_bytes(gzip.compress((scratch / "copy.db").read_bytes(), mtime=0))
     (folder / "results.json").write_text(ResultFile.model_validate(_full_run()).to_json(indent=2) + "\n")
     os.environ["PACELINE_SPOOL"] = str(folder / "spool")
@@ -108,3 +123,5 @@ if __name__ == "__main__":
     release.mkdir(parents=True)  # A release that is recorded is never rewritten.
     with tempfile.TemporaryDirectory() as temporary:
         record(release, Path(temporary))
+    with DIGESTS.open("a") as digests:
+        digests.writelines(f"{line}\n" for line in digests_of(release))

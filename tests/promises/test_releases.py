@@ -1,5 +1,8 @@
 """Programs written against a release keep working, and what it stored still opens whole."""
 
+from paceline_app.settings import Settings
+from tests.promises import interfaces
+from tests.promises.release import DIGESTS, digests_of
 import gzip
 import json
 
@@ -34,6 +37,30 @@ def assert_holds(now, path):
 @each_release
 def test_no_route_field_command_flag_or_call_was_removed_or_changed(release):
     assert list(contract.breaks(json.loads((release / "contract.json").read_text()), current_contract())) == []
+
+
+@each_release
+def test_no_variable_setting_page_input_marker_or_metric_was_removed_or_changed(release, sqlite_server):
+    released = json.loads((release / "interfaces.json").read_text())
+    metrics = interfaces.of_metrics(sqlite_server)
+    for name, term in metrics.items():
+        term.setdefault("values", released.get(name, {}).get("values", []))  # Without a sample it shows no labels.
+    assert list(contract.breaks(released, interfaces.current() | metrics)) == []
+
+
+def test_a_changed_marker_or_default_is_a_break(monkeypatch):
+    before = interfaces.current()
+    monkeypatch.setattr(interfaces, "comment_marker", lambda project: f"<!-- {project} -->")
+    monkeypatch.setattr(Settings.model_fields["session_days"], "default", 1)
+    assert list(contract.breaks(before, interfaces.current())) == [
+        "the service takes PACELINE_SESSION_DAYS: another default",
+        "comment starts with <!-- paceline: PROJECT -->: removed",
+    ]
+
+
+def test_no_release_was_recorded_again():
+    """Recording a release anew would silence any break. Mend the code instead."""
+    assert sorted(digests_of(RELEASES)) == sorted(DIGESTS.read_text().splitlines())
 
 
 @each_release

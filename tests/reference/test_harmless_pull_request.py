@@ -5,7 +5,9 @@ import csv
 from paceline.policy import Policy
 from paceline.verdicts import compare_files
 from paceline.wire import ResultFile
-from tests.support.reference import REFERENCE
+from tests.support.reference import FORMATS, REFERENCE, needs, real_files
+
+pytestmark = needs("torchrl-pr2627.csv")
 
 
 def test_one_number_a_side_gives_no_regression():

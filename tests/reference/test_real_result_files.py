@@ -8,10 +8,10 @@ import pytest
 from paceline.errors import PacelineError
 from paceline.formats import read
 from paceline.units import parse_unit
-from tests.support.reference import REFERENCE
+from tests.support.reference import FORMATS, REFERENCE, needs, real_files
 
-FILES = REFERENCE / "formats"
-EXPECTED = [json.loads(line) for line in (FILES / "expected.jsonl").read_text().splitlines()]
+pytestmark = needs("formats/expected.jsonl")
+
 
 
 def matches(result, spot):
@@ -29,9 +29,9 @@ def matches(result, spot):
     )
 
 
-@pytest.mark.parametrize("expected", EXPECTED, ids=lambda expected: expected["file"])
+@real_files()
 def test_a_real_file_gives_its_expected_count_and_values(expected):
-    data = (FILES / expected["file"]).read_bytes()
+    data = (FORMATS / expected["file"]).read_bytes()
     if expected["file"].endswith("no-metric-records.json"):
         with pytest.raises(PacelineError, match=r"no benchmark results.*no metric"):
             read(data, expected["file"])
@@ -49,8 +49,8 @@ def test_a_real_file_gives_its_expected_count_and_values(expected):
     assert read(reading.file.to_json().encode(), "converted").file == reading.file
 
 
-@pytest.mark.parametrize("expected", [e for e in EXPECTED if e["benchmarks"]], ids=lambda expected: expected["file"])
+@real_files(lambda expected: expected["benchmarks"])
 def test_no_host_name_or_path_is_passed_on(expected):
-    reading = read((FILES / expected["file"]).read_bytes(), expected["file"])
+    reading = read((FORMATS / expected["file"]).read_bytes(), expected["file"])
     text = reading.file.to_json() + json.dumps(reading.facts)
     assert not [word for word in ("ENGS-", "axon-cluster", "cheetah", "/home/", "/Users/", "arn:") if word in text]

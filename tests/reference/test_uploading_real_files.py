@@ -4,15 +4,13 @@ import sys
 
 import pytest
 
-from tests.support.reference import REFERENCE
+from tests.support.reference import FORMATS, REFERENCE, needs, real_files
 
-FORMATS = REFERENCE / "formats"
-EXPECTED = [json.loads(line) for line in (FORMATS / "expected.jsonl").read_text().splitlines()]
+pytestmark = needs("formats/expected.jsonl")
 
 
-@pytest.mark.parametrize(
-    "expected", [entry for entry in EXPECTED if entry["format"] == "pytest-benchmark"], ids=lambda entry: entry["file"]
-)
+
+@real_files(lambda expected: expected["format"] == "pytest-benchmark")
 def test_an_uploaded_pytest_benchmark_file_shows_its_medians(expected, sqlite_server, tmp_path):
     project = sqlite_server.project()
     flags = ["--commit", "aaa", "--branch", "main", "--testbed", "cpu"]

@@ -110,7 +110,7 @@ def _why(estimate: Estimate) -> str:
         case Rule.SINGLE_RUN:
             return " over all its runs, but one of them alone would be a regression"
     unsettled = (
-        ", but outliers are too common for this to be significant" if estimate.verdict == VerdictCode.SUSPECT else ""
+        ", so this is unusual but not significant" if estimate.verdict == VerdictCode.SUSPECT else ""
     )
     varies = f"varies by {format_percent(noise)}" if noise else "does not vary"
     return f"; on trunk this benchmark {varies}{unsettled}"
