@@ -30,7 +30,9 @@ def pytest_runtest_makereport(item):
     may_skip = item.get_closest_marker("gpu") or (item.get_closest_marker("reference") and not IS_EXPECTED)
     if report.skipped and os.environ.get("CI") and not may_skip:
         report.outcome = "failed"
-        report.longrepr = f"In CI, only GPU tests may skip, and reference checks without REFERENCE_DATA. {report.longrepr}"
+        report.longrepr = (
+            f"In CI, only GPU tests may skip, and reference checks without REFERENCE_DATA. {report.longrepr}"
+        )
     return report
 
 

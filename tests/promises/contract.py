@@ -1,8 +1,8 @@
 """What programs can rely on (routes, commands and Python calls) as flat terms, and which changes to them break one."""
 
-import pkgutil
 import importlib
 import inspect
+import pkgutil
 from collections.abc import Iterator
 
 import click

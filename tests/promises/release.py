@@ -3,14 +3,13 @@
 It saves the contract, and what a user would have stored: a database, a result file, a spooled run and an export.
 """
 
-from hashlib import sha256
-from tests.promises import interfaces
 import contextlib
 import gzip
 import json
 import os
 import sqlite3
 import tempfile
+from hashlib import sha256
 from importlib.metadata import version
 from pathlib import Path
 
@@ -20,7 +19,7 @@ from paceline.wire import ResultFile, Run
 from paceline_app.store import schema, tokens
 from paceline_worker.service.spool import Spool
 from paceline_worker.settings import Service
-from tests.promises import contract
+from tests.promises import contract, interfaces
 from tests.promises.references import api_description
 from tests.support.runs import hour, pull_run, sha, steady_trunk, trunk_run
 from tests.support.service import RemoteProject, Server

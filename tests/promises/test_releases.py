@@ -1,8 +1,5 @@
 """Programs written against a release keep working, and what it stored still opens whole."""
 
-from paceline_app.settings import Settings
-from tests.promises import interfaces
-from tests.promises.release import DIGESTS, digests_of
 import gzip
 import json
 
@@ -11,10 +8,20 @@ from click.testing import CliRunner
 
 from paceline.cli import cli
 from paceline.wire import Run
+from paceline_app.settings import Settings
 from paceline_worker.service.spool import Spool
-from tests.promises import contract
+from tests.promises import contract, interfaces
 from tests.promises.references import DOCS, api_description, command_reference
-from tests.promises.release import PROJECT, RELEASES, SPOOLED_FOR, TOKEN, current_contract, stored_in
+from tests.promises.release import (
+    DIGESTS,
+    PROJECT,
+    RELEASES,
+    SPOOLED_FOR,
+    TOKEN,
+    current_contract,
+    digests_of,
+    stored_in,
+)
 from tests.support.service import RemoteProject, Server
 
 each_release = pytest.mark.parametrize("release", sorted(RELEASES.glob("*")), ids=lambda folder: folder.name)

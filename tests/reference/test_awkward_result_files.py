@@ -5,7 +5,7 @@ import pytest
 from paceline.errors import PacelineError
 from paceline.formats import ReadOptions, read
 from paceline.units import format_value
-from tests.support.reference import FORMATS, REFERENCE, needs, real_files
+from tests.support.reference import REFERENCE, needs
 
 pytestmark = needs("cases", "torchrl-pr2627.csv")
 

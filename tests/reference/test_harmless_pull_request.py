@@ -5,7 +5,7 @@ import csv
 from paceline.policy import Policy
 from paceline.verdicts import compare_files
 from paceline.wire import ResultFile
-from tests.support.reference import FORMATS, REFERENCE, needs, real_files
+from tests.support.reference import REFERENCE, needs
 
 pytestmark = needs("torchrl-pr2627.csv")
 

@@ -8,10 +8,9 @@ import pytest
 from paceline.errors import PacelineError
 from paceline.formats import read
 from paceline.units import parse_unit
-from tests.support.reference import FORMATS, REFERENCE, needs, real_files
+from tests.support.reference import FORMATS, needs, real_files
 
 pytestmark = needs("formats/expected.jsonl")
-
 
 
 def matches(result, spot):

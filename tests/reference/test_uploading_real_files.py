@@ -1,13 +1,11 @@
-import json
 import subprocess
 import sys
 
 import pytest
 
-from tests.support.reference import FORMATS, REFERENCE, needs, real_files
+from tests.support.reference import FORMATS, needs, real_files
 
 pytestmark = needs("formats/expected.jsonl")
-
 
 
 @real_files(lambda expected: expected["format"] == "pytest-benchmark")

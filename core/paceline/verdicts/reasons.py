@@ -109,8 +109,6 @@ def _why(estimate: Estimate) -> str:
             return "; the base's run differs from those before it, and may be a step or an outlier"
         case Rule.SINGLE_RUN:
             return " over all its runs, but one of them alone would be a regression"
-    unsettled = (
-        ", so this is unusual but not significant" if estimate.verdict == VerdictCode.SUSPECT else ""
-    )
+    unsettled = ", so this is unusual but not significant" if estimate.verdict == VerdictCode.SUSPECT else ""
     varies = f"varies by {format_percent(noise)}" if noise else "does not vary"
     return f"; on trunk this benchmark {varies}{unsettled}"
