@@ -67,7 +67,7 @@ def test_a_paired_error_is_classified_by_the_other_side(head, base, verdict):
 
 def test_looking_after_every_pair_keeps_the_false_alarm_rate():
     runs = np.random.default_rng(0).normal(0, 0.05, (2000, 24)).tolist()
-    looks = [[PairedTest.of(rises[:pairs]) for pairs in range(2, 25)] for rises in runs]
+    looks = [[PairedTest.of(effects[:pairs]) for pairs in range(2, 25)] for effects in runs]
     sequential = np.mean([any(test.effect > test.threshold(rows=1) for test in tests) for tests in looks])
     naive = np.mean([any(test.effect > test.critical_effect(FAMILY_WISE_ALPHA) for test in tests) for tests in looks])
     assert 0 < sequential <= FAMILY_WISE_ALPHA < naive / 3

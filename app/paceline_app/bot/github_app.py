@@ -9,7 +9,7 @@ from joserfc.errors import JoseError
 from joserfc.jwk import RSAKey
 
 from paceline.comparison import Status
-from paceline.forges.forge import Check, PullRequest
+from paceline.forges.forge import Check, ForgePull
 from paceline.forges.github import GitHub, github_api
 from paceline.forges.http import ForgeError, unless_absent
 
@@ -40,7 +40,7 @@ class GitHubApp(GitHub):
         self._installation_token()
         return self._login
 
-    def report(self, sha: str, check: Check, pull: PullRequest) -> None:
+    def report(self, sha: str, check: Check, pull: ForgePull) -> None:
         # Always a new run, which replaces the last of its name: a completed one cannot be put back in progress.
         conclusion = _CONCLUSIONS.get(check.status)
         state = {"status": "completed", "conclusion": conclusion} if conclusion else {"status": "in_progress"}

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from paceline.comparison import Comparison, Status
 from paceline.forges import queued_pull
-from paceline.forges.forge import CHECK_PREFIX, Check, PullRequest
+from paceline.forges.forge import CHECK_PREFIX, Check, ForgePull
 from paceline.forges.http import ForgeError, ForgeUnavailableError, unless_absent
 from paceline.forges.posting import put_comment
 from paceline_app import triggers
@@ -57,11 +57,11 @@ def _sync(session: ForgeSession, number: int) -> None:
     _report_checks(session, pull, compared.comparison, its_runs)
 
 
-def _is_watched(pull: PullRequest, at: datetime) -> bool:
+def _is_watched(pull: ForgePull, at: datetime) -> bool:
     return pull.state == "open" or (pull.closed is not None and at - pull.closed < _STILL_WATCHED)
 
 
-def _read_pull(session: ForgeSession, number: int) -> PullRequest:
+def _read_pull(session: ForgeSession, number: int) -> ForgePull:
     """Ask the forge about a pull request, and store its answer, or that there was none."""
     project, pull = session.project, None
     try:
@@ -79,7 +79,7 @@ def _read_pull(session: ForgeSession, number: int) -> PullRequest:
                 triggers.outcome_changed(connection, session.project, number)
 
 
-def _correct_bases(session: ForgeSession, pull: PullRequest, its_runs: list[StoredRun]) -> None:
+def _correct_bases(session: ForgeSession, pull: ForgePull, its_runs: list[StoredRun]) -> None:
     """A shallow clone cannot find the merge base, and names the target's tip. The forge knows better."""
     of_head = [run for run in its_runs if run.sha == pull.head and not run.paired_with]
     for base in {run.pull_base for run in of_head if run.pull_base}:
@@ -90,7 +90,7 @@ def _correct_bases(session: ForgeSession, pull: PullRequest, its_runs: list[Stor
                     triggers.outcome_changed(connection, session.project, pull.number)
 
 
-def _note_other_jobs(session: ForgeSession, pull: PullRequest, its_runs: list[StoredRun]) -> None:
+def _note_other_jobs(session: ForgeSession, pull: ForgePull, its_runs: list[StoredRun]) -> None:
     if not session.project.settings.bot.other_jobs:
         session.note("other jobs", None)
         return
@@ -110,7 +110,7 @@ def _note_other_jobs(session: ForgeSession, pull: PullRequest, its_runs: list[St
 
 
 def _report_checks(
-    session: ForgeSession, pull: PullRequest, comparison: Comparison | None, its_runs: list[StoredRun]
+    session: ForgeSession, pull: ForgePull, comparison: Comparison | None, its_runs: list[StoredRun]
 ) -> None:
     database, project = session.service.database, session.project
     if not _is_watched(pull, session.service.now()):

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select, update
 
 from paceline.comparison import Comparison, Status, Verdict
 from paceline.evidence import Acceptance
-from paceline.forges.forge import PullRequest
+from paceline.forges.forge import ForgePull
 from paceline_app.store.database import now
 from paceline_app.store.schema import acceptances, pulls
 from paceline_app.store.sql import upsert
@@ -53,7 +53,7 @@ def find(connection: Connection, project_id: int, number: int) -> StoredPull | N
     return StoredPull(*row) if row else None
 
 
-def learn(connection: Connection, project_id: int, number: int, pull: PullRequest) -> bool:
+def learn(connection: Connection, project_id: int, number: int, pull: ForgePull) -> bool:
     """Store what the forge says of a pull request that is known here, and return whether any of it was new."""
     news: dict[str, object] = {
         "forge_head": pull.head,

@@ -9,7 +9,7 @@ from paceline.comparison import Status
 CHECK_PREFIX = "paceline/"
 
 
-class PullRequest(NamedTuple):
+class ForgePull(NamedTuple):
     number: int
     title: str
     state: Literal["open", "merged", "closed"]
@@ -56,7 +56,7 @@ class Forge(Protocol):
     def login(self) -> str:
         """Whose comments ours are."""
 
-    def pull(self, number: int) -> PullRequest: ...
+    def pull(self, number: int) -> ForgePull: ...
 
     def comments(self, number: int) -> Iterator[Comment]:
         """Oldest first."""
@@ -67,7 +67,7 @@ class Forge(Protocol):
 
     def delete_comment(self, number: int, comment_id: int) -> None: ...
 
-    def report(self, sha: str, check: Check, pull: PullRequest) -> None: ...
+    def report(self, sha: str, check: Check, pull: ForgePull) -> None: ...
 
     def may_write(self, login: str, user_id: int) -> bool: ...
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from urllib.parse import quote, urlsplit
 
 from paceline.comparison import Status
-from paceline.forges.forge import CHECK_PREFIX, Check, Comment, ForgeCommit, OpenJob, PullRequest
+from paceline.forges.forge import CHECK_PREFIX, Check, Comment, ForgeCommit, ForgePull, OpenJob
 from paceline.forges.http import Api, ForgeError, unless_absent
 
 _HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
@@ -45,10 +45,10 @@ class GitHub:
                 raise
             return _ACTIONS_LOGIN  # A job's token is no user.
 
-    def pull(self, number: int) -> PullRequest:
+    def pull(self, number: int) -> ForgePull:
         return _pull(self.api.get(f"{self.root}/pulls/{number}"))
 
-    def pulls_from(self, owner: str, branch: str) -> list[PullRequest]:
+    def pulls_from(self, owner: str, branch: str) -> list[ForgePull]:
         """The open pull requests of a branch, which may be a fork's."""
         return [_pull(pull) for pull in self.api.pages(f"{self.root}/pulls", head=f"{owner}:{branch}", state="open")]
 
@@ -64,7 +64,7 @@ class GitHub:
     def delete_comment(self, number: int, comment_id: int) -> None:
         self.api.send("DELETE", f"{self.root}/issues/comments/{comment_id}")
 
-    def report(self, sha: str, check: Check, pull: PullRequest) -> None:
+    def report(self, sha: str, check: Check, pull: ForgePull) -> None:
         body = {"state": _STATES.get(check.status, "success"), "context": check.name, "description": check.title[:140]}
         self.api.send("POST", f"{self.root}/statuses/{sha}", body | {"target_url": check.url})
 
@@ -102,8 +102,8 @@ class GitHub:
         return [OpenJob(name, _JOB_STATES[state], url) for name, state, url in found if state in _JOB_STATES]
 
 
-def _pull(pull: Any) -> PullRequest:
-    return PullRequest(
+def _pull(pull: Any) -> ForgePull:
+    return ForgePull(
         number=pull["number"],
         title=pull["title"],
         state="merged" if pull["merged_at"] else pull["state"],

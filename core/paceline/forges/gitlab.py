@@ -6,7 +6,7 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from paceline.comparison import Status
-from paceline.forges.forge import CHECK_PREFIX, Check, Comment, ForgeCommit, OpenJob, PullRequest
+from paceline.forges.forge import CHECK_PREFIX, Check, Comment, ForgeCommit, ForgePull, OpenJob
 from paceline.forges.http import Api, ForgeError, unless_absent
 
 _DEVELOPER = 30  # The least access level that may push, and set a commit's status.
@@ -26,13 +26,13 @@ class GitLab:
     def login(self) -> str:
         return str(self.api.get("/user")["username"])
 
-    def pull(self, number: int) -> PullRequest:
+    def pull(self, number: int) -> ForgePull:
         request = self.api.get(f"{self.root}/merge_requests/{number}")
         pipeline, head = request.get("head_pipeline") or {}, request["sha"]
         closed = request.get("merged_at") or request.get("closed_at")
         is_ours = pipeline.get("project_id") == request["target_project_id"]
         is_merged_result = is_ours and pipeline["ref"].endswith(("/merge", "/train"))
-        return PullRequest(
+        return ForgePull(
             number=number,
             title=request["title"],
             state=request["state"] if request["state"] in ("merged", "closed") else "open",
@@ -58,7 +58,7 @@ class GitLab:
     def delete_comment(self, number: int, comment_id: int) -> None:
         self.api.send("DELETE", f"{self._notes(number)}/{comment_id}")
 
-    def report(self, sha: str, check: Check, pull: PullRequest) -> None:
+    def report(self, sha: str, check: Check, pull: ForgePull) -> None:
         body: dict[str, object] = {"state": _STATES.get(check.status, "success"), "name": check.name}
         body |= {"pipeline_id": pull.pipeline} if pull.pipeline else {"ref": pull.branch}
         body |= {"target_url": check.url} if check.url and len(check.url) <= 255 else {}

@@ -8,7 +8,7 @@ import click
 from pydantic import ValidationError
 
 from paceline.errors import PacelineError, first_problem
-from paceline.forges.forge import PullRequest
+from paceline.forges.forge import ForgePull
 from paceline.forges.github import GitHub
 from paceline.text import printable, short_sha
 from paceline.wire import Commit, Run
@@ -54,7 +54,7 @@ def _read(path: Path) -> Iterator[tuple[str, Run]]:
             raise PacelineError(printable(f"{where}: {first_problem(error)}")) from None
 
 
-def _confined(run: Run, where: str, job: CiJob, pull: PullRequest, github: GitHub) -> Run:
+def _confined(run: Run, where: str, job: CiJob, pull: ForgePull, github: GitHub) -> Run:
     if not run.pull or run.pull.number != pull.number:
         raise PacelineError(f"{where}: this is not a run of pull request {pull.number}")
     commit = run.commit

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from paceline.errors import PacelineError
-from paceline.forges.forge import PullRequest
+from paceline.forges.forge import ForgePull
 from paceline.forges.github import GitHub, github_api
 from paceline.forges.gitlab import GitLab
 from paceline.retries import with_retries
@@ -44,7 +44,7 @@ def with_forge_retries(attempt: Callable[[], T]) -> T:
     return with_retries(attempt, patience=_PATIENCE, attempts=_ATTEMPTS)
 
 
-def forwarded_pull(job: CiJob, github: GitHub) -> PullRequest | None:
+def forwarded_pull(job: CiJob, github: GitHub) -> ForgePull | None:
     """The open pull request whose present head the finished workflow ran on. Only GitHub's own word goes into this."""
     source, _, branch = (job.branch or "").rpartition(":")
     owner = (source or github.root.removeprefix("/repos/")).partition("/")[0]
