@@ -126,7 +126,7 @@ class GitHub(StandIn):
 
     @route("GET", r"~/pulls/(\d+)")
     def _pull(self, call, number):
-        return self._pull_document("ForgePull", int(number))
+        return self._pull_document("PullRequest", int(number))
 
     @route("GET", "~/pulls")
     def _pulls(self, call):
