@@ -12,6 +12,7 @@ from paceline.wire import MAX_ERROR, Identity
 from paceline_worker.checkouts.sides import Side
 from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.cluster.spread import NodeReport
+from paceline_worker.declaration import Declaration
 from paceline_worker.harnesses.python.definition import definition_hash
 from paceline_worker.harnesses.suites import SuiteFinder
 from paceline_worker.host.secrets import publishable
@@ -131,3 +132,27 @@ def test_an_interpreter_without_paceline_measures_with_a_checkout_first_on_its_p
     side = Side(tmp_path / "checkout", python=str(bare_python), in_place=True)
     [file] = measure([suite], [side], Plan(rounds=1, seconds_each=0), Setup(), NodeReport()).files
     assert {(result.name, result.error) for result in file.results} == {("checkout", None)}
+
+
+def test_a_declared_name_wins_over_a_path_which_wins_over_a_bundled_name(tmp_path):
+    for file in ("ops/a.py", "other/b.py"):
+        (tmp_path / file).parent.mkdir()
+        (tmp_path / file).write_text(FUNCTION)
+    finder = SuiteFinder({"ops": Declaration(path="other")})
+    declared, path = (finder.find(name, [tmp_path], Path(), print) for name in ("ops", "./ops"))
+    assert (declared.name, declared.argument, declared.files) == ("ops", "ops", (tmp_path / "other/b.py",))
+    assert (path.name, path.argument, path.files) == ("ops", "./ops", (tmp_path / "ops/a.py",))
+
+
+@pytest.mark.parametrize(
+    ("declared", "message"),
+    [
+        ({}, "suites.s: give its `path`, or its `command`"),
+        ({"harness": "tiemr"}, "no harness 'tiemr': choose from .*timer"),
+        ({"harness": "timer", "command": "make"}, "takes a `path`, and no `command`"),
+        ({"path": "absent"}, "suites.s: absent: no such file or folder"),
+    ],
+)
+def test_a_declaration_that_names_nothing_to_measure_is_refused(tmp_path, declared, message):
+    with pytest.raises(PacelineError, match=message):
+        SuiteFinder({"s": Declaration(**declared)}).find("s", [tmp_path], Path(), print)

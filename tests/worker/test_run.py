@@ -310,3 +310,34 @@ def test_ending_the_command_ends_the_measuring_process(tmp_path, ending):
         command.send_signal(ending)
     assert started
     assert eventually(lambda: has_ended(int(started)))
+
+
+WHERE = "import lib\ndef bench_where():\n    return Timer('pass', label=lib.WHERE)"
+
+
+@pytest.mark.parametrize(("folder", "settings"), [("python", 'import_path = ["python"]'), ("src", ""), (".", "")])
+def test_the_working_tree_is_imported_as_ab_imports_a_checkout_and_not_an_installed_copy(tmp_path, folder, settings):
+    project = ScratchRepository.create(tmp_path / "project").folder
+    write(project, {f"{folder}/lib/__init__.py": "WHERE = 'tree'", "benchmarks/s.py": WHERE})
+    write(tmp_path, {"installed/lib/__init__.py": "WHERE = 'installed'"})
+    (project / "paceline.toml").write_text(settings)
+    done = measured(project / "benchmarks", "s.py", *QUICK, PYTHONPATH=str(tmp_path / "installed"))
+    assert (list(done.by_name), done.file.suite_path) == (["tree"], "benchmarks/s.py")
+
+
+def test_a_package_whose_extension_is_only_installed_is_measured_as_installed_until_it_is_built(tmp_path):
+    project = ScratchRepository.create(tmp_path / "project").folder
+    write(project, {"src/lib/__init__.py": "WHERE = 'tree'", "s.py": WHERE})
+    write(tmp_path, {"installed/lib/__init__.py": "WHERE = 'installed'", "installed/lib/_C.so": ""})
+    unbuilt = measured(project, "s.py", *QUICK, PYTHONPATH=str(tmp_path / "installed"))
+    assert list(unbuilt.by_name) == ["installed"]
+    assert "lib is measured as it is installed" in unbuilt.done.stderr
+    built = measured(project, "s.py", *QUICK, "--build=touch src/lib/_C.so", PYTHONPATH=str(tmp_path / "installed"))
+    assert list(built.by_name) == ["tree"]
+
+
+def test_an_import_of_something_unbuilt_names_the_flag_that_builds(tmp_path):
+    write(tmp_path, {"lib/__init__.py": "from . import _C", "s.py": WHERE})
+    done = run(tmp_path, "s.py", *QUICK)
+    assert done.returncode == 2
+    assert done.stderr.strip().endswith("(if a build makes it, give the command with --build)")

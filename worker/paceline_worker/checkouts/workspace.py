@@ -6,8 +6,10 @@ A suite thus finds its own side by every route: `import`, a relative import, `__
 import contextlib
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from paceline_worker.checkouts.build import Build, BuildError, BuildStep
@@ -102,6 +104,13 @@ class Workspaces:
             build.run(side, side.folder)
             self._built_in_place.add(tuple(build.steps))
         import_path = self._import_path(side.folder)
+        for folder in [] if build.steps else list(import_path):
+            if package := _built_only_where_installed(folder, side.folder):
+                import_path.remove(folder)
+                self._note(
+                    f"{package} is measured as it is installed, since that has compiled modules which the working tree "
+                    "lacks. To measure the working tree, give the command that builds it in place with --build."
+                )
         return Workspace(side.python, side.folder, import_path, in_place=True, is_built=bool(build.steps))
 
     def _built(self, side: Side, build: Build, overlay: Mapping[Path, Path]) -> Path:
@@ -134,6 +143,17 @@ class Workspaces:
     def _import_path(self, folder: Path) -> list[Path]:
         folders = (folder / name for name in (*self._setup.import_path, *_USUAL_IMPORT_PATH))
         return [path for path in folders if path.is_dir()]
+
+
+def _built_only_where_installed(folder: Path, top: Path) -> str | None:
+    """A package in `folder` that cannot be imported from there, as after `pip install .` of one with an extension."""
+    elsewhere = [entry for entry in sys.path if entry and _within(Path(entry).resolve(), [top]) is None]
+    for package in sorted(init.parent for init in folder.glob("*/__init__.py")):
+        installed = PathFinder.find_spec(package.name, elsewhere)
+        for home in map(Path, (installed and installed.submodule_search_locations) or ()):
+            if any(not (package / file.relative_to(home)).exists() for file in home.rglob("*.so")):
+                return package.name
+    return None
 
 
 def _within(path: Path, homes: Sequence[Path]) -> Path | None:

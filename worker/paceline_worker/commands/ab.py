@@ -13,7 +13,6 @@ from paceline.comparison import gate_exit_code
 from paceline.errors import PacelineError
 from paceline.verdicts.files import compare_paired
 from paceline_worker.checkouts.sides import Side, find_commit, revision_side, working_tree_side
-from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.cluster.spread import measure_on
 from paceline_worker.cluster.target import Target
 from paceline_worker.commands.options import measuring as options
@@ -38,6 +37,7 @@ WORKING_TREE = "."
 @click.argument("base_argument", metavar="BASE")
 @click.argument("head_argument", metavar="HEAD")
 @click.argument("suite_arguments", metavar="SUITE...", nargs=-1, required=True)
+@options.harness_options
 @options.patterns_option
 @click.option(
     "--budget",
@@ -51,14 +51,8 @@ WORKING_TREE = "."
     default=1,
     help="Take this many pairs of processes even of what is settled, for narrower intervals.",
 )
-@click.option("--build", metavar="COMMAND", help="Run in each checkout, once. Default: `build` under [tool.paceline].")
-@click.option(
-    "--build-timeout",
-    type=options.Seconds(min=0, min_open=True),
-    default=Setup.build_timeout,
-    show_default=True,
-    help="How long one build may take.",
-)
+@options.build_option
+@options.build_timeout_option
 @click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
 @click.option("--out", metavar="FILE", help="Save the paired results. Several suites get a file each, as with `run`.")
 @options.instrument_options
@@ -73,6 +67,8 @@ def command(
     base_argument: str,
     head_argument: str,
     suite_arguments: tuple[str, ...],
+    harness: str | None,
+    harness_args: tuple[str, ...],
     patterns: tuple[str, ...],
     budget: float | None,
     min_pairs: int,
@@ -91,14 +87,15 @@ def command(
     """Measure two versions in turn, and print the comparison. Exits with 1 on a regression or a new failure.
 
     BASE and HEAD are git revisions, where `.` is the working tree as it is now, or the paths of two interpreters.
-    Both are measured with HEAD's SUITE. Your working tree, index and branches are left alone.
+    Both are measured with HEAD's SUITE, which is named as for `run`. Your working tree is left alone.
     """
     interrupt_on_termination()
     top = Repository().top() or Path.cwd().resolve()
     setup = options.setup_at(top, upload.settings, build, build_timeout)
     with contextlib.ExitStack() as stack:
         base, head = map(stack.enter_context, _sides([base_argument, head_argument]))
-        suites = SuiteFinder().find_all(suite_arguments, [head.folder or top, top], setup.cwd, note)
+        finder = SuiteFinder(upload.settings.suites, harness, harness_args)
+        suites = finder.find_all(suite_arguments, [head.folder or top, top], setup.cwd, note)
         out_files = options.out_files_for(suites, out, upload)
         destination = Destination.of(base, head, upload)
         plan = Plan(

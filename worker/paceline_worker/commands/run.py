@@ -30,6 +30,7 @@ from paceline_worker.service.options import UploadOptions
 
 @click.command()
 @click.argument("suite_arguments", metavar="SUITE...", nargs=-1, required=True)
+@options.harness_options
 @options.patterns_option
 @click.option(
     "--out",
@@ -58,6 +59,8 @@ from paceline_worker.service.options import UploadOptions
     show_default=True,
     help="The time to spend on each benchmark's samples, over all processes.",
 )
+@options.build_option
+@options.build_timeout_option
 @options.instrument_options
 @click.option("--pivot", is_flag=True, help="Print a table for each label, as torch.utils.benchmark.Compare does.")
 @options.hang_timeout_option
@@ -68,12 +71,16 @@ from paceline_worker.service.options import UploadOptions
 def command(
     ctx: click.Context,
     suite_arguments: tuple[str, ...],
+    harness: str | None,
+    harness_args: tuple[str, ...],
     patterns: tuple[str, ...],
     out: str | None,
     shard: Shard | None,
     processes: int,
     min_samples: int,
     budget: float,
+    build: str | None,
+    build_timeout: float,
     instruments: Instruments,
     pivot: bool,
     hang_timeout: float,
@@ -83,8 +90,9 @@ def command(
 ) -> None:
     """Measure suites, and upload the results when a service is set.
 
-    SUITE is a Python file, a folder of them, or the name of a bundled suite such as `ops`. Each becomes one run.
-    A benchmark that raises, crashes or hangs becomes a failed result, and the rest go on.
+    SUITE is a file or folder of pytest, asv or Timer benchmarks, a name that the settings declare, or a bundled suite
+    such as `ops`. Each becomes one run. A benchmark that raises, crashes or hangs becomes a failed result, and the rest
+    go on.
     """
     interrupt_on_termination()
     plan = Plan(
@@ -98,11 +106,12 @@ def command(
         seconds_each=budget,
     )
     top = Repository().top() or Path.cwd().resolve()
-    setup = options.setup_at(top, upload.settings)
+    setup = options.setup_at(top, upload.settings, build, build_timeout)
     files: list[ResultFile] = []
     skipped = False
-    with _side(cluster) as side, delivering_if_stopped(files, upload):
-        suites = SuiteFinder().find_all(suite_arguments, [side.folder or top, top], setup.cwd, note)
+    with _side(top, cluster) as side, delivering_if_stopped(files, upload):
+        finder = SuiteFinder(upload.settings.suites, harness, harness_args)
+        suites = finder.find_all(suite_arguments, [side.folder or top, top], setup.cwd, note)
         out_files = options.out_files_for(suites, out, upload)
         origin = checked_origin(upload)  # Asked now, since the checkout may move on while we measure.
         for suite in suites:
@@ -132,10 +141,12 @@ def command(
 
 
 @contextlib.contextmanager
-def _side(cluster: Target | None) -> Iterator[Side]:
-    """A cluster gets a copy of the working tree, or its nodes would measure whichever version they have installed."""
-    if cluster and Repository().top() and Repository().resolve("HEAD"):
-        with working_tree_side(Path(), note) as side:
+def _side(top: Path, cluster: Target | None) -> Iterator[Side]:
+    """The working tree: where it is, or a copy for a cluster. Outside a repository, a cluster gets only the suite."""
+    if not cluster:
+        yield Side(top, in_place=True)
+    elif Repository().top() and Repository().resolve("HEAD"):
+        with working_tree_side(top, note) as side:
             yield side
     else:
         yield Side()

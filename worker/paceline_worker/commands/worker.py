@@ -16,11 +16,12 @@ from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.commands.options import measuring as options
 from paceline_worker.commands.options.sending import service_options
 from paceline_worker.display.terminal import note
-from paceline_worker.harnesses.suites import SuiteFinder, bundled_suites
+from paceline_worker.harnesses.suites import SuiteFinder
 from paceline_worker.host.locks import LOCK_FOLDER
 from paceline_worker.host.processes import interrupt_on_termination
 from paceline_worker.jobs.limits import hide_own_memory
 from paceline_worker.jobs.loop import Worker, WorkerConfig, git_environment
+from paceline_worker.jobs.offer import offered_suites
 from paceline_worker.jobs.repository import WorkerRepository
 from paceline_worker.measuring.plan import Instruments, Plan
 from paceline_worker.service.client import Client
@@ -31,6 +32,7 @@ _SHARE_OF_MEMORY = 0.75
 
 @click.command()
 @click.argument("suite_arguments", metavar="SUITE...", nargs=-1, required=True)
+@options.harness_options
 @click.option(
     "--testbed", metavar="NAME", envvar="PACELINE_TESTBED", help="The kind of host. Default: PACELINE_TESTBED."
 )
@@ -43,7 +45,7 @@ _SHARE_OF_MEMORY = 0.75
 )
 @click.option("--until-idle", is_flag=True, help="Exit once there is no job, as a CI or cluster job should.")
 @click.option("--name", metavar="NAME", help="What the workers page calls it. Default: the testbed and a random word.")
-@click.option("--build", metavar="COMMAND", help="Run in each checkout, once. Default: `build` under [tool.paceline].")
+@options.build_option
 @click.option(
     "--memory-limit",
     type=click.FloatRange(min=0, min_open=True),
@@ -65,6 +67,8 @@ _SHARE_OF_MEMORY = 0.75
 @service_options
 def command(
     suite_arguments: tuple[str, ...],
+    harness: str | None,
+    harness_args: tuple[str, ...],
     testbed: str | None,
     repo: str,
     until_idle: bool,
@@ -82,8 +86,9 @@ def command(
 ) -> None:
     """Confirm pull requests' suspects, measure missing baselines and bisect trunk's steps, as the service asks.
 
-    SUITE is a file or folder in the repository, or a bundled suite. Write NAME=SUITE for one that is uploaded under
-    another name. The worker runs the repository's code: docs/workers.md says what is and is not isolated.
+    SUITE is a file or folder in the repository, a name that this worker's settings declare, or a bundled suite. Write
+    NAME=SUITE for one that is uploaded under another name, such as `default`. The worker runs the repository's code:
+    docs/workers.md says what is and is not isolated.
     """
     hide_own_memory()
     interrupt_on_termination()
@@ -97,10 +102,11 @@ def command(
         raise PacelineError(f"which testbed's jobs is this host for? Give {how_to_set('testbed')}")
     setup = Setup(build, settings.build, import_path=settings.import_path)
     repository = _open_repository(repo, setup.cache.folder.with_name("mirrors"), service.token)
+    finder = SuiteFinder(settings.suites, harness, harness_args)
     configuration = WorkerConfig(
         name=name or f"{testbed[:200]}-{secrets.token_hex(2)}",
-        suites=_suites(suite_arguments, repository),
-        finder=SuiteFinder(),
+        suites=offered_suites(suite_arguments, finder, repository, note),
+        finder=finder,
         repository=repository,
         plan=Plan(instruments=instruments, testbed=testbed, hang_timeout=hang_timeout, pin=not no_pin),
         setup=setup,
@@ -127,24 +133,6 @@ def _open_repository(location: str, mirrors: Path, token: str) -> WorkerReposito
     if repository.is_mirror and not repository.fetch_branches(run):
         raise PacelineError("--repo: git could not fetch from this address")
     return repository
-
-
-def _suites(arguments: Sequence[str], repository: WorkerRepository) -> dict[str, str]:
-    """By the names that `paceline run` gives them."""
-    found: dict[str, str] = {}
-    for argument in arguments:
-        name, _, given = argument.partition("=") if "=" in argument.partition("/")[0] else ("", "", argument)
-        path = Path(given)
-        if path.is_absolute() and path.resolve().is_relative_to(repository.folder):
-            path = path.resolve().relative_to(repository.folder)
-        if not (given in bundled_suites() or repository.ever_had(str(path))):
-            raise PacelineError(
-                f"{given}: the repository has no such file or folder, and no bundled suite is called so"
-            )
-        name = name or (path.stem if path.suffix == ".py" else path.name) or repository.name
-        if found.setdefault(name, str(path)) != str(path):
-            raise PacelineError(f"{found[name]} and {given} would both be the suite {name}: write NAME={given}")
-    return found
 
 
 def _check_names(configuration: WorkerConfig) -> None:

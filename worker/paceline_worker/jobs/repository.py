@@ -63,11 +63,16 @@ class WorkerRepository:
     def _git(self) -> Repository:
         return Repository(self.folder)
 
-    def ever_had(self, path: str) -> bool:
-        return (self.folder / path).exists() or bool(self._git.ask("rev-list", "--all", "-1", "--", path))
+    def last_commit_with(self, path: Path) -> str | None:
+        """The newest commit of any branch that changed this file or folder, or its parent if it was removed there."""
+        last = self._git.ask("rev-list", "--branches", "--remotes", "-1", "--", str(path))
+        revisions = [last, f"{last}^"] if last else []
+        return next((one for one in revisions if self._git.ask("ls-tree", one, "--", str(path))), None)
 
     def fetch_branches(self, run: RunGit) -> bool:
-        return self._fetch(run, "+refs/heads/*:refs/remotes/origin/*")
+        """Fetch every branch. A mirror gets the tags too, from which builds take their version."""
+        tags = ["+refs/tags/*:refs/tags/*"] if self.is_mirror else []
+        return self._fetch(run, "+refs/heads/*:refs/remotes/origin/*", *tags)
 
     def commits_of(self, task: Task, run: RunGit) -> tuple[str | None, str]:
         """The job's base and head in full, once they are here and may run."""

@@ -21,6 +21,7 @@ from paceline_worker.measuring.tally import Tally
 
 T = TypeVar("T")
 
+_FAILED_IMPORT = re.compile(r"(ModuleNotFoundError|ImportError): .*(?=(\n[^\n]*exited with status \d+)?\Z)")
 _NOT_SOURCE = {"__pycache__", "node_modules", "site-packages"}
 
 _FOR_BENCHMARKS = re.compile(r"(^|[-_.])((micro)?bench(es|marks?|marking)?|perf|performance|suites?|tests?)$", re.I)
@@ -143,8 +144,10 @@ class Harness(ABC):
             self.context.observer.note(f"{self.suite.name}: instruments do not apply to a {self.name} suite")
 
     def publishable(self, side: int, error: str) -> str:
-        """An error of that side, without this host's paths."""
+        """An error of that side, without this host's paths, and with the remedy if something may be unbuilt."""
         workspace = self.workspaces[side]
+        if workspace is self.workspaces[-1] and workspace.folder and not workspace.is_built:
+            error = _FAILED_IMPORT.sub(r"\g<0> (if a build makes it, give the command with --build)", error.rstrip())
         return publishable(error, workspace.folder or self.suite.top, workspace.locate(self.suite.root))
 
 

@@ -13,7 +13,9 @@ from paceline.errors import PacelineError
 from paceline.text import printable
 from paceline.wire import ResultFile
 from paceline_worker.checkouts.workspace import Setup
+from paceline_worker.commands.options import together
 from paceline_worker.display.terminal import note
+from paceline_worker.harnesses import harnesses
 from paceline_worker.harnesses.python.callgrind import missing_valgrind
 from paceline_worker.measuring.harness import Suite
 from paceline_worker.measuring.plan import Instruments, Plan, Stress
@@ -45,6 +47,31 @@ hang_timeout_option = click.option(
     default=Plan.hang_timeout,
     show_default=True,
     help="A benchmark fails when importing it, building it or timing one block takes longer.",
+)
+build_option = click.option(
+    "--build", metavar="COMMAND", help="Builds a checkout in place. Default: the suite's `build`, else the project's."
+)
+build_timeout_option = click.option(
+    "--build-timeout",
+    type=Seconds(min=0, min_open=True),
+    default=Setup.build_timeout,
+    show_default=True,
+    help="How long one build may take.",
+)
+harness_options = together(
+    click.option(
+        "--harness",
+        type=click.Choice(sorted(harnesses())),
+        metavar="NAME",
+        help=f"How to run the suites. Default: as declared or recognised. One of {', '.join(sorted(harnesses()))}.",
+    ),
+    click.option(
+        "--harness-arg",
+        "harness_args",
+        metavar="ARG",
+        multiple=True,
+        help="Pass this to the suite's tool, as in --harness-arg=-k --harness-arg='not slow'. May be repeated.",
+    ),
 )
 show_output_option = click.option("--show-output", is_flag=True, help="Pass what benchmarks print on to stderr.")
 
@@ -85,7 +112,7 @@ def instrument_options(callback: Callable[..., Any]) -> Callable[..., Any]:
     return with_instruments
 
 
-def setup_at(top: Path, settings: Settings, build: str | None = None, timeout: float = Setup.build_timeout) -> Setup:
+def setup_at(top: Path, settings: Settings, build: str | None, timeout: float) -> Setup:
     """How to build and start the project at `top`, for a user who stands in the working folder."""
     here = Path.cwd().resolve()
     cwd = here.relative_to(top) if here.is_relative_to(top) else Path()
