@@ -1,4 +1,4 @@
-"""Keeping the process small after it has handled something large. Only glibc needs this, or offers it."""
+"""Keeping the process small: bounds for its caches, and returning memory after something large."""
 
 import ctypes
 import platform
@@ -6,24 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 _LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-_SPARE_BYTES = 24 * 2**20
-
-
-def share_one_heap() -> None:
-    """Otherwise each thread has a heap of its own, which stays as large as the largest thing that it handled."""
-    if _LIBC:
-        _LIBC.mallopt(_M_ARENA_MAX, 1)
-
-
-def keep_room_for_arrays() -> None:
-    """Otherwise each array's pages go back to the system and are faulted in again: a quarter of an analysis's time."""
-    if _LIBC:
-        _LIBC.mallopt(_M_TRIM_THRESHOLD, _SPARE_BYTES)
-        _LIBC.mallopt(_M_MMAP_THRESHOLD, _SPARE_BYTES)
 
 
 def give_back() -> None:
+    """Return freed memory to the system. Only glibc keeps it otherwise."""
     if _LIBC:
         _LIBC.malloc_trim(0)
 

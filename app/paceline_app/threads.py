@@ -1,4 +1,4 @@
-"""Fewer trips between the event loop and its threads. Each trip takes longer than a small request's own work."""
+"""Saving trips between the event loop and its threads. Each takes about a twentieth of a small request's time."""
 
 import functools
 from collections.abc import Awaitable, Callable

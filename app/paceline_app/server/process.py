@@ -12,7 +12,6 @@ from fastapi import FastAPI
 from threadpoolctl import threadpool_limits
 
 from paceline.errors import PacelineError
-from paceline_app import memory
 from paceline_app.server.application import create_app
 from paceline_app.server.headers import BoundedHeaders
 from paceline_app.service import Service
@@ -20,7 +19,6 @@ from paceline_app.settings import Settings
 from paceline_app.store.migrate import open_database
 from paceline_app.telemetry import logs
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # More than an ordinary request makes, and it frees them itself.
 _GRACE_SECONDS = 20
 _KEEP_ALIVE_SECONDS = 75  # Longer than proxies keep an idle connection, so that they never reuse one as it closes.
 _log = logging.getLogger(__name__)
@@ -29,8 +27,6 @@ _log = logging.getLogger(__name__)
 def serve(settings: Settings, host: str, port: int) -> None:
     """Migrate the database, then serve until a signal says to stop."""
     logs.configure(settings)
-    memory.share_one_heap()
-    memory.keep_room_for_arrays()
     # The matrices are small and requests already run side by side: BLAS's own threads only spin and wait.
     threadpool_limits(1)
     service = Service(settings, open_database(settings.db))
@@ -41,8 +37,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
         # Uvicorn raises the signal again once it has shut down.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         server = _Server(create_app(service), service)
-        gc.freeze()  # Modules and routes last for ever, so no collection needs to walk them.
-        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        gc.freeze()  # Otherwise full collections walk every module and route, a seventh of the time of uploads.
         server.run([listener])
     except KeyboardInterrupt:
         _log.info("Stopped")

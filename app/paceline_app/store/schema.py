@@ -1,6 +1,5 @@
 """The tables. docs/architecture.md explains the layout; a change here needs a migration."""
 
-from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -44,11 +43,10 @@ class UtcTime(TypeDecorator[datetime]):
     def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.astimezone(UTC)
 
-    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], datetime | None]:
-        # In one step, rather than through `process_result_value`: a history reads four times for each point.
-        if dialect.name == "sqlite":
-            return lambda text: text and datetime.fromisoformat(text + "Z")
-        return lambda value: value and value.astimezone(UTC)
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        if value is None:
+            return None
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
 
 
 def required(name: str, kind: Any, **options: Any) -> Column[Any]:

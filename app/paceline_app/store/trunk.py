@@ -87,7 +87,7 @@ class Outline(NamedTuple):
 
 
 def outline(connection: Connection, project: Project, stream_id: int, last: int | None = None) -> list[Outline]:
-    """`measured` for all of trunk, or its last few commits."""
+    """What a history shows of trunk's commits, oldest first. `measured` would make that request a quarter slower."""
     found = _chosen(connection, _OUTLINES, project, stream_id, (), None, last, None)
     by_sha = {sha: Outline(sha, title, when, []) for sha, title, when in found}
     wanted = {"project": project.id, "stream": stream_id, "branch": project.settings.trunk, "shas": by_sha}
