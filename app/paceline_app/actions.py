@@ -1,4 +1,4 @@
-"""What maintainers change about a project, each with whatever it makes stale. The API, pages and bot all call these."""
+"""What maintainers change about a project's data, each with whatever it makes stale. For the API, pages and bot."""
 
 from collections import defaultdict
 from collections.abc import Mapping

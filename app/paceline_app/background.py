@@ -1,4 +1,4 @@
-"""Runs queued jobs in the service's background."""
+"""The background tasks: what each kind does, and the threads that run them. triggers.py asks for them."""
 
 import contextlib
 import logging
@@ -42,7 +42,7 @@ def refresh_trunk_jobs(service: Service, project: Project, _subject: str) -> Non
 
 
 def reconcile(service: Service, project: Project, _subject: str) -> None:
-    """Comes round again for as long as the service posts for the project."""
+    """Make up for lost webhooks and refused work. It comes round for as long as the service posts for the project."""
     with service.database.write(project.id) as connection:
         link = forges.find(connection, project.id)
         if not link or not link.settings.posts:
@@ -74,7 +74,7 @@ _log = logging.getLogger(__name__)
 
 
 class TaskRunner:
-    """Works from entering to leaving."""
+    """Runs the tasks that are due, in threads of its own for as long as it is entered."""
 
     def __init__(self, service: Service, handlers: Mapping[str, Handler] = HANDLERS) -> None:
         self._service = service

@@ -1,4 +1,4 @@
-"""Why the service turns a request down. The API and the pages each present these in their own way."""
+"""The errors with which the service refuses a request. The API and the pages each present them in their own way."""
 
 from collections.abc import Iterable
 from typing import NamedTuple, Self

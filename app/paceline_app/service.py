@@ -1,4 +1,4 @@
-"""What every request and job is given."""
+"""What every request and background task is given: the settings, the database and its clock."""
 
 from dataclasses import dataclass
 from datetime import datetime

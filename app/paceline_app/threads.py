@@ -13,7 +13,7 @@ Answer = TypeVar("Answer")
 
 
 def in_one_trip(handler: Callable[Arguments, Answer]) -> Callable[Arguments, Awaitable[Answer]]:
-    """For a route. FastAPI would send a plain function's answer to a thread a second time, only to check its type."""
+    """Run a route in a thread. Left to itself, FastAPI would use a second one only to check the answer's type."""
 
     @functools.wraps(handler)
     async def in_thread(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Answer:
@@ -23,7 +23,7 @@ def in_one_trip(handler: Callable[Arguments, Answer]) -> Callable[Arguments, Awa
 
 
 async def look_up(database: Database, find: Callable[[Connection], Answer]) -> Answer:
-    """For reading a row or two by key. SQLite's readers wait for nobody, so there it needs no thread."""
+    """Read a row or two by key. SQLite's readers wait for nobody, so there it needs no thread."""
 
     def read() -> Answer:
         with database.read() as connection:

@@ -36,7 +36,7 @@ def pull_changed(connection: Connection, project: Project, number: int) -> None:
 
 
 def outcome_changed(connection: Connection, project: Project, number: int) -> None:
-    """As `pull_changed`, for the job that is itself about to tell the forge."""
+    """As `pull_changed`, for the task that is itself about to tell the forge."""
     tasks.enqueue(connection, project.id, REFRESH_PULL, str(number), delay=QUIET_SECONDS)
 
 
@@ -63,6 +63,6 @@ def forge_connected(connection: Connection, project: Project) -> None:
 
 
 def ask_forge(connection: Connection, project: Project, kind: str, subject: str = "") -> None:
-    """Ask for a job that needs a forge's credentials, if the service has them."""
+    """Ask for a task that needs a forge's credentials, if the service has them."""
     if (link := forges.find(connection, project.id)) and link.settings.posts:
         tasks.enqueue(connection, project.id, kind, subject, delay=QUIET_SECONDS)

@@ -12,7 +12,7 @@ _NEARBY = 2  # In measured commits: how far from an alarm a lasting change may b
 
 
 def replay(connection: Connection, project: Project, limit: int, offset: int) -> list[Replay]:
-    """The newest commit first. Only the very newest comes with its rows, which tell what can be detected today."""
+    """Judge trunk's commits, the newest first. Only the very newest has its rows, which tell what is detectable."""
     skipped = max(0, offset - _NEARBY)
     order = trunk.newest_commits(connection, project, limit=offset - skipped + limit + _NEARBY, offset=skipped)
     replays = []

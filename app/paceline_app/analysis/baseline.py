@@ -1,4 +1,4 @@
-"""Choosing the runs on each side of a comparison, and the trunk history behind them."""
+"""Choosing the runs that stand for a comparison's base, and the trunk history behind them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -49,7 +49,8 @@ class Base:
     def side(self, stream_id: int, for_pull: int | None = None) -> BaseSide:
         off_trunk = self._measured.get(stream_id, [])
         history = self._history(stream_id, off_trunk)
-        nearest = (off_trunk or history)[-1].runs if off_trunk or history else []
+        ancestors = off_trunk or history
+        nearest = ancestors[-1].runs if ancestors else []
         if not nearest or nearest[0].sha != self.sha:
             below = [run for run in self._of_pulls if run.stream_id == stream_id and run.pull_number != for_pull]
             nearest = [run for run in below if run.sha == below[-1].sha] or nearest
@@ -92,7 +93,10 @@ class Base:
     def _ancestors_through_stack(self) -> list[str]:
         ancestors: list[str] = []
         below = self._of_pulls
-        while below and (base := below[-1].pull_base) and base not in ancestors and len(ancestors) < _DEEPEST_STACK:
+        while below and len(ancestors) < _DEEPEST_STACK:
+            base = below[-1].pull_base
+            if not base or base in ancestors:
+                break
             ancestors += [base, *run_contexts.get(self._connection, below[-1].id).base_ancestors]
             below = self._pull_runs(base)
         return ancestors
@@ -101,5 +105,7 @@ class Base:
 def awaited_shards(head: Sequence[StoredRun]) -> tuple[int, int]:
     """How many shards of the newest sharded upload have yet to report, and how many it has."""
     sharded = [run for run in head if run.shard_count and run.purpose == "regular"]
-    count = (sharded and sharded[-1].shard_count) or 0
+    if not sharded:
+        return 0, 0
+    count = sharded[-1].shard_count or 0
     return count - len({run.shard_index for run in sharded if run.shard_count == count}), count

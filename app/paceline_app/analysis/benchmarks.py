@@ -49,8 +49,8 @@ class Hit(NamedTuple):
 )
 def _index(stream: Stream, known: Catalog) -> list[_Entry]:
     labels = {column: str(known.series[column].identity).lower() for column in set(known.columns.tolist())}
-    place = f"{stream.testbed}/{stream.suite}/".lower()
-    return sorted(_Entry(series.natural_order(label), column, place + label) for column, label in labels.items())
+    prefix = f"{stream.testbed}/{stream.suite}/".lower()
+    return sorted(_Entry(series.natural_order(label), column, prefix + label) for column, label in labels.items())
 
 
 def search(

@@ -75,7 +75,7 @@ def _of_push(
         # An earlier merge with an older trunk is other code, and cannot be pooled with this one.
         of_this_base = [run for run in stream_runs if run.pull_base == sha]
         later = base.later(stream.id, [newest.sha, newest.pull_head or newest.sha], number)
-        part = _part(connection, stream, base, base.side(stream.id, number), of_this_base, later)
+        part = _gather(connection, stream, base, base.side(stream.id, number), of_this_base, later)
         parts.append(
             replace(part, evidence=replace(part.evidence, accepted=pulls.accepted(connection, stream.id, number)))
         )
@@ -87,7 +87,7 @@ def _of_push(
 
 
 def of_revisions(connection: Connection, project: Project, base_name: str, head_name: str) -> Compared:
-    """Any two commits, branches or tags."""
+    """Compare any two commits, branches or tags."""
     base = Base(connection, project, revisions.resolve(connection, project.id, base_name, "base"))
     head = revisions.resolve(connection, project.id, head_name, "head")
     at_head = runs.at_commit(connection, project.id, head) or runs.at_pull_head(connection, project.id, head)
@@ -97,7 +97,7 @@ def of_revisions(connection: Connection, project: Project, base_name: str, head_
     for stream, stream_runs in _by_stream(connection, project, at_head):
         # A pull request's run never speaks for a commit that was measured in its own right.
         head_runs = [run for run in stream_runs if run.pull_number is None] or stream_runs
-        parts.append(_part(connection, stream, base, base.side(stream.id), head_runs, later=[]))
+        parts.append(_gather(connection, stream, base, base.side(stream.id), head_runs, later=[]))
         notes += [*_baseline_notes(parts[-1], base), *_disturbance_notes(connection, parts[-1])]
     return _judged(project, base.sha, head, parts, [], notes)
 
@@ -109,7 +109,7 @@ def as_if_pull(connection: Connection, project: Project, commit: StoredCommit) -
         pair = trunk.measured(connection, project, stream.id, trunk.up_to(commit), last=2)
         if len(pair) == 2 and pair[1].commit.sha == commit.sha:
             base = Base(connection, project, pair[0].commit.sha)
-            parts.append(_part(connection, stream, base, base.side(stream.id), pair[1].runs, later=[]))
+            parts.append(_gather(connection, stream, base, base.side(stream.id), pair[1].runs, later=[]))
     return _judged(project, commit.parent or "", commit.sha, parts, [], [])
 
 
@@ -130,14 +130,14 @@ def _is_run_of(run: StoredRun, head: str) -> bool:
 
 
 def _most_trusted(found: list[StoredRun]) -> list[StoredRun]:
-    """What a pull-only credential sent cannot outweigh the project's own CI. Workers' confirmations always count."""
+    """The runs that count: the project's own CI outweighs a pull-only credential. Confirmations always count."""
     if any(run.trusted and run.purpose == "regular" for run in found):
         return [run for run in found if run.trusted or run.purpose != "regular"]
     return found
 
 
 def _awaited(project: Project, number: int, head: str | None, earlier: Sequence[StoredRun]) -> Compared:
-    """A head without runs is pending if earlier heads had some; otherwise there is nothing to say yet."""
+    """The comparison of a head without runs: pending if earlier heads had some, and otherwise an error."""
     if not earlier or not head:
         raise NoRunsError(f"pull request {number} has no runs yet")
     return _judged(project, earlier[-1].pull_base or "", head, [], _unreported(project, []) or ["its first run"], [])
@@ -154,7 +154,7 @@ def _by_stream(
     ]
 
 
-def _part(
+def _gather(
     connection: Connection,
     stream: Stream,
     base: Base,
@@ -162,6 +162,7 @@ def _part(
     head: list[StoredRun],
     later: list[MeasuredCommit],
 ) -> ComparedStream:
+    """Read the evidence of one stream."""
     series = catalog.load(connection, stream)
     paired_runs = [run for run in head if run.paired_with and same_commit(run.paired_with, base.sha)]
     # A bisection's runs count only as a pair with this very base; a confirmation's only where they are paired.
@@ -203,7 +204,9 @@ def _paired(
 
 
 def lacks_baseline(part: ComparedStream) -> bool:
-    return not (part.base.exact or (part.evidence.paired and not np.isfinite(part.evidence.head.values).any()))
+    """Whether the head has unpaired results, and the base itself has none to set against them."""
+    is_all_paired = bool(part.evidence.paired) and not np.isfinite(part.evidence.head.values).any()
+    return not part.base.exact and not is_all_paired
 
 
 def _baseline_notes(part: ComparedStream, base: Base) -> list[str]:

@@ -144,7 +144,7 @@ def _event_reports(
 
 
 def _shared_bisection(own: Sequence[EventChange]) -> Bisection | None:
-    """One culprit speaks for the event unless another series has its own; any other outcome, only if all have it."""
+    """The bisection that speaks for an event: a culprit that no series contradicts, or an outcome that all have."""
     worse = [each.change for each in sorted(own, key=_importance, reverse=True) if each.change.regression]
     ended = [Bisection(**change.bisection) for change in worse if change.bisection]
     if narrowed := [each for each in ended if each.narrows]:

@@ -40,9 +40,9 @@ class TrunkHistory:
         self._measured = trunk.measured(connection, project, stream.id)
         self._row_of = {each.commit.sha: row for row, each in enumerate(self._measured)}
         self._facts_changed_between: dict[tuple[int, int], dict[str, Any]] = {}
-        places = [(stream.testbed, stream.suite, series.identity) for series in self._series.series]
-        self._floors = np.array([self._policy.floor_for(*place) for place in places])
-        self._ignored = np.array([self._policy.ignores(*place) for place in places], dtype=bool)
+        named = [(stream.testbed, stream.suite, series.identity) for series in self._series.series]
+        self._floors = np.array([self._policy.floor_for(*each) for each in named])
+        self._ignored = np.array([self._policy.ignores(*each) for each in named], dtype=bool)
 
     def changes(self, known: Sequence[StoredChange]) -> list[StoredChange]:
         """All of the stream's changes: the `known` ones where nothing is stale, and fresh ones from there on."""
@@ -63,7 +63,7 @@ class TrunkHistory:
     def is_same(self, one: StoredChange, other: StoredChange) -> bool:
         """Whether two changes of one series are the same one, placed a little differently."""
         (start, end), (other_start, other_end) = self._span(one), self._span(other)
-        return one.rises == other.rises and max(start, other_start) - min(end, other_end) < _NEARBY
+        return one.is_increase == other.is_increase and max(start, other_start) - min(end, other_end) < _NEARBY
 
     def _span(self, change: StoredChange) -> tuple[float, float]:
         # A commit may have left the history, with its run excluded.

@@ -52,7 +52,8 @@ def of_benchmark(
     for stream in streams_at(connection, project, testbed, suite):
         known = catalog.load(connection, stream)
         columns = sorted(known.columns_by_name.get(name, ()))
-        if columns := [column for column in columns if metric in (None, known.series[column].identity.metric)]:
+        columns = [column for column in columns if metric in (None, known.series[column].identity.metric)]
+        if columns:
             history = _outline(connection, project, stream, branch, last)
             found += _of_columns(connection, stream, known, columns, history)
     return [series for series in found if series.points or series.failures]
@@ -67,7 +68,8 @@ def measured_commits(
         return own
     junction = trunk.route(connection, project, [own[0].commit.sha]).junction
     inherited = trunk.measured(connection, project, stream.id, trunk.up_to(junction), last=last) if junction else []
-    return [*(each for each in inherited if each.commit.sha != own[0].commit.sha), *own][-(last or 0) :]
+    both = [each for each in inherited if each.commit.sha != own[0].commit.sha] + own
+    return both[-last:] if last else both
 
 
 def _outline(
@@ -87,14 +89,14 @@ def _of_columns(
     rows = [(commit, run_id) for commit in history for run_id in commit.run_ids]
     matrix = results.of_runs(connection, known, [run_id for _, run_id in rows], columns)
     found = []
-    for place, column in enumerate(columns):
-        points, values = [], iter(matrix.values[:, place].tolist())
+    for index, column in enumerate(columns):
+        points, values = [], iter(matrix.values[:, index].tolist())
         for sha, title, when, run_ids in history:
             if own := {run_id: value for run_id, value in zip(run_ids, values, strict=False) if not math.isnan(value)}:
                 newest, value = own.popitem()
                 value = statistics.median([*own.values(), value]) if own else value
                 points.append(Point(commit=sha, time=when, value=value, title=title, run=newest))
-        failed = [rows[row] for row in np.flatnonzero(matrix.failed[:, place]).tolist()]
+        failed = [rows[row] for row in np.flatnonzero(matrix.failed[:, index]).tolist()]
         failures = [Failure(commit=commit.sha, time=commit.when, run=run_id) for commit, run_id in failed]
         found.append(
             SeriesHistory(**LocatedSeries(stream, known, column).description(), points=points, failures=failures)

@@ -68,8 +68,8 @@ class LocatedSeries(NamedTuple):
     def description(self) -> dict[str, Any]:
         """The fields of `SeriesDescription`."""
         (name, params, metric), unit, better, _ = self.catalog.series[self.column]
-        place = {"testbed": self.stream.testbed, "suite": self.stream.suite}
-        return {**place, "name": name, "params": dict(params), "metric": metric, "unit": unit, "better": better}
+        stream = {"testbed": self.stream.testbed, "suite": self.stream.suite}
+        return {**stream, "name": name, "params": dict(params), "metric": metric, "unit": unit, "better": better}
 
     def report(self) -> SeriesReport:
         return SeriesReport(key=self.key, **self.description())
@@ -81,7 +81,7 @@ def streams_at(connection: Connection, project: Project, testbed: str | None, su
 
 
 def with_key(connection: Connection, project: Project, key: str) -> LocatedSeries:
-    """The series itself, even if it was joined to another."""
+    """The series with this key: itself, even if it was joined to another."""
     stream_id, slot = map(int, key.split("-"))
     for stream in streams.of_project(connection, project.id):
         if stream.id == stream_id and slot < len(known := catalog.load(connection, stream)):

@@ -29,7 +29,7 @@ SIGMA_PER_MEDIAN_DIFFERENCE = (
 
 @dataclass(frozen=True)
 class TrunkWindow:
-    """Arrays have a column for each slot, and NaN where there is nothing to say."""
+    """A stream's values at its newest commits. Arrays have a column for each slot, and NaN for no value."""
 
     catalog: Catalog
     measured: list[MeasuredCommit]

@@ -27,7 +27,9 @@ def bring_up_to_date(database: Database, project: Project) -> None:
 
 
 def _analyse(database: Database, project: Project, stream_id: int) -> bool:
-    """False when another analysis stored an older state first, which this one did not start from."""
+    """Find and store a stream's changes. False if another analysis stored an older state first, so it must be
+    redone.
+    """
     with database.read() as connection:
         stream = streams.get(connection, stream_id)
         if stream.stale_from is None:
@@ -50,7 +52,9 @@ def _analyse(database: Database, project: Project, stream_id: int) -> bool:
 
 
 def _with_bisections(history: TrunkHistory, known: list[StoredChange], found: list[StoredChange]) -> list[StoredChange]:
-    """A culprit stays with its change, even if that is now placed a little differently: the workers' word is better."""
+    """Carry known bisections over to the changes just found. A culprit stays even if its change has shifted a
+    little.
+    """
     of_slot = defaultdict(list)
     for index, change in enumerate(found):
         of_slot[change.slot].append(index)
@@ -58,9 +62,10 @@ def _with_bisections(history: TrunkHistory, known: list[StoredChange], found: li
         if old.bisection:
             same = [index for index in of_slot[old.slot] if history.is_same(old, found[index])]
             unmoved = [i for i in same if (found[i].previous_sha, found[i].sha) == (old.previous_sha, old.sha)]
-            heirs = unmoved or (same if Bisection(**old.bisection).narrows else [])
-            if heirs and (unmoved or found[heirs[0]].bisection is None):
-                found[heirs[0]] = found[heirs[0]]._replace(bisection=old.bisection)
+            if unmoved:
+                found[unmoved[0]] = found[unmoved[0]]._replace(bisection=old.bisection)
+            elif same and Bisection(**old.bisection).narrows and found[same[0]].bisection is None:
+                found[same[0]] = found[same[0]]._replace(bisection=old.bisection)
     return found
 
 
@@ -81,7 +86,7 @@ def _origins(history: TrunkHistory, removed: list[StoredChange], added: list[Sto
 
 
 def _carry_acceptances(connection: Connection, project: Project) -> None:
-    """An event is expected when each of its regressions was accepted on a pull request that landed there."""
+    """Mark as expected each event whose regressions were all accepted on a pull request that landed there."""
     by_event: dict[int, list[AcceptedChange]] = defaultdict(list)
     for accepted in events.untriaged_but_accepted(connection, project.id):
         if not _has_grown(accepted):

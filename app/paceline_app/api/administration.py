@@ -1,4 +1,4 @@
-"""A project's settings and tokens."""
+"""A project's settings, tokens and members."""
 
 from typing import Annotated, Any
 
@@ -48,9 +48,9 @@ def list_tokens(access: Admin, service: ServiceDep, limit: Limit = 100, cursor: 
 
 
 @router.post("/tokens", status_code=201)
-def create_token(access: Admin, service: ServiceDep, wish: TokenRequest) -> NewToken:
+def create_token(access: Admin, service: ServiceDep, asked: TokenRequest) -> NewToken:
     with service.database.write() as connection:
-        token, secret = tokens.create(connection, access.project.id, wish.scopes, wish.name or "")
+        token, secret = tokens.create(connection, access.project.id, asked.scopes, asked.name or "")
     return NewToken(**token.model_dump(), secret=secret)
 
 
@@ -74,10 +74,10 @@ def list_members(access: Admin, service: ServiceDep, limit: Limit = 100, cursor:
 
 
 @router.put("/members/{handle:path}")
-def set_member(access: Admin, service: ServiceDep, handle: str, wish: MemberRequest) -> Member:
+def set_member(access: Admin, service: ServiceDep, handle: str, asked: MemberRequest) -> Member:
     """Add a member or change a role. The handle is an e-mail address, `github:LOGIN`, or `@DOMAIN`."""
     with service.database.write() as connection:
-        return members.add(connection, access.project.id, handle, wish.role)
+        return members.add(connection, access.project.id, handle, asked.role)
 
 
 @router.delete("/members/{handle:path}", status_code=204)

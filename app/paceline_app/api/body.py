@@ -1,6 +1,7 @@
 """Reading requests' bodies within their limits, which also hold after gzip.
 
-Any route gets a small body. One that takes more asks for it through this module, once it knows who is sending.
+server/body_limit.py holds every route to a small body. One that takes more asks for it through this module, once it
+knows who is sending.
 """
 
 import asyncio

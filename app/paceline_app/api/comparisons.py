@@ -85,7 +85,7 @@ def get_comment(access: Viewer, service: ServiceDep, request: Request, number: P
 
 
 @router.post("/pulls/{number}/accept")
-def accept_pull(access: Maintainer, service: ServiceDep, number: PullNumber, wish: AcceptRequest) -> Comparison:
+def accept_pull(access: Maintainer, service: ServiceDep, number: PullNumber, asked: AcceptRequest) -> Comparison:
     """Accept the present regressions. That holds through later pushes unless they grow, and carries to trunk."""
-    actions.accept(service.database, access.project, number, wish.note, access.actor, wish.pattern)
+    actions.accept(service.database, access.project, number, asked.note, access.actor, asked.pattern)
     return get_pull(access, service, number)

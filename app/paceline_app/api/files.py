@@ -80,7 +80,7 @@ def upload_file(
 
 
 def _within_limits(content: bytes) -> bytes:
-    """The format is not known yet, so this counts whatever could part values in any of them."""
+    """Refuse a file with too many parts. Its format is not known yet, so this counts the separators of them all."""
     check_count(max(map(content.count, b",;|\t\n\r")), MAX_VALUES, "lines, samples and other values")
     check_count(sum(map(content.count, b"[{")), MAX_STRUCTURES // 3, "objects and lists")
     return content

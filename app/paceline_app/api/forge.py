@@ -41,11 +41,11 @@ def get_forge(access: Viewer, service: ServiceDep) -> ForgeStatus | None:
 
 
 @router.post("/pulls/{number}/token", status_code=201)
-def create_pull_token(access: Uploader, service: ServiceDep, number: PullNumber, wish: PullTokenRequest) -> PullToken:
+def create_pull_token(access: Uploader, service: ServiceDep, number: PullNumber, asked: PullTokenRequest) -> PullToken:
     """A token for results that cannot be trusted, such as a fork's."""
     access.check_issuing()
     with service.database.write() as connection:
-        secret, expires = pull_tokens.create(connection, access.project.id, number, wish.head)
+        secret, expires = pull_tokens.create(connection, access.project.id, number, asked.head)
     return PullToken(secret=secret, expires=expires)
 
 

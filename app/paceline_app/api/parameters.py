@@ -24,5 +24,5 @@ class Page(BaseModel, Generic[Item]):
 
 
 def page_of(found: Sequence[Item], limit: int, cursor_of: Callable[[Item], object]) -> Page[Item]:
-    """`found` was fetched with `limit + 1`, so that one item too many shows that there is another page."""
+    """The first `limit` items as a page. `found` has one more if there is another page."""
     return Page(items=list(found[:limit]), next=str(cursor_of(found[limit - 1])) if len(found) > limit else None)

@@ -28,7 +28,7 @@ _Lease = Annotated[str, Header(alias=LEASE_HEADER, max_length=100)]
 
 class JobRequest(WireModel):
     pull: int | None = Field(None, ge=0, le=MAX_PULL_NUMBER, description="Measure its newest push, paired.")
-    pattern: Pattern | None = Field(None, description="Default: the benchmarks in doubt or blamed, else all.")
+    pattern: Pattern | None = Field(None, description="Default: the suspects, regressions and failures, else all.")
     commit: Label | None = Field(None, description="Measure this trunk commit, with whole suites.")
     testbed: Label | None = Field(None, description="Default: every testbed that has workers.")
 
@@ -114,13 +114,13 @@ def get_job(access: Viewer, service: ServiceDep, id: Id) -> FullJobReport:
 
 
 @router.post("/jobs", status_code=201)
-def request_jobs(access: Maintainer, service: ServiceDep, wish: JobRequest) -> Page[JobReport]:
+def request_jobs(access: Maintainer, service: ServiceDep, asked: JobRequest) -> Page[JobReport]:
     """Have a pull request or a trunk commit measured. Gives a job for each testbed and suite."""
     database, project = service.database, access.project
-    if wish.pull is not None:
-        queued = requests.measure_pull(database, project, wish.pull, wish.pattern, access.actor, wish.testbed)
+    if asked.pull is not None:
+        queued = requests.measure_pull(database, project, asked.pull, asked.pattern, access.actor, asked.testbed)
     else:
-        queued = requests.measure_commit(database, project, wish.commit or "", access.actor, wish.testbed)
+        queued = requests.measure_commit(database, project, asked.commit or "", access.actor, asked.testbed)
     return Page(items=[JobReport.of(job) for job in queued], next=None)
 
 

@@ -30,6 +30,8 @@ _Need = Scope | Literal["maintainer"]
 
 @dataclass(frozen=True)
 class Access:
+    """What the caller of a request may do with the project that it names."""
+
     project: Project
     scopes: frozenset[Scope]
     actor: str  # Who to name beside a note or a change.
@@ -74,7 +76,7 @@ class Grant(NamedTuple):
 
 @dataclass(frozen=True)
 class Visitor:
-    """A browser. Its grants are read anew for every request, so that taking one away works at once."""
+    """A browser's session and roles. They are read for every request, so that taking one away works at once."""
 
     session: Session | None = None
     grants: Mapping[int, Grant] = field(default_factory=dict)  # By project id.
@@ -87,6 +89,7 @@ def role_of(token: Token) -> Role | None:
 
 
 def visitor_of(request: Request) -> Visitor:
+    """The browser behind a request, from its cookie."""
     if not (secret := request.cookies.get(SESSION_COOKIE)):
         return Visitor()
     if not hasattr(request.state, "visitor"):
@@ -140,7 +143,11 @@ def visible_projects(request: Request, service: ServiceDep, bearer: _Bearer) -> 
     with service.database.read() as connection:
         every = projects.every(connection)
         token = _known_token(connection, bearer) if bearer else None
-    granted = ({token.project_id} if role_of(token) else set()) if token else set(visitor_of(request).grants)
+    granted: set[int] = set()
+    if not token:
+        granted.update(visitor_of(request).grants)
+    elif role_of(token):
+        granted.add(token.project_id)
     return [project for project in every if project.settings.public or project.id in granted]
 
 
@@ -158,7 +165,11 @@ def _grants(connection: Connection, session: Session) -> dict[int, Grant]:
     held = [(token.project_id, Grant(role, _name_of(token))) for token in session.tokens if (role := role_of(token))]
     if person := session.person:
         held += [(key, Grant(role, person.handle)) for key, role in members.roles_of(connection, person).items()]
-    return dict(sorted(held, key=lambda pair: ROLES.index(pair[1].role)))  # The highest role comes last, and stays.
+    highest: dict[int, Grant] = {}
+    for project_id, grant in held:
+        if project_id not in highest or ROLES.index(grant.role) >= ROLES.index(highest[project_id].role):
+            highest[project_id] = grant
+    return highest
 
 
 def _with_implied(scopes: list[Scope]) -> frozenset[Scope]:

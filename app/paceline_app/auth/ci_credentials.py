@@ -34,7 +34,7 @@ class CiCredential:
 
 
 def identify(service: Service, project: Project | None, secret: str) -> CiCredential | None:
-    """None when `secret` is neither a pull request's token nor an OIDC token."""
+    """The credential that `secret` stands for; None when it is neither a pull request's token nor an OIDC token."""
     if secret.startswith(pull_tokens.MARK):
         with service.database.read() as connection:
             bound = project and pull_tokens.find(connection, project.id, secret)
@@ -72,9 +72,9 @@ def _of_workflow(project: Project, claims: Mapping[str, Any]) -> CiCredential:
     branch = ref.removeprefix("refs/").removeprefix("heads/")
     if project.settings.tracks(branch):  # Reviewed code, which may also fill in earlier commits.
         return CiCredential(actor, ["read", "upload"], lambda run: True, "any run", may_issue=True)
-    place = (branch, claims.get("sha"))
+    own_commit = (branch, claims.get("sha"))
     limit = f"runs of its own commit, on {branch}"
-    return CiCredential(actor, ["read", "upload"], lambda run: (run.branch, run.commit.sha) == place, limit)
+    return CiCredential(actor, ["read", "upload"], lambda run: (run.branch, run.commit.sha) == own_commit, limit)
 
 
 def _verified(service: Service, project: Project | None, token: str) -> tuple[Project, Mapping[str, Any]]:

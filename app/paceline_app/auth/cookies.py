@@ -17,7 +17,7 @@ _PENDING_FOR = timedelta(minutes=15)
 
 
 class Pending(Attempt):
-    """Needs no signature: a browser that edits it can only spoil its own sign-in."""
+    """A sign-in that is under way. It needs no signature: a browser that edits it can only spoil its own sign-in."""
 
     provider: str
     next: str

@@ -1,4 +1,7 @@
-"""The bot's secrets come from the service's environment. The database holds only the variables' names."""
+"""The secrets that are shared with a forge, and checking a webhook against them.
+
+They come from the service's environment. The database holds only the variables' names.
+"""
 
 import contextlib
 import hmac
@@ -32,6 +35,7 @@ def read_secret(variable: str) -> str:
 
 
 def is_signed_for(settings: ForgeSettings, headers: Mapping[str, str], body: bytes) -> bool:
+    """Whether a webhook bears the secret of this connection to a forge."""
     secret = None
     with contextlib.suppress(ForgeError):  # One project's unreadable file must not stop the others' webhooks.
         secret = settings.webhook_variable and find_secret(settings.webhook_variable)

@@ -64,7 +64,7 @@ class Provider:
         raise NotImplementedError
 
     def _client_with(self, scope: str | None, **endpoints: Any) -> _OAuthClient:
-        """New for every sign-in. Those are rare, and so no endpoint or key is ever out of date."""
+        """A new client. Sign-ins are rare, and so no endpoint or key is ever out of date."""
         return _OAuthClient(
             FrameworkIntegration(self.name),
             client_id=self.client_id,

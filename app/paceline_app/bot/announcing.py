@@ -44,19 +44,16 @@ def announce(service: Service, project: Project, _subject: str) -> None:
         _log.warning("%s: %s", project.name, error)
         with service.database.write() as connection:
             notifiers.note_outcome(connection, project.id, str(error))
-        wait = (
-            error.retry_after or _OUTAGE_WAIT
-            if isinstance(error, ForgeUnavailableError)
-            else service.settings.reconcile_seconds
-        )
-        raise NotYetError(wait) from None
+        if isinstance(error, ForgeUnavailableError):
+            raise NotYetError(error.retry_after or _OUTAGE_WAIT) from None
+        raise NotYetError(service.settings.reconcile_seconds) from None
     with service.database.write() as connection:
         notifiers.mark_announced(connection, news)
         notifiers.note_outcome(connection, project.id, None)
 
 
 def send(variable: str, text: str, timeout: float) -> None:
-    """The address is a secret, so no message repeats it."""
+    """Post a message to the webhook in `variable`. Its address is a secret, so no error repeats it."""
     url = read_secret(variable)
     try:
         with client_for(url, timeout) as client:
@@ -73,14 +70,14 @@ def send(variable: str, text: str, timeout: float) -> None:
 
 
 def _describe(project: Project, event: EventReport, links: Links) -> str:
-    place = f"between {_code(short_sha(event.previous))} and" if event.is_range else "at"
+    where = f"between {_code(short_sha(event.previous))} and" if event.is_range else "at"
     title = f"{plural(event.regression_count, 'regression')} in {project.name}"
-    lines = [f":x: {_link(title, links.event(event.id))} {place} {_code(short_sha(event.commit))}"]
+    lines = [f":x: {_link(title, links.event(event.id))} {where} {_code(short_sha(event.commit))}"]
     lines += [_code(event.title)] if event.title else []
     worse = [change for change in event.changes if change.regression]
     for change in worse[:_MOST_CHANGES]:
         lines.append(f"• {_code(str(change.identity))} on {_code(change.testbed)}: {format_change(change.change)}")
-    if worse[_MOST_CHANGES:]:
+    if len(worse) > _MOST_CHANGES:
         lines.append(f"• and {len(worse) - _MOST_CHANGES:,} more")
     return "\n".join(lines)
 

@@ -24,11 +24,15 @@ def tell_culprit(service: Service, project: Project, sha: str) -> None:
 
 
 def _tell(session: ForgeSession, sha: str) -> None:
-    """In a comment of its own, since an edit notifies nobody."""
+    """Post a comment of its own on the pull request that a commit landed from. An edit would notify nobody."""
     with session.service.database.read() as connection:
         commit = commits.find(connection, session.project.id, sha)
         changes = events.traced_to(connection, session.project, sha)
-    if changes and (number := (commit and commit.pull_number) or session.forge.landed_from(sha)):
+    if not changes:
+        return
+    number = commit.pull_number if commit else None
+    number = number or session.forge.landed_from(sha)
+    if number:
         topic = f"{session.project.name} {sha}"
         put_comment(session.forge, number, topic, f"{comment_marker(topic)}\n{_render(sha, changes, session.links)}")
 
@@ -47,6 +51,6 @@ def _render(sha: str, changes: Sequence[ChangeReport], links: Links) -> str:
         lines.append(
             markdown.table_row([*cells, markdown.prose(evidence or "Not measured"), format_change(change.change)])
         )
-    if changes[_MOST_ROWS:]:
+    if len(changes) > _MOST_ROWS:
         lines.append(f"\nAnd {len(changes) - _MOST_ROWS:,} more.")
     return "\n".join(lines) + "\n"

@@ -1,4 +1,4 @@
-"""Working with a project's forge from a job: its client, its rate limits, and the record of what went wrong."""
+"""Working with a project's forge from a background task: its client, the back-off, and the record of faults."""
 
 import functools
 import logging
@@ -54,7 +54,7 @@ class ForgeStatus(BaseModel):
 
 
 def forge_status(connection: Connection, project: Project) -> ForgeStatus | None:
-    """None when the project is connected to no forge."""
+    """How the work on a project's forge is going; None when it is connected to none."""
     if not (link := forges.find(connection, project.id)):
         return None
     return ForgeStatus(

@@ -1,4 +1,4 @@
-"""Whose failure is a red CI job? The same question as for a benchmark, answered from trunk's own jobs."""
+"""Classifying a pull request's failed CI jobs as new, flaky or broken on trunk, from trunk's own CI jobs."""
 
 from itertools import pairwise
 
@@ -11,7 +11,7 @@ _TRUNK_COMMITS = 15
 _ORDER = ("new", "flaky", "trunk", "pending")
 
 
-def classify_jobs(forge: Forge, commit: str, base: str) -> list[OtherCiJob]:
+def classify_ci_jobs(forge: Forge, commit: str, base: str) -> list[OtherCiJob]:
     jobs = forge.open_jobs(commit)
     history = []  # The names that failed at the base, then at each commit before it.
     if any(job.state == "failed" for job in jobs):
@@ -25,7 +25,7 @@ def _classified(job: OpenJob, history: list[set[str]]) -> OtherCiJob:
     failed = [job.name in names for names in history]
     if job.state == "pending":
         return OtherCiJob(job.name, "pending", job.url)
-    if any(failed[:1]):
+    if failed and failed[0]:
         return OtherCiJob(job.name, "trunk", job.url)
     recoveries = sum(older and not newer for newer, older in pairwise(failed))
     return OtherCiJob(job.name, "flaky" if recoveries >= FLAKY_SPELLS else "new", job.url)

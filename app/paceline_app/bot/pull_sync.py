@@ -1,7 +1,7 @@
 """Bringing one pull request up to date on the forge.
 
-Webhooks and uploads only ask for this job. It reads the truth from the forge and the database each time, so their
-order and their repeats do not matter, and the job's lease lets one replica at a time write to a pull request.
+Webhooks and uploads only ask for this task. It reads the truth from the forge and the database each time, so their
+order and their repeats do not matter, and the task's lease lets one replica at a time write to a pull request.
 """
 
 import functools
@@ -17,7 +17,7 @@ from paceline_app.bot import commands
 from paceline_app.bot.comment import render_comment
 from paceline_app.bot.comment.headline import headline
 from paceline_app.bot.forge_access import ForgeSession, with_forge
-from paceline_app.bot.other_jobs import classify_jobs
+from paceline_app.bot.other_jobs import classify_ci_jobs
 from paceline_app.service import Service
 from paceline_app.store import checks, pulls, run_contexts, runs
 from paceline_app.store.database import Connection
@@ -80,7 +80,7 @@ def _read_pull(session: ForgeSession, number: int) -> ForgePull:
 
 
 def _correct_bases(session: ForgeSession, pull: ForgePull, its_runs: list[StoredRun]) -> None:
-    """A shallow clone cannot find the merge base, and names the target's tip. The forge knows better."""
+    """Replace the runs' bases by the forge's merge base. A shallow clone cannot find it, and names the target's tip."""
     of_head = [run for run in its_runs if run.sha == pull.head and not run.paired_with]
     for base in {run.pull_base for run in of_head if run.pull_base}:
         with unless_absent():
@@ -98,7 +98,7 @@ def _note_other_jobs(session: ForgeSession, pull: ForgePull, its_runs: list[Stor
     with session.service.database.read() as connection:
         base = runs.get(connection, session.project.id, newest.id).pull_base or ""
     try:
-        jobs = classify_jobs(session.forge, pull.ci_commit, base)
+        jobs = classify_ci_jobs(session.forge, pull.ci_commit, base)
     except ForgeError as error:  # The benchmarks' verdict is worth posting without them.
         if isinstance(error, ForgeUnavailableError) and error.retry_after is not None:
             raise
@@ -137,7 +137,7 @@ def _report_checks(
 def _queue_verdict(
     connection: Connection, project: Project, number: int, sha: str, its_runs: list[StoredRun], own: Comparison | None
 ) -> tuple[Status, str]:
-    """A queue waits for a required check on its own commit, whether or not benchmarks run there."""
+    """The check for a merge queue's commit, which needs one whether or not benchmarks run there."""
     if any(run.sha == sha for run in its_runs):
         own = compare_pull(connection, project, number, sha).comparison
     elif project.settings.bot.measures_merge_queue:

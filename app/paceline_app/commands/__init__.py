@@ -1,1 +1,1 @@
-"""Commands that work on the database. Each module holds one, as `command`."""
+"""The commands that work on the database rather than through the API. Each module holds one, as `command`."""

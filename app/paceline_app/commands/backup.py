@@ -1,3 +1,5 @@
+"""`paceline backup`."""
+
 from pathlib import Path
 
 import click

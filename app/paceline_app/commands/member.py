@@ -1,3 +1,5 @@
+"""`paceline member`."""
+
 import click
 
 from paceline_app.commands.database import with_database

@@ -1,3 +1,5 @@
+"""`paceline project`."""
+
 import json
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""`paceline serve`."""
+
 import click
 
 from paceline_app.commands.database import db_option

@@ -79,7 +79,7 @@ def _thin_old(
 
 
 def prune_project(service: Service, project: Project, subject: str) -> None:
-    """The job. Its subject is the run to go on after: thinned pairs keep several samples, so they look undone."""
+    """Prune for a while, as a background task. Its subject is the run to go on after, as thinned pairs look undone."""
     if not (retention := Retention.of(service.settings, service.now())):
         return
     deadline, after = service.now() + _TASK_TIME, int(subject or 0)
@@ -121,7 +121,7 @@ def _reduce(result: Result) -> int:
 
 
 def _keep_pairs(side: Sampled) -> int:
-    """A paired verdict rests on each process's median, so those stay."""
+    """Keep only each process's median, on which a paired verdict rests, and return how many samples went."""
     count, medians = len(side.samples or ()), {n: statistics.median(own) for n, own in side.by_process().items()}
     if medians:
         side.samples, side.processes = list(medians.values()), list(medians)

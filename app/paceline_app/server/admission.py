@@ -60,7 +60,7 @@ class _Callers:
         return _Caller("anonymous", request.client.host if request.client else "")
 
     def forget(self, request: HTTPConnection) -> None:
-        """Its secret was turned down, so it has been revoked and is to spend no more of a project's allowance."""
+        """Stop charging a secret to its project, since it was refused and so has been revoked."""
         if credential := _credential(request):
             self._known.pop(tokens.digest_of(credential.secret), None)
 

@@ -1,4 +1,4 @@
-"""Puts the service together."""
+"""Assembles the application: its routes and pages, its limits, and its background tasks."""
 
 import contextlib
 from collections.abc import AsyncIterator

@@ -46,7 +46,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
 
 
 class _Server(uvicorn.Server):
-    """Told to stop, it says that it is not ready, and serves on until a load balancer has had time to notice."""
+    """Uvicorn with a drain: told to stop, it turns unready, and serves on until a load balancer can have noticed."""
 
     def __init__(self, app: FastAPI, service: Service) -> None:
         config = uvicorn.Config(

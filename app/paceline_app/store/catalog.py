@@ -36,7 +36,7 @@ class Standing(IntEnum):
 
 
 class Catalog:
-    """Lists indexed by slot. Shared between requests, so never changed."""
+    """A stream's series, in lists indexed by slot. Shared between requests, so never changed."""
 
     def __init__(self, series: Sequence[Series], standings: Sequence[int], columns: Sequence[int]) -> None:
         self.series = series
@@ -48,7 +48,9 @@ class Catalog:
 
     @cached_property
     def slots_by_identity(self) -> dict[Identity, list[int]]:
-        """The best-established slot comes first; there are several only if pull requests tried other units."""
+        """Each identity's slots, the best-established first. There are several only if pull requests tried other
+        units.
+        """
         found: dict[Identity, list[int]] = {}
         for slot in sorted(range(len(self)), key=lambda slot: -self.standings[slot]):
             found.setdefault(self.series[slot].identity, []).append(slot)

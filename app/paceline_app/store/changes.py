@@ -55,7 +55,7 @@ class StoredChange(NamedTuple):
         return self.sha, self.kind
 
     @property
-    def rises(self) -> bool:
+    def is_increase(self) -> bool:
         return self.after > self.before
 
 
@@ -72,7 +72,7 @@ def of_stream(connection: Connection, stream_id: int, slots: Sequence[int] | Non
 
 
 def set_bisection(connection: Connection, project_id: int, stream_id: int, change: StoredChange) -> None:
-    """Does nothing if analysis has meanwhile placed the change elsewhere."""
+    """Store a change's bisection, unless analysis has meanwhile placed the change elsewhere."""
     event = select(events.c.id).filter_by(project_id=project_id, sha=change.sha, kind=change.kind).scalar_subquery()
     own = update(changes).filter_by(stream_id=stream_id, slot=change.slot, previous_sha=change.previous_sha)
     connection.execute(own.where(changes.c.event_id == event).values(bisection=change.bisection))
@@ -85,7 +85,7 @@ def replace(
     added: Sequence[StoredChange],
     origins: Sequence[EventKey | None],
 ) -> None:
-    """`origins` holds, for each added change, the event that it was part of before analysis placed it anew."""
+    """Swap changes, keeping their events' triage. `origins` has the event that each added one was in before."""
     query = select(events.c.sha, events.c.kind, events.c.id).where(events.c.project_id == stream.project_id)
     ids: dict[EventKey, int] = {(sha, kind): event_id for sha, kind, event_id in connection.execute(query)}
     if removed:
@@ -97,8 +97,8 @@ def replace(
     came_from: dict[EventKey, Counter[EventKey | None]] = defaultdict(Counter)
     for change, origin in zip(added, origins, strict=True):
         came_from[change.event][origin] += 1
-    for key, counted in came_from.items():
-        origin = counted.most_common(1)[0][0]
+    for key, origin_counts in came_from.items():
+        origin = origin_counts.most_common(1)[0][0]
         if origin and origin != key and origin in ids:
             _inherit(connection, stream, ids, key, origin, may_move=origin not in came_from)
         elif key not in ids:

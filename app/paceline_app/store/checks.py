@@ -56,13 +56,13 @@ def reported(connection: Connection, project_id: int, number: int, sha: str) -> 
 
 
 def forget_reports(connection: Connection, project_id: int, sha: str | None = None) -> None:
-    """So that a commit's check, or else every check, is sent again."""
+    """Forget what was reported, so that a commit's check, or else every check, is sent again."""
     statement = update(checks).where(checks.c.project_id == project_id).values(reported=None)
     connection.execute(statement.where(checks.c.sha == sha) if sha else statement)
 
 
 def pulls_at(connection: Connection, project_id: int, sha: str) -> list[int]:
-    """GitHub's events name no pull request when it comes from a fork, so we keep our own map."""
+    """The pull requests with a check at this commit. GitHub's events name none when it comes from a fork."""
     query = select(checks.c.pull_number).where(checks.c.project_id == project_id, checks.c.sha == sha)
     return list(connection.scalars(query))
 

@@ -26,7 +26,7 @@ def add(connection: Connection, project_id: int, command: CommentCommand) -> Non
 
 
 def of_pull(connection: Connection, project_id: int, number: int) -> list[CommentCommand]:
-    """In the order in which they were written."""
+    """A pull request's commands, in the order in which they were written."""
     query = select(*(table.c[name] for name in CommentCommand._fields)).order_by(table.c.comment_id)
     rows = connection.execute(query.where(table.c.project_id == project_id, table.c.pull_number == number))
     return [CommentCommand(*row) for row in rows]

@@ -93,7 +93,7 @@ def record(connection: Connection, project_id: int, commit: wire.Commit, measure
 
 
 def set_landed_from(connection: Connection, project_id: int, sha: str, number: int) -> None:
-    """The forge's word outranks the commit's message, whose `(#N)` may be an issue."""
+    """Record the forge's word on a commit's pull request. It outranks the message, whose `(#N)` may be an issue."""
     connection.execute(_UPDATE, {"project": project_id, "of": sha, "pull_number": number})
 
 

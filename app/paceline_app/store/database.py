@@ -1,4 +1,4 @@
-"""Connections and transactions. The few differences between SQLite and Postgres live here."""
+"""Connections and transactions on either engine, the clock that they carry, and the errors that they raise."""
 
 import contextlib
 import sqlite3
@@ -79,7 +79,9 @@ class Database:
                 raise PacelineError(f"the migration was undone: it left {orphan[0]} without their {orphan[2]}")
 
     def enable_wal(self) -> None:
-        """This changes a SQLite file for good, so it waits until the file is known to be ours."""
+        """Let SQLite's readers run beside its writer. This changes the file for good, so it must be known to be
+        ours.
+        """
         if self.is_sqlite:
             # SQLite does not wait here for another process that is doing the same.
             with_retries(self._set_journal_mode, on=OperationalError, patience=45, attempts=5)

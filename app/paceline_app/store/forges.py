@@ -93,7 +93,7 @@ def _change(connection: Connection, project_id: int, **values: object) -> None:
 
 
 def note_outcome(connection: Connection, project_id: int, work: str, problem: str | None) -> None:
-    """Needs the project's write lock. One kind of work going well does not hide the trouble of another."""
+    """Record how one kind of work went, leaving the others' problems. Needs the project's write lock."""
     if link := find(connection, project_id):
         problems = {key: text for key, text in (link.problems | {work: problem}).items() if text}
         _change(connection, project_id, problems=problems, checked=now(connection))

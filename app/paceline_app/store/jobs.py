@@ -168,7 +168,7 @@ def _suits(offer: Offer) -> ColumnElement[bool]:
 
 
 def logs(connection: Connection, job: Job) -> tuple[str, str]:
-    """Of the earlier attempts, and of the latest."""
+    """A job's logs: that of its earlier attempts, and that of the latest."""
     row = connection.execute(select(table.c.earlier_log, table.c.log).where(table.c.id == job.id)).one()
     return row.earlier_log, row.log
 

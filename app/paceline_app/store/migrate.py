@@ -53,7 +53,7 @@ def newest_revision() -> str | None:
 
 
 def revision_of(connection: Connection) -> str | None:
-    """None for a database that Paceline has never opened."""
+    """A database's schema; None for one that Paceline has never opened."""
     return MigrationContext.configure(connection).get_current_revision()
 
 

@@ -39,7 +39,7 @@ def decompress(data: bytes) -> Any:
 
 
 def pack(results: Mapping[int, Result]) -> Block:
-    """`results` by their offset within the block."""
+    """The bytes of a storage block, from its results by their offset within it."""
     summaries, counts, samples, details = [], [], array("d"), {}
     for offset, result in sorted(results.items()):
         value = result.value

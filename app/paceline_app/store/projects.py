@@ -24,7 +24,7 @@ _BY_NAME = _PROJECTS.where(projects.c.name == bindparam("name"))
 class WorkerSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
-    confirmations: int = Field(2, ge=0, le=5, description="How often a doubtful benchmark is measured again, at most.")
+    confirmations: int = Field(2, ge=0, le=5, description="How often a suspect is measured again, at most.")
     confirm_seconds: float = Field(100, ge=1, le=86_400, description="The time for one confirmation's pairs.")
     baselines: bool = Field(True, description="Measure a merge base that has no run.")
     bisect_steps: bool = Field(True, description="Trace trunk's regressions to one commit.")

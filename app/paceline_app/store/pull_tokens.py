@@ -14,7 +14,7 @@ _LIFETIME = timedelta(hours=1)
 
 
 def create(connection: Connection, project_id: int, number: int, head: str) -> tuple[str, datetime]:
-    """A secret, and when it expires."""
+    """Make a token, and return its secret and when it expires."""
     secret, present = MARK + secrets.token_urlsafe(32), now(connection)
     connection.execute(delete(pull_tokens).where(pull_tokens.c.expires < present))
     values = {"project_id": project_id, "pull_number": number, "head": head, "expires": present + _LIFETIME}

@@ -91,8 +91,10 @@ def newest(connection: Connection, project_id: int, limit: int, below: int | Non
 def by_news(
     connection: Connection, project_id: int, state: str | None, limit: int, offset: int = 0
 ) -> list[StoredPull]:
-    """Those with the latest news first."""
-    query = select(*_COLUMNS).where(pulls.c.project_id == project_id, *([pulls.c.state == state] if state else []))
+    """Pull requests, those with the latest news first."""
+    query = select(*_COLUMNS).where(pulls.c.project_id == project_id)
+    if state:
+        query = query.where(pulls.c.state == state)
     query = query.order_by(pulls.c.updated.desc(), pulls.c.number.desc())
     return [StoredPull(*row) for row in connection.execute(query.limit(limit).offset(offset))]
 

@@ -46,11 +46,11 @@ def store_blocks(connection: Connection, run_id: int, by_number: Mapping[int, pa
 
 def store(connection: Connection, run_id: int, slots: Sequence[int], results: Sequence[Result]) -> None:
     store_blocks(connection, run_id, pack_all(slots, results))
-    attached = [
-        {"run_id": run_id, "slot": slot, "data": packing.compress(sides)}
-        for slot, result in zip(slots, results, strict=True)
-        if any(sides := (result.attachments, result.baseline and result.baseline.attachments))
-    ]
+    attached = []
+    for slot, result in zip(slots, results, strict=True):
+        sides = (result.attachments, result.baseline.attachments if result.baseline else None)
+        if any(sides):
+            attached.append({"run_id": run_id, "slot": slot, "data": packing.compress(sides)})
     if attached:
         connection.execute(insert(attachments), attached)
 
@@ -75,20 +75,20 @@ def of_runs(connection: Connection, catalog: Catalog, run_ids: Sequence[int], co
 def _fill(
     connection: Connection, catalog: Catalog, found: RunMatrix, row_of: Mapping[int, int], columns: Sequence[int] | None
 ) -> None:
-    width, place_of, slots = found.values.shape[1], catalog.columns, None
+    width, output_column_of, slots = found.values.shape[1], catalog.columns, None
     if columns is not None:
-        places = np.full(len(catalog), -1)
-        places[list(columns)] = np.arange(len(columns))
-        place_of = places[catalog.columns]
-        slots = np.flatnonzero(place_of >= 0).tolist()
+        output_columns = np.full(len(catalog), -1)
+        output_columns[list(columns)] = np.arange(len(columns))
+        output_column_of = output_columns[catalog.columns]
+        slots = np.flatnonzero(output_column_of >= 0).tolist()
     for blocks in _read_blocks(connection, _SUMMARIES, list(row_of), slots):
         run_ids, numbers, data = zip(*blocks, strict=True)
         entries = np.frombuffer(b"".join(data), packing.SUMMARY)
         sizes = [len(each) // packing.SUMMARY.itemsize for each in data]
-        place = place_of[np.repeat(np.array(numbers) * BLOCK_SIZE, sizes) + entries["offset"]]
-        cells = np.repeat([row_of[run_id] * width for run_id in run_ids], sizes) + place
+        output_column = output_column_of[np.repeat(np.array(numbers) * BLOCK_SIZE, sizes) + entries["offset"]]
+        cells = np.repeat([row_of[run_id] * width for run_id in run_ids], sizes) + output_column
         if columns is not None:
-            wanted = np.flatnonzero(place >= 0)
+            wanted = np.flatnonzero(output_column >= 0)
             cells, entries = cells[wanted], entries.take(wanted)
         found.values.ravel()[cells] = entries["value"]
         found.failed.ravel()[cells] = np.isnan(entries["value"])

@@ -10,13 +10,13 @@ from paceline_app.store.runs import FEEDS_HISTORY, NOT_EXCLUDED
 from paceline_app.store.schema import commits, runs
 
 _HEX = re.compile(r"[0-9a-fA-F]{4,64}")
-_NAMED = [commits.c.sha, runs.c.sha, runs.c.pull_head]
+_SHA_COLUMNS = [commits.c.sha, runs.c.sha, runs.c.pull_head]
 _IN_RANGE = union(
     *(
         select(sha).where(
             sha.table.c.project_id == bindparam("project"), sha.between(bindparam("start"), bindparam("end"))
         )
-        for sha in _NAMED
+        for sha in _SHA_COLUMNS
     )
 ).limit(20)
 

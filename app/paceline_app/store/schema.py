@@ -228,7 +228,7 @@ pulls = Table(
     required("state", Text, default="open"),  # open, merged or closed.
     Column("forge_head", Text),  # The head that the forge names, which outranks that of the newest run.
     required("updated", UtcTime),
-    # Of the comparison when a job last made it, for lists. Null until then.
+    # Of the comparison when a background task last made it, for lists. Null until then.
     Column("status", Text),
     Column("counts", JSON),
     Column("baselines_exact", Boolean),
@@ -340,7 +340,7 @@ approvals = Table(
     required("created", UtcTime),
 )
 
-# One row for each piece of outstanding work; asking again before it is done only raises `generation`.
+# Background tasks, a row for each that is outstanding; asking again before it is done only raises `generation`.
 jobs = Table(
     "jobs",
     metadata,

@@ -1,4 +1,4 @@
-"""Copies of a database that appear whole or not at all."""
+"""Copying a whole database, to a file that appears whole or not at all, or from one engine to the other."""
 
 import contextlib
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def drafting(target: Path) -> Iterator[Path]:
 
 
 def copy_sqlite(database: Database, target: Path) -> None:
-    """The database as of one moment. Writers go on meanwhile."""
+    """Copy a SQLite database as of one moment. Writers go on meanwhile."""
     with drafting(target) as draft, database.engine.connect() as connection:
         connection.exec_driver_sql("VACUUM INTO ?", (str(draft),))
 

@@ -1,7 +1,4 @@
-"""`column IN (...)` with the whole list as one parameter.
-
-The statement's text is then the same for any list, so it is prepared once, and no limit on parameters applies.
-"""
+"""The two pieces of SQL that SQLite and Postgres spell differently: upserts, and `IN` with a list as one parameter."""
 
 import json
 from collections.abc import Iterable
@@ -32,7 +29,10 @@ class _List(TypeDecorator[Iterable[Any]]):
 
 
 class IsAmong(FunctionElement[bool]):
-    """Whether the column's value is in the list that is passed, on execution, as the named parameter."""
+    """Whether the column's value is in the list that is passed, on execution, as the named parameter.
+
+    The statement's text is the same for any list, so it is prepared once, and no limit on parameters applies.
+    """
 
     inherit_cache = True
 

@@ -1,4 +1,4 @@
-"""The service's own task queue. Tasks are idempotent and leased, so replicas share them and a crash loses none."""
+"""The queue of background tasks. They are idempotent and leased, so replicas share them and a crash loses none."""
 
 import functools
 import secrets

@@ -172,7 +172,8 @@ def route(connection: Connection, project: Project, lineage: Sequence[str]) -> P
     approach: dict[str, StoredCommit] = {}
     for sha in lineage:
         if sha not in approach:
-            for commit, on_trunk in _walk(connection, project, sha) if sha in known else [(StoredCommit(sha), False)]:
+            steps = _walk(connection, project, sha) if sha in known else [(StoredCommit(sha), False)]
+            for commit, on_trunk in steps:
                 if on_trunk:
                     return PathToTrunk(list(approach.values()), commit)
                 approach[commit.sha] = commit

@@ -12,7 +12,7 @@ _NEWEST_PULLS = 200
 
 
 def of_comparisons(connection: Connection, project: Project) -> Hashable:
-    """Differs after an upload, an exclusion, an acceptance, a join, a change of settings, or any other news."""
+    """A value that differs after an upload, an exclusion, an acceptance, a join, new settings or any other news."""
     every = streams.of_project(connection, project.id)
     of_project = runs.c.project_id == project.id
     news = select(pulls.c.number, pulls.c.forge_head, pulls.c.status).where(pulls.c.project_id == project.id)

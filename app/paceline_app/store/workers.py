@@ -31,7 +31,7 @@ _OF_PROJECT = select(*_COLUMNS).where(
 
 
 def of_project(connection: Connection, project_id: int) -> list[StoredWorker]:
-    """Those heard from in the last month, live or not."""
+    """The workers heard from in the last month, live or not."""
     present = now(connection)
     found = []
     for row in connection.execute(_OF_PROJECT, {"project": project_id, "since": present - _REMEMBERED}):
@@ -63,7 +63,7 @@ def mark_gone(connection: Connection, project_id: int, worker_ids: list[str]) ->
 
 
 def forget(connection: Connection, project_id: int, worker_ids: list[str]) -> None:
-    """These, and any not heard from for a month."""
+    """Delete these workers, and any not heard from for a month."""
     unwanted = workers.c.id.in_(worker_ids) | (workers.c.heard < now(connection) - _REMEMBERED)
     connection.execute(delete(workers).where(workers.c.project_id == project_id, unwanted))
 

@@ -21,7 +21,7 @@ REQUEST_SECONDS = Histogram(
 )
 REQUESTS_OPEN = Gauge("paceline_requests_open", "Requests that are waiting or being answered.", registry=_OWN)
 RESULTS = Counter("paceline_results_stored", "Results stored by uploads.", registry=_OWN)
-TASKS = Counter("paceline_jobs_run", "Jobs that this replica ran.", ["kind", "outcome"], registry=_OWN)
+TASKS = Counter("paceline_jobs_run", "Background tasks that this replica ran.", ["kind", "outcome"], registry=_OWN)
 
 
 def render(database: Database) -> bytes:
@@ -41,9 +41,13 @@ class _Queue:
         except DatabaseError:
             rows = None
         yield GaugeMetricFamily("paceline_database_up", "1 while the database answers.", rows is not None)
-        depth = GaugeMetricFamily("paceline_queue_depth", "Jobs that are waiting or running.", labels=["kind"])
-        failing = GaugeMetricFamily("paceline_queue_failing", "Jobs whose last attempt failed.", labels=["kind"])
-        age = GaugeMetricFamily("paceline_queue_age_seconds", "How long ago the oldest job fell due.", labels=["kind"])
+        depth = GaugeMetricFamily(
+            "paceline_queue_depth", "Background tasks that are waiting or running.", labels=["kind"]
+        )
+        failing = GaugeMetricFamily(
+            "paceline_queue_failing", "Background tasks whose last attempt failed.", labels=["kind"]
+        )
+        age = GaugeMetricFamily("paceline_queue_age_seconds", "How long ago the oldest task fell due.", labels=["kind"])
         for kind, count, failed, due in rows or ():
             depth.add_metric([kind], count)
             failing.add_metric([kind], failed)

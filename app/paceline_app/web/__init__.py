@@ -1,1 +1,3 @@
-"""The dashboard: pages rendered on the server from what `analysis` answers."""
+"""The dashboard, rendered on the server: pages/ has the routes, views/ gathers what they show, and the rest draws
+it.
+"""

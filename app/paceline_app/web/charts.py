@@ -1,7 +1,7 @@
 """What static/charts.js draws with plotly. All wording and scaling is settled here; the script only adds the look."""
 
 import html
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,7 +52,7 @@ class TrendCharts:
     url: Urls
     by_date: bool
     log: bool
-    relative_to: int | None  # A place on the axis.
+    relative_to: int | None  # An index into the trend's commits.
     pull: int | None
 
     def all(self) -> list[Json]:
@@ -76,7 +76,9 @@ class TrendCharts:
             "label": f"{lines[0].series.metric} of {len(lines)} series over {count:,} commits",
             "yTitle": title,
             "logY": self.log,
-            "ticks": None if self.by_date else {"at": ticks, "text": [self._sha(place) for place in ticks]},
+            "ticks": None
+            if self.by_date
+            else {"at": ticks, "text": [self._sha(commit_index) for commit_index in ticks]},
             "lines": [
                 self._line(line, _plain(name), self._divisor(line) or divisor, _MOST_POINTS // max(2, len(lines)))
                 for line, name in zip(lines, names, strict=True)
@@ -91,25 +93,28 @@ class TrendCharts:
 
     def _line(self, line: Line, name: str, divisor: float, most: int) -> Json:
         kept, unit = line.thinned(most), line.series.unit
-        places, values = line.at[kept].tolist(), line.values[kept].tolist()
+        commit_indices, values = line.at[kept].tolist(), line.values[kept].tolist()
         band = line.band()
-        scaled: Callable[[float], float] = lambda value: float(f"{value / divisor:.6g}")  # noqa: E731
+
+        def scaled(value: float) -> float:
+            return float(f"{value / divisor:.6g}")
+
         return {
             "name": name,
-            "x": [self._x(place) for place in places],
+            "x": [self._x(commit_index) for commit_index in commit_indices],
             "y": [scaled(value) for value in values],
             "text": [
-                f"<b>{format_value(value, unit, 4)}</b><br>{self._commit(place)}"
-                for place, value in zip(places, values, strict=True)
+                f"<b>{format_value(value, unit, 4)}</b><br>{self._commit(commit_index)}"
+                for commit_index, value in zip(commit_indices, values, strict=True)
             ],
             "runs": line.runs[kept].tolist(),
-            "commits": [self.trend.commits[place].sha for place in places],
+            "commits": [self.trend.commits[commit_index].sha for commit_index in commit_indices],
             "band": band and [[scaled(value) for value in edge[kept].tolist()] for edge in band],
             "steps": [
                 {
                     "x": self._x(step.at),
                     "y": scaled(step.change.after),
-                    "rises": step.change.rises,
+                    "rises": step.change.is_increase,
                     "worse": step.change.regression,
                     "note": bool(step.event.note),
                     "text": f"<b>{step.change.kind.capitalize()}: {format_value(step.change.before, unit)} → "
@@ -123,11 +128,11 @@ class TrendCharts:
             ],
             "failures": [
                 {
-                    "x": self._x(place),
-                    "text": f"<b>Failed</b><br>{self._commit(place)}",
+                    "x": self._x(commit_index),
+                    "text": f"<b>Failed</b><br>{self._commit(commit_index)}",
                     "url": self.url.page(f"/run/{run}"),
                 }
-                for place, run in line.failures[-most:]
+                for commit_index, run in line.failures[-most:]
             ],
             "proposals": [
                 {
@@ -141,23 +146,23 @@ class TrendCharts:
         }
 
     def _facts(self) -> list[Json]:
-        by_place: dict[int, dict[str, None]] = {}
-        for testbed, (place, name, before, after) in self.trend.fact_changes:
+        by_commit: dict[int, dict[str, None]] = {}
+        for testbed, (commit_index, name, before, after) in self.trend.fact_changes:
             text = f"{testbed}: {name} {wording.fact(before)} → {wording.fact(after)}"
-            by_place.setdefault(place, {})[_plain(text)] = None
-        return [{"x": self._x(place), "text": "<br>".join(texts)} for place, texts in by_place.items()]
+            by_commit.setdefault(commit_index, {})[_plain(text)] = None
+        return [{"x": self._x(commit_index), "text": "<br>".join(texts)} for commit_index, texts in by_commit.items()]
 
-    def _x(self, place: int) -> int | str:
-        when = self.trend.commits[place].when
-        return f"{when:%Y-%m-%d %H:%M:%S}" if self.by_date and when else place
+    def _x(self, commit_index: int) -> int | str:
+        when = self.trend.commits[commit_index].when
+        return f"{when:%Y-%m-%d %H:%M:%S}" if self.by_date and when else commit_index
 
-    def _sha(self, place: int) -> str:
-        return short_sha(self.trend.commits[place].sha)
+    def _sha(self, commit_index: int) -> str:
+        return short_sha(self.trend.commits[commit_index].sha)
 
-    def _commit(self, place: int) -> str:
-        commit = self.trend.commits[place]
+    def _commit(self, commit_index: int) -> str:
+        commit = self.trend.commits[commit_index]
         date = f" · {commit.when.date()}" if commit.when else ""
-        return self._sha(place) + date + (f"<br>{_plain(commit.title)}" if commit.title else "")
+        return self._sha(commit_index) + date + (f"<br>{_plain(commit.title)}" if commit.title else "")
 
 
 def scaling_charts(scaling: Scaling, url: Urls, log: bool) -> list[Json]:

@@ -30,19 +30,19 @@ def samples(detail: RowDetail) -> Markup:
     band = [row.base * (1 - 2 * row.noise), row.base * (1 + 2 * row.noise)] if row.base and row.noise else []
     low, high = _extent(list(lanes.values()), band)
 
-    def place(value: float) -> float:
+    def x_of(value: float) -> float:
         return round(_GUTTER + (98 - _GUTTER) * min(1, max(0, (value - low) / (high - low))), 2)
 
     bottom = len(lanes) * _LANE
     shapes = []
     if band:
-        start, end = sorted(map(place, band))
+        start, end = sorted(map(x_of, band))
         shapes.append(f'<rect class="band" x="{start}%" width="{end - start:.2f}%" height="{bottom}"/>')
     for lane, (name, values) in enumerate(lanes.items()):
-        top, middle = lane * _LANE, place(float(np.median(values)))
+        top, middle = lane * _LANE, x_of(float(np.median(values)))
         shown = values[np.linspace(0, len(values) - 1, min(len(values), _MOST_DOTS)).astype(int)].tolist()
         dots = "".join(
-            f'<circle cx="{place(value)}%" cy="{top + 11 + 18 * (index * _GOLDEN % 1):.0f}" r="2.5"/>'
+            f'<circle cx="{x_of(value)}%" cy="{top + 11 + 18 * (index * _GOLDEN % 1):.0f}" r="2.5"/>'
             for index, value in enumerate(shown)
         )
         shapes.append(
@@ -59,7 +59,9 @@ def _extent(lanes: Sequence[np.ndarray], band: Sequence[float]) -> tuple[float, 
     reach = _FAR * (max(middle) - min(middle))
     low = max(min(middle) - reach, min([*band, *(float(values[0]) for values in lanes)]))
     high = min(max(middle) + reach, max([*band, *(float(values[-1]) for values in lanes)]))
-    margin = 0 if high > low else abs(low) * 0.01 or 1
+    if high > low:
+        return low, high
+    margin = abs(low) * 0.01 or 1
     return low - margin, high + margin
 
 
@@ -74,11 +76,11 @@ def histograms(by_side: Mapping[str, Histogram]) -> Markup:
         labels.append(f"> {format_value(histogram.edges[-1], 's')}")
         tallest, width = max(histogram.counts), 100 / (last - first + 1)
         shapes = Markup('<text y="12">{}</text>').format(side)
-        for place, count in enumerate(histogram.counts[first : last + 1]):
-            height = count and max(1, round(_BARS * count / tallest))
+        for index, count in enumerate(histogram.counts[first : last + 1]):
+            height = max(1, round(_BARS * count / tallest)) if count else 0
             shapes += Markup(
                 '<rect class="of-{}" x="{:.2f}%" y="{}" width="{:.2f}%" height="{}"><title>{}: {:,.0f}</title></rect>'
-            ).format(side, place * width, 16 + _BARS - height, width * 0.9, height, labels[first + place], count)
+            ).format(side, index * width, 16 + _BARS - height, width * 0.9, height, labels[first + index], count)
         middle = labels[(first + last) // 2] if last - first > 4 else ""
         drawn += _figure(
             f"Latencies at the {side}", _BARS + 38, shapes + _ticks([labels[first], middle, labels[last]], _BARS + 31)
@@ -88,12 +90,12 @@ def histograms(by_side: Mapping[str, Histogram]) -> Markup:
 
 def heat_strip(changes: Sequence[float | None], commits: Sequence[StoredCommit], better: Better) -> Markup:
     cells = []
-    for place, (change, commit) in enumerate(zip(changes, commits, strict=True)):
+    for index, (change, commit) in enumerate(zip(changes, commits, strict=True)):
         if change is not None:
             level = bisect.bisect(HEAT_LEVELS, abs(change))
             tone = "worse" if (change > 0) == (better == "lower") else "better"
             cells.append(
-                f'<rect class="{tone} heat-{level}" x="{place}" width="0.92" height="1">'
+                f'<rect class="{tone} heat-{level}" x="{index}" width="0.92" height="1">'
                 f"<title>{Markup.escape(short_sha(commit.sha))}: {format_change(change)}</title></rect>"
             )
     box = f'viewBox="0 0 {max(1, len(commits))} 1" preserveAspectRatio="none"'
@@ -101,9 +103,9 @@ def heat_strip(changes: Sequence[float | None], commits: Sequence[StoredCommit],
 
 
 def _ticks(labels: Sequence[str], height: int, start: int = 0) -> Markup:
-    places = zip((start, (start + 98) / 2, 98), ("start", "middle", "end"), labels, strict=True)
+    ticks = zip((start, (start + 98) / 2, 98), ("start", "middle", "end"), labels, strict=True)
     tick = Markup('<text x="{}%" y="{}" text-anchor="{}">{}</text>')
-    return Markup().join(tick.format(place, height, anchor, label) for place, anchor, label in places)
+    return Markup().join(tick.format(x, height, anchor, label) for x, anchor, label in ticks)
 
 
 def _figure(label: str, height: int, shapes: Markup) -> Markup:

@@ -37,7 +37,7 @@ def sparkline(values: Sequence[float | None], head: float | None = None, mark: i
 
 def _thinned(points: list[tuple[int, float]]) -> list[tuple[int, float]]:
     """No more than there are pixels: the least and the greatest of each stretch."""
-    size = -(-2 * len(points) // _WIDTH)
+    size = math.ceil(2 * len(points) / _WIDTH)
     if size <= 2:
         return points
     stretches = [points[start : start + size] for start in range(0, len(points), size)]
@@ -54,16 +54,16 @@ def interval_bar(row: Row, reach: float) -> Markup:
     if row.change is None:
         return Markup()
 
-    def place(change: float) -> float:
+    def x_of(change: float) -> float:
         return round(_WIDTH / 2 + max(-1, min(1, change / reach)) * (_WIDTH / 2 - 5), 1)
 
     shapes = f'<path class="axis" d="M{_WIDTH / 2} 2v{_HEIGHT - 4}"/>'
     if row.interval:
-        shapes += f'<path class="range" d="M{place(row.interval[0])} 12H{place(row.interval[1])}"/>'
+        shapes += f'<path class="range" d="M{x_of(row.interval[0])} 12H{x_of(row.interval[1])}"/>'
     if abs(row.change) > reach:  # Off the scale.
-        shapes += f'<path class="tip" d="M{place(row.change)} 7v10l{math.copysign(5, row.change)} -5z"/>'
+        shapes += f'<path class="tip" d="M{x_of(row.change)} 7v10l{math.copysign(5, row.change)} -5z"/>'
     else:
-        shapes += f'<circle cx="{place(row.change)}" cy="12" r="3"/>'
+        shapes += f'<circle cx="{x_of(row.change)}" cy="12" r="3"/>'
     return _svg("interval", shapes)
 
 

@@ -40,7 +40,7 @@ class SettingsForm(FormFields):
         )
 
     def patch(self) -> dict[str, Any]:
-        """For `curation.change_settings`."""
+        """The form as a merge patch for `actions.change_settings`."""
         floors = [line.partition(" ") for line in _lines(self.floors)]
         required = [line.partition(",") for line in _lines(self.required)]
         policy = {

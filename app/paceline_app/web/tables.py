@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Generic, Literal, TypeVar
@@ -50,13 +51,13 @@ class Paged(Generic[Item]):
 
 
 def page_of_all(rows: Sequence[Item], view: TableQuery, size: int = ROWS) -> Paged[Item]:
-    number = min(view.page, max(1, -(-len(rows) // size)))
+    number = min(view.page, max(1, math.ceil(len(rows) / size)))
     start = (number - 1) * size
     return Paged(rows[start : start + size], number, start + 1, start + size < len(rows), len(rows))
 
 
 def page_of_window(rows: Sequence[Item], view: TableQuery, size: int = ROWS) -> Paged[Item]:
-    """`rows` were read with `view.window(size)`."""
+    """The page of rows that were read with `view.window(size)`."""
     return Paged(rows[:size], view.page, (view.page - 1) * size + 1, len(rows) > size)
 
 

@@ -11,7 +11,7 @@ from paceline_app.web import assets
 
 
 class Urls:
-    """In a query, None and "" leave a parameter out, and a list repeats it."""
+    """Makes a request's addresses. In a query, None and "" leave a parameter out, and a list repeats it."""
 
     def __init__(self, request: Request, project: Project | None = None) -> None:
         self._request = request
@@ -56,4 +56,4 @@ class Urls:
 
 def _query(pairs: Iterable[tuple[str, object]]) -> str:
     query = urlencode([pair for pair in pairs if pair[1] not in (None, "")], doseq=True, quote_via=quote)
-    return query and f"?{query}"
+    return f"?{query}" if query else ""

@@ -40,7 +40,9 @@ def breakable(name: str) -> Markup:
 
 
 def percent(fraction: float | None) -> str:
-    return "–" if fraction is None else format_percent(fraction) if fraction else "0%"
+    if fraction is None:
+        return "–"
+    return format_percent(fraction) if fraction else "0%"
 
 
 def fact(value: object) -> str:

@@ -99,7 +99,7 @@ def _filed(connection: Connection, project: Project, job: Job, run: Run) -> Run:
 
 
 def _confirming(results: list[Result]) -> list[Result]:
-    """A benchmark that fails at the base too says something of the worker, and must not wipe out a regression."""
+    """The results that ran at the base too. A failure there is the worker's, and must not wipe out a regression."""
     if usable := [result for result in results if result.baseline and result.baseline.samples]:
         return usable
     error = results[0].baseline and results[0].baseline.error

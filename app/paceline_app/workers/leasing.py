@@ -25,7 +25,7 @@ _FORGE_PATIENCE = timedelta(minutes=1)  # After that, the uploader's word stands
 
 
 def lease(database: Database, project: Project, offer: Offer) -> Reply:
-    """Plans first whatever the service's own jobs have yet to, so that an empty answer means that there is no work."""
+    """Give a worker its next job. Outstanding planning is done first, so that an empty answer means no work."""
     with database.write(project.id) as connection:
         _welcome(connection, project, offer)
     with database.read() as connection:
@@ -173,7 +173,7 @@ def _take_back_lapsed(connection: Connection, project: Project) -> None:
 
 
 def sign_off(database: Database, project: Project, worker_id: str) -> None:
-    """A job that it still holds goes back to the queue, and the attempt does not count."""
+    """Mark a worker as gone. A job that it still holds goes back to the queue, and the attempt does not count."""
     with database.write(project.id) as connection:
         for job in _held_by(connection, project, worker_id):
             stopped = AttemptEnd("The worker was stopped.", is_reported=True, uses_attempt=False)
@@ -183,7 +183,7 @@ def sign_off(database: Database, project: Project, worker_id: str) -> None:
 
 
 def watch_workers(service: Service, project: Project, _subject: str) -> None:
-    """A job of the service, repeated while any worker is live, so that no check stays pending for a dead one."""
+    """Take back lapsed leases, again and again while any worker is live, so that no check waits for a dead one."""
     with service.database.write(project.id) as connection:
         _take_back_lapsed(connection, project)
         known = workers.of_project(connection, project.id)

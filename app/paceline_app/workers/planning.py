@@ -82,16 +82,18 @@ def trunk_job(
 
 
 def _new_commits(connection: Connection, project: Project, offered: set[StreamKey]) -> Iterator[PlannedJob]:
-    """Trunk's tip is the one that the forge names, else the newest commit that any stream has measured."""
+    """Jobs for trunk's unmeasured commits, up to the forge's tip or else the newest that any stream has measured."""
     link = forges.find(connection, project.id)
-    tip = (link and link.trunk_tip) or next((c.sha for c in trunk.newest_commits(connection, project, 1)), None)
+    tip = link.trunk_tip if link else None
+    if not tip:
+        tip = next((commit.sha for commit in trunk.newest_commits(connection, project, 1)), None)
     line = commits.first_parents(connection, project.id, tip, _MOST_NEW_COMMITS) if tip else []
     for stream_key in sorted(offered):
         stream = streams.find(connection, project.id, *stream_key)
         # From where this stream began, so that a new testbed does not go back through history.
         known = trunk.measured(connection, project, stream.id, last=_MOST_NEW_COMMITS + 1) if stream else []
-        start, measured = known[0].commit.position if known else None, {each.commit.sha for each in known}
-        new = line[:1] if start is None else [commit for commit in line if commit.position > start]
+        measured = {each.commit.sha for each in known}
+        new = [commit for commit in line if commit.position > known[0].commit.position] if known else line[:1]
         for commit in reversed(new):
             if commit.sha not in measured and is_git_sha(commit.sha):
                 yield trunk_job(project, stream_key, commit.sha)

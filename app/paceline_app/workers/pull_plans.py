@@ -1,4 +1,4 @@
-"""What a pull request needs measured, and what its comparison waits for meanwhile.
+"""Which jobs a pull request needs, and what its comparison waits for meanwhile.
 
 Both follow from the comparison and the jobs so far, whether or not anything has been queued yet. So a comparison is
 pending from the moment that its run is stored.
@@ -28,7 +28,7 @@ class JobPlan:
 
     @property
     def unqueued(self) -> list[PlannedJob]:
-        """The planned_jobs that the queue does not hold as they stand."""
+        """The planned jobs that the queue does not hold as they stand."""
         known = {job.key: job for job in self.jobs}
         return [planned for planned in self.planned_jobs if not _stands(planned, known.get(planned.key))]
 
@@ -92,8 +92,8 @@ class _Planner:
         for job in requested:
             if self._want(job, f"a worker's confirmation on {where}"):
                 named = {each.identity for each in job.task.benchmarks}
-                blamed = (row for row in rows if row.verdict in ("suspect", "regression") and not row.excused)
-                self.plan.rows_in_hand |= {id(row) for row in blamed if row.identity in named}
+                worse = (row for row in rows if row.verdict in ("suspect", "regression") and not row.excused)
+                self.plan.rows_in_hand |= {id(row) for row in worse if row.identity in named}
         ended = [job for job in jobs if job.state in ("done", "failed")]
         if ended and ended[-1].state == "failed":
             if any(map(needs_confirmation, rows)) and not requested:
@@ -101,13 +101,13 @@ class _Planner:
             return
         tries = Counter(each.identity for job in ended for each in job.task.benchmarks)
         asked = {each.identity for job in requested for each in job.task.benchmarks}
-        owed = [row for row in rows if needs_confirmation(row) and row.identity not in asked]
-        owed = [row for row in owed if tries[row.identity] < self._settings.confirmations]
-        owed.sort(key=lambda row: (tries[row.identity], -abs(row.change or 0)))
+        unconfirmed = [row for row in rows if needs_confirmation(row) and row.identity not in asked]
+        unconfirmed = [row for row in unconfirmed if tries[row.identity] < self._settings.confirmations]
+        unconfirmed.sort(key=lambda row: (tries[row.identity], -abs(row.change or 0)))
         turn = str(sum(not job.requested_by for job in ended))
-        planned = self._push.confirmation(measured, owed, all_rows, turn) if owed else None
+        planned = self._push.confirmation(measured, unconfirmed, all_rows, turn) if unconfirmed else None
         if planned and self._want(planned, f"a worker's confirmation on {where}"):
-            self.plan.rows_in_hand |= set(map(id, owed))
+            self.plan.rows_in_hand |= set(map(id, unconfirmed))
 
     def fill_baseline(self, measured: StreamRuns) -> None:
         planned = self._push.baseline(measured) if measured.lacks_baseline and self._settings.baselines else None
@@ -134,7 +134,7 @@ class _Planner:
         return any(job.key == planned.key and job.state in ("done", "failed") for job in self.plan.jobs)
 
     def _want(self, planned: PlannedJob, awaited: str | None) -> bool:
-        """Returns whether a live worker will see to it."""
+        """Add a job to the plan, and return whether a live worker will see to it."""
         self.plan.planned_jobs.append(planned)
         if planned.approval_of and not workers.is_approved(self._connection, self._project.id, planned.approval_of):
             self.plan.unapproved = planned.approval_of

@@ -54,7 +54,7 @@ def measured_streams(compared: Compared) -> list[StreamRuns]:
 
 
 def _is_current(pull: pulls.StoredPull, head: str, its_runs: Sequence[StoredRun], at: datetime) -> bool:
-    """The newest push. A run can arrive before the forge's news of it, and must not be judged unconfirmed meanwhile."""
+    """Whether `head` is the newest push. Its run can arrive before the forge's news, and counts as such meanwhile."""
     last = newest_regular(its_runs)
     is_fresh = at - last.received < _FORGE_LAG and queued_pull(last.branch) is None
     return same_commit(head, newest_head(pull, its_runs) or "") or (head == last.pull_head and is_fresh)

@@ -27,7 +27,7 @@ class StreamRuns(NamedTuple):
 
 
 class PushJobs:
-    """The newest head of a pull request, and the planned_jobs that can be made for it."""
+    """The newest head of a pull request, and the jobs that can be planned for it."""
 
     def __init__(self, connection: Connection, project: Project, pull: pulls.StoredPull, head: str) -> None:
         self._connection, self._project, self._pull, self.head = connection, project, pull, head
@@ -65,7 +65,7 @@ class PushJobs:
         return self._planned(measured.stream_key, task, base, "", None)
 
     def first_run(self, stream_key: StreamKey, turn: str = "") -> PlannedJob | None:
-        """Only for the head that the forge names, since the forge also says whose it is."""
+        """The job for a head without runs. Only for the head that the forge names, since it also says whose that is."""
         if self.head != self._pull.forge_head or not is_git_sha(self.head):
             return None
         branch, number = self._usable(self._pull.forge_target, trusted=True), self._pull.number

@@ -26,7 +26,7 @@ from paceline_app.workers.push_jobs import MOST_BENCHMARKS, PushJobs
 def measure_pull(
     database: Database, project: Project, number: int, pattern: str | None, author: str, testbed: str | None = None
 ) -> list[Job]:
-    """Measure the newest push again, paired: the benchmarks that match, else those in doubt or blamed, else all."""
+    """Measure the newest push again, paired: the benchmarks that match, else those that got worse, else all."""
     with database.read() as connection:
         offered = _offered(connection, project, testbed)
         pull, head = _newest_push(connection, project, number)
@@ -99,7 +99,7 @@ def retry(database: Database, project: Project, job_id: int) -> None:
 
 
 def stop(database: Database, project: Project, job_id: int, author: str) -> None:
-    """It counts as failed, so that it is not planned again."""
+    """End an open job. It counts as failed, so that it is not planned again."""
     with database.write(project.id) as connection:
         job = jobs.get(connection, project.id, job_id)
         if not job.is_open:
@@ -109,8 +109,8 @@ def stop(database: Database, project: Project, job_id: int, author: str) -> None
 
 
 def _offered(connection: Connection, project: Project, testbed: str | None) -> set[StreamKey]:
-    places = workers.offered_streams(workers.of_project(connection, project.id))
-    if offered := {stream_key for stream_key in places if testbed in (None, stream_key[0])}:
+    known = workers.offered_streams(workers.of_project(connection, project.id))
+    if offered := {stream_key for stream_key in known if testbed in (None, stream_key[0])}:
         return offered
     raise ConflictError(f"no `paceline worker`{f' of {testbed}' if testbed else ''} has been running for this project")
 
@@ -134,7 +134,7 @@ def _chosen(rows: Sequence[Row], pattern: str | None) -> list[Row]:
 
 
 def _queue(database: Database, project: Project, planned_jobs: Sequence[PlannedJob]) -> list[Job]:
-    """Pressing a button twice gives one job."""
+    """Queue the jobs, except those that a person has asked for already: pressing a button twice gives one job."""
     queued = []
     with database.write(project.id) as connection:
         waiting = jobs.open_requested(connection, project.id)

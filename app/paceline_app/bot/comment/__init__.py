@@ -25,7 +25,7 @@ _MOST_NOTES = 4
 
 
 def render_comment(connection: Connection, project: Project, compared: ComparedPull, number: int, links: Links) -> str:
-    """Markdown that fits every forge's limit. Needs the transaction that made `compared`."""
+    """The comment, as Markdown that fits every forge's limit. Needs the transaction that made `compared`."""
     comparison = compared.comparison
     context = RowContext(connection, project, compared)
     rows = sorted(comparison.rows, key=urgency)
@@ -62,7 +62,7 @@ def _opening(comparison: Comparison, number: int, links: Links) -> Iterator[str]
         lines.append(f"{plural(added, 'result')} had no baseline.")
     yield "\n".join(lines)
     if notes := [markdown.prose(note) for note in comparison.notes]:
-        more = [f"{len(notes) - _MOST_NOTES:,} more notes are in the full report."] if notes[_MOST_NOTES:] else []
+        more = [f"{len(notes) - _MOST_NOTES:,} more notes are in the full report."] if len(notes) > _MOST_NOTES else []
         yield "\n>\n".join(f"> {note}" for note in notes[:_MOST_NOTES] + more)
 
 
@@ -84,7 +84,9 @@ def _groups(context: RowContext, rows: Sequence[Row], links: Links, room: int) -
         if group is ON_TRUNK:
             body = f"{_rebase_advice(context, members)}\n\n{body}"
         room -= markdown.size(body)
-        yield markdown.details(f"<b>{group.title}</b> ({len(members):,})", body, not position and group.may_open)
+        yield markdown.details(
+            f"<b>{group.title}</b> ({len(members):,})", body, is_open=position == 0 and group.may_open
+        )
 
 
 def _rebase_advice(context: RowContext, rows: Sequence[Row]) -> str:

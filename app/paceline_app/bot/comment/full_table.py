@@ -17,7 +17,7 @@ _STATISTICS = ("Max", "Mean", "Ops/s")
 
 
 def full_tables(context: RowContext, rows: Sequence[Row], room: int) -> list[str]:
-    """`rows` are in order of urgency."""
+    """A table for each testbed, in `room` bytes. `rows` are in order of urgency."""
     candidates = rows[: max(0, room) // _SHORTEST_LINE]
     several_suites = len({row.suite for row in rows}) > 1
     kept: dict[str, list[tuple[Row, list[str]]]] = defaultdict(list)
@@ -64,7 +64,7 @@ def _cells(row: Row, results: Sequence[Result], with_suite: bool) -> list[str]:
 
 
 def _largest_and_mean(results: Sequence[Result]) -> tuple[float | None, float | None]:
-    """By the tool's own account where it gave one. A lone number may be any statistic, so it gives neither."""
+    """The largest sample and the mean, by the tool's own account if it gave one. A lone number gives neither."""
     maxima, means = [], []
     for result in results:
         samples, summary = result.samples or [], result.summary

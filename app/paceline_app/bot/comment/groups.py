@@ -12,7 +12,7 @@ from paceline_app.bot.comment.markdown import code, prose
 from paceline_app.bot.comment.row_context import RowContext
 from paceline_app.links import Links
 
-_BLAMING = ("failure", "regression", "suspect")
+_WORSE = ("failure", "regression", "suspect")
 _FOLD_FROM = 3
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 _HEAD = markdown.table_head(["Benchmark"], ["Base", "Head", "Change", "Trunk, head"])
@@ -25,14 +25,19 @@ class Group(NamedTuple):
     most_lines: int = 20
 
 
-NEW = Group("❌ New regressions and failures", lambda row: row.verdict in _BLAMING[:2] and not row.excused, True, 60)
+NEW = Group(
+    "❌ New regressions and failures",
+    lambda row: row.verdict in ("failure", "regression") and not row.excused,
+    True,
+    60,
+)
 ON_TRUNK = Group("🌳 Already on trunk", lambda row: row.verdict == "trunk")
 GROUPS = (
     NEW,
     Group("🔎 Suspects, to be confirmed", lambda row: row.verdict == "suspect" and not row.excused, True),
     Group("🚀 Improvements", lambda row: row.verdict == "improvement", True),
     Group("❔ No longer measured", lambda row: row.verdict == "missing"),
-    Group("☑️ Accepted, muted or not gated", lambda row: row.verdict in _BLAMING and bool(row.excused)),
+    Group("☑️ Accepted, muted or not gated", lambda row: row.verdict in _WORSE and bool(row.excused)),
     Group("🎲 Flaky", lambda row: row.verdict == "flaky"),
     ON_TRUNK,
     Group("🖥️ Environment changed", lambda row: row.verdict == "environment"),
@@ -68,7 +73,7 @@ class GroupTable:
     def _line(self, fold: Sequence[Row], emphasise: bool) -> str:
         row = fold[0]
         name = markdown.link(code(str(row.identity)), self.links.trend(row.name, row.testbed, row.suite))
-        title = name + self._where(row) + (f" **and {len(fold) - 1:,} more**" if fold[1:] else "")
+        title = name + self._where(row) + (f" **and {len(fold) - 1:,} more**" if len(fold) > 1 else "")
         title += f" _({row.verdict}, {row.excused})_" if row.excused else ""
         change = format_change(row.change)
         change = f"**{change}**" if emphasise and row.change is not None else change

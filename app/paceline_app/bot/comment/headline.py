@@ -10,7 +10,7 @@ ICONS: dict[Status, str] = {"failure": "❌", "regression": "❌", "pending": "�
 
 
 def headline(comparison: Comparison) -> str:
-    """As in `2 new regressions, 1 new failure · 8 unrelated`."""
+    """A comparison's counts in one line, as in `2 new regressions, 1 new failure · 8 unrelated`."""
     counting = Counter(row.verdict for row in comparison.rows if not row.excused)
     excused = Counter(
         row.excused for row in comparison.rows if row.excused and row.verdict in ("failure", "regression", "suspect")
@@ -18,15 +18,17 @@ def headline(comparison: Comparison) -> str:
     counts = Counter(comparison.counts)
     new = ", ".join(plural(counting[kind], f"new {kind}") for kind in ("regression", "failure") if counting[kind])
     unrelated = counts["flaky"] + counts["trunk"] + counts["environment"]
-    parts = [
-        new or _nothing_new(comparison, counting["suspect"]),
-        counting["suspect"] and plural(counting["suspect"], "suspect"),
-        counts["improvement"] and plural(counts["improvement"], "improvement"),
-        counts["missing"] and f"{counts['missing']:,} missing",
-        *(f"{count:,} {why}" for why, count in excused.items()),
-        unrelated and f"{unrelated:,} unrelated",
-    ]
-    return " · ".join(part for part in parts if part)
+    parts = [new or _nothing_new(comparison, counting["suspect"])]
+    if counting["suspect"]:
+        parts.append(plural(counting["suspect"], "suspect"))
+    if counts["improvement"]:
+        parts.append(plural(counts["improvement"], "improvement"))
+    if counts["missing"]:
+        parts.append(f"{counts['missing']:,} missing")
+    parts += [f"{count:,} {why}" for why, count in excused.items()]
+    if unrelated:
+        parts.append(f"{unrelated:,} unrelated")
+    return " · ".join(parts)
 
 
 def _nothing_new(comparison: Comparison, suspects: int) -> str:

@@ -35,7 +35,7 @@ def _fence(text: str, shortest: int) -> str:
 
 
 def html_code(text: str) -> str:
-    """For a `<summary>`, in which Markdown is not read."""
+    """Code in HTML, for a `<summary>`, in which Markdown is not read."""
     return f"<code>{html.escape(_one_line(text, 80))}</code>"
 
 
@@ -65,7 +65,8 @@ def table_head(left: Iterable[str], right: Iterable[str]) -> str:
 
 
 def details(summary: str, body: str, is_open: bool = False) -> str:
-    return f"<details{' open' * is_open}><summary>{summary}</summary>\n\n{body}\n\n</details>"
+    tag = "<details open>" if is_open else "<details>"
+    return f"{tag}<summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
 def listed(items: list[str], most: int) -> str:

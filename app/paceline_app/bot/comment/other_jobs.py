@@ -16,7 +16,7 @@ JOBS_BYTES = 6000
 
 
 def other_jobs_group(jobs: Sequence[OtherCiJob], is_open: bool) -> str:
-    """`jobs` have the new failures first."""
+    """A folded list of the CI jobs, which come with the new failures first."""
     lines: list[str] = []
     room = JOBS_BYTES
     for job in jobs:

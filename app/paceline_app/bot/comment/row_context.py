@@ -29,13 +29,15 @@ class RowContext:
 
     def sparkline(self, row: Row) -> str | None:
         """Trunk's last runs up to the base, a gap, then the head. A cross is a failure."""
-        part, column = self._place(row)
+        part, column = self._locate(row)
         history = part.evidence.history
         values = history.values[:, column]
         trend = values[~np.isnan(values) | history.failed[:, column]][-_TREND_RUNS:].tolist()
         if len(trend) < 2:
             return None
-        head = [math.nan] if row.error else [] if row.head is None else [row.head]
+        head = [] if row.head is None else [row.head]
+        if row.error:
+            head = [math.nan]
         numbers = [value for value in trend + head if not math.isnan(value)] or [0]
         low, high = min(numbers), max(numbers)
         span = max(high - low, abs(high) * _LEAST_SPAN) or 1
@@ -47,7 +49,7 @@ class RowContext:
 
     def grown_functions(self, row: Row) -> list[tuple[str, float]]:
         """Functions and the instructions that each gained in an iteration, the largest first."""
-        part, column = self._place(row)
+        part, column = self._locate(row)
         heads, bases = (
             results.load(self.connection, part.catalog, runs, [column], with_attachments=True).get(column, [])
             for runs in (part.head_runs, part.base.runs)
@@ -60,17 +62,17 @@ class RowContext:
 
     def head_results(self, rows: Sequence[Row]) -> list[Sequence[Result]]:
         """For each row, the results that its head value rests on."""
-        loaded = {place: part.evidence.head_results(columns) for place, (part, columns) in self._by_part(rows).items()}
+        loaded = {key: part.evidence.head_results(columns) for key, (part, columns) in self._by_stream(rows).items()}
         return [
             part.evidence.paired.get(column) or loaded[row.testbed, row.suite].get(column, ())
-            for row, (part, column) in zip(rows, map(self._place, rows), strict=True)
+            for row, (part, column) in zip(rows, map(self._locate, rows), strict=True)
         ]
 
     def newest_good_commit(self, rows: Sequence[Row]) -> str | None:
         """The newest trunk commit at which all these rows ran without an error."""
         positions: dict[str, int] = {}
         good: list[set[str]] = []
-        for part, columns in self._by_part(rows).values():
+        for part, columns in self._by_stream(rows).values():
             recent = trunk.measured(self.connection, self.project, part.stream.id, last=HISTORY_COMMITS)
             runs = results.matrix(self.connection, part.catalog, trunk.rounds(recent), columns)
             positions |= {each.commit.sha: each.commit.position for each in recent}
@@ -79,12 +81,12 @@ class RowContext:
             )
         return max(set.intersection(*good), key=positions.__getitem__, default=None)
 
-    def _place(self, row: Row) -> tuple[ComparedStream, int]:
+    def _locate(self, row: Row) -> tuple[ComparedStream, int]:
         part = self.compared.streams[row.testbed, row.suite]
         return part, part.catalog.column_of(row.identity, row.unit)
 
-    def _by_part(self, rows: Iterable[Row]) -> dict[tuple[str, str], tuple[ComparedStream, list[int]]]:
+    def _by_stream(self, rows: Iterable[Row]) -> dict[tuple[str, str], tuple[ComparedStream, list[int]]]:
         columns = defaultdict(set)
         for row in rows:
-            columns[row.testbed, row.suite].add(self._place(row)[1])
-        return {place: (self.compared.streams[place], sorted(its)) for place, its in columns.items()}
+            columns[row.testbed, row.suite].add(self._locate(row)[1])
+        return {key: (self.compared.streams[key], sorted(its)) for key, its in columns.items()}

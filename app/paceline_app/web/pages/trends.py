@@ -50,7 +50,7 @@ def trend_page(request: Request, access: Viewer, service: ServiceDep, view: Anno
     if view.format:
         return tables.export(view, "trend", _points(trend))
     log = view.scale == "log" if view.scale else trend.spans_magnitudes and not view.relative
-    relative_to = trend.place_of(view.relative, "relative") if view.relative else None
+    relative_to = trend.index_of(view.relative, "relative") if view.relative else None
     drawn = charts.TrendCharts(trend, Urls(request, project), view.axis == "date", log, relative_to, view.pull).all()
     choices = [each.report() for each in {each.key: each for each in namesakes[:_MOST_CHOICES] + chosen}.values()]
     return render(
@@ -72,14 +72,9 @@ def _choose(
     """The series to draw, and all that share their name."""
     chosen = [series.with_key(connection, project, key).continued() for key in view.series]
     namesakes = series.named(connection, project, chosen[0].identity.name if chosen else view.name or "")
-    chosen = (
-        chosen
-        or [
-            each
-            for each in namesakes
-            if view.testbed in (None, each.stream.testbed) and view.suite in (None, each.stream.suite)
-        ][:_FIRST_LINES]
-    )
+    if not chosen:
+        wanted = (each for each in namesakes if view.testbed in (None, each.stream.testbed))
+        chosen = [each for each in wanted if view.suite in (None, each.stream.suite)][:_FIRST_LINES]
     if not chosen:
         raise NotFoundError("the project has no such benchmark")
     return chosen, namesakes
@@ -88,6 +83,6 @@ def _choose(
 def _points(trend: Trend) -> Iterator[dict[str, Any]]:
     for line in trend.lines:
         own = line.series.model_dump(exclude={"key", "better"})
-        for place, value, run in zip(line.at.tolist(), line.values.tolist(), line.runs.tolist(), strict=True):
-            commit = trend.commits[place]
+        for commit_index, value, run in zip(line.at.tolist(), line.values.tolist(), line.runs.tolist(), strict=True):
+            commit = trend.commits[commit_index]
             yield own | {"commit": commit.sha, "time": commit.when, "title": commit.title, "value": value, "run": run}

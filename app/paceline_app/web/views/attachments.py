@@ -58,7 +58,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class AttachmentDiff:
-    """The dictionaries are by side, `base` or `head`."""
+    """Two sides' attachments, set against each other. The dictionaries are by side, `base` or `head`."""
 
     functions: list[Difference]  # The largest difference first.
     operators: list[Difference]
@@ -87,11 +87,15 @@ def compare(base: Mapping[str, Any], head: Mapping[str, Any]) -> AttachmentDiff:
 def _differences(amounts: dict[str, dict[str, float]], calls: dict[str, dict[str, float]]) -> list[Difference]:
     found = []
     for name in dict.fromkeys(name for own in amounts.values() for name in own):
-        base, head, base_calls, head_calls = (
-            table[side].get(name, 0) if side in table else None
-            for table in (amounts, calls)
-            for side in ("base", "head")
-        )
+        base, head = _on_both_sides(amounts, name)
+        base_calls, head_calls = _on_both_sides(calls, name)
         difference = None if base is None or head is None else head - base
         found.append(Difference(name, base, head, difference, base_calls, head_calls))
     return sorted(found, key=lambda each: (-abs(each.difference or 0), -(each.head or each.base or 0)))
+
+
+def _on_both_sides(by_side: dict[str, dict[str, float]], name: str) -> tuple[float | None, float | None]:
+    """An entry of the base's profile and of the head's: 0 where a profile lacks it, and None where there is none."""
+    base = by_side["base"].get(name, 0) if "base" in by_side else None
+    head = by_side["head"].get(name, 0) if "head" in by_side else None
+    return base, head

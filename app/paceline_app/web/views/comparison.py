@@ -41,7 +41,7 @@ class Sources(NamedTuple):
 
 @dataclass(frozen=True)
 class ComparisonView:
-    """Shared between requests, so never changed."""
+    """A comparison and the runs behind it. Shared between requests, so never changed."""
 
     comparison: Comparison
     sources: dict[tuple[str, str], Sources]  # By testbed and suite.
@@ -89,7 +89,7 @@ def _cached_view(
 ) -> ComparisonView:
     judged = compare(connection, project, *sides)
     sources = {
-        place: Sources(part.stream, part.catalog, part.base, part.head_runs) for place, part in judged.streams.items()
+        key: Sources(part.stream, part.catalog, part.base, part.head_runs) for key, part in judged.streams.items()
     }
     return ComparisonView(judged.comparison, sources)
 
@@ -128,7 +128,7 @@ def histories(connection: Connection, compared: ComparisonView, rows: Sequence[R
         history = compared.sources[stream.testbed, stream.suite].base.history[-_SPARKLINE_COMMITS:]
         values = results.matrix(connection, known, trunk.rounds(history), columns).values
         found |= {
-            (stream.id, column): trunk_window.listed(*values[:, place].tolist()) for place, column in enumerate(columns)
+            (stream.id, column): trunk_window.listed(*values[:, index].tolist()) for index, column in enumerate(columns)
         }
     return [found[each.stream.id, each.column] for each in located]
 

@@ -34,10 +34,10 @@ def candidates(connection: Connection, project: Project, event: EventReport) -> 
 def surroundings(
     connection: Connection, project: Project, event: EventReport, changes: Sequence[ChangeReport]
 ) -> list[Surroundings]:
-    places = {(stream.testbed, stream.suite): stream for stream in streams.of_project(connection, project.id)}
+    by_key = {(stream.testbed, stream.suite): stream for stream in streams.of_project(connection, project.id)}
     located = []
     for change in changes:
-        stream = places[change.testbed, change.suite]
+        stream = by_key[change.testbed, change.suite]
         known = catalog.load(connection, stream)
         located.append(LocatedSeries(stream, known, known.column_of(change.identity, change.unit)))
     commit = commits.find_all(connection, project.id, [event.commit])[event.commit]
@@ -47,7 +47,7 @@ def surroundings(
         after = trunk.measured(connection, project, stream.id, trunk.after(commit), first=_EITHER_SIDE)
         at = sum(each.commit.sha != commit.sha for each in before)  # A bisection's culprit may have no point.
         values = results.matrix(connection, known, [each.runs for each in before + after], columns).values
-        for place, column in enumerate(columns):
+        for index, column in enumerate(columns):
             key = LocatedSeries(stream, known, column).key
-            found[key] = Surroundings(key, trunk_window.listed(*values[:, place].tolist()), at)
+            found[key] = Surroundings(key, trunk_window.listed(*values[:, index].tolist()), at)
     return [found[each.key] for each in located]

@@ -1,5 +1,6 @@
-"""Where a testbed's facts changed, without reading those of every run."""
+"""A testbed's facts and where they changed, found without reading those of every run."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -31,7 +32,8 @@ def changes(connection: Connection, run_ids: Sequence[int]) -> list[FactChange]:
     """The lasting changes among these runs, which are in order."""
     if not run_ids:
         return []
-    sampled = sorted({*range(0, len(run_ids), -(-len(run_ids) // _SAMPLED_RUNS)), len(run_ids) - 1})
+    stride = math.ceil(len(run_ids) / _SAMPLED_RUNS)
+    sampled = sorted({*range(0, len(run_ids), stride), len(run_ids) - 1})
     facts = _facts(connection, run_ids, sampled)
     found = []
     for name in sorted({name for own in facts.values() for name in own}):
@@ -59,7 +61,7 @@ class TestbedFacts:
 
 
 def testbed_facts(connection: Connection, project: Project, name: str) -> TestbedFacts:
-    """From its runs on trunk, unless it has only others."""
+    """A testbed's facts and their changes, from its runs on trunk unless it has only others."""
     stream_ids = [stream.id for stream in series.streams_at(connection, project, name, None)]
     found = runs.in_order(
         runs.newest(connection, project.id, stream_ids=stream_ids, feeding_history=True, limit=_FACT_RUNS)

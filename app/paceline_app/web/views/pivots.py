@@ -31,7 +31,9 @@ def by_benchmark(rows: Iterable[Row]) -> list[list[Row]]:
 
 
 def pivot(rows: Sequence[Row], across: str | None) -> Pivot:
-    """Where the rows lack the parameter `across`, the one with the most values goes across."""
+    """A table with the parameter `across` in columns. Where the rows lack it, the one with the most values goes
+    there.
+    """
     names = dict.fromkeys(name for row in rows for name in row.params)
     values = {name: {row.params.get(name, "") for row in rows} for name in names}
     chosen = across if across and across in values else max(values, key=lambda name: len(values[name]))

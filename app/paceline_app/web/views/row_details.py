@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from paceline.comparison import Row
-from paceline.wire import Sampled
+from paceline.wire import Result, Sampled
 from paceline_app.errors import NotFoundError
 from paceline_app.store import results, trunk
 from paceline_app.store.database import Connection
@@ -39,16 +39,8 @@ def of_row(connection: Connection, compared: ComparisonView, key: str) -> RowDet
     row, sources, column = _find(compared, key)
     history = trunk.rounds(sources.base.history[-_TRUNK_COMMITS:])
     on_trunk = results.matrix(connection, sources.catalog, history, [column]).values[:, 0]
-    of_base, of_head = (
-        [
-            (run, result)
-            for run in side
-            for result in results.load(connection, sources.catalog, [run], [column], with_attachments=True).get(
-                column, ()
-            )
-        ]
-        for side in (sources.base.runs, sources.head_runs)
-    )
+    of_base = _results_by_run(connection, sources, sources.base.runs, column)
+    of_head = _results_by_run(connection, sources, sources.head_runs, column)
     base: list[Sampled] = [result for _, result in of_base]
     if row.paired:  # Show the evidence that the verdict rests on.
         of_head = [(run, result) for run, result in of_head if result.baseline]
@@ -67,13 +59,27 @@ def of_row(connection: Connection, compared: ComparisonView, key: str) -> RowDet
     )
 
 
+def _results_by_run(
+    connection: Connection, sources: Sources, side: Sequence[StoredRun], column: int
+) -> list[tuple[StoredRun, Result]]:
+    found = []
+    for run in side:
+        by_column = results.load(connection, sources.catalog, [run], [column], with_attachments=True)
+        found += [(run, result) for result in by_column.get(column, ())]
+    return found
+
+
 def _find(compared: ComparisonView, key: str) -> tuple[Row, Sources, int]:
     stream_id, column = map(int, key.split("-"))
-    for place, sources in compared.sources.items():
+    for stream_key, sources in compared.sources.items():
         if sources.stream.id == stream_id and column < len(sources.catalog):
             name = sources.catalog.series[column].identity.name
             for row in compared.comparison.rows:
-                if row.name == name and (row.testbed, row.suite) == place and compared.locate(row).column == column:
+                if (
+                    row.name == name
+                    and (row.testbed, row.suite) == stream_key
+                    and compared.locate(row).column == column
+                ):
                     return row, sources, column
     raise NotFoundError(f"the comparison has no row {key}")
 

@@ -1,4 +1,4 @@
-"""A run's results a page at a time, and a testbed as its runs describe it."""
+"""A run's results, searched and read a page at a time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

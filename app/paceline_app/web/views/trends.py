@@ -31,7 +31,7 @@ _LISTED_STEPS = 50
 
 @dataclass(frozen=True)
 class MarkedStep:
-    at: int  # A place on the axis.
+    at: int  # An index into `Trend.commits`.
     change: StoredChange
     event: Event
 
@@ -55,10 +55,10 @@ class Line:
     """The arrays have an entry for each commit at which the series has a value."""
 
     series: SeriesReport
-    at: Indices  # Places on the axis.
+    at: Indices  # Indices into `Trend.commits`.
     values: Floats
     runs: Indices
-    failures: list[tuple[int, int]]  # A place and a run.
+    failures: list[tuple[int, int]]  # A commit's index and a run's id.
     steps: list[MarkedStep]
     proposals: list[Proposal] = field(default_factory=list)
 
@@ -86,16 +86,16 @@ class Line:
             kept += [after - 1, after]
         return np.unique(np.clip(kept, 0, len(self.values) - 1))
 
-    def value_at(self, place: int) -> float:
+    def value_at(self, commit_index: int) -> float:
         """At that commit, else at the nearest before it, else the first."""
-        return float(self.values[max(0, int(np.searchsorted(self.at, place, "right")) - 1)])
+        return float(self.values[max(0, int(np.searchsorted(self.at, commit_index, "right")) - 1)])
 
 
 @dataclass(frozen=True)
 class Trend:
     commits: list[StoredCommit]  # The axis, oldest first.
     lines: list[Line]
-    fact_changes: list[tuple[str, FactChange]]  # With the testbed; `at` is a place on the axis.
+    fact_changes: list[tuple[str, FactChange]]  # With the testbed; `at` is an index into `commits`.
 
     @property
     def spans_magnitudes(self) -> bool:
@@ -111,10 +111,10 @@ class Trend:
         every = [(line, step) for line in self.lines for step in line.steps]
         return sorted(every, key=lambda pair: -pair[1].at)[:_LISTED_STEPS]
 
-    def place_of(self, sha: str, parameter: str) -> int:
-        for place, commit in enumerate(self.commits):
+    def index_of(self, sha: str, parameter: str) -> int:
+        for commit_index, commit in enumerate(self.commits):
             if commit.sha.startswith(sha):
-                return place
+                return commit_index
         raise InvalidError.at(parameter, f"{sha} is not among the commits shown")
 
 
@@ -131,15 +131,15 @@ def of_series(
     histories = [history.measured_commits(connection, project, stream, branch, last) for stream, _, _ in groups]
     by_sha = {each.commit.sha: each.commit for measured in histories for each in measured}
     axis = sorted(by_sha.values(), key=lambda commit: (commit.position, commit.sha))
-    places = {commit.sha: place for place, commit in enumerate(axis)}
+    commit_indices = {commit.sha: commit_index for commit_index, commit in enumerate(axis)}
     lines, fact_changes = {}, []
     for (stream, known, columns), measured in zip(groups, histories, strict=True):
         own = [LocatedSeries(stream, known, column) for column in columns]
-        for each, line in zip(own, _lines(connection, project, own, measured, places), strict=True):
-            line.proposals = [] if pull is None else _proposals(connection, project, each, pull, places)
+        for each, line in zip(own, _lines(connection, project, own, measured, commit_indices), strict=True):
+            line.proposals = [] if pull is None else _proposals(connection, project, each, pull, commit_indices)
             lines[each.key] = line
         for change in facts.changes(connection, [each.runs[-1].id for each in measured]):
-            fact_changes.append((stream.testbed, change._replace(at=places[measured[change.at].commit.sha])))
+            fact_changes.append((stream.testbed, change._replace(at=commit_indices[measured[change.at].commit.sha])))
     return Trend(axis, [lines[key] for key in dict.fromkeys(each.key for each in chosen)], fact_changes)
 
 
@@ -148,52 +148,54 @@ def _lines(
     project: Project,
     own: list[LocatedSeries],
     measured: list[MeasuredCommit],
-    places: dict[str, int],
+    commit_indices: dict[str, int],
 ) -> list[Line]:
     stream, known, _ = own[0]
     columns = [each.column for each in own]
     every_run = [run for each in measured for run in each.runs]
     matrix = results.matrix(connection, known, [[run] for run in every_run], columns)
     run_ids = np.array([run.id for run in every_run], dtype=np.intp)
-    run_places = np.array([places[run.sha] for run in every_run], dtype=np.intp)
-    steps = _steps(connection, project, stream.id, columns, places)
+    commit_of_run = np.array([commit_indices[run.sha] for run in every_run], dtype=np.intp)
+    steps = _steps(connection, project, stream.id, columns, commit_indices)
     lines = []
     for index, each in enumerate(own):
         rows = np.flatnonzero(~np.isnan(matrix.values[:, index]))
-        at, values, newest = _pooled(run_places[rows], matrix.values[rows, index])
+        at, values, newest = _pooled(commit_of_run[rows], matrix.values[rows, index])
         failed = np.flatnonzero(matrix.failed[:, index])
-        failures = list(zip(run_places[failed].tolist(), run_ids[failed].tolist(), strict=True))
+        failures = list(zip(commit_of_run[failed].tolist(), run_ids[failed].tolist(), strict=True))
         its_steps = [step for step in steps if step.change.slot == each.column]
         lines.append(Line(each.report(), at, values, run_ids[rows][newest], failures, its_steps))
     return lines
 
 
-def _pooled(places: Indices, values: Floats) -> tuple[Indices, Floats, Indices]:
-    """Each commit's place, the median of its repeats, and the index of the newest of them."""
-    at, counts = np.unique(places, return_counts=True)
+def _pooled(commit_indices: Indices, values: Floats) -> tuple[Indices, Floats, Indices]:
+    """Each commit's index, the median of its repeats, and the index of the newest of them."""
+    at, counts = np.unique(commit_indices, return_counts=True)
     newest = np.cumsum(counts) - 1
-    ordered = values[np.lexsort((values, places))]
+    ordered = values[np.lexsort((values, commit_indices))]
     first = newest + 1 - counts
     return at, (ordered[first + (counts - 1) // 2] + ordered[first + counts // 2]) / 2, newest
 
 
 def _steps(
-    connection: Connection, project: Project, stream_id: int, columns: list[int], places: dict[str, int]
+    connection: Connection, project: Project, stream_id: int, columns: list[int], commit_indices: dict[str, int]
 ) -> list[MarkedStep]:
     every = events.changes_of_series(connection, project.id, {stream_id: columns})
-    found = [each for each in every if each.change.sha in places]
+    found = [each for each in every if each.change.sha in commit_indices]
     by_id = {event.id: event for event in events.with_ids(connection, project.id, {each.event_id for each in found})}
-    return [MarkedStep(places[each.change.sha], each.change, by_id[each.event_id]) for each in reversed(found)]
+    return [MarkedStep(commit_indices[each.change.sha], each.change, by_id[each.event_id]) for each in reversed(found)]
 
 
 def _proposals(
-    connection: Connection, project: Project, located: LocatedSeries, number: int, places: dict[str, int]
+    connection: Connection, project: Project, located: LocatedSeries, number: int, commit_indices: dict[str, int]
 ) -> list[Proposal]:
-    of_pull = runs.of_pull(connection, project.id, number) if places else []
+    of_pull = runs.of_pull(connection, project.id, number) if commit_indices else []
     found = [run for run in of_pull if run.stream_id == located.stream.id]
     values = results.matrix(connection, located.catalog, [[run] for run in found], [located.column]).values[:, 0]
     return [
-        Proposal(places.get(run.pull_base or "", len(places) - 1), run.pull_head or run.sha, value, run.id)
+        Proposal(
+            commit_indices.get(run.pull_base or "", len(commit_indices) - 1), run.pull_head or run.sha, value, run.id
+        )
         for run, value in zip(found, values.tolist(), strict=True)
         if not np.isnan(value)
     ]
