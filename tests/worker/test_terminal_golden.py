@@ -1,6 +1,5 @@
 """Whole outputs of the terminal's tables. After a change that is meant, run with UPDATE_GOLDEN=1 and read the diff."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -16,15 +15,13 @@ from paceline.wire import Identity, ResultFile
 from paceline_worker.display.pivot import print_pivot
 from paceline_worker.display.terminal import print_comparison, print_results
 from tests.support.evidence import FAILED, evidence
+from tests.support.golden import assert_matches_file
 
 GOLDEN = Path(__file__).with_name("golden")
 
 
 def assert_golden(name, output):
-    path = GOLDEN / f"{name}.txt"
-    if os.environ.get("UPDATE_GOLDEN"):
-        path.write_text(output, encoding="utf-8")
-    assert output == path.read_text(encoding="utf-8")
+    assert_matches_file(output, GOLDEN / f"{name}.txt")
 
 
 @pytest.fixture
