@@ -147,7 +147,7 @@ def check(database: Database, name: str) -> None:
         raise PacelineError(f"{name} is connected to no forge: run `paceline forge connect {name} REPOSITORY_URL`")
     findings = list(diagnose(load_settings(), project, link.settings)) if link else []
     troubles = [each.problem for each in (status, notifier) if each and each.problem]
-    findings += [Diagnosis(None, f"The service last met this: {trouble}") for trouble in troubles]
+    findings += [Diagnosis(None, f"The service's most recent error: {trouble}") for trouble in troubles]
     for passed, text in findings:
         click.echo(f"{_MARKS[passed]}  {text}")
     if failed := sum(finding.passed is False for finding in findings):

@@ -84,7 +84,7 @@ def test_a_failure_fails_at_once(project, worker):
     assert outcome(project) == ("failure", "suspect")
 
 
-def test_a_row_that_stays_in_doubt_is_tried_a_fixed_number_of_times(project, worker):
+def test_a_row_that_stays_a_suspect_is_tried_a_fixed_number_of_times(project, worker):
     project.upload(pull_run(1, TIP, SLOW_ADD))
     attempts = 0
     while job := worker.lease():
