@@ -36,7 +36,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
         _log.info("Serving at http://%s:%d from %s", address, listener.getsockname()[1], service.database)
         # Uvicorn raises the signal again once it has shut down.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-        server = _Server(create_app(service), service)
+        server = _DrainingServer(create_app(service), service)
         gc.freeze()  # Otherwise full collections walk every module and route, a seventh of the time of uploads.
         server.run([listener])
     except KeyboardInterrupt:
@@ -45,7 +45,7 @@ def serve(settings: Settings, host: str, port: int) -> None:
         service.database.close()
 
 
-class _Server(uvicorn.Server):
+class _DrainingServer(uvicorn.Server):
     """Uvicorn with a drain: told to stop, it turns unready, and serves on until a load balancer can have noticed."""
 
     def __init__(self, app: FastAPI, service: Service) -> None:

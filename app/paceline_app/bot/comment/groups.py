@@ -18,29 +18,29 @@ _NO_BREAK = "\N{NO-BREAK SPACE}"
 _HEAD = markdown.table_head(["Benchmark"], ["Base", "Head", "Change", "Trunk, head"])
 
 
-class Group(NamedTuple):
+class RowGroup(NamedTuple):
     title: str
     holds: Callable[[Row], bool]
     may_open: bool = False  # When it comes first.
     most_lines: int = 20
 
 
-NEW = Group(
+NEW = RowGroup(
     "❌ New regressions and failures",
     lambda row: row.verdict in ("failure", "regression") and not row.excused,
     True,
     60,
 )
-ON_TRUNK = Group("🌳 Already on trunk", lambda row: row.verdict == "trunk")
+ON_TRUNK = RowGroup("🌳 Already on trunk", lambda row: row.verdict == "trunk")
 GROUPS = (
     NEW,
-    Group("🔎 Suspects, to be confirmed", lambda row: row.verdict == "suspect" and not row.excused, True),
-    Group("🚀 Improvements", lambda row: row.verdict == "improvement", True),
-    Group("❔ No longer measured", lambda row: row.verdict == "missing"),
-    Group("☑️ Accepted, muted or not gated", lambda row: row.verdict in _WORSE and bool(row.excused)),
-    Group("🎲 Flaky", lambda row: row.verdict == "flaky"),
+    RowGroup("🔎 Suspects, to be confirmed", lambda row: row.verdict == "suspect" and not row.excused, True),
+    RowGroup("🚀 Improvements", lambda row: row.verdict == "improvement", True),
+    RowGroup("❔ No longer measured", lambda row: row.verdict == "missing"),
+    RowGroup("☑️ Accepted, muted or not gated", lambda row: row.verdict in _WORSE and bool(row.excused)),
+    RowGroup("🎲 Flaky", lambda row: row.verdict == "flaky"),
     ON_TRUNK,
-    Group("🖥️ Environment changed", lambda row: row.verdict == "environment"),
+    RowGroup("🖥️ Environment changed", lambda row: row.verdict == "environment"),
 )
 
 
@@ -58,7 +58,7 @@ class GroupTable:
     context: RowContext
     links: Links
 
-    def render(self, group: Group, rows: Sequence[Row], room: int) -> str:
+    def render(self, group: RowGroup, rows: Sequence[Row], room: int) -> str:
         """As many of the rows, which are in order of urgency, as fit in `room` bytes."""
         lines, shown = [_HEAD], 0
         for fold in list(_folds(rows))[: group.most_lines]:
