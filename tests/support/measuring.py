@@ -11,11 +11,26 @@ from paceline.wire import ResultFile
 from paceline_worker.harnesses.suites import SuiteFinder
 
 QUICK = ["--processes=1", "--budget=0", "--min-samples=2"]
+# A clock that measured code winds on by itself, so that no noise enters.
+CLOCK = """
+NOW = [0.0]
+def now():
+    return NOW[0]
+def spend(milliseconds):
+    NOW[0] += milliseconds / 1000
+    return milliseconds
+"""
 HEADER = "import os, threading, time, torch, paceline\nfrom torch.utils.benchmark import Timer\n"
 
 
 def suite_text(body):
     return HEADER + textwrap.dedent(body)
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(textwrap.dedent(text))
 
 
 def find_suite(argument, top):

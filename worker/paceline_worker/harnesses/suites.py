@@ -57,7 +57,8 @@ class SuiteFinder:
         places = [(top, (top / inside).resolve()) for top in tops] if inside else [(tops[0], named)]
         for top, path in places:
             if recognised := _recognise(path, harness, note):
-                name = named.name if path.is_dir() else named.stem
+                meant = recognised[0].suite_path(path)
+                name = named.name if path.is_dir() else meant.name if meant.is_dir() else named.stem
                 again = inside.as_posix() if inside and "site-packages" not in inside.parts else None
                 again = f"./{again}" if again in self.declared else again
                 return self._suite(name, top, path, recognised, declaration, again)
@@ -96,6 +97,7 @@ class SuiteFinder:
         argument: str | None,
     ) -> Suite:
         harness, files = recognised
+        path = harness.suite_path(path)
         if declaration.args and not harness.takes_args:
             raise PacelineError(
                 f"{name}: the {harness.name} harness runs no tool that could take {declaration.args[0]}"

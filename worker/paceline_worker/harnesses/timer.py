@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from paceline.formats.collector import renamed
 from paceline.wire import Identity
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.python.definition import definition_hash
@@ -14,7 +15,10 @@ from paceline_worker.measuring.harness import source_files
 from paceline_worker.measuring.plan import Instruments, Stress
 from paceline_worker.measuring.tally import MetricSpec
 
-_DEFINES_BENCHMARK = re.compile(rb"^(?:\xef\xbb\xbf)?(?:[ \t]*(?:async +)?def +bench_|bench_\w* *=)", re.MULTILINE)
+# A `bench_*` function that takes the `benchmark` fixture is pytest's.
+_DEFINES_BENCHMARK = re.compile(
+    rb"^(?:\xef\xbb\xbf)?(?:[ \t]*(?:async +)?def +bench_(?!\w*\([^)]*\bbenchmark\b)|bench_\w* *=)", re.MULTILINE
+)
 
 
 class TimerHarness(PythonHarness):
@@ -42,7 +46,8 @@ class TimerHarness(PythonHarness):
         return (workspace.folder or self.suite.top) / self.context.setup.cwd
 
     def describe(self, group: Group, description: Mapping[str, Any]) -> Benchmark:
-        name = description.get("label") or group.name.removeprefix("bench_") or group.name
+        label = description.get("label") or group.name.removeprefix("bench_") or group.name
+        name = renamed(label, self.suite.declaration.read_options)
         own, stress = description.get("figure"), description.get("stress")
         metric = MetricSpec(own["metric"], own["unit"], own["better"], own["exact"]) if own else MetricSpec()
         return Benchmark(

@@ -106,6 +106,11 @@ class Harness(ABC):
         self.facts: dict[str, str | None] = {}  # Of the head's interpreter or tool, such as its version.
 
     @classmethod
+    def suite_path(cls, path: Path) -> Path:
+        """The file or folder of benchmarks that `path` stands for, where that may be a tool's configuration."""
+        return path
+
+    @classmethod
     def find_files(cls, path: Path) -> list[Path]:
         """The files at or under `path` that hold this harness's benchmarks. They are read, and never run."""
         return []

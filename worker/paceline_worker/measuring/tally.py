@@ -25,6 +25,10 @@ class MetricSpec:
     better: Better | None = None
     exact: bool | None = None
 
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(result.metric, result.unit, result.better, result.exact)
+
 
 @dataclass(frozen=True)
 class Observation:
@@ -44,8 +48,7 @@ class Observation:
     @classmethod
     def of(cls, result: Result) -> Self:
         """From a result that a reader made of a tool's output."""
-        metric = MetricSpec(result.metric, result.unit, result.better, result.exact)
-        return cls(result.identity, result.samples or (), result.error or "", metric, result.definition)
+        return cls(result.identity, result.samples or (), result.error or "", MetricSpec.of(result), result.definition)
 
 
 class Tally:

@@ -1,6 +1,6 @@
 """What the harnesses for Python share: warm measuring processes, in which two sides take millisecond turns.
 
-harness      One round of a suite
+harness      The rounds of a suite: `discovery` finds its benchmarks, and `timing` measures one
 iterator     Steps one side's process through the suite, and replaces it when it dies
 sampling     Block sizes, samples of one side, and turns of two
 instruments  What is read beside time, in processes of their own

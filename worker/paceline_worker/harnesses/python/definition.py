@@ -8,7 +8,7 @@ import textwrap
 import warnings
 
 # A further point of a grid is a new series, and a further instrument a new metric: neither edits the others.
-_NEUTRAL_DECORATOR = re.compile(r"(paceline\.)?(grid|devices|instruments)\(")
+_NEUTRAL_DECORATOR = re.compile(r"(paceline\.)?(grid|devices|instruments)\(|(pytest\.)?mark\.")
 
 
 def definition_hash(*code: str) -> str:

@@ -1,43 +1,35 @@
-"""One round of a Python suite, whose sides take turns in warm processes. A subclass names the tool's adapter."""
+"""The rounds of a Python suite, whose sides take turns in warm processes. A subclass names the tool's adapter."""
 
 import contextlib
 import importlib.util
-import random
-import re
+import json
 import sys
 import time
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
 import paceline
+from paceline import formats
 from paceline.errors import PacelineError
-from paceline.wire import Identity
+from paceline.wire import Identity, Result
 from paceline_worker.checkouts.workspace import Workspace
+from paceline_worker.harnesses.python.discovery import Discovery
 from paceline_worker.harnesses.python.fork_server import ForkServers
 from paceline_worker.harnesses.python.instrument_rounds import InstrumentRounds
 from paceline_worker.harnesses.python.instruments import instruments_behind, most_series
-from paceline_worker.harnesses.python.iterator import AbsentError, Benchmark, Group, SuiteIterator
-from paceline_worker.harnesses.python.process import (
-    BenchmarkError,
-    CannotMeasureError,
-    Launch,
-    MeasuringProcess,
-    SkippedError,
-    Spawn,
-)
-from paceline_worker.harnesses.python.sampling import Calibration, Sampler, each_side, take_samples, take_turns
+from paceline_worker.harnesses.python.iterator import Benchmark, Group, SuiteIterator
+from paceline_worker.harnesses.python.process import BenchmarkError, CannotMeasureError, Launch, MeasuringProcess, Spawn
+from paceline_worker.harnesses.python.timing import Timing
 from paceline_worker.measuring.harness import Context, Harness, Round, Suite
 from paceline_worker.measuring.selection import Selection
-from paceline_worker.measuring.tally import BASE, HEAD, Observation, Tally
+from paceline_worker.measuring.tally import BASE, HEAD, Tally
 
 _LIBRARY = Path(paceline.__file__).parents[1]
 _MOST_FORKS = 6
-_NO_GPU_MEMORY = re.compile(r"OutOfMemoryError|CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
-_NOT_ON_THIS_SIDE = "The suite gives no such benchmark on this side"
-_NOT_AGAIN = "The suite gave this benchmark in one process and not in another: its name and labels must not vary"
 
 
 class PythonHarness(Harness):
@@ -49,8 +41,7 @@ class PythonHarness(Harness):
         super().__init__(suite, workspaces, tally, context)
         self._launches = [self._launch(workspace) for workspace in workspaces]
         self._benchmarks: dict[Identity, Benchmark] = {}  # All that were found, in order.
-        self._calibrations: dict[Identity, Calibration] = {}
-        self._uses_project = False  # Whether anything but the suite was imported from the head's checkout.
+        self._timing = Timing(self)
         self._servers: ForkServers | None = None
         if len(workspaces) > 1:
             key = self.tool, *(workspace.folder for workspace in workspaces)
@@ -71,6 +62,15 @@ class PythonHarness(Harness):
     def missing(cls, suite: Suite) -> str | None:
         return None if importlib.util.find_spec(cls.tool) else cls._lacking(sys.executable)
 
+    def holds_benchmarks(self, file: str) -> bool:
+        """Whether a file that cannot be imported counts as a failure, and not only as something to mention."""
+        return True
+
+    def as_uploaded(self, format_: str, document: object, **options: Any) -> Result:
+        """What `paceline upload` makes of a file of the tool's with one result. Naming by it keeps the series one."""
+        reading = replace(self.suite.declaration.read_options, format=format_, statistic="median", **options)
+        return formats.read(json.dumps(document).encode(), self.suite.name, reading).file.results[0]
+
     def cwd(self, workspace: Workspace) -> Path:
         """Where that side's processes run."""
         return workspace.locate(self.suite.cwd)
@@ -78,10 +78,10 @@ class PythonHarness(Harness):
     def discover(self, selection: Selection, round_: Round) -> None:
         spawners, began = self._spawners(round_), time.monotonic()
         with self._iterators(spawners) as sides:
-            for file in self._files(sides, selection):
-                self._discover_file(file, sides, selection)
+            Discovery(self, sides, selection, partial(self._admit, sides, selection), self.holds_benchmarks).run()
             self.facts = sides[HEAD].facts
-        if len(sides) > 1 and self.workspaces[HEAD].folder and self.tally.repeatable() and not self._uses_project:
+        has_checkouts = len(sides) > 1 and self.workspaces[HEAD].folder
+        if has_checkouts and self.tally.repeatable() and not self._timing.imports_project:
             self.context.observer.note(
                 f"{self.suite.name} imported no module from the checkout. If your code lies neither at its top nor in "
                 "src/, name the folder in the setting `import_path`, or both sides may run the same code."
@@ -148,90 +148,14 @@ class PythonHarness(Harness):
     def _lacking(cls, python: str) -> str:
         return f"measuring {cls.name} suites needs {cls.tool}, which {python} lacks: {cls.how_to_install}"
 
-    def _files(self, sides: Sequence[SuiteIterator], selection: Selection) -> list[str]:
-        """The head's files. Where it cannot open the suite, the base's say which benchmarks thereby fail."""
-        errors: list[BenchmarkError | None] = [None] * len(sides)
-        for side in reversed(range(len(sides))):
-            try:
-                return sides[side].files()
-            except BenchmarkError as error:
-                errors[side] = error
-        if not self._record_broken(self.suite.name, errors, selection):
-            raise PacelineError(f"{self.suite.name} cannot be opened: {self._explain(HEAD, errors[HEAD])}")
-        return []
-
-    def _discover_file(self, file: str, sides: Sequence[SuiteIterator], selection: Selection) -> None:
-        groups: list[list[Group]] = [[] for _ in sides]
-        errors: list[BenchmarkError | None] = [None] * len(sides)
-        for side in _shuffled(sides):
-            try:
-                groups[side] = sides[side].groups(file)
-            except BenchmarkError as error:
-                errors[side] = error
-        if isinstance(errors[HEAD], SkippedError):
-            self.tally.skip(file, str(errors[HEAD]))
-        elif errors[HEAD] and not groups[BASE]:
-            self._record_broken(file, errors, selection)
-        else:
-            for group in groups[BASE if errors[HEAD] else HEAD]:
-                if group.listed:
-                    self._admit(self.describe(group, group.listed), sides, selection)
-                else:
-                    self._discover_group(group, sides, selection)
-
-    def _discover_group(self, group: Group, sides: Sequence[SuiteIterator], selection: Selection) -> None:
-        """Run a group to see what it gives. What the head does not get to fails there, under the base's names."""
-        errors: list[BenchmarkError | None] = [None] * len(sides)
-        found, matching = len(selection.found), len(selection.matching)
-        for iterator in sides:
-            iterator.begin(group)
-        try:
-            while benchmark := sides[HEAD].advance():
-                self._admit(benchmark, sides, selection)
-        except BenchmarkError as error:
-            errors[HEAD] = error
-        for what, reason in sides[HEAD].skips.items():
-            self.tally.skip(what, reason)
-        if not errors[HEAD]:
-            if len(selection.found) == found and not sides[HEAD].skips:
-                self.context.observer.note(f"{group.name} in {group.file} gave no benchmark, and was skipped")
-            return
-        found = len(selection.found)
-        if len(sides) > 1:
-            sides[BASE].begin(group)
-            try:
-                while benchmark := sides[BASE].advance():
-                    if benchmark.identity not in selection.found:
-                        self._admit(benchmark, sides, selection)
-            except BenchmarkError as error:
-                errors[BASE] = error
-        if len(selection.found) == found:
-            name = self.describe(group, {"params": {}}).identity.name
-            self._record_broken(name, errors, selection, group.name, len(selection.matching) > matching)
-
-    def _record_broken(
-        self,
-        name: str,
-        errors: Sequence[BenchmarkError | None],
-        selection: Selection,
-        function: str = "",
-        gave_matches: bool = False,
-    ) -> bool:
-        if admitted := selection.admits_broken(name, function, gave_matches):
-            self.tally.add_broken(name, [self._explain(side, error) for side, error in enumerate(errors)])
-        else:
-            cause = self._explain(HEAD, errors[HEAD]).splitlines()[-1]
-            self.context.observer.note(f"{name} failed, so not all its benchmarks were seen: {cause}")
-        return admitted
-
-    def _admit(self, benchmark: Benchmark, sides: Sequence[SuiteIterator], selection: Selection) -> None:
+    def _admit(self, sides: Sequence[SuiteIterator], selection: Selection, benchmark: Benchmark) -> None:
         group, done = benchmark.group, len(selection.matching)
         series = 1 + most_series(benchmark.instruments | self.context.plan.instruments)
         admitted = selection.admits(benchmark.identity, f"{group.name} in {group.file}", group.name, series)
         self._benchmarks[benchmark.identity] = benchmark
         if admitted:
             self.context.observer.measuring(benchmark.identity, 0, done, None)
-            self._measure(benchmark, sides, 0, _NOT_ON_THIS_SIDE)
+            self._timing.measure(benchmark, sides, 0)
 
     def _fork_again(self, wanted: Collection[Identity], spawners: Sequence[Spawn], round_: Round, began: float) -> None:
         """Average out one process's luck with more forks, until that has cost as much as starting the fork server."""
@@ -249,78 +173,4 @@ class PythonHarness(Harness):
                 if time.monotonic() > round_.deadline:
                     break
                 self.context.observer.measuring(benchmark.identity, round_.number, done, len(wanted))
-                self._measure(benchmark, sides, round_.number, _NOT_AGAIN)
-
-    def _measure(self, benchmark: Benchmark, sides: Sequence[SuiteIterator], round_: int, if_absent: str) -> None:
-        """Measure one benchmark on every side, and put the outcome in the tally."""
-        samplers = self._sample(benchmark, sides)
-        if isinstance(samplers[HEAD].error, SkippedError):
-            self.tally.skip(benchmark.identity, str(samplers[HEAD].error))
-        elif self._was_crowded_out(benchmark, samplers, sides):
-            self.tally.skip(benchmark.identity, "its two sides do not fit on the GPU at once")
-        else:
-            for side, sampler in enumerate(samplers):
-                error = if_absent if isinstance(sampler.error, AbsentError) else self._explain(side, sampler.error)
-                about = sampler.benchmark.metric, benchmark.definition
-                self.tally.add(side, round_, Observation(benchmark.identity, sampler.samples, error, *about))
-
-    def _sample(self, benchmark: Benchmark, sides: Sequence[SuiteIterator]) -> list[Sampler]:
-        samplers = [Sampler(iterator.process, benchmark) for iterator in sides]
-        gpus = []
-        for side in _shuffled(sides):
-            try:
-                own = sides[side].seek(benchmark)
-                samplers[side] = Sampler(sides[side].process, own, [] if own.value is None else [own.value])
-                gpus += sides[side].prepare(self.context.scratch)
-            except BenchmarkError as error:
-                samplers[side].error = error
-        timed = [sampler for sampler in samplers if not sampler.error and sampler.benchmark.value is None]
-        if timed and not isinstance(samplers[HEAD].error, SkippedError):
-            plan, calibration = self.context.plan, self._calibrations.setdefault(benchmark.identity, Calibration())
-            with self.context.gpus.reserve(benchmark.identity, gpus, own_processes=len(sides)):
-                if len(sides) > 1:
-                    take_turns(timed, calibration, self.suite.declaration.cores or benchmark.threads, plan.pin)
-                else:
-                    each_side(timed, partial(take_samples, calibration=calibration, plan=plan))
-        for side, iterator in enumerate(sides):
-            self._check_imports(side, iterator)
-        return samplers
-
-    def _check_imports(self, side: int, iterator: SuiteIterator) -> None:
-        own, strays = iterator.new_imports()
-        workspace = self.workspaces[side]
-        if workspace is self.workspaces[HEAD]:
-            suite_files = set(map(workspace.locate, self.suite.files))
-            self._uses_project |= any(Path(file) not in suite_files for file in own.values())
-        if strays and not workspace.in_place:
-            name = min(strays)
-            raise PacelineError(
-                f"{name} was imported from {strays[name]} and not from the checkout being measured, so both sides "
-                "would run the same code. Import it by name, and not while the interpreter starts"
-            )
-
-    def _was_crowded_out(
-        self, benchmark: Benchmark, samplers: Sequence[Sampler], sides: Sequence[SuiteIterator]
-    ) -> bool:
-        """Whether a side ran out of GPU memory that it has when it is alone."""
-        starved = [side for side, sampler in enumerate(samplers) if _NO_GPU_MEMORY.search(str(sampler.error))]
-        if len(sides) == 1 or not starved:
-            return False
-        for iterator in sides:
-            iterator.process.kill()
-        alone = sides[starved[-1]]
-        alone.begin(benchmark.group)
-        try:
-            alone.seek(benchmark)
-            alone.prepare(self.context.scratch)
-        except BenchmarkError:
-            return False
-        return True
-
-    def _explain(self, side: int, error: BenchmarkError | None) -> str:
-        """The error's text for a result; empty when there is none."""
-        return self.publishable(side, str(error)) if error else ""
-
-
-def _shuffled(sides: Sequence[object]) -> list[int]:
-    return random.sample(range(len(sides)), len(sides))
+                self._timing.measure(benchmark, sides, round_.number)

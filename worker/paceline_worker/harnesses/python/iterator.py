@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Any, Self
 
 from paceline.wire import Identity
-from paceline_worker.harnesses.python.process import START_TIMEOUT, BenchmarkError, MeasuringProcess, SkippedError
+from paceline_worker.harnesses.python.process import (
+    START_TIMEOUT,
+    BenchmarkError,
+    CannotMeasureError,
+    MeasuringProcess,
+    SkippedError,
+)
 from paceline_worker.measuring.plan import Instruments
 from paceline_worker.measuring.tally import MetricSpec
 
@@ -52,10 +58,11 @@ class SuiteIterator:
         describe: Callable[[Group, Mapping[str, Any]], Benchmark],
     ) -> None:
         """`opening` has the arguments of the child's `open`. The first process starts now, and is awaited later."""
-        self._start, self._opening, self._describe = start, opening, describe
+        self._start, self._opening, self.describe = start, opening, describe
         self._files: list[str] | BenchmarkError | None = None  # None while the process is opening the suite.
         self._groups: dict[str, list[Group] | BenchmarkError] = {}
         self._group: Group | None = None
+        self._has_group = False  # Another side may have found it.
         self._is_running = False  # Whether the process is within `_group`.
         self._position = 0  # In `seen`.
         self._ending: BenchmarkError | None = None  # Why `_group` gave no more than `seen`, once that is known.
@@ -70,11 +77,18 @@ class SuiteIterator:
 
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         try:
-            if error_type is None and self._files is not None:
-                self._leave_group()
-                self.process.close()
+            if error_type is None:
+                self.stop()
         finally:
             self.process.kill()
+
+    def stop(self) -> None:
+        """End the process, letting the suite clean up. Whatever is asked next starts another."""
+        with contextlib.suppress(BenchmarkError, CannotMeasureError):
+            if self.process.alive:
+                self.files()
+                self._leave_group()
+                self.process.close()
 
     def files(self) -> list[str]:
         """The suite's files. Raises `BenchmarkError` when the suite cannot be opened on this side."""
@@ -110,8 +124,8 @@ class SuiteIterator:
         self._leave_group()
         self._group, self._position, self._ending, self.seen, self.skips = group, 0, None, [], {}
         try:
-            if not any(group.key == own.key for own in self.groups(group.file)):
-                self._ending = AbsentError()
+            self._has_group = any(group.key == own.key for own in self.groups(group.file))
+            self._ending = None if self._has_group else AbsentError()
         except BenchmarkError as error:
             self._ending = error
 
@@ -157,6 +171,16 @@ class SuiteIterator:
         uuids: list[str] = self.process.request("prepare", timeout=timeout, builds=str(builds))
         return uuids
 
+    @property
+    def ran_without_benchmark(self) -> bool:
+        """Whether this side has the group, and that ended well and gave nothing."""
+        return self._has_group and isinstance(self._ending, AbsentError) and not self.seen
+
+    def finish(self) -> None:
+        """Let the group run to its end. Raises `BenchmarkError` if it fails there, as a test's last assertions may."""
+        while self._is_running and self.process.alive and self.advance():
+            pass
+
     def new_imports(self) -> tuple[dict[str, str], dict[str, str]]:
         """The files of the modules loaded since the last call: the checkout's own, and those of its other copies."""
         status: dict[str, Any] = {}
@@ -187,7 +211,7 @@ class SuiteIterator:
                 raise AbsentError
             self._is_running, self.process.pid = True, description["pid"]
             if "skipped" not in description:
-                return self._describe(self._group, description)
+                return self.describe(self._group, description)
             what = Identity.of(self._group.name, description["params"], "time")
             self.skips[f"the rest of {what}" if description["after"] else str(what)] = description["skipped"]
 

@@ -49,6 +49,11 @@ def holding(values: Iterable[object]) -> set[int]:
     return gpus
 
 
+def holding_memory() -> set[int]:
+    """The GPUs on which any tensor lives."""
+    return {gpu for gpu in allocation_counts() if _cuda().memory_allocated(gpu)}
+
+
 def give_back_memory() -> None:
     """Empty torch's cache. The other side of a pair shares the GPU, and cannot use what this process has cached."""
     if cuda := _cuda():

@@ -48,8 +48,8 @@ def failure_reply(error: BaseException) -> dict[str, Any]:
 
 
 def reason_to_skip(error: BaseException) -> str | None:
-    if isinstance(error, NotApplicableError):
-        return str(error)
+    if isinstance(error, NotApplicableError) or type(error).__name__ == "SkipNotImplemented":  # The latter is asv's.
+        return str(error) or "it asks to be skipped"
     cuda = sys.modules.get("torch.cuda")
     return NO_GPU if cuda and _NO_CUDA.search(str(error)) and not cuda.is_available() else None
 

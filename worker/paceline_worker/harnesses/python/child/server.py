@@ -48,7 +48,7 @@ class Adapter(Protocol):
     forks: bool  # Each group is run in a copy of this process.
 
     def collect(self, file: str) -> list[dict[str, Any]]:
-        """Each group's `key`, `name` and `source`; and its one `benchmark`, where that is known without running it."""
+        """Each group's `key`, `name` and `source`; and as `listed` its one benchmark, if that is known beforehand."""
 
     def run(self, file: str, key: str, offer: Offer) -> None:
         """Run a group, offering each of its benchmarks."""
@@ -57,9 +57,6 @@ class Adapter(Protocol):
 def serve(request_fd: int, reply_fd: int) -> None:
     for fd in (request_fd, reply_fd):
         os.set_inheritable(fd, False)
-    prints = os.dup(2)  # pytest will turn the original elsewhere.
-    faulthandler.enable(prints, all_threads=False)
-    faulthandler.register(signal.SIGUSR1, prints, all_threads=False)  # The parent asks where a benchmark hangs.
     threading.Thread(target=_die_with_parent, args=(request_fd,), daemon=True).start()
     _Server(request_fd, reply_fd).run()
     atexit._run_exitfuncs()  # Suites may clean up there. The rest of a normal exit is slow, and can hang on threads.
@@ -70,10 +67,12 @@ class _Server:
     def __init__(self, request_fd: int, reply_fd: int) -> None:
         self._requests = os.fdopen(request_fd, encoding="ascii")
         self._replies = os.fdopen(reply_fd, "w", encoding="ascii")
+        self._prints = os.dup(2)  # pytest will turn the original elsewhere.
         self._pid = os.getpid()
         self._isolation: ImportIsolation | None = None
 
     def run(self) -> None:
+        self._print_stack_on_crash()
         _, arguments = self._receive()
         try:
             self._open(**arguments)
@@ -95,6 +94,7 @@ class _Server:
         module.open_suite(self._serve_suite, **options)
 
     def _serve_suite(self, suite: Adapter) -> None:
+        self._print_stack_on_crash()  # A tool may have arranged otherwise.
         self._send({"value": {"files": suite.files, "facts": _facts()}})
         while True:
             method, arguments = self._receive()
@@ -138,6 +138,10 @@ class _Server:
             os.kill(self._pid, -status)
         if status:
             os._exit(abs(status))
+
+    def _print_stack_on_crash(self) -> None:
+        faulthandler.enable(self._prints, all_threads=False)
+        faulthandler.register(signal.SIGUSR1, self._prints, all_threads=False)  # The parent asks where it hangs.
 
     def _receive(self) -> tuple[str, dict[str, Any]]:
         if not (line := self._requests.readline()):
