@@ -1,6 +1,8 @@
 """Checking revisions out and building them, apart from the user's tree."""
 
 import contextlib
+import shutil
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,6 +12,9 @@ from paceline.errors import PacelineError
 from paceline_worker.checkouts.build import Build, BuildError, BuildStep
 from paceline_worker.checkouts.cache import Cache
 from paceline_worker.checkouts.sides import find_commit, revision_side, working_tree_side
+from paceline_worker.checkouts.workspace import Setup
+from paceline_worker.cluster.bundle import Bundle
+from paceline_worker.jobs.repository import WorkerRepository
 from tests.support.git import ScratchRepository
 
 
@@ -22,6 +27,11 @@ def repository(tmp_path):
 
 
 def contents(folder):
+    """Less a copy's own history."""
+    return {name: data for name, data in every_file(folder).items() if not name.startswith(".git/")}
+
+
+def every_file(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
@@ -44,14 +54,14 @@ def test_the_working_tree_is_taken_as_it_is_and_nothing_in_the_repository_change
     for name in ("lib.py", "new.py", "ignored.log", "env/pyvenv.cfg", "env/big.py"):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text("now")
-    before = contents(folder)
+    before = every_file(folder)
     with built(repository, "echo built > product", "HEAD~") as base, working_tree_side(folder, print) as head:
         shared = {".gitignore": b"*.log\n"}
         assert contents(base) == shared | {"product": b"built\n", "lib.py": b"one", "gone.py": b""}
         assert contents(head.folder) == shared | {"lib.py": b"now", "new.py": b"now"}
     assert head.uncommitted
     assert head.commit.parents == [repository.git("rev-parse", "HEAD")]
-    assert contents(folder) == before
+    assert every_file(folder) == before
 
     (folder / "new.py").write_text("later")
     with working_tree_side(folder, print) as later:
@@ -124,3 +134,41 @@ def test_a_build_has_the_measuring_interpreter_and_no_credentials(repository, mo
     with built(repository, f"env > seen; {ask} > prefix") as folder:
         assert "hunter2" not in (folder / "seen").read_text()
         assert (folder / "prefix").read_text().strip() == sys.prefix
+
+
+VERSION = "git describe --dirty > version; git rev-list --count HEAD >> version; git remote >> version"
+
+
+@pytest.mark.parametrize("source", ["clone", "shallow", "mirror"])
+def test_a_build_can_ask_git_for_the_version_and_finds_no_remote(repository, tmp_path, source):
+    repository.git("tag", "--annotate", "--message=Release", "v1.0", "HEAD~")
+    sha = repository.git("rev-parse", "--short", "HEAD")
+    address = repository.folder.as_uri()
+    if source == "shallow":
+        repository.git("clone", "--depth=2", address, str(tmp_path / "shallow"))
+        repository = ScratchRepository(tmp_path / "shallow")
+    elif source == "mirror":
+        mirror = WorkerRepository.at(address, tmp_path)
+        assert mirror.fetch_branches(subprocess.call)
+        repository = ScratchRepository(mirror.folder)
+    with built(repository, VERSION, sha) as folder:
+        assert (folder / "version").read_text().split() == [f"v1.0-1-g{sha}", "2"]
+
+
+def test_a_cluster_node_can_ask_for_the_version_without_our_repository(repository):
+    repository.git("tag", "--annotate", "--message=Release", "v1.0", "HEAD~")
+    expected = repository.git("describe")
+    (repository.folder / "lib.py").write_text("edited")
+    with working_tree_side(repository.folder, print) as side:
+        bundle = Bundle([], [side], Setup(), [])
+    shutil.rmtree(repository.folder)
+    with bundle.unpacked() as there:
+        assert ScratchRepository(there.sides[0].folder).git("describe", "--dirty") == f"{expected}-dirty"
+
+
+def test_a_build_is_shared_wherever_in_the_repository_the_user_stands(repository, tmp_path):
+    (repository.folder / "inside").mkdir()
+    for folder in (repository.folder, repository.folder / "inside"):
+        with built(ScratchRepository(folder), f"echo x >> {tmp_path}/builds"):
+            pass
+    assert (tmp_path / "builds").read_text() == "x\n"

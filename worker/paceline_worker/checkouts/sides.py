@@ -12,6 +12,7 @@ from paceline.errors import PacelineError
 from paceline.text import short_sha
 from paceline.wire import Commit
 from paceline_worker.checkouts import trees
+from paceline_worker.checkouts.history import attach_history
 from paceline_worker.git import Repository
 
 
@@ -48,6 +49,7 @@ def revision_side(repository: Path, revision: str, note: Callable[[str], None]) 
     source = top or repository.resolve()
     with _scratch() as folder:
         trees.export_commit(source, commit.sha, folder, note)
+        attach_history(source, commit.sha, folder)
         yield Side(folder, commit, origin=top, key=f"{source} {commit.sha}")
 
 
@@ -63,6 +65,7 @@ def working_tree_side(repository: Path, note: Callable[[str], None]) -> Iterator
         return
     with _scratch() as folder:
         content = head.sha + trees.export_working_tree(top, folder)
+        attach_history(top, head.sha, folder)
         label = f"uncommitted-{sha256(content.encode()).hexdigest()[:10]}"
         commit = Commit(sha=label, parents=[head.sha], ancestors=head.lineage, title="Uncommitted changes")
         yield Side(folder, commit, origin=top, uncommitted=True, key=f"{top} {label}")

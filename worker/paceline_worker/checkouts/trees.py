@@ -19,14 +19,20 @@ def export_commit(repository: Path, sha: str, target: Path, note: Callable[[str]
         index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
         whole = ("-c", "core.sparseCheckout=false", f"--work-tree={target}")
         git.run(repository, *whole, "read-tree", "--reset", "-u", sha, variables=index)
-        entries = git.run(repository, "ls-files", "--stage", "-z", variables=index).split(b"\0")
-    for entry in entries:
+        entries = git.run(repository, "ls-files", "--stage", "-z", variables=index)
+    for name, own_sha in submodules(entries):
+        if (repository / name / ".git").exists():
+            export_commit(repository / name, own_sha, target / name, note)
+        else:
+            note(f"The submodule {name} is left empty: only a clone that has it checked out can supply it.")
+
+
+def submodules(index: bytes) -> Iterator[tuple[str, str]]:
+    """The path and the commit of each submodule, from what `git ls-files --stage -z` prints."""
+    for entry in index.split(b"\0"):
         if entry.startswith(_SUBMODULE):
             fields, _, name = os.fsdecode(entry).partition("\t")
-            if (repository / name / ".git").exists():
-                export_commit(repository / name, fields.split()[1], target / name, note)
-            else:
-                note(f"The submodule {name} is left empty: only a clone that has it checked out can supply it.")
+            yield name, fields.split()[1]
 
 
 def has_changes(tree: Path) -> bool:

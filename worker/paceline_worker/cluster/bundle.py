@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from paceline_worker.checkouts.cache import Cache
+from paceline_worker.checkouts.history import stop_borrowing
 from paceline_worker.checkouts.sides import Side
 from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.cluster import archives
@@ -49,7 +50,10 @@ class Bundle:
 
 
 def _pack_side(side: Side, tokens: Sequence[str]) -> bytes | None:
-    return archives.pack(side.folder, archives.every_file(side.folder), tokens) if side.folder else None
+    if not side.folder:
+        return None
+    stop_borrowing(side.folder)
+    return archives.pack(side.folder, archives.every_file(side.folder), tokens)
 
 
 def _unpack_side(side: Side, files: bytes | None, folder: Path, origin: Path, sides: int) -> Side:
