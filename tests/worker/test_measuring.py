@@ -36,6 +36,21 @@ def test_comments_docstrings_and_layout_leave_the_definition_alone(same):
     assert definition_hash(same, "x+x  # Doubles.") == definition_hash(FUNCTION, "x + x")
 
 
+@pytest.mark.parametrize(("one", "other"), [("a # short", "a # " + "long" * 50), ('{"a": 1}', '{ "a" : 1 }')])
+def test_editing_a_benchmarks_input_changes_the_definition_however_much_it_looks_like_code(one, other):
+    function = "def bench_parse():\n    return Timer('parse(text)', globals={{'text': {!r}}})"
+    assert len({definition_hash(function.format(text), "parse(text)") for text in (one, other)}) == 2
+
+
+def test_definitions_are_those_that_the_first_release_stored():
+    function = """def bench_add():
+    for layout in ("channels-last", "x+y"):
+        stmt = "x+x  # Doubles."
+        yield Timer(stmt, setup="x=ones( 4 )", label="add  two", description=f"size: {layout} x")
+"""
+    assert definition_hash(function, "x+x  # Doubles.", "x=ones( 4 )", "") == "9753e7243b687183"
+
+
 def test_editing_the_function_or_the_statement_changes_the_definition():
     variants = [(FUNCTION, "x + x"), (FUNCTION.replace("4", "5"), "x + x"), (FUNCTION, "x * 2"), (FUNCTION, "auto y;")]
     assert len({definition_hash(*variant) for variant in variants}) == len(variants)
