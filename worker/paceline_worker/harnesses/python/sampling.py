@@ -7,7 +7,7 @@ import contextlib
 import math
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -24,6 +24,9 @@ _SHORTEST_BLOCK = 1e-3
 _BLOCKS_PER_PROCESS = 40
 _PLAINLY_SLOW = 0.25  # Seconds that no interruption explains.
 _LARGEST_BLOCK_SIZE = 10**9  # C++ Timers take a 32-bit count.
+_LONGEST_BLOCK = 2.0  # Seconds of real time, for a clock that shows less.
+_LEAST_TICKS = 30  # Of a coarse clock, in a block.
+CLOCK_STANDS_STILL = "The benchmark's clock is too coarse to time it, or does not move while it runs"
 
 _BLOCKS_PER_TURN = 3  # The first finds the caches full of the other side's data, and any may be interrupted.
 _LONG_BLOCK = 10e-3  # Beyond this, neither of those is avoided by repeating, and a turn is one block.
@@ -52,23 +55,49 @@ class Sampler:
     def time(self, block_size: int, blocks: int = 1) -> float:
         """The seconds of one call, on average over the quickest of these blocks."""
         size = self.benchmark.block_size or block_size
-        seconds: list[float] = self.process.request("time_blocks", number=size, count=blocks)
-        return min(seconds) / size
+        return self._time_block(size, blocks) / size
 
     def choose_block_size(self, block_seconds: float) -> int:
         """How many calls fill a block. Finding out also warms the benchmark up."""
         if self.benchmark.block_size:
             return self.benchmark.block_size
         self.time(1)  # The first calls may compile, allocate or load.
-        size = 1
-        while size < _LARGEST_BLOCK_SIZE:
-            each = self.time(size)
-            if block_seconds / 4 <= each * size < _PLAINLY_SLOW:  # Long enough, unless it was interrupted.
-                each = min(each, self.time(size, blocks=2))
-            if each * size >= block_seconds / 4:
-                return min(max(1, round(block_seconds / each)), _LARGEST_BLOCK_SIZE)
-            size *= 4
-        return _LARGEST_BLOCK_SIZE
+        for size in _growing_sizes(4):
+            seconds = self._time_block(size)
+            if block_seconds / 4 <= seconds < _PLAINLY_SLOW:  # Long enough, unless it was interrupted.
+                seconds = min(seconds, self._time_block(size, 2))
+            if seconds <= 0:
+                return self._size_for_coarse_clock()
+            if seconds >= block_seconds / 4:
+                return min(max(1, round(size * block_seconds / seconds)), _LARGEST_BLOCK_SIZE)
+        # The clock counts little of what the calls take, as processor time does of a sleep.
+        if seconds < _SHORTEST_BLOCK / 100:
+            raise BenchmarkError(CLOCK_STANDS_STILL)
+        return size
+
+    def _size_for_coarse_clock(self) -> int:
+        tick = 0.0
+        for size in _growing_sizes(2):
+            seconds = self._time_block(size)
+            tick = tick or seconds  # The clock's first step, or a little more.
+            if seconds >= _LEAST_TICKS * tick > 0:
+                return size
+        raise BenchmarkError(CLOCK_STANDS_STILL)
+
+    def _time_block(self, size: int, count: int = 1) -> float:
+        seconds: list[float] = self.process.request("time_blocks", number=size, count=count)
+        return min(seconds)
+
+
+def _growing_sizes(factor: int) -> Iterator[int]:
+    """Block sizes from 1, until the caller has spent too long on one."""
+    size = 1
+    while size <= _LARGEST_BLOCK_SIZE:
+        began = time.monotonic()
+        yield size
+        if time.monotonic() - began > _LONGEST_BLOCK:
+            return
+        size *= factor
 
 
 def take_samples(sampler: Sampler, calibration: Calibration, plan: Plan) -> None:
@@ -99,7 +128,7 @@ def take_turns(samplers: Sequence[Sampler], calibration: Calibration, cores: int
     if pin and not cores:
         size = _block_size(samplers, calibration)
         if calibration.is_serial is None:
-            calibration.is_serial = all(each_side(samplers, lambda one: runs_serially(one, size)))
+            calibration.is_serial = all(each_side(samplers, lambda one: _runs_serially(one, size)))
         cores = 1 if calibration.is_serial else None
     with _pinned(samplers, cores if pin else None):
         size = _block_size(samplers, calibration)
@@ -126,7 +155,7 @@ def each_side(samplers: Sequence[Sampler], action: Callable[[Sampler], T]) -> li
     return answers
 
 
-def runs_serially(sampler: Sampler, block_size: int) -> bool:
+def _runs_serially(sampler: Sampler, block_size: int) -> bool:
     return bool(sampler.process.request("runs_serially", number=sampler.benchmark.block_size or block_size))
 
 

@@ -11,7 +11,14 @@ from paceline.errors import PacelineError
 from paceline.wire import Identity
 from paceline_worker.harnesses.python.iterator import AbsentError, Benchmark, SuiteIterator
 from paceline_worker.harnesses.python.process import BenchmarkError, SkippedError
-from paceline_worker.harnesses.python.sampling import Calibration, Sampler, each_side, take_samples, take_turns
+from paceline_worker.harnesses.python.sampling import (
+    CLOCK_STANDS_STILL,
+    Calibration,
+    Sampler,
+    each_side,
+    take_samples,
+    take_turns,
+)
 from paceline_worker.measuring.harness import Harness
 from paceline_worker.measuring.tally import HEAD, Observation
 
@@ -58,6 +65,8 @@ class Timing:
         for side, sampler in enumerate(samplers):
             if isinstance(sampler.error, AbsentError):
                 error = _NOT_AGAIN if self._tally.ran(identity, side) else _NOT_ON_THIS_SIDE
+            elif not sampler.error and sampler.benchmark.value is None and min(sampler.samples) <= 0:
+                error = CLOCK_STANDS_STILL
             else:
                 error = self._harness.publishable(side, str(sampler.error)) if sampler.error else ""
             observation = Observation(identity, sampler.samples, error, sampler.benchmark.metric, benchmark.definition)

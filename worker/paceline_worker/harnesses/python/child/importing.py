@@ -37,6 +37,7 @@ class SuiteImporter:
         self._switch_to(list(dict.fromkeys([str(root), str(file.parent)])))
         if file not in self._modules:
             self._modules[file] = self._import(file, root)
+        _stand_in_for_main(self._modules[file])
         return self._modules[file]
 
     def _switch_to(self, folders: list[str]) -> None:
@@ -60,6 +61,19 @@ class SuiteImporter:
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         loader.exec_module(module)
         return module
+
+
+def _stand_in_for_main(module: ModuleType) -> None:
+    """Make `from __main__ import f` find the file's `f`, as it does in the script that the file once was."""
+
+    def look_up(name: str) -> object:
+        if name == "__all__":
+            return [own for own in vars(module) if not own.startswith("_")]
+        if name.startswith("__"):  # With a `__file__`, multiprocessing would run the suite again in each process.
+            raise AttributeError(name)
+        return getattr(module, name)
+
+    vars(sys.modules["__main__"])["__getattr__"] = look_up
 
 
 def _origin(name: str) -> Path | None:

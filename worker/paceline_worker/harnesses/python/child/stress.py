@@ -22,6 +22,7 @@ def _modes_of_this_thread(gpus: Sequence[int]) -> list[Callable[[], Any]]:
     if not (torch := loaded_torch()):
         return []
     modes: list[Callable[[], Any]] = [
+        partial(_using_threads, torch, torch.get_num_threads()),
         partial(torch.inference_mode, torch.is_inference_mode_enabled()),
         partial(torch.set_grad_enabled, torch.is_grad_enabled()),
     ]
@@ -31,6 +32,13 @@ def _modes_of_this_thread(gpus: Sequence[int]) -> list[Callable[[], Any]]:
         stream = torch.cuda.current_stream()
         modes += [partial(torch.cuda.device, stream.device), partial(torch.cuda.stream, stream)]
     return modes
+
+
+@contextlib.contextmanager
+def _using_threads(torch: Any, count: int) -> Iterator[None]:
+    torch.get_num_threads()  # A thread's first question sets OpenMP up, which would undo what comes next.
+    torch.set_num_threads(count)
+    yield
 
 
 class StressRun:

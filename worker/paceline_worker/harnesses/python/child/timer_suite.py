@@ -9,7 +9,8 @@ from __future__ import annotations
 import contextlib
 import inspect
 import itertools
-from collections.abc import Callable, Generator, Iterable
+import sys
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,26 @@ from .server import Adapter, Offer
 from .timer_target import TimerTarget, use_threads
 
 _PARAMS = ("sub_label", "description", "env")
+
+
+def _matmul_precision() -> str:
+    with contextlib.suppress(RuntimeError):  # It refuses to say once the setting has been made for a single backend.
+        return torch.get_float32_matmul_precision()
+    return "highest"
+
+
+# How to read each of them, and how to set it.
+_GLOBAL_SETTINGS: list[tuple[Callable[[], Any], Callable[[Any], object]]] = [
+    (torch.is_grad_enabled, torch.set_grad_enabled),
+    (torch.get_default_dtype, torch.set_default_dtype),
+    # Setting the default device to the CPU would leave a mode behind that slows every operator down.
+    (torch.get_default_device, lambda device: torch.set_default_device(None if device.type == "cpu" else device)),
+    (torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms),
+    (torch.is_anomaly_enabled, torch.set_anomaly_enabled),
+    (torch._C._get_cudnn_benchmark, torch._C._set_cudnn_benchmark),
+    (torch._C._get_mkldnn_enabled, torch._C._set_mkldnn_enabled),
+    (_matmul_precision, torch.set_float32_matmul_precision),
+]
 
 
 def open_suite(serve: Callable[[Adapter], None], root: str, files: list[str], pinned_paths: int) -> None:
@@ -55,8 +76,9 @@ class _TimerSuite:
         axes = settings.get("grid", {})
         for labels in itertools.product(*axes.values()):
             point = {axis: labels[index] for index, axis in enumerate(axes)}
-            if not self._run_point(function, key, point, settings, offer):
-                return
+            with _settings_restored():
+                if not self._run_point(function, key, point, settings, offer):
+                    return
 
     def _run_point(
         self, function: Callable[..., object], name: str, point: dict[str, str], settings: dict[str, Any], offer: Offer
@@ -85,6 +107,21 @@ class _TimerSuite:
             # With nothing given, this is the name that a Timer with default arguments would have had.
             return offer({"params": point if given else {"num_threads": "1", **point}, "error": explain(error)}, None)
         return True
+
+
+@contextlib.contextmanager
+def _settings_restored() -> Iterator[None]:
+    """Undo what a function leaves in torch's global state, so that no benchmark depends on those before it."""
+    saved = [(read, write, read()) for read, write in _GLOBAL_SETTINGS]
+    try:
+        yield
+    finally:
+        for read, write, value in saved:
+            if read() != value:
+                write(value)
+        # Functions that compile the same code share its cache, and past the limit of that they would run uncompiled.
+        if dynamo := sys.modules.get("torch._dynamo"):
+            dynamo.reset()
 
 
 def _items(function: Callable[..., object], arguments: dict[str, object]) -> Generator[object, None, None]:

@@ -34,8 +34,8 @@ class TimerTarget(Target):
         return self._gpus
 
     def time_block(self, number: int) -> float:
-        # The public `timeit` would warm up and resize the thread pool around every block.
-        return float(self._timer._timeit(number))
+        # Timer's own methods would warm up and resize the thread pool around every block, and call no time at all 1 ns.
+        return float(self._timer._timer.timeit(number))
 
     def drive(self, iterations: Iterator[None]) -> None:
         """timeit compiles a Timer to `setup; for _ in iterations: stmt`, and takes any iterator."""
