@@ -75,12 +75,12 @@ def _spelt_in_source():
 def _naming_the_service():
     values = {"url": "http://localhost:1", "project": "a-project", "token": "a-token"}
     with mock.patch.dict(os.environ, {f"PACELINE_{key.upper()}": value for key, value in values.items()}):
-        service = paceline_worker.settings.find_service(paceline_worker.settings.Settings(), None, None, None)
+        service = paceline_worker.settings.find_service(paceline_worker.settings.FileSettings(), None, None, None)
     return [f"PACELINE_{key.upper()}" for key, value in values.items() if getattr(service, key, None) == value]
 
 
 def of_settings_file(model=None):
-    schema = (model or paceline_worker.settings.Settings).model_json_schema()
+    schema = (model or paceline_worker.settings.FileSettings).model_json_schema()
     description = {"components": {"schemas": schema.get("$defs", {})}}
     terms = contract.fields_of(description, "pyproject.toml takes tool.paceline", schema, False)
     for term in terms.values():

@@ -4,7 +4,7 @@ import json
 import tempfile
 from pathlib import Path
 
-from paceline_app.application import create_app
+from paceline_app.server.application import create_app
 from paceline_app.service import Service
 from paceline_app.settings import Settings
 from paceline_app.store.database import Database

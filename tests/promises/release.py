@@ -18,7 +18,7 @@ from sqlalchemy import update
 from paceline.wire import ResultFile, Run
 from paceline_app.store import schema, tokens
 from paceline_worker.service.spool import Spool
-from paceline_worker.settings import Service
+from paceline_worker.settings import Endpoint
 from tests.promises import contract, interfaces
 from tests.promises.references import api_description
 from tests.support.runs import hour, pull_run, sha, steady_trunk, trunk_run
@@ -27,7 +27,7 @@ from tests.support.service import RemoteProject, Server
 RELEASES = Path(__file__).with_name("releases")
 DIGESTS = Path(__file__).with_name("releases.sha256")  # Lines are only ever added.
 PROJECT, TOKEN = "released", "token-of-the-recorded-database"
-SPOOLED_FOR = Service("http://127.0.0.1:8000", PROJECT)
+SPOOLED_FOR = Endpoint("http://127.0.0.1:8000", PROJECT)
 
 _LEVELS = {"add": 1.0, "mul": 2.0, "sub": 3.0, "div": 4.0}
 _EVERY_FIELD = [

@@ -14,7 +14,7 @@ from paceline_worker.service.deliver import deliver
 from paceline_worker.service.gate import await_verdict
 from paceline_worker.service.options import UploadOptions
 from paceline_worker.service.spool import Spool
-from paceline_worker.settings import Service
+from paceline_worker.settings import Endpoint
 from tests.support.faults import HANG_UP, STORED, Answer, refusing_address, scripted_server
 
 TOKEN = "pl_secret"
@@ -37,7 +37,7 @@ def server():
 
 @pytest.fixture
 def service(server):
-    return Service(server.url, "demo", TOKEN)
+    return Endpoint(server.url, "demo", TOKEN)
 
 
 @pytest.fixture
@@ -105,7 +105,7 @@ def test_loopback_is_reached_whatever_the_proxy_variables_say(server, service, m
             monkeypatch.delenv(name, raising=False)
         with Client(service) as client:
             client.post_run(run_at("a"))
-        with Client(Service("http://paceline.invalid", "demo")) as client:
+        with Client(Endpoint("http://paceline.invalid", "demo")) as client:
             client.post_run(run_at("b"))
     assert (posted(server), posted(proxy)) == (["a"], ["b"])
 
@@ -113,7 +113,7 @@ def test_loopback_is_reached_whatever_the_proxy_variables_say(server, service, m
 @pytest.mark.usefixtures("_no_backoff")
 def test_runs_for_an_unreachable_service_wait_once_and_without_the_token(capsys):
     with refusing_address() as url:
-        upload = UploadOptions(Service(url, "demo", TOKEN))
+        upload = UploadOptions(Endpoint(url, "demo", TOKEN))
         assert [deliver([run_at("a"), run_at("b")], upload) for _ in range(2)] == [2, 2]
     waiting = Spool(upload.service).waiting()
     assert {Run.model_validate_json(path.read_text()).commit.sha for path in waiting} == {"a", "b"}
@@ -131,7 +131,7 @@ def test_only_the_unsent_runs_wait_and_they_go_first_next_time(server, service):
 
 
 def test_a_spool_is_bound_to_its_service_and_project(server, service):
-    others = [spooled(Service(server.url, "other"), "a"), spooled(Service("http://other.invalid", "demo"), "b")]
+    others = [spooled(Endpoint(server.url, "other"), "a"), spooled(Endpoint("http://other.invalid", "demo"), "b")]
     assert deliver([], UploadOptions(service)) == 0
     assert server.requests == []
     assert all(spool.waiting() for spool in others)
@@ -176,7 +176,7 @@ def test_the_gate_outlasts_a_restart_and_waits_for_the_first_run(server, service
 
 def test_the_gate_gives_the_cause_when_the_service_stays_away():
     with refusing_address() as url, pytest.raises(PacelineError, match=r"no verdict within 0\.1 s.*cannot reach"):
-        await_verdict(Service(url, "demo"), 7, None, timeout=0.1)
+        await_verdict(Endpoint(url, "demo"), 7, None, timeout=0.1)
 
 
 def test_runs_that_the_first_release_spooled_in_another_folder_are_sent(server, service, monkeypatch, tmp_path):

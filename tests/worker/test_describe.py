@@ -8,7 +8,7 @@ from paceline.errors import PacelineError
 from paceline.wire import ResultFile
 from paceline_worker.origin.describe import describe
 from paceline_worker.service.options import UploadOptions
-from paceline_worker.settings import Settings
+from paceline_worker.settings import FileSettings
 from tests.support.git import ScratchRepository
 
 
@@ -131,7 +131,7 @@ def test_a_files_commit_that_git_does_not_know_gets_no_branch(clone):
 
 
 def test_the_testbed_comes_from_the_flag_then_the_file_then_the_settings(clone):
-    settings = Settings(testbed="set")
+    settings = FileSettings(testbed="set")
     file = {"testbed": {"name": "stated", "facts": {"cpu": "Xeon"}}}
     assert described(file, testbed="flag").testbed.model_dump() == {"name": "flag", "facts": {"cpu": "Xeon"}}
     assert described(file, settings=settings).testbed.name == "stated"

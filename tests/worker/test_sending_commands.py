@@ -9,7 +9,7 @@ import pytest
 
 from paceline.wire import Run
 from paceline_worker.service.spool import Spool
-from paceline_worker.settings import Service
+from paceline_worker.settings import Endpoint
 from tests.support.git import ScratchRepository
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
 from tests.support.service import Server
@@ -172,7 +172,7 @@ def test_the_gate_does_not_wait_for_a_project_that_is_not_there(project):
 
 
 def test_concurrent_senders_store_each_spooled_run_once(project):
-    spool = Spool(Service(project.server.url, project.name))
+    spool = Spool(Endpoint(project.server.url, project.name))
     for number in range(12):
         spool.add(Run.model_validate(trunk_run(number, {"add": 1.0})))
     senders = [start("upload", env=project.env) for _ in range(3)]

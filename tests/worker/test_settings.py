@@ -1,20 +1,20 @@
 import pytest
 
 from paceline.errors import PacelineError
-from paceline_worker.settings import Service, Settings, find_service
+from paceline_worker.settings import Endpoint, FileSettings, find_service
 
 
 def settings_in(folder, text):
     (folder / "pyproject.toml").write_bytes(text.encode())
-    return Settings.find(folder)
+    return FileSettings.find(folder)
 
 
 def test_flags_win_over_variables_which_win_over_pyproject(tmp_path, monkeypatch):
     settings = settings_in(tmp_path, '[tool.paceline]\nurl = "https://file.example/"\nproject = "file"')
-    assert find_service(settings, None, None, None) == Service("https://file.example", "file")
+    assert find_service(settings, None, None, None) == Endpoint("https://file.example", "file")
     monkeypatch.setenv("PACELINE_PROJECT", "variable")
     monkeypatch.setenv("PACELINE_TOKEN", "secret\n")
-    assert find_service(settings, None, None, None) == Service("https://file.example", "variable", "secret")
+    assert find_service(settings, None, None, None) == Endpoint("https://file.example", "variable", "secret")
     assert find_service(settings, None, "flag", None).project == "flag"
 
 
@@ -24,7 +24,7 @@ def test_the_nearest_table_is_found_past_files_without_one_but_not_beyond_the_re
     package.mkdir()
     assert settings_in(package, '[project]\ndependencies = ["paceline"]').project == "outer"
     (package / ".git").mkdir()
-    assert Settings.find(package).project is None
+    assert FileSettings.find(package).project is None
 
 
 def test_empty_variables_and_a_project_in_pyproject_alone_set_no_service(tmp_path, monkeypatch):
@@ -47,12 +47,12 @@ def test_empty_variables_and_a_project_in_pyproject_alone_set_no_service(tmp_pat
 )
 def test_a_half_given_or_malformed_service_is_an_error_that_keeps_secrets(url, project, token, message):
     with pytest.raises(PacelineError, match=message) as raised:
-        find_service(Settings(), url, project, token)
+        find_service(FileSettings(), url, project, token)
     assert "secret" not in str(raised.value)
 
 
 def test_a_service_does_not_show_its_token():
-    assert "secret" not in repr(Service("http://h.example", "p", "secret"))
+    assert "secret" not in repr(Endpoint("http://h.example", "p", "secret"))
 
 
 def test_a_bad_setting_is_named_with_its_file(tmp_path):
@@ -64,7 +64,7 @@ def test_a_bad_setting_is_named_with_its_file(tmp_path):
 
 def test_paceline_toml_needs_no_pyproject_and_wins_over_one_key_by_key(tmp_path):
     (tmp_path / "paceline.toml").write_text('project = "own"\n[suites.parser]\nharness = "go"')
-    assert Settings.find(tmp_path).suites["parser"].harness == "go"
+    assert FileSettings.find(tmp_path).suites["parser"].harness == "go"
     settings = settings_in(tmp_path, '[tool.paceline]\nproject = "shared"\ntestbed = "cpu"')
     assert (settings.project, settings.testbed) == ("own", "cpu")
 

@@ -18,11 +18,11 @@ from paceline_worker.host.facts import testbed_facts
 from paceline_worker.origin.describe import describe
 from paceline_worker.service.deliver import deliver
 from paceline_worker.service.options import UploadOptions, check_credentials
-from paceline_worker.settings import Settings, required_service
+from paceline_worker.settings import FileSettings, required_service
 
 
 def upload(objects: Iterable[object], url: str | None, project: str | None, token: str | None, **flags: Any) -> None:
-    settings = Settings.find()
+    settings = FileSettings.find()
     service = required_service(settings, url, project, token)
     check_credentials(service)
     flags["testbed"] = flags["testbed"] or os.environ.get("PACELINE_TESTBED", "").strip() or None

@@ -24,7 +24,7 @@ from paceline_worker.display.terminal import note
 _FILES = {"pyproject.toml": ("tool", "paceline"), "paceline.toml": ()}
 
 
-class Settings(BaseModel):
+class FileSettings(BaseModel):
     """What a project sets in paceline.toml, or under `[tool.paceline]` in pyproject.toml."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -75,7 +75,7 @@ def _checked(path: Path, table: dict[str, Any]) -> dict[str, Any]:
     """`table` without the keys that mean nothing. They only get a warning, since a later release may know them."""
     within = _FILES[path.name]
     try:
-        Settings.model_validate(table)
+        FileSettings.model_validate(table)
     except ValidationError as error:
         unknown = [problem["loc"] for problem in error.errors() if problem["type"] == "extra_forbidden"]
         if not unknown:
@@ -92,14 +92,14 @@ def _checked(path: Path, table: dict[str, Any]) -> dict[str, Any]:
 
 
 def _suggestion(misspelt: str) -> str:
-    schema = Settings.model_json_schema()
+    schema = FileSettings.model_json_schema()
     known = {key for model in (schema, *schema["$defs"].values()) for key in model["properties"]}
     close = difflib.get_close_matches(misspelt, known - {misspelt}, n=1, cutoff=0.75)
     return f". Did you mean {close[0]}?" if close else ""
 
 
 @dataclass(frozen=True)
-class Service:
+class Endpoint:
     """One project on one Paceline service. A public project can be read with no token."""
 
     url: str
@@ -111,7 +111,7 @@ def how_to_set(key: str) -> str:
     return f"--{key} or PACELINE_{key.upper()}" + ("" if key == "token" else f", or `{key}` in the settings file")
 
 
-def find_service(settings: Settings, url: str | None, project: str | None, token: str | None) -> Service | None:
+def find_service(settings: FileSettings, url: str | None, project: str | None, token: str | None) -> Endpoint | None:
     """The service that these flags, the environment and the settings name; None when they name none."""
     flags = {"url": url, "project": project, "token": token}
     # CI systems turn a secret that is not set into an empty variable.
@@ -126,10 +126,10 @@ def find_service(settings: Settings, url: str | None, project: str | None, token
         raise PacelineError(f"the service {url} is set, but no project: give {how_to_set('project')}")
     if token and not re.fullmatch(r"[!-~]+", token):
         raise PacelineError("the token holds a space or a character that no token has: copy it again")
-    return Service(url, project, token or None)
+    return Endpoint(url, project, token or None)
 
 
-def required_service(settings: Settings, url: str | None, project: str | None, token: str | None) -> Service:
+def required_service(settings: FileSettings, url: str | None, project: str | None, token: str | None) -> Endpoint:
     if service := find_service(settings, url, project, token):
         return service
     raise PacelineError(f"there is no service to ask: give {how_to_set('url')}")

@@ -16,7 +16,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from paceline.errors import PacelineError
 from paceline.text import plural
 from paceline_worker.cluster.nodes import Facts, Node, check_nodes, eligible_nodes, own_facts
-from paceline_worker.cluster.target import Target
+from paceline_worker.cluster.target import RayTarget
 from paceline_worker.display.terminal import note
 
 Load = TypeVar("Load")
@@ -31,7 +31,7 @@ _NEEDS = "Every node needs the same versions of Python, Ray and Paceline as this
 
 
 @contextlib.contextmanager
-def connect(target: Target) -> Iterator["Cluster"]:
+def connect(target: RayTarget) -> Iterator["Cluster"]:
     _join(target.address)
     try:
         yield Cluster(target)
@@ -42,7 +42,7 @@ def connect(target: Target) -> Iterator["Cluster"]:
 
 
 class Cluster:
-    def __init__(self, target: Target) -> None:
+    def __init__(self, target: RayTarget) -> None:
         self._target = target
         facts_of = _ask_facts(self._eligible())
         if not facts_of:

@@ -16,7 +16,7 @@ from paceline_worker.checkouts.sides import Side
 from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.cluster.bundle import Bundle
 from paceline_worker.cluster.nodes import check_alike
-from paceline_worker.cluster.target import Target
+from paceline_worker.cluster.target import RayTarget
 from paceline_worker.measuring.harness import Observer, Suite
 from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.rounds import Measurement, measure, open_rounds
@@ -52,7 +52,7 @@ class NodeReport:
 
 
 def measure_on(
-    target: Target, suites: Sequence[Suite], sides: Sequence[Side], plan: Plan, setup: Setup, observer: Observer
+    target: RayTarget, suites: Sequence[Suite], sides: Sequence[Side], plan: Plan, setup: Setup, observer: Observer
 ) -> Measurement:
     """What `measure` would give, from the nodes of a cluster."""
     started, bundle = datetime.now(UTC), Bundle(suites, sides, setup, target.tokens)

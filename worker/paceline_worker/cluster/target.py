@@ -11,7 +11,7 @@ _REACH_TIMEOUT = 5.0
 
 
 @dataclass(frozen=True)
-class Target:
+class RayTarget:
     address: str
     by_gpu: bool = False  # A task holds one GPU, and not a whole node.
     labels: Mapping[str, str] = field(default_factory=dict)

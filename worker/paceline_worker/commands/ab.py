@@ -14,7 +14,7 @@ from paceline.errors import PacelineError
 from paceline.verdicts.files import compare_paired
 from paceline_worker.checkouts.sides import Side, find_commit, revision_side, working_tree_side
 from paceline_worker.cluster.spread import measure_on
-from paceline_worker.cluster.target import Target
+from paceline_worker.cluster.target import RayTarget
 from paceline_worker.commands.options import measuring as options
 from paceline_worker.commands.options.cluster import ray_options
 from paceline_worker.commands.options.sending import comparison_options, upload_options
@@ -82,7 +82,7 @@ def command(
     hang_timeout: float,
     show_output: bool,
     upload: UploadOptions,
-    cluster: Target | None,
+    cluster: RayTarget | None,
 ) -> None:
     """Measure two versions in turn, and print the comparison. Exits with 1 on a regression or a new failure.
 

@@ -14,7 +14,7 @@ from paceline.text import plural, printable, short_sha
 from paceline.units import format_percent
 from paceline_worker.commands.options.sending import service_options
 from paceline_worker.service.client import Client
-from paceline_worker.settings import Settings, required_service
+from paceline_worker.settings import FileSettings, required_service
 
 _PAGE = 10
 
@@ -32,7 +32,7 @@ def command(commits: int, as_json: bool, url: str | None, project: str | None, t
     have failed, how many of those slowdowns lasted, and what size of change each benchmark can detect today.
     """
     progress = Console(stderr=True)
-    with Client(required_service(Settings.find(), url, project, token)) as client:
+    with Client(required_service(FileSettings.find(), url, project, token)) as client:
         steps = _replays(client, commits)
         replays = list(
             track(steps, "Replaying", commits, console=progress, transient=True, disable=not progress.is_terminal)

@@ -11,7 +11,7 @@ from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
 from paceline_worker.origin.forge import forwarded_pull, job_forge, job_github, with_forge_retries
 from paceline_worker.service.client import Client
-from paceline_worker.settings import Settings, required_service
+from paceline_worker.settings import FileSettings, required_service
 
 
 @click.command("comment")
@@ -23,7 +23,7 @@ def command(pull: int | None, no_post: bool, url: str | None, project: str | Non
 
     The token is GITHUB_TOKEN or PACELINE_GITLAB_TOKEN. If the service posts the comment itself, this does not.
     """
-    service = required_service(Settings.find(), url, project, token)
+    service = required_service(FileSettings.find(), url, project, token)
     job = current_job()
     number, head = _subject(job, pull)
     if number is None:

@@ -10,7 +10,7 @@ from paceline_worker.commands.options.sending import comparison_options, strict_
 from paceline_worker.display.profiles import print_profile_changes
 from paceline_worker.display.terminal import print_comparison
 from paceline_worker.results.files import read_file
-from paceline_worker.settings import Settings
+from paceline_worker.settings import FileSettings
 
 
 @click.command("compare")
@@ -33,7 +33,7 @@ def command(
 
     Exits with 1 on a regression or a new failure. `[tool.paceline.policy]` sets floors, and what gates.
     """
-    policy = Settings.find().policy
+    policy = FileSettings.find().policy
     base, head = read_file(base_file, reading).with_testbed(), read_file(head_file, reading).with_testbed()
     comparison = compare_files(base, head, policy)
     print_comparison(comparison, as_json=as_json, every_row=every_row)

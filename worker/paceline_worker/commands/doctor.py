@@ -13,7 +13,7 @@ from paceline_worker.doctor.advice import Load, host_advice
 from paceline_worker.doctor.noise import ROWS, Noise, measure_noise
 from paceline_worker.harnesses.python.callgrind import missing_valgrind
 from paceline_worker.host.processes import interrupt_on_termination
-from paceline_worker.settings import Settings
+from paceline_worker.settings import FileSettings
 
 
 @click.command()
@@ -24,7 +24,7 @@ def command(pairs: int, as_json: bool) -> None:
 
     It compares identical code with itself, and changes nothing on the host.
     """
-    floor = Settings.find().policy.floor
+    floor = FileSettings.find().policy.floor
     load = Load.watch()
     interrupt_on_termination()
     with ProgressDisplay("Measuring noise", pairs) as progress:

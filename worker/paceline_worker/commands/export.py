@@ -9,7 +9,7 @@ from paceline.errors import PacelineError
 from paceline_worker.commands.options.sending import service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.service import exports
-from paceline_worker.settings import Settings, required_service
+from paceline_worker.settings import FileSettings, required_service
 
 
 @click.command("export")
@@ -20,7 +20,7 @@ def command(out: Path | None, url: str | None, project: str | None, token: str |
 
     It needs a token with the admin scope.
     """
-    service = required_service(Settings.find(), url, project, token)
+    service = required_service(FileSettings.find(), url, project, token)
     if out:
         exports.save(service, out)
         note(f"Exported {service.project} to {out}.")

@@ -17,7 +17,7 @@ from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
 from paceline_worker.origin.forge import forwarded_pull, job_github, with_forge_retries
 from paceline_worker.service.client import Client
-from paceline_worker.settings import Settings, required_service
+from paceline_worker.settings import FileSettings, required_service
 
 
 @click.command("forward")
@@ -29,7 +29,7 @@ def command(files: tuple[Path, ...], url: str | None, project: str | None, token
     The files are not trusted. GitHub says which pull request and commit they belong to, and they are sent with a
     token that can reach nothing else.
     """
-    service = required_service(Settings.find(), url, project, token)
+    service = required_service(FileSettings.find(), url, project, token)
     if not (job := current_job()) or not job.forwards:
         raise PacelineError("`paceline forward` runs only in a GitHub Actions workflow that `workflow_run` started")
     github = job_github()

@@ -13,7 +13,7 @@ from paceline_worker.commands.options.sending import (
 from paceline_worker.display.terminal import print_comparison
 from paceline_worker.origin.ci import current_job
 from paceline_worker.service.gate import await_verdict
-from paceline_worker.settings import Settings, required_service
+from paceline_worker.settings import FileSettings, required_service
 
 
 @click.command("gate")
@@ -40,7 +40,7 @@ def command(
 
     Exits with 1 on a regression or a new failure, and with 2 when there is no verdict at the deadline.
     """
-    service = required_service(Settings.find(), url, project, token)
+    service = required_service(FileSettings.find(), url, project, token)
     # In CI the newest head may still be the previous push, whose verdict says nothing about this one.
     if (job := current_job()) and job.pull and pull in (None, job.pull.number):
         pull, head = job.pull.number, head or job.pull.head

@@ -22,7 +22,7 @@ from paceline_worker.importing.sources import read_history
 from paceline_worker.results.files import read_file
 from paceline_worker.service import exports
 from paceline_worker.service.client import Client, RefusedError, UnavailableError
-from paceline_worker.settings import Settings, find_service, how_to_set
+from paceline_worker.settings import FileSettings, find_service, how_to_set
 
 _NOTES_SHOWN = 15
 
@@ -57,7 +57,7 @@ def command(
     It is safe to run again, after an interruption or when the history has grown: no run is stored twice.
     A file that `paceline export` wrote is restored exactly.
     """
-    settings = Settings.find()
+    settings = FileSettings.find()
     service = find_service(settings, url, project, token)
     if not service and not dry_run:
         raise PacelineError(f"there is no service to import into: give {how_to_set('url')}, or --dry-run")

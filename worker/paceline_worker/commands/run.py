@@ -10,7 +10,7 @@ from paceline.text import printable
 from paceline.wire import ResultFile, Shard
 from paceline_worker.checkouts.sides import Side, working_tree_side
 from paceline_worker.cluster.spread import measure_on
-from paceline_worker.cluster.target import Target
+from paceline_worker.cluster.target import RayTarget
 from paceline_worker.commands.options import measuring as options
 from paceline_worker.commands.options.cluster import ray_options
 from paceline_worker.commands.options.sending import parse_shard, upload_options
@@ -86,7 +86,7 @@ def command(
     hang_timeout: float,
     show_output: bool,
     upload: UploadOptions,
-    cluster: Target | None,
+    cluster: RayTarget | None,
 ) -> None:
     """Measure suites, and upload the results when a service is set.
 
@@ -141,7 +141,7 @@ def command(
 
 
 @contextlib.contextmanager
-def _side(top: Path, cluster: Target | None) -> Iterator[Side]:
+def _side(top: Path, cluster: RayTarget | None) -> Iterator[Side]:
     """The working tree: where it is, or a copy for a cluster. Outside a repository, a cluster gets only the suite."""
     if not cluster:
         yield Side(top, in_place=True)

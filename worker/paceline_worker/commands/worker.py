@@ -25,7 +25,7 @@ from paceline_worker.jobs.offer import offered_suites
 from paceline_worker.jobs.repository import WorkerRepository
 from paceline_worker.measuring.plan import Instruments, Plan
 from paceline_worker.service.client import Client
-from paceline_worker.settings import Settings, how_to_set, required_service
+from paceline_worker.settings import FileSettings, how_to_set, required_service
 
 _SHARE_OF_MEMORY = 0.75
 
@@ -92,9 +92,9 @@ def command(
     """
     hide_own_memory()
     interrupt_on_termination()
-    settings = Settings.find()
+    settings = FileSettings.find()
     if not settings.model_fields_set and Path(repo).is_dir():
-        settings = Settings.find(Path(repo))
+        settings = FileSettings.find(Path(repo))
     service = required_service(settings, url, project, token)
     if not service.token:
         raise PacelineError(f"a worker needs a token with the scope worker: give {how_to_set('token')}")

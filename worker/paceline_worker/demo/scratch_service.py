@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from paceline.errors import PacelineError
-from paceline_worker.settings import Service
+from paceline_worker.settings import Endpoint
 
 PACELINE = (sys.executable, "-P", "-m", "paceline")
 _START_TIMEOUT = 120
@@ -19,7 +19,7 @@ _STOP_TIMEOUT = 10
 
 @dataclass(frozen=True)
 class ScratchService:
-    service: Service
+    service: Endpoint
     process: subprocess.Popen[bytes]
     log: Path
 
@@ -38,7 +38,7 @@ def scratch_service(folder: Path, port: int, project: str, settings: Sequence[st
         command = [*PACELINE, "serve", f"--port={port}", database]
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
     try:
-        yield ScratchService(Service(_await_address(process, log), project, token), process, log)
+        yield ScratchService(Endpoint(_await_address(process, log), project, token), process, log)
     finally:
         process.terminate()
         try:

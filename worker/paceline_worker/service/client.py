@@ -17,7 +17,7 @@ from paceline.secrets import redact
 from paceline.text import printable
 from paceline.wire import Receipt, Run
 from paceline_worker.service.oidc import job_identity
-from paceline_worker.settings import Service, how_to_set
+from paceline_worker.settings import Endpoint, how_to_set
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -46,7 +46,7 @@ class RefusedError(PacelineError):
 class Client:
     """Paths are relative to the project's API, as in `client.get("/runs", limit=10)`."""
 
-    def __init__(self, service: Service, *, attempts: int | None = None, timeout: float = 120) -> None:
+    def __init__(self, service: Endpoint, *, attempts: int | None = None, timeout: float = 120) -> None:
         self.service = service
         self._attempts = attempts or ATTEMPTS
         headers = {"User-Agent": "paceline"}

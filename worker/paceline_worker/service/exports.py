@@ -8,17 +8,17 @@ from paceline.errors import PacelineError
 from paceline.files import drafting, is_gzip
 from paceline.text import plural
 from paceline_worker.service.client import Client, RefusedError
-from paceline_worker.settings import Service
+from paceline_worker.settings import Endpoint
 
 _PATIENCE = 6 * 3600  # The service answers only once years of runs are stored.
 
 
-def download(service: Service, file: IO[bytes]) -> None:
+def download(service: Endpoint, file: IO[bytes]) -> None:
     with Client(service) as client:
         client.download("/export", file)
 
 
-def save(service: Service, path: Path) -> None:
+def save(service: Endpoint, path: Path) -> None:
     """An earlier export at `path` stays until the new one is whole."""
     with drafting(path) as draft, draft.open("wb") as file:
         download(service, file)
@@ -36,7 +36,7 @@ def is_export(path: Path) -> bool:
     return b'"paceline-export"' in text[:100]
 
 
-def restore(service: Service, path: Path) -> str:
+def restore(service: Endpoint, path: Path) -> str:
     """Restore an export into the project, and say what it held."""
     with Client(service, timeout=_PATIENCE) as client, path.open("rb") as file:
         client.get("/tokens", limit=1)  # A token without the admin scope fails here, before a long upload.

@@ -8,7 +8,7 @@ from paceline.retries import TransientError, with_retries
 from paceline.text import short_sha
 from paceline_worker.display.terminal import note
 from paceline_worker.service.client import Client, RefusedError, UnavailableError
-from paceline_worker.settings import Service
+from paceline_worker.settings import Endpoint
 
 
 class _NoVerdictYetError(TransientError):
@@ -19,7 +19,7 @@ class _NoVerdictYetError(TransientError):
         self.pending = pending
 
 
-def await_verdict(service: Service, number: int, head: str | None, timeout: float) -> Comparison:
+def await_verdict(service: Endpoint, number: int, head: str | None, timeout: float) -> Comparison:
     """The first comparison that is not pending, or the pending one at the deadline. Outlasts a service's restart."""
     announce = functools.lru_cache(maxsize=1)(note)  # Says nothing that it has just said.
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from paceline.errors import PacelineError
 from paceline_worker.service.oidc import job_identity
-from paceline_worker.settings import Service, Settings, how_to_set
+from paceline_worker.settings import Endpoint, FileSettings, how_to_set
 
 GATE_TIMEOUT = 900.0
 
@@ -13,8 +13,8 @@ GATE_TIMEOUT = 900.0
 class UploadOptions:
     """Where runs go, and what the command line says about them. None leaves a field to the file, CI and git."""
 
-    service: Service | None = None
-    settings: Settings = field(default_factory=Settings)
+    service: Endpoint | None = None
+    settings: FileSettings = field(default_factory=FileSettings)
     commit: str | None = None
     branch: str | None = None
     testbed: str | None = None
@@ -29,7 +29,7 @@ class UploadOptions:
     no_upload: bool = False
 
 
-def check_credentials(service: Service, otherwise: str = "") -> None:
+def check_credentials(service: Endpoint, otherwise: str = "") -> None:
     """Raise unless this process can upload to `service`: with a token, or as a CI job that signs in with OIDC."""
     if not service.token and not job_identity(service.url):
         raise PacelineError(

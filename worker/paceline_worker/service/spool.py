@@ -13,7 +13,7 @@ import platformdirs
 
 from paceline.files import write_atomically
 from paceline.wire import Run
-from paceline_worker.settings import Service
+from paceline_worker.settings import Endpoint
 
 _REFUSED = "refused"
 
@@ -21,7 +21,7 @@ _REFUSED = "refused"
 class Spool:
     """One folder for each service and project. A waiting run is an ordinary result file, and holds no token."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: Endpoint) -> None:
         place = f"{service.url}/{service.project}"
         readable = re.sub(r"[^\w.]+", "-", place.partition("://")[2])[-80:]
         name = f"{readable}-{_digest(place.encode())[:8]}"

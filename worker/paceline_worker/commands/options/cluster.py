@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from paceline.errors import PacelineError
-from paceline_worker.cluster.target import Target, check_reachable
+from paceline_worker.cluster.target import RayTarget, check_reachable
 from paceline_worker.commands.options import Callback
 from paceline_worker.service.options import UploadOptions
 
@@ -17,7 +17,7 @@ _SHORTEST_TOKEN = 16  # A shorter one is a placeholder, which any file might hol
 
 
 def ray_options(callback: Callback) -> Callback:
-    """Add the `--ray` flags below `upload_options`. The command receives them as `cluster`, a `Target` or None."""
+    """Add the `--ray` flags below `upload_options`. The command receives them as `cluster`, a `RayTarget` or None."""
 
     @click.option(
         "--ray", "address", metavar="ADDRESS", help="Measure on this Ray cluster: HOST:PORT or ray://HOST:PORT."
@@ -43,7 +43,7 @@ def ray_options(callback: Callback) -> Callback:
         if not importlib.util.find_spec("ray"):
             raise PacelineError("--ray needs Ray: install Paceline with its `ray` extra")
         check_reachable(address := address.strip())
-        return callback(*args, cluster=Target(address, ray_gpu, ray_label, _tokens(kwargs["upload"])), **kwargs)
+        return callback(*args, cluster=RayTarget(address, ray_gpu, ray_label, _tokens(kwargs["upload"])), **kwargs)
 
     return with_ray
 

@@ -21,7 +21,7 @@ from paceline_worker.measuring.harness import Suite
 from paceline_worker.measuring.plan import Instruments, Plan, Stress
 from paceline_worker.results.out_files import plan_out_files
 from paceline_worker.service.options import UploadOptions
-from paceline_worker.settings import Settings
+from paceline_worker.settings import FileSettings
 
 
 class Seconds(click.FloatRange):
@@ -112,7 +112,7 @@ def instrument_options(callback: Callable[..., Any]) -> Callable[..., Any]:
     return with_instruments
 
 
-def setup_at(top: Path, settings: Settings, build: str | None, timeout: float) -> Setup:
+def setup_at(top: Path, settings: FileSettings, build: str | None, timeout: float) -> Setup:
     """How to build and start the project at `top`, for a user who stands in the working folder."""
     here = Path.cwd().resolve()
     cwd = here.relative_to(top) if here.is_relative_to(top) else Path()

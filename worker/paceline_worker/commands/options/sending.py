@@ -12,7 +12,7 @@ from paceline.errors import PacelineError, first_problem
 from paceline.wire import MAX_PULL_NUMBER, Label, Shard
 from paceline_worker.commands.options import Callback, Decorator, together
 from paceline_worker.service.options import GATE_TIMEOUT, UploadOptions, check_credentials
-from paceline_worker.settings import Settings, find_service, how_to_set
+from paceline_worker.settings import FileSettings, find_service, how_to_set
 
 PULL_NUMBER = click.IntRange(0, MAX_PULL_NUMBER)
 
@@ -81,7 +81,7 @@ def upload_options(callback: Callback) -> Callback:
 
     @functools.wraps(callback)
     def with_upload(*args: Any, url: str | None, project: str | None, token: str | None, **kwargs: Any) -> Any:
-        settings = Settings.find()
+        settings = FileSettings.find()
         flags = {option.name: kwargs.pop(option.name) for option in fields(UploadOptions) if option.name in kwargs}
         service = None if flags["no_upload"] else find_service(settings, url, project, token)
         if service:
