@@ -58,7 +58,8 @@ def open_rounds(
         workspaces = Workspaces(sides, setup, scratch, resources, observer.note)
         harnesses = []
         for suite in suites:
-            prepared = workspaces.prepare(_build_steps(suite, setup), _sources(suite), _is_compiled(suite))
+            steps = _build_steps(suite, setup, sides[HEAD].in_place)
+            prepared = workspaces.prepare(steps, _sources(suite), _is_compiled(suite))
             harnesses.append(suite.harness(suite, prepared, Tally(len(sides), suite.declaration.statistic), context))
         yield Rounds(harnesses, sides, context)
 
@@ -181,14 +182,15 @@ class Rounds:
         return self._plan.policy.ignores(self._plan.testbed, harness.suite.name, identity)
 
 
-def _build_steps(suite: Suite, setup: Setup) -> list[BuildStep]:
+def _build_steps(suite: Suite, setup: Setup, in_place: bool) -> list[BuildStep]:
     """The command line's build, else the suite's, else the project's; then the tool's own."""
     declaration, cwd = suite.declaration, suite.declaration.cwd or Path()
     if setup.build is None and declaration.build is not None:
         steps = [BuildStep(declaration.build, cwd)]
     else:
         steps = [BuildStep((setup.project_build if setup.build is None else setup.build) or "")]
-    steps.append(BuildStep(suite.harness.build_command(suite) or "", cwd))
+    if not in_place:  # There the tool builds as it runs, where the user's own settings put the build.
+        steps.append(BuildStep(suite.harness.build_command(suite) or "", cwd))
     return [step for step in steps if step.command]
 
 
