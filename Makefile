@@ -22,7 +22,7 @@ test: lint
 	$(BIN)/python -m pytest --numprocesses 2
 
 test-slow: setup
-	tests/install-programs.sh
+	tests/install-programs.sh --slow
 	$(BIN)/python -m pytest -m slow
 
 soak: setup

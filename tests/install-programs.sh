@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests drive, where that needs no password. Tests that lack one skip with a notice.
+# With --slow, also those that only the slow tests need.
 set -u
 if ! command -v actionlint >/dev/null && [ ! -x .venv/actionlint/bin/actionlint ] && command -v micromamba >/dev/null; then
   micromamba create --quiet --yes --prefix "$PWD/.venv/actionlint" --channel conda-forge actionlint shellcheck
@@ -10,6 +11,13 @@ command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/
 command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null ||
   missing+=(chromium)
 [ "$(uname)" != Linux ] || command -v valgrind >/dev/null || [ -x .venv/valgrind/bin/valgrind ] || missing+=(valgrind)
+command -v go >/dev/null || missing+=(golang-go)
+command -v c++ >/dev/null || missing+=(g++)
+echo '#include <benchmark/benchmark.h>' | c++ -E -xc++ - &>/dev/null || missing+=(libbenchmark-dev)
+if [ "${1:-}" = --slow ]; then
+  command -v cargo >/dev/null || missing+=(cargo)
+  compgen -G '/usr/share/cargo/registry/criterion-0*' >/dev/null || missing+=(librust-criterion-dev)
+fi
 [ ${#missing[@]} -gt 0 ] || exit 0
 
 # Only CI may use sudo: on a person's machine, running tests should not change the system.

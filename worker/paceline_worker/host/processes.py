@@ -4,13 +4,26 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 KEPT_OUTPUT = 4000  # The bytes, from the end of what a process printed, that explain its failure.
+
+# Linux carries a process's peak memory over fork and exec, so any child of ours has at least our size. The children of
+# a small shell do not. This one runs the line, says at once that it is done, and then becomes a program that reports
+# what its children used. Its pipe to us is its descriptor 0, since a shell may know only single digits.
+_TIMING_SHELL = '(eval "set --; $1") </dev/null || exit; echo >&0; exec "$2" -I -S -c "$3" >&0'
+_REPORT_USAGE = (
+    "import resource; used = resource.getrusage(resource.RUSAGE_CHILDREN); "
+    "print(used.ru_utime + used.ru_stime, used.ru_maxrss)"
+)
+_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
 @dataclass(frozen=True)
@@ -25,28 +38,90 @@ class Finished:
         return (self.stdout[-KEPT_OUTPUT:] + self.stderr)[-KEPT_OUTPUT:].decode(errors="replace").strip()
 
 
+@dataclass(frozen=True)
+class Usage:
+    """What a command cost, with the processes that it waited for."""
+
+    seconds: float
+    cpu_seconds: float
+    peak_rss: int  # Bytes, of the largest one process.
+
+
 def run_command(command: str | Sequence[str], cwd: Path, environment: Mapping[str, str], timeout: float) -> Finished:
     """Run a line for the shell, or a program with its arguments. Output goes to files, so that we sleep meanwhile."""
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-        process = subprocess.Popen(
-            command,
-            shell=isinstance(command, str),
-            cwd=cwd,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            stdout=stdout,
-            stderr=stderr,
-            start_new_session=True,
-        )
-        try:
-            status = process.wait(timeout)
-            failure = describe_ending(status) if status else None
-        except subprocess.TimeoutExpired:
-            failure = f"took longer than {timeout:g} s"
-        finally:  # What it left running would disturb the measuring.
-            kill_group(process.pid)
-            process.wait()
+        process = _start(command, cwd, environment, subprocess.DEVNULL, stdout, stderr)
+        failure = _wait(process, timeout, process.wait)
         return Finished(_content(stdout), _content(stderr), failure)
+
+
+def time_command(line: str, cwd: Path, environment: Mapping[str, str], timeout: float) -> tuple[Finished, Usage | None]:
+    """Run a line for the shell, and tell what it cost. There is no usage when it failed."""
+    reading, writing = os.pipe()
+    with (
+        os.fdopen(reading, "rb") as report,
+        os.fdopen(writing, "wb") as to_us,
+        tempfile.TemporaryFile() as stdout,
+        tempfile.TemporaryFile() as stderr,
+    ):
+        command = ["/bin/sh", "-c", _TIMING_SHELL, "sh", line, sys.executable, _REPORT_USAGE]
+        began = ended = time.perf_counter()
+        process = _start(command, cwd, environment, to_us, stdout, stderr)
+        to_us.close()
+
+        def until_done() -> None:
+            nonlocal ended
+            report.readline()
+            ended = time.perf_counter()
+            process.wait()
+
+        failure = _wait(process, timeout, until_done)
+        finished = Finished(_content(stdout), _content(stderr), failure)
+        if failure:
+            return finished, None
+        cpu_seconds, peak = report.readline().split()
+        return finished, Usage(ended - began, float(cpu_seconds), int(peak) * _RSS_UNIT)
+
+
+def _start(
+    command: str | Sequence[str],
+    cwd: Path,
+    environment: Mapping[str, str],
+    stdin: IO[bytes] | int,
+    stdout: IO[bytes],
+    stderr: IO[bytes],
+) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        command,
+        shell=isinstance(command, str),
+        cwd=cwd,
+        env=environment,
+        stdin=stdin,
+        stdout=stdout,
+        stderr=stderr,
+        start_new_session=True,
+    )
+
+
+def _wait(process: subprocess.Popen[bytes], timeout: float, until_done: Callable[[], object]) -> str | None:
+    """Block in `until_done`, and return how the process failed, if it did. `Popen.wait(timeout)` would poll."""
+    overdue = threading.Event()
+
+    def end() -> None:
+        overdue.set()
+        kill_group(process.pid)
+
+    alarm = threading.Timer(min(timeout, threading.TIMEOUT_MAX), end)
+    try:
+        alarm.start()
+        until_done()
+    finally:  # What it left running would disturb the measuring.
+        alarm.cancel()
+        kill_group(process.pid)
+        status = process.wait()
+    if not status:
+        return None
+    return f"took longer than {timeout:g} s" if overdue.is_set() else describe_ending(status)
 
 
 def kill_group(leader: int) -> None:
