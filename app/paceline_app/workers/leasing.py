@@ -11,7 +11,7 @@ from paceline_app import triggers
 from paceline_app.analysis import update_changes
 from paceline_app.errors import ConflictError
 from paceline_app.service import Service
-from paceline_app.store import job_states, jobs, pulls, tasks, workers
+from paceline_app.store import job_states, jobs, pulls, streams, tasks, workers
 from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.job_states import AttemptEnd
 from paceline_app.store.jobs import Job
@@ -22,6 +22,7 @@ from paceline_app.workers.pull_plans import has_time_left
 _FOR_PULLS: tuple[JobKind, ...] = ("confirm", "pull", "baseline")
 _HEARTBEATS_PER_LEASE = 6
 _FORGE_PATIENCE = timedelta(minutes=1)  # After that, the uploader's word stands.
+_NAMED_STREAMS = 5
 
 
 def lease(database: Database, project: Project, offer: Offer) -> Reply:
@@ -121,7 +122,22 @@ def _no_job(connection: Connection, project: Project, offer: Offer) -> Reply:
     # Until another worker gives a sign of life, its job may be about to come back.
     may_come = any(job.may_run if job.state == "queued" else job.updated < idle_since for job in open_jobs)
     unapproved = any(not job.may_run for job in queued)
-    return Reply(ask_again=may_come, note="A job waits for a maintainer to approve its commit." if unapproved else None)
+    note = "A job waits for a maintainer to approve its commit." if unapproved else None
+    return Reply(ask_again=may_come, note=note or _unknown_suites(connection, project, offer))
+
+
+def _unknown_suites(connection: Connection, project: Project, offer: Offer) -> str | None:
+    """Why a worker may wait in vain: CI uploads under other names than those that it offers."""
+    uploaded = [(stream.testbed, stream.suite) for stream in streams.of_project(connection, project.id)]
+    unknown = [suite for suite in offer.suites if (offer.testbed, suite) not in uploaded]
+    if not (unknown and uploaded):
+        return None
+    uploaded.sort(key=lambda stream: stream[0] != offer.testbed)
+    examples = ", ".join(f"{suite} on {testbed}" for testbed, suite in uploaded[:_NAMED_STREAMS])
+    return (
+        f"No run has been uploaded for {', '.join(unknown)} on {offer.testbed}, so there is nothing of it to confirm "
+        f"or bisect. This project has runs of {examples}. Check --testbed, or offer a suite as NAME=SUITE."
+    )
 
 
 def held(connection: Connection, project: Project, job_id: int, secret: str) -> Job:

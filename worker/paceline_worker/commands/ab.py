@@ -29,6 +29,7 @@ from paceline_worker.measuring.rounds import measure
 from paceline_worker.origin.destination import Destination
 from paceline_worker.results.out_files import write_out_file
 from paceline_worker.service.options import UploadOptions
+from paceline_worker.service.other_history import note_other_history
 
 WORKING_TREE = "."
 
@@ -125,6 +126,8 @@ def command(
     print_comparison(comparison, as_json=as_json, every_row=every_row)
     if not as_json:
         print_profile_changes(comparison, measured)
+    for file in files:
+        note_other_history(file, destination.upload)
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):  # The JSON must stand alone.
         delivery = destination.deliver(files) if files else 0
     options.check_something_ran(measured)

@@ -26,6 +26,7 @@ from paceline_worker.origin.describe import describe
 from paceline_worker.results.out_files import write_out_file
 from paceline_worker.service.deliver import checked_origin, deliver, delivering_if_stopped
 from paceline_worker.service.options import UploadOptions
+from paceline_worker.service.other_history import note_other_history
 
 
 @click.command()
@@ -131,6 +132,7 @@ def command(
                 if len(suites) > 1:
                     click.echo(f"\nSuite {printable(suite.name)}")
                 (print_pivot if pivot else print_results)(file)
+                note_other_history(file, upload)
     if not files:
         options.explain_no_results(skipped, patterns, suite_arguments)
         return

@@ -5,6 +5,7 @@ Run as a module with a folder as its argument, it reads a `JobInput` from the fo
 
 import contextlib
 import dataclasses
+import difflib
 import os
 import signal
 import sys
@@ -26,7 +27,7 @@ from paceline_worker.host.processes import interrupt_on_termination
 from paceline_worker.jobs import limits
 from paceline_worker.measuring.harness import Suite
 from paceline_worker.measuring.plan import Plan
-from paceline_worker.measuring.rounds import measure
+from paceline_worker.measuring.rounds import Measurement, measure
 
 INPUT, OUTPUT = "input.json", "output.json"
 
@@ -113,8 +114,23 @@ def _measure(job: JobInput) -> ResultFile:
         except BuildError as error:
             raise _BrokenCommitError(task.head if error.sha == job.head else task.base, str(error)) from None
     if not measurement.files:
-        raise _BrokenCommitError(task.head, f"{job.suite} gives none of these benchmarks at {job.head[:12]}")
+        raise _BrokenCommitError(task.head, _why_nothing(job, measurement))
     return measurement.files[0]
+
+
+def _why_nothing(job: JobInput, measurement: Measurement) -> str:
+    problem = f"{job.suite} gives none of these benchmarks at {job.head[:12]}"
+    wanted = job.assignment.task.benchmarks
+    if measurement.skipped and (not wanted or str(wanted[0].identity) in measurement.skipped):
+        return f"{problem}: this host skips them"
+    if not (wanted and measurement.found):
+        return problem
+    uploaded = wanted[0].identity
+    nearest = difflib.get_close_matches(str(uploaded), map(str, measurement.found), n=1, cutoff=0)[0]
+    return (
+        f"{problem}: CI uploads {uploaded}, and the nearest name here is {nearest}. If they are one benchmark, declare "
+        "the suite's `cwd` or `rename` in this worker's paceline.toml"
+    )
 
 
 def _suite(job: JobInput, head: Side, log: _JobLog) -> Suite:
@@ -122,8 +138,8 @@ def _suite(job: JobInput, head: Side, log: _JobLog) -> Suite:
     task = job.assignment.task
     try:
         suite = job.finder.find(job.suite, [top for top in (head.folder, head.origin) if top], Path(), log.note)
-    except PacelineError:
-        raise _BrokenCommitError(task.head, f"there is no suite {job.suite} at {job.head[:12]}") from None
+    except PacelineError as error:
+        raise _BrokenCommitError(task.head, f"there is no suite {job.suite} at {job.head[:12]}: {error}") from None
     return dataclasses.replace(suite, name=task.suite)  # The policy's patterns know it by this name.
 
 
