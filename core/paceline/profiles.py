@@ -1,11 +1,13 @@
 """What differs between the profiles that two sides of a result carry as attachments, which anyone may have written."""
 
+from collections.abc import Mapping
 from typing import NamedTuple, TypeGuard
 
 from paceline.wire import LARGEST_SAMPLE, Sampled
 
 _LEAST_GROWTH = 0.01  # Of all the growth. One more operator spreads its instructions over a hundred functions.
 _LEAST_TIME = 0.05  # Of all operators' time.
+_KEPT_ENTRIES = 300  # Of a profile. Every run stores one for each benchmark.
 
 
 class OperatorCost(NamedTuple):
@@ -66,3 +68,8 @@ def _operators(side: Sampled) -> dict[str, OperatorCost] | None:
 
 def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and abs(value) < LARGEST_SAMPLE
+
+
+def largest(costs: Mapping[str, float]) -> list[str]:
+    """The names that a stored profile keeps, the costliest first."""
+    return sorted(costs, key=lambda name: (-costs[name], name))[:_KEPT_ENTRIES]

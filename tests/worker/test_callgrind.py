@@ -2,12 +2,8 @@
 
 import pytest
 
-from paceline_worker.harnesses.python.callgrind import (
-    missing_valgrind,
-    per_iteration,
-    read_dump,
-    standard_name_of_annotated,
-)
+from paceline.callgrind import per_iteration, read_dump, standard_name_of_annotated
+from paceline_worker.harnesses.python.callgrind import missing_valgrind
 from tests.support.measuring import paceline, run_suite
 
 DUMP = """\

@@ -15,9 +15,9 @@ from paceline_worker.cluster.spread import NodeReport
 from paceline_worker.declaration import Declaration
 from paceline_worker.harnesses.python.definition import definition_hash
 from paceline_worker.harnesses.suites import SuiteFinder
-from paceline_worker.host.secrets import publishable
-from paceline_worker.measuring.plan import Plan
-from paceline_worker.measuring.rounds import measure
+from paceline_worker.host.secrets import publishable, without_credentials
+from paceline_worker.measuring.plan import Instruments, Plan, Stress
+from paceline_worker.measuring.rounds import measure, open_rounds
 from paceline_worker.results.out_files import plan_out_files
 from tests.support.measuring import find_suite
 
@@ -171,3 +171,17 @@ def test_a_declared_name_wins_over_a_path_which_wins_over_a_bundled_name(tmp_pat
 def test_a_declaration_that_names_nothing_to_measure_is_refused(tmp_path, declared, message):
     with pytest.raises(PacelineError, match=message):
         SuiteFinder({"s": Declaration(**declared)}).find("s", [tmp_path], Path(), print)
+
+
+def test_a_listing_counts_the_rows_that_instruments_may_add(tmp_path):
+    (tmp_path / "test_a.py").write_text("def test_a(benchmark):\n    raise SystemExit('it must not run')")
+    plan = Plan(instruments=Instruments(frozenset({"memory", "operators"}), Stress(2)))
+    with open_rounds([find_suite("test_a.py", tmp_path)], [Side()], plan, Setup(), NodeReport()) as rounds:
+        [selection] = rounds.listing()
+        assert (list(selection.matching.values()), rounds.measurement().files) == ([1 + 3 + 1 + 3], [])
+
+
+@pytest.mark.parametrize("prefix", ["pcl_", "pclp_"])
+def test_no_kind_of_our_tokens_reaches_a_benchmark_under_any_name(monkeypatch, prefix):
+    monkeypatch.setenv("INNOCENT", f"Bearer {prefix}{'x' * 43}")
+    assert "INNOCENT" not in without_credentials()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import shutil
 import socket
 import textwrap
 from types import SimpleNamespace
@@ -315,3 +316,45 @@ def test_ab_takes_turns_under_the_heads_tests_and_tells_each_kind_of_row(tmp_pat
     assert rows["test_cost[slower]"]["change"] == pytest.approx(0.05)
     sides = (tmp_path / "watch").read_text().split()
     assert sum(one != next_one for one, next_one in itertools.pairwise(sides)) >= 4 * 3
+
+
+def test_the_clock_waits_for_a_gpu_and_locks_it(tmp_path):
+    """Against a stand-in for torch, whose GPU does its work only when it is waited for."""
+    cuda = """
+        import clock
+        QUEUED, WAITED_FOR = [], set()
+        is_initialized = lambda: True
+        device_count = lambda: 2
+        memory_stats = lambda gpu: {}
+        memory_allocated = lambda gpu: gpu
+        get_device_properties = lambda gpu: type("Properties", (), {"uuid": f"number-{gpu}"})
+        empty_cache = lambda: None
+        def synchronize(gpu):
+            WAITED_FOR.add(gpu)
+            while QUEUED:
+                clock.spend(QUEUED.pop())
+    """
+    test = """
+        import clock, pytest, torch
+        @pytest.mark.benchmark(timer=clock.now)
+        def test_kernel(benchmark):
+            benchmark(torch.cuda.QUEUED.append, 3)
+            assert torch.cuda.WAITED_FOR == {1}
+    """
+    torch = "from . import cuda\n__version__ = '2'\nclass version:\n    cuda = '13.0'"
+    write_files(tmp_path, {"torch/__init__.py": torch, "torch/cuda.py": cuda, "clock.py": CLOCK, "test_a.py": test})
+    done = paceline(tmp_path, "run", "test_a.py", *QUICK, "--out=out.json", PACELINE_LOCKS=str(tmp_path))
+    assert done.returncode == 0, done.stderr
+    assert results_in(tmp_path / "out.json")["test_a.py::test_kernel"].value == pytest.approx(0.003)
+    assert [lock.name for lock in tmp_path.glob("*.lock")] == ["paceline-GPU-number-1.lock"]
+
+
+@pytest.mark.gpu
+def test_on_a_real_gpu_a_test_that_does_not_wait_is_timed_with_its_kernels(tmp_path):
+    if not shutil.which("nvidia-smi") or not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("there is no CUDA device")
+    test = "import torch\ndef test_mm(benchmark):\n    a = torch.ones(4096, 4096).cuda()\n    benchmark(torch.mm, a, a)"
+    write_files(tmp_path, {"test_a.py": test})
+    results = run(tmp_path, "test_a.py", "--instrument=cuda_time").results
+    on_device = results["test_a.py::test_mm (cuda_time)"].value
+    assert results["test_a.py::test_mm"].value == pytest.approx(on_device, rel=0.5)

@@ -341,3 +341,8 @@ def test_an_import_of_something_unbuilt_names_the_flag_that_builds(tmp_path):
     done = run(tmp_path, "s.py", *QUICK)
     assert done.returncode == 2
     assert done.stderr.strip().endswith("(if a build makes it, give the command with --build)")
+
+
+def test_a_file_at_the_top_that_is_named_like_a_standard_module_does_not_break_torch(tmp_path):
+    write(tmp_path, {"cProfile.py": "def bench_own():\n    return Timer('pass')", "difflib.py": "raise SystemExit"})
+    assert measured(tmp_path, "cProfile.py", *QUICK, PYTHONSAFEPATH="1").by_name["own"].samples

@@ -7,13 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from paceline.callgrind import INSTRUCTIONS, per_iteration, standard_name_of_annotated
 from paceline.errors import PacelineError
 from paceline.formats import read_measurements
 from paceline.formats.measurements import subject_of
 from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile, Testbed
 from paceline_worker.display.terminal import note
-from paceline_worker.harnesses.python.callgrind import per_iteration, standard_name_of_annotated
-from paceline_worker.harnesses.python.instruments import INSTRUCTIONS
 from paceline_worker.host.facts import testbed_facts
 from paceline_worker.origin.describe import describe
 from paceline_worker.service.deliver import deliver
@@ -75,8 +74,8 @@ def _instruction_counts(all_stats: list[Any]) -> list[Result]:
                 Result(
                     name=identity.name,
                     params=dict(identity.params) | ({"stmt": statement} if len(statements) > 1 else {}),
-                    metric=INSTRUCTIONS.name,
-                    unit=INSTRUCTIONS.unit,
+                    metric=INSTRUCTIONS,
+                    unit=INSTRUCTIONS,
                     samples=[total for total, _ in counts],
                     attachments={"functions": dict(functions)},
                 )

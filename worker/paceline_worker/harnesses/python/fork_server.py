@@ -31,8 +31,7 @@ class ForkServers:
 
     def __init__(self, base: Launch, head: Launch, tool: str) -> None:
         self._launches, self._tool = (base, head), tool
-        common = {name: value for name, value in base.variables.items() if head.variables.get(name) == value}
-        neutral = dataclasses.replace(base, import_path=(), variables=common)
+        neutral = dataclasses.replace(base, import_path=())
         self._served = [neutral] if base.python == head.python else [base, head]
         self._forks = sys.platform == "linux"  # Elsewhere the system's libraries do not survive a fork.
         self._waiting: list[list[_ForkServer]] = []
@@ -108,10 +107,9 @@ class _ForkServer:
         return set(json.loads(self._channel.recv(1 << 17) or "[]"))
 
     def fork(self, launch: Launch, *pipes: int) -> "_Fork":
-        request = {"cwd": str(launch.cwd), "variables": dict(launch.variables)}
         report, theirs = os.pipe()
         try:
-            socket.send_fds(self._channel, [json.dumps(request).encode()], [*pipes, theirs])
+            socket.send_fds(self._channel, [bytes(launch.cwd)], [*pipes, theirs])
         finally:
             os.close(theirs)
         return _Fork(report)

@@ -106,7 +106,7 @@ class PythonHarness(Harness):
         if not cwd.is_dir():  # The base may be older than the folder.
             cwd = workspace.folder or self.suite.top
         on_output = self.context.observer.output if plan.show_output else None
-        return Launch(workspace.python, cwd, workspace.import_path, workspace.variables, plan.hang_timeout, on_output)
+        return Launch(workspace.python, cwd, workspace.import_path, plan.hang_timeout, on_output)
 
     def _spawners(self, round_: Round) -> list[Spawn]:
         if self._servers:
@@ -120,6 +120,7 @@ class PythonHarness(Harness):
         opening = {
             "adapter": self.adapter,
             "import_path": list(map(str, workspace.import_path)),
+            "variables": workspace.variables,
             "isolation": isolation if workspace.folder else None,
             "library": str(_LIBRARY),
             "options": self.options(workspace),

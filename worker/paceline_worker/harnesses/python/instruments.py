@@ -7,7 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
 
+from paceline import callgrind
 from paceline.authoring import MAX_STRESS_THREADS
+from paceline.profiles import largest
 from paceline.units import BYTES, SECONDS
 from paceline.wire import STRESS_PARAM, Identity
 from paceline_worker.harnesses.python.iterator import Benchmark
@@ -16,7 +18,7 @@ from paceline_worker.harnesses.python.sampling import Sampler
 from paceline_worker.measuring.plan import Instruments, Stress
 from paceline_worker.measuring.tally import MetricSpec
 
-INSTRUCTIONS = MetricSpec("instructions", "instructions", "lower", exact=True)
+INSTRUCTIONS = MetricSpec(callgrind.INSTRUCTIONS, callgrind.INSTRUCTIONS, "lower", exact=True)
 OPERATORS = MetricSpec("operators", "calls", "lower", exact=True)
 CUDA_TIME = MetricSpec("cuda_time", SECONDS, "lower", exact=False)
 CUDA_TIME_COLD = MetricSpec("cuda_time_cold", SECONDS, "lower", exact=False)
@@ -36,7 +38,6 @@ _INSTRUMENT_OF = {
 }
 _READING_SECONDS = 0.05
 _MOST_CALLS = 100
-_KEPT_ENTRIES = 300  # Of a profile. Every run stores one for each benchmark.
 
 
 class Readout(NamedTuple):
@@ -85,11 +86,6 @@ def instruments_behind(series: Collection[Identity]) -> Instruments:
     counts = (dict(one.params).get(STRESS_PARAM, "") for one in series)
     threads = max((int(count) for count in counts if count.isdecimal()), default=0)
     return Instruments(names, Stress(threads) if 0 < threads <= MAX_STRESS_THREADS else None)
-
-
-def largest(costs: Mapping[str, float]) -> list[str]:
-    """The names that a stored profile keeps, the costliest first."""
-    return sorted(costs, key=lambda name: (-costs[name], name))[:_KEPT_ENTRIES]
 
 
 def _warm_up(sampler: Sampler) -> int:

@@ -7,7 +7,7 @@ import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -54,7 +54,6 @@ class Launch:
     python: str  # Needs the harness's tool, and nothing of Paceline.
     cwd: Path
     import_path: Sequence[Path]
-    variables: Mapping[str, str]  # Added to the environment.
     timeout: float  # Seconds for any one request.
     on_output: Callable[[bytes], object] | None = None  # Is given whatever the suite prints.
     wrapper: Sequence[str] = ()  # A program to run the interpreter under.
@@ -69,7 +68,7 @@ class Launch:
         return subprocess.Popen(
             [*self.wrapper, *command],
             cwd=self.cwd,
-            env={"PYTHONHASHSEED": str(seed + 1), **without_credentials(), **self.variables},
+            env={"PYTHONHASHSEED": str(seed + 1), **without_credentials()},
             stdin=subprocess.DEVNULL,
             stdout=prints,
             stderr=prints,

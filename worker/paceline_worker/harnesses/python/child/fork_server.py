@@ -1,7 +1,7 @@
 """A fork server: it imports the harness's tool once, then forks a measuring process for each request.
 
-A request is one message on a socket: JSON, with four pipes. Three are the server's, and on the fourth go the new
-process's id and, when it has ended, its exit status.
+A request is one message on a socket: the folder to work in, with four pipes. Three are the server's, and on the fourth
+go the new process's id and, when it has ended, its exit status.
 """
 
 from __future__ import annotations
@@ -16,8 +16,8 @@ import select
 import signal
 import socket
 import sys
-from typing import Any
 
+from .importing import standard_library_first
 from .server import serve
 
 _LARGEST_MESSAGE = 1 << 17
@@ -27,7 +27,8 @@ def serve_forks(socket_fd: int, tool: str, import_path: list[str]) -> None:
     channel = socket.socket(fileno=socket_fd)
     sys.path[:0] = import_path
     gc.disable()  # Collecting only slows the import down.
-    preload(tool)
+    with standard_library_first():
+        preload(tool)
     gc.freeze()  # A collection in a fork would copy every page that holds an object.
     gc.enable()
     del sys.path[: len(import_path)]
@@ -61,7 +62,8 @@ def serve_forks(socket_fd: int, tool: str, import_path: list[str]) -> None:
         os.dup2(prints, 2)
         for fd in (prints, report, woken, wake, channel.detach(), *reports.values()):
             os.close(fd)
-        _become(json.loads(message), requests, replies)
+        os.chdir(message)
+        serve(requests, replies)
         os._exit(1)
 
 
@@ -71,12 +73,6 @@ def preload(tool: str) -> None:
     # In a build of torch for GPUs, importing Timer asks. So there each fork does that for itself.
     if tool == "torch" and not any(getattr(module.version, kind, None) for kind in ("cuda", "hip", "xpu")):
         importlib.import_module("torch.utils.benchmark")
-
-
-def _become(launch: dict[str, Any], requests: int, replies: int) -> None:
-    os.chdir(launch["cwd"])
-    os.environ.update(launch["variables"])
-    serve(requests, replies)
 
 
 def _report_ended(reports: dict[int, int]) -> None:

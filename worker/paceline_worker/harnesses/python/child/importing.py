@@ -1,13 +1,29 @@
-"""Imports suite files so that each finds its siblings, whether by plain or by relative name."""
+"""Importing a tool, our own decorators, and suite files that find their siblings by plain or by relative name."""
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
+import os
 import sys
+from collections.abc import Iterator
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
+
+
+@contextlib.contextmanager
+def standard_library_first() -> Iterator[None]:
+    """For importing a tool, which a project's own `copy.py` or `profile.py` would break."""
+    home = Path(os.__file__).parent
+    standard = [entry for entry in sys.path if Path(entry) in (home, home / "lib-dynload")]
+    sys.path[:0] = standard
+    try:
+        yield
+    finally:
+        for entry in standard:
+            sys.path.remove(entry)
 
 
 class LibraryLender:

@@ -33,7 +33,7 @@ from typing import Any, Protocol
 
 from .errors import FatalError, failure_reply
 from .import_isolation import ImportIsolation
-from .importing import LibraryLender
+from .importing import LibraryLender, standard_library_first
 from .readings import Readings
 from .target import Target, loaded_torch
 
@@ -80,15 +80,23 @@ class _Server:
             self._send(failure_reply(error))
 
     def _open(
-        self, adapter: str, import_path: list[str], isolation: dict[str, Any] | None, library: str, options: Any
+        self,
+        adapter: str,
+        import_path: list[str],
+        variables: dict[str, str],
+        isolation: dict[str, Any] | None,
+        library: str,
+        options: dict[str, Any],
     ) -> None:
         sys.path[:0] = import_path
+        os.environ.update(variables)
         sys.meta_path.append(LibraryLender(library))
         if isolation:
             self._isolation = ImportIsolation(import_path, **isolation)
             sys.meta_path.insert(0, self._isolation)
         try:
-            module = importlib.import_module(f".{adapter}", __package__)
+            with standard_library_first():
+                module = importlib.import_module(f".{adapter}", __package__)
         except Exception as error:  # noqa: BLE001
             raise FatalError(failure_reply(error).get("error", str(error))) from None
         module.open_suite(self._serve_suite, **options)
