@@ -37,7 +37,7 @@ class CriterionHarness(BuildToolHarness):
         self._takes_fractions = all(map(self._takes_fractions_of_seconds, programs))
         if not self._takes_fractions:
             context.observer.note(
-                f"{suite.name}: before version 0.5, Criterion cannot measure for less than two seconds. "
+                f"{suite.name}: before version 0.4, Criterion cannot measure for less than two seconds. "
                 "With a newer one, turns are short and far more benchmarks fit in the budget."
             )
 
