@@ -19,10 +19,17 @@ from paceline_worker.harnesses.suites import SuiteFinder
 from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.rounds import measure
 from tests.support.git import ScratchRepository
+from tests.support.projects.tools import CRATES
 
-
-def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+_INCLUDE = "echo '#include <benchmark/benchmark.h>' | c++ -M -xc++ -"
+NEEDS_GO = pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
+NEEDS_GOOGLE_BENCHMARK = pytest.mark.skipif(
+    bool(subprocess.run(_INCLUDE, shell=True, capture_output=True).returncode),
+    reason="Google Benchmark is not installed",
+)
+NEEDS_CRITERION = pytest.mark.skipif(
+    not (shutil.which("cargo") and any(Path(CRATES).glob("criterion-0*"))), reason="Criterion is not installed"
+)
 
 
 def by_label(results):

@@ -1,67 +1,31 @@
 """The `criterion` harness, with Debian's copy of the crate. Benchmarks give their own time, so no noise enters."""
 
-from pathlib import Path
-
 import pytest
 
-from tests.support.declared import DeclaredProject, needs, series_of
+from tests.support.declared import NEEDS_CRITERION, DeclaredProject, series_of
+from tests.support.projects.tools import CARGO_FILES, CRITERION_MAIN
 
-CRATES = Path("/usr/share/cargo/registry")
-pytestmark = [
-    pytest.mark.slow,
-    needs("cargo"),
-    pytest.mark.skipif(not any(CRATES.glob("criterion-0*")), reason="Criterion is not installed"),
-]
+pytestmark = [pytest.mark.slow, NEEDS_CRITERION]
 
-MANIFEST = """
-[package]
-name = "shop"
-version = "0.1.0"
-edition = "2021"
-[dev-dependencies]
-criterion = "*"
-[[bench]]
-name = "prices"
-harness = false
-[profile.bench]
-opt-level = 0
-"""
-OFFLINE = f'[source.crates-io]\nreplace-with = "local"\n[source.local]\ndirectory = "{CRATES}"\n'
 BENCHMARKS = """
-use criterion::{criterion_group, criterion_main, Bencher, Criterion};
-use std::time::Duration;
-
-fn spend(b: &mut Bencher, micros: u64) {
-    b.iter_custom(|count| {
-        std::thread::sleep(Duration::from_micros(50 * count)); // The count is chosen by the real clock.
-        Duration::from_micros(micros * count)
-    })
-}
-
-fn all(c: &mut Criterion) {
-    let mut group = c.benchmark_group("shop");
-    group.warm_up_time(Duration::from_millis(1)).measurement_time(Duration::from_millis(10));
     group.bench_function("price", |b| spend(b, shop::PRICE));
     group.bench_function("odd (a|b) [1]{2} $(touch x)", |b| spend(b, SCALE));
     group.bench_function("long".repeat(30), |b| spend(b, 3));
     group.bench_function("stock", |b| { assert!(shop::PRICE == 100, "sold out"); spend(b, 1) });
-}
-
-criterion_group!(benches, all);
-criterion_main!(benches);
 """
 LONG = f"shop/{'long' * 30}"[:100] + "..."
 
 
 def files(price, scale):
     library = f"pub const PRICE: u64 = {price};\n#[test]\nfn never_run() {{ panic!() }}"
-    return {"src/lib.rs": library, "benches/prices.rs": BENCHMARKS.replace("SCALE", str(scale))}
+    benchmarks = CRITERION_MAIN.replace("BENCHMARKS", BENCHMARKS.replace("SCALE", str(scale)))
+    return {"src/lib.rs": library, "benches/prices.rs": benchmarks}
 
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
     project = DeclaredProject(tmp_path_factory.mktemp("rust"), harness="criterion", command="cargo bench --offline")
-    project.commit({"Cargo.toml": MANIFEST, ".cargo/config.toml": OFFLINE, **files(100, 4)})
+    project.commit(CARGO_FILES | files(100, 4))
     project.commit(files(110, 5))
     return project
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from paceline.errors import PacelineError
 from paceline.wire import Identity, Shard
 from paceline_worker.harnesses.tools.go_listing import filters_in, none_of
-from tests.support.declared import DeclaredProject, needs, series_of
+from tests.support.declared import NEEDS_GO, DeclaredProject, series_of
 
-pytestmark = needs("go")
+pytestmark = NEEDS_GO
 
 PRELUDE = """
 package {package}

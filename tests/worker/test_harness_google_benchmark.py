@@ -1,11 +1,11 @@
 """The `google-benchmark` harness, with the real library. Benchmarks set their own time, so no noise enters."""
 
-import subprocess
-
 import pytest
 
 from paceline.errors import PacelineError
-from tests.support.declared import DeclaredProject, series_of
+from tests.support.declared import NEEDS_GOOGLE_BENCHMARK, DeclaredProject, series_of
+
+pytestmark = NEEDS_GOOGLE_BENCHMARK
 
 BENCHMARKS = r"""
 #include <benchmark/benchmark.h>
@@ -47,9 +47,6 @@ def library(price, is_open="true"):
 
 @pytest.fixture(scope="module")
 def project(tmp_path_factory):
-    probe = subprocess.run("echo '#include <benchmark/benchmark.h>' | c++ -E -xc++ -", shell=True, capture_output=True)
-    if probe.returncode:
-        pytest.skip("Google Benchmark is not installed")
     folder = tmp_path_factory.mktemp("cpp")
     project = DeclaredProject(folder, harness="google-benchmark", build=BUILD, command="CHATTY=1 out/bench")
     project.commit({"shop.cc": library(1, "false"), "bench/main.cc": BENCHMARKS.replace("SCALE", "5")})

@@ -6,15 +6,21 @@ import tomllib
 import pytest
 
 from paceline.wire import ResultFile
+from tests.support.declared import NEEDS_CRITERION, NEEDS_GO, NEEDS_GOOGLE_BENCHMARK
 from tests.support.git import ScratchRepository
 from tests.support.measuring import QUICK, paceline
-from tests.support.projects import python
+from tests.support.projects import python, tools
 from tests.support.scripted_worker import ScriptedWorker
 
 PROJECTS = [
     pytest.param(python.TIMER, id="timer"),
     pytest.param(python.PYTEST, id="pytest"),
     pytest.param(python.ASV, id="asv"),
+    pytest.param(tools.GO, id="go", marks=NEEDS_GO),
+    pytest.param(tools.GOOGLE_BENCHMARK, id="google-benchmark", marks=NEEDS_GOOGLE_BENCHMARK),
+    pytest.param(tools.CRITERION, id="criterion", marks=[pytest.mark.slow, NEEDS_CRITERION]),
+    pytest.param(tools.COMMAND, id="command"),
+    pytest.param(tools.PROCESS, id="process"),
 ]
 PLACE = ["--testbed=cpu", "--suite=speed"]
 
