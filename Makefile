@@ -2,17 +2,27 @@ PYTHON ?= python3
 TORCH ?= torch==2.13.0
 LNT ?= $(CURDIR)/.benchmarks/lnt
 BIN := .venv/bin
+INSTALL := install --quiet --disable-pip-version-check '$(TORCH)' --editable '.[server,postgres,dev]'
 # Tests look for ninja in the first, and for a Valgrind that tests/install-programs.sh fetched in the second.
 export PATH := $(PATH):$(CURDIR)/$(BIN):$(CURDIR)/.venv/valgrind/bin
 
-.PHONY: setup demo test test-slow soak bench lint reference format
+.PHONY: setup demo test test-slow soak bench lint reference format constraints
 
 setup: .venv/.installed
 
-.venv/.installed: pyproject.toml
+.venv/.installed: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check '$(TORCH)' --editable '.[server,postgres,dev]'
+	$(BIN)/pip $(INSTALL) --constraint constraints.txt
 	touch $@
+
+# Pins what a new environment gets today. TORCH pins torch, which chooses its own CUDA packages on each platform.
+constraints:
+	$(PYTHON) -m venv --clear .venv-constraints
+	.venv-constraints/bin/pip $(INSTALL)
+	.venv-constraints/bin/pip list --format freeze --exclude-editable > .venv-constraints/installed.txt
+	echo '# The versions that `make setup` installs. `make constraints` renews this file.' > constraints.txt
+	awk '/^nvidia-ml-py==/ || !/^(pip|torch|triton|cuda-.*|nvidia-.*)==/' .venv-constraints/installed.txt >> constraints.txt
+	rm -r .venv-constraints
 
 demo: setup
 	$(BIN)/paceline demo

@@ -29,6 +29,7 @@ jobs:
         with:
           python-version: "3.11"
           cache: pip
+          cache-dependency-path: constraints.txt # What `make setup` installs.
       # tests/install-programs.sh gets actionlint through it, and the other programs that tests drive through apt.
       - uses: mamba-org/setup-micromamba@v2
         with:
