@@ -305,7 +305,9 @@ class ResultFile(WireModel):
     pull: Pull | None = None
     testbed: Testbed | None = None
     suite: Label = "default"
-    suite_path: Text | None = Field(None, description="Where the suite lies in the repository.")
+    suite_path: Text | None = Field(
+        None, description="The SUITE with which `paceline ab` measures it again from the repository's top."
+    )
     shard: Shard | None = None
     purpose: Purpose = "regular"
     partial: bool = Field(False, description="Only some benchmarks were selected, so the others are not missing.")

@@ -3,7 +3,6 @@ import random
 import pytest
 
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
-from tests.support.showcase import visit
 from tests.support.waiting import eventually
 
 LEVELS = {"add": 1.0, "mul": 2.0, "sub": 3.0, "div": 4.0, "exp": 5.0}
@@ -134,18 +133,3 @@ def test_a_suite_too_wide_to_analyse_at_once_has_its_steps_in_the_right_series(s
     slower = levels | {"s3": 2.0, "s2599": 2.0}
     project.upload(*steady_trunk(levels, 7), *steady_trunk(slower, 6, start=7))
     assert steps(project) == [("s2599", sha(7)), ("s3", sha(7))]
-
-
-def test_the_suites_argument_is_no_fact_of_the_host(sqlite_server):
-    def testbed(argument, kernel):
-        return {"name": "cpu", "facts": {"suite_argument": argument, "kernel": kernel}}
-
-    project = sqlite_server.project()
-    project.upload(*steady_trunk(LEVELS, 20, testbed=testbed("old.py", "6.1")))
-    project.upload(*steady_trunk(SLOWER, 12, 20, testbed=testbed("new.py", "6.8")))
-    [event] = project.get("/events", fresh=True)["items"]
-    assert event["facts_changed"] == {"kernel": ["6.1", "6.8"]}
-    assert [each["fact"] for each in visit(project, "/testbed?name=cpu&format=json").json()["items"]] == ["kernel"]
-    assert "suite_argument" not in visit(project, "/trend?name=add").text
-    project.upload(pull_run(1, 31, SLOWER | {"add": 9.0}, testbed=testbed("moved.py", "6.8")))
-    assert project.get("/pulls/1")["counts"] == {"regression": 1, "unchanged": 4}

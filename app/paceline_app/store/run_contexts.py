@@ -7,15 +7,13 @@ from sqlalchemy import Connection, select, update
 
 from paceline_app.store.schema import runs
 
-_SUITE_ARGUMENT = "suite_argument"  # Travels among the testbed's facts, but says nothing of the host.
-
 
 class RunContext(NamedTuple):
     commit_title: str | None
     host_facts: dict[str, Any]
     pull_target: str | None  # The branch that its pull request aims at.
     base_ancestors: list[str]  # Those of its pull request's base, as far as the graph of commits lacked them.
-    suite_argument: str | None  # The SUITE with which `paceline ab` measures it again from the repository's top.
+    suite_path: str | None  # The SUITE with which `paceline ab` measures it again from the repository's top.
 
 
 def get(connection: Connection, run_id: int) -> RunContext:
@@ -44,12 +42,10 @@ def set_base(connection: Connection, run_ids: Collection[int], sha: str) -> None
 
 def _context(fields: dict[str, Any]) -> RunContext:
     pull = fields.get("pull", {})
-    facts = fields["testbed"]["facts"]
-    suite_argument = facts.pop(_SUITE_ARGUMENT, None)
     return RunContext(
         commit_title=fields["commit"].get("title"),
-        host_facts=facts,
+        host_facts=fields["testbed"]["facts"],
         pull_target=pull.get("target"),
         base_ancestors=pull.get("base_ancestors", []),
-        suite_argument=suite_argument if isinstance(suite_argument, str) else None,
+        suite_path=fields.get("suite_path"),
     )

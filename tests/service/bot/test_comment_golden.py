@@ -11,7 +11,6 @@ from tests.support.scripted_worker import ScriptedWorker
 from tests.support.wound import WoundServer
 
 LEVELS = {"add": 2e-6, "matmul": 3e-3, "sort": 5e-4}
-MEASURED_BY_PACELINE = {"name": "cpu", "facts": {"suite_argument": "benchmarks/ops.py"}}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +31,7 @@ def regression_from_another_tool(project):
 def regression_to_confirm_by_hand(project):
     merged = {"commit": {"sha": sha("merge")}, "pull": {"head": sha("head")}}
     project.upload(
-        *steady_trunk(LEVELS), pull_run(1, 29, LEVELS | {"add": 3e-6}, testbed=MEASURED_BY_PACELINE, **merged)
+        *steady_trunk(LEVELS), pull_run(1, 29, LEVELS | {"add": 3e-6}, suite_path="benchmarks/ops.py", **merged)
     )
 
 

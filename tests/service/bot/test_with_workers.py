@@ -43,21 +43,16 @@ def test_without_a_worker_the_comment_gives_a_line_that_is_safe_to_paste(bot):
     name = "a'; rm x ```"
     bot.upload(trunk_run(29, sizes(100, **{name: 100})))
     head = bot.forge.push(1)
-    bot.upload(
-        pull_run(
-            1, 29, sizes(100, **{name: 200}), testbed={"name": "cpu", "facts": {"suite_argument": "perf/my suite.py"}}
-        )
-    )
+    bot.upload(pull_run(1, 29, sizes(100, **{name: 200}), suite_path="perf/my suite.py"))
     bot.work()
     line = bot.forge.said()[0].split("````sh\n")[1].split("\n````")[0]
     assert shlex.split(line)[:7] == ["paceline", "ab", sha(29)[:12], head[:12], "perf/my suite.py", "-k", name]
 
 
 @as_app
-@pytest.mark.parametrize("facts", [{}, {"suite_argument": ["not", "text"]}])
-def test_a_run_that_paceline_did_not_measure_gets_no_command(bot, facts):
+def test_a_run_that_paceline_did_not_measure_gets_no_command(bot):
     bot.forge.push(1)
-    bot.measure(200, suite_path="benchmarks", testbed={"name": "cpu", "facts": facts})
+    bot.measure(200)
     bot.work()
     [comment] = bot.forge.said()
     assert "```" not in comment

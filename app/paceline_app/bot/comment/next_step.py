@@ -26,10 +26,10 @@ def next_steps(connection: Connection, project: Project, compared: ComparedPull,
         yield f"🔒 Workers will measure this push once someone with write access has read it and comments {command}."
     lines, undeclared = [], []
     for measured, rows in _unattended(connection, project, compared):
-        suite_argument = run_contexts.get(connection, measured.newest.id).suite_argument
-        if not suite_argument:
+        suite_path = run_contexts.get(connection, measured.newest.id).suite_path
+        if not suite_path:
             undeclared.append(measured.stream_key[1])
-        elif line := _ab_line(measured, suite_argument, rows, number):
+        elif line := _ab_line(measured, suite_path, rows, number):
             lines.append(line)
     if lines:
         advice = "No worker is live to confirm this. To measure both sides in turn, run from the repository's top:"
@@ -59,13 +59,13 @@ def _unattended(connection: Connection, project: Project, compared: ComparedPull
     return found
 
 
-def _ab_line(measured: StreamRuns, suite_argument: str, rows: Sequence[Row], number: int) -> str | None:
+def _ab_line(measured: StreamRuns, suite_path: str, rows: Sequence[Row], number: int) -> str | None:
     """The command, unless it is too long or not printable. People paste it, and its names may be a stranger's."""
     run, (testbed, suite) = measured.newest, measured.stream_key
     assert run.pull_base
-    if suite_argument.startswith("-"):
-        suite_argument = f"./{suite_argument}"  # Never an option.
-    start = ["paceline", "ab", run.pull_base[:12], run.sha[:12], suite_argument]
+    if suite_path.startswith("-"):
+        suite_path = f"./{suite_path}"  # Never an option.
+    start = ["paceline", "ab", run.pull_base[:12], run.sha[:12], suite_path]
     names = list(dict.fromkeys(row.name for row in rows))
     selection = [word for name in names for word in ("-k", name)] if len(names) <= _MOST_NAMES else []
     # With a service set, these file the result under the pull request, which settles the comment.
