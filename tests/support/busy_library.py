@@ -10,6 +10,7 @@ from pathlib import Path
 
 from paceline_worker.git import Repository
 from tests.support.git import ScratchRepository
+from tests.support.measuring import CLOCK
 from tests.support.service import RemoteProject
 
 SUITE_PATH = "benchmarks/sums.py"
@@ -23,6 +24,27 @@ def bench_total():
     yield Timer("library.total()", globals={"library": library}, label="total")
 """
 PARAMS = {"num_threads": "1"}
+# On a wound clock a call takes a time in proportion to the library's rounds, with no noise.
+_WORK = f"""{CLOCK}
+import library
+
+def work():
+    spend(library.total() ** 0.5 / 1000)
+"""
+WOUND_SUITE = f"""{_WORK}
+from torch.utils.benchmark import Timer
+
+def bench_total():
+    yield Timer("work()", globals=globals(), timer=now, label="total")
+"""
+# For tests that need many pairs: its processes start quickly, since they do not import torch.
+PYTEST_SUITE = f"""{_WORK}
+import pytest
+
+@pytest.mark.benchmark(timer=now)
+def test_total(benchmark):
+    benchmark(work)
+"""
 
 
 def library(rounds: int) -> dict[str, str]:
@@ -32,6 +54,7 @@ def library(rounds: int) -> dict[str, str]:
 class BusyLibrary:
     def __init__(self, folder: Path, project: RemoteProject) -> None:
         self.folder, self.project = folder, project
+        self._benchmark: dict[str, object] = {"name": "total", "params": PARAMS}
         self.repository = ScratchRepository.create(folder / "repository")
         self._noise = random.Random(0)
 
@@ -40,6 +63,8 @@ class BusyLibrary:
 
     def start(self, commits: int, suite: str = SUITE) -> str:
         """A trunk that CI has measured. Returns its tip."""
+        if suite == PYTEST_SUITE:
+            self._benchmark = {"name": f"{SUITE_PATH}::test_total"}
         for number in range(commits):
             tip = self.commit(f"Commit {number}", None if number else {SUITE_PATH: suite, **library(2000)})
             self.report(tip, 1.0)
@@ -56,7 +81,7 @@ class BusyLibrary:
     def report(self, sha: str, level: float, **fields) -> None:
         """What CI would upload, made up: only the workers' measurements need be real."""
         commit = Repository(self.repository.folder).commit(sha).model_dump(mode="json")
-        result = {"name": "total", "params": PARAMS, "samples": [3e-5 * level * self._noise.gauss(1, 0.003)]}
+        result = self._benchmark | {"samples": [3e-5 * level * self._noise.gauss(1, 0.003)]}
         run = {"commit": commit, "branch": "main", "testbed": {"name": "cpu"}, "suite": "sums", "results": [result]}
         self.project.upload(run | fields)
 

@@ -86,6 +86,11 @@ class RayCluster(contextlib.AbstractContextManager):
         assert reply, self._log.read_text()
         self._nodes[name] = [psutil.Process(pid) for pid in json.loads(reply)]
 
+    def has_queued_tasks(self):
+        """Whether any task waits for room on a node."""
+        print(json.dumps("queued"), file=self._starter.stdin, flush=True)
+        return json.loads(self._starter.stdout.readline())
+
     def processes(self, name):
         return _with_descendants(self._nodes[name])
 

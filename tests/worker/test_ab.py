@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import pytest
 
 from paceline.wire import ResultFile
 from tests.support.git import ScratchRepository
+from tests.support.measuring import CLOCK
 
 HEADER = """
 import os, pathlib, random, sys, torch
@@ -77,19 +79,45 @@ class Finder:
 sys.meta_path.insert(0, Finder)
 """
 SMALL_SUITE = f"{HEADER}\nimport lib\ndef bench_work():\n    return costing(lib.cost)\n"
+# Its processes start quickly, since they do not import torch.
+PYTEST_SUITE = f"""{CLOCK}
+import os, pytest, lib
+
+@pytest.mark.benchmark(timer=now)
+def test_work(benchmark):
+    def work():
+        with open(os.environ["WATCH"], "a") as log:
+            print(os.getppid(), hash("seed"), len(os.sched_getaffinity(0)), file=log)
+        spend(lib.cost())
+    benchmark(work)
+"""
+AS_ON_MACOS = """
+import os, types
+from paceline_worker.harnesses.python import fork_server
+fork_server.sys = types.SimpleNamespace(platform="darwin")
+open("../pid", "w").write(str(os.getpid()))
+"""
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="Pinning and forking need Linux")
 
 
-def ab(folder, *arguments, **variables):
+def ab(folder, *arguments, prelude="", **variables):
     ambient = {
         name: value for name, value in os.environ.items() if not name.startswith(("PACELINE_", "GITHUB_", "CI_"))
     }
     own = {"PACELINE_CACHE": str(folder.parent / "cache"), "PACELINE_SPOOL": str(folder.parent / "spool")}
-    command = [sys.executable, "-m", "paceline", "ab", *arguments]
+    command = [sys.executable, "-P", "-c", f"{prelude}\nfrom paceline.cli import main\nmain()", "ab", *arguments]
     return subprocess.run(command, cwd=folder, env=ambient | own | variables, capture_output=True, text=True)
 
 
 def verdicts(comparison):
     return {row["name"]: row["verdict"] for row in comparison["rows"]}
+
+
+def who_went_first(calls):
+    """The side that began each of a pair's last turns. `calls` has a letter for each call, "b" or "h"."""
+    length = len(calls) - len(calls.rstrip(calls[-1]))  # Of one side's turn.
+    base, head = "b" * length, "h" * length
+    return re.search(f"({base}{head}|{head}{base})+$", calls)[0][:: 2 * length]
 
 
 @pytest.fixture(scope="module")
@@ -157,14 +185,41 @@ def test_a_settled_benchmark_is_measured_no_further(compared):
     assert pairs["new"] == 1 < pairs["mapped"] < pairs["same"] == 4
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="Pinning and forking need Linux")
+@on_linux
 def test_pairs_differ_in_seed_and_layout_and_take_turns_in_random_order_on_one_core(compared):
     sides, pids, hashes, addresses, cores = zip(*compared.watched, strict=True)
     assert len(set(hashes)) == len(set(addresses)) == 4
     assert len(set(pids)) >= 8
     assert sum(count != "1" for count in cores) <= len(set(pids))  # Each process first tries the statement, untimed.
-    order = "".join(side[0] for side in sides)
-    assert all(turns in order for turns in ("hbbbh", "bhhhb", "hbbbbbbh", "bhhhhhhb"))
+    pairs = ("".join(side[0] for side, own in zip(sides, hashes, strict=True) if own == seed) for seed in set(hashes))
+    assert {first for calls in pairs for first in who_went_first(calls)} == {"b", "h"}
+
+
+def twice_as_slow(small, *flags, prelude=""):
+    """The comparison's one result, and the parents, hashes and counts of cores that its calls saw."""
+    small.commit("Suite", {"test_work.py": PYTEST_SUITE})
+    small.commit("Slower", {"lib.py": "cost = lambda: 2"})
+    watch, out = small.folder.parent / "watch", small.folder.parent / "out.json"
+    arguments = ["HEAD~", "HEAD", "test_work.py", "--json", "--budget=600", f"--out={out}", *flags]
+    done = ab(small.folder, *arguments, prelude=prelude, WATCH=str(watch))
+    assert done.returncode == 1, done.stderr
+    assert json.loads(done.stdout)["rows"][0]["change"] == pytest.approx(1)
+    [result] = ResultFile.model_validate_json(out.read_bytes()).results
+    return result, *map(set, zip(*map(str.split, watch.read_text().splitlines()), strict=True))
+
+
+@on_linux
+def test_min_pairs_measures_on_what_is_settled_and_no_pin_leaves_it_every_core(small):
+    result, _, hashes, cores = twice_as_slow(small, "--min-pairs=6", "--no-pin")
+    assert len(result.by_process()) == len(hashes) == 6
+    assert cores == {str(len(os.sched_getaffinity(0)))}
+
+
+@on_linux
+def test_without_forking_each_pair_is_started_afresh_with_one_seed(small):
+    result, parents, hashes, _ = twice_as_slow(small, prelude=AS_ON_MACOS)
+    assert parents == {(small.folder.parent / "pid").read_text()}
+    assert 1 < len(hashes) == len(result.by_process()) < 6
 
 
 def test_uncommitted_changes_are_measured_and_stay_out_of_trunks_history(small, sqlite_server):
@@ -259,6 +314,7 @@ def test_a_module_that_escapes_the_checkout_stops_the_comparison(small):
         (["HEAD", "HEAD", "absent.py"], "absent.py: no such file"),
         (["HEAD", sys.executable, "suite.py"], "two interpreters, or two revisions"),
         (["HEAD", "HEAD", "suite.py", "--build=echo oops; false"], "exited with status 1\noops"),
+        (["HEAD", "HEAD", "suite.py", "--build=sleep 600", "--build-timeout=0.2"], "0.2 s"),
     ],
 )
 def test_a_slip_is_refused_before_any_measuring(small, arguments, message):

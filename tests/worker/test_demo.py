@@ -12,6 +12,24 @@ from click.testing import CliRunner
 from paceline_worker.commands.demo import command
 
 DEMO = [sys.executable, "-m", "paceline", "demo"]
+# Added to the demo's suite. Its statements still run, but on a clock that the three slow edits wind on faster.
+WOUND = """
+import inspect
+
+NOW, RealTimer = [0.0], Timer
+
+def Timer(statement, globals, label, **labels):
+    source = inspect.getsource(getattr(pixels, label))
+    cost = 0.005 if any(mark in source for mark in ("median", "isnan", "2.2")) else 0.001
+    names = globals | {"NOW": NOW, "cost": cost}
+    return RealTimer(f"{statement}; NOW[0] += cost", globals=names, timer=lambda: NOW[0], label=label, **labels)
+"""
+WOUND_DEMO = f"""
+from paceline.cli import main
+from paceline_worker.demo import story
+story.SUITE += {WOUND!r}
+main()
+"""
 
 
 def test_the_demo_measures_comments_serves_and_cleans_up_whatever_the_users_settings(tmp_path):
@@ -20,7 +38,8 @@ def test_the_demo_measures_comments_serves_and_cleans_up_whatever_the_users_sett
         folder.mkdir()
     settings = {"PACELINE_DB": f"sqlite:///{home}/own.db", "PACELINE_URL": "unusable", "GIT_DIR": f"{home}/own.git"}
     environment = os.environ | settings | {"HOME": str(home), "TMPDIR": str(scratch)}
-    with subprocess.Popen(DEMO, cwd=home, env=environment, stdout=subprocess.PIPE, text=True) as demo:
+    wound_demo = [sys.executable, "-c", WOUND_DEMO, "demo"]
+    with subprocess.Popen(wound_demo, cwd=home, env=environment, stdout=subprocess.PIPE, text=True) as demo:
         try:
             printed = ""
             while "Dashboard: " not in printed and (line := demo.stdout.readline()):
@@ -28,17 +47,18 @@ def test_the_demo_measures_comments_serves_and_cleans_up_whatever_the_users_sett
             dashboard = printed.split("Dashboard: ")[1].strip()
             api = dashboard.replace("/p/", "/api/v1/projects/")
             with httpx2.Client(trust_env=False, timeout=60) as http:
-                harmless, severe = (http.get(f"{api}/pulls/{number}").json() for number in (1, 3))
+                pulls = [http.get(f"{api}/pulls/{number}").json() for number in (1, 2, 3)]
                 comments = [http.get(f"{api}/pulls/{number}/comment").text.strip() for number in (1, 2, 3)]
                 changes = http.get(f"{api}/changes").json()["items"]
         finally:
             demo.terminate()
 
-    assert harmless["status"] in ("clean", "inconclusive")
-    assert "brighten" in {row["name"] for row in severe["rows"] if row["verdict"] == "regression" and row["paired"]}
+    slower = [{(row["name"], row["paired"]) for row in one["rows"] if row["verdict"] == "regression"} for one in pulls]
+    assert [pull["status"] for pull in pulls] == ["clean", "regression", "regression"]
+    assert slower == [set(), {("blend", False)}, {("brighten", True)}]
     assert "While it measures: ⏳" in printed
     assert all(comment in printed for comment in comments)
-    assert any(change["name"] == "centre" and change["change"] > 0 for change in changes)
+    assert [(change["name"], change["change"]) for change in changes] == [("centre", pytest.approx(4))] * 2
     assert demo.returncode == 0
     assert [*scratch.glob("paceline-*"), *home.glob("own.*")] == []
     with pytest.raises(httpx2.ConnectError):

@@ -1,21 +1,43 @@
 import json
+import math
+import statistics
 
 import pytest
+from click.testing import CliRunner
 
 from paceline.wire import Result, Sampled
+from paceline_worker.commands.doctor import command
+from paceline_worker.doctor import noise as noise_module
 from paceline_worker.doctor.advice import Load, host_advice
 from paceline_worker.doctor.noise import Noise
-from tests.support.measuring import paceline
+from tests.support.measuring import CLOCK
 
 CPU = "sys/devices/system/cpu"
+# Added to the doctor's own suite. It plays a host on which each pair of processes has a speed of its own.
+UNEVEN_HOST = f"""{CLOCK}
+import os, pathlib
+
+RealTimer, COST = Timer, 1 + hash("seed") % 10**9 / 10**9
+pathlib.Path(os.environ["COSTS"], str(COST)).touch()
+
+def Timer(statement, *arguments, globals=(), **options):
+    names = dict(globals, spend=spend, COST=COST)
+    return RealTimer(statement + "; spend(COST)", *arguments, globals=names, timer=now, **options)
+"""
 
 
-def test_the_doctor_measures_this_host(tmp_path):
-    done = paceline(tmp_path, "doctor", "--pairs=2", "--json")
-    assert done.returncode == 0, done.stderr
+def test_the_doctor_finds_the_noise_that_the_host_has(tmp_path, monkeypatch):
+    (suite := tmp_path / "suite.py").write_text(noise_module._SUITE.read_text() + UNEVEN_HOST)
+    (costs := tmp_path / "costs").mkdir()
+    monkeypatch.setattr(noise_module, "_SUITE", suite)
+    monkeypatch.setattr("paceline_worker.commands.doctor.interrupt_on_termination", lambda: None)  # It would last.
+    done = CliRunner().invoke(command, ["--pairs=2", "--json"], env={"COSTS": str(costs)}, catch_exceptions=False)
+
     noise = json.loads(done.stdout)["noise"]
+    between_pairs = statistics.stdev(math.log(float(cost.name)) for cost in costs.iterdir())
     assert [one["benchmark"] for one in noise] == ["dispatch", "arithmetic", "memory traffic"]
-    assert all(one["detectable_in_turn"] > one["pairs"] > 0 for one in noise)
+    for one in noise:
+        assert (one["blocks"], one["processes"], one["pairs"]) == pytest.approx((0, between_pairs, 0), abs=1e-6)
 
 
 def test_drift_that_both_sides_of_a_pair_share_hampers_only_measuring_apart():

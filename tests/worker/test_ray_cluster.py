@@ -4,7 +4,6 @@ import os
 import socket
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
@@ -14,6 +13,7 @@ from paceline.wire import ResultFile
 from tests.support.git import ScratchRepository
 from tests.support.postgres import free_port
 from tests.support.ray_cluster import LOOPBACK, SETTINGS, RayCluster
+from tests.support.waiting import eventually
 
 QUICK = ["--processes=1", "--budget=0", "--min-samples=2"]
 NAMES = ["a", "b", "c", "d"]
@@ -24,19 +24,21 @@ from pathlib import Path
 from torch.utils.benchmark import Timer
 import project
 
+NOW = [0.0]
+
 def visit(name):
     node, board = os.environ["NODE"], Path({board!r})
     assert Path(project.__file__).is_relative_to(Path.home()), "the project was not sent"
     (board / f"{{name}} {{node}}").touch()
     while (board / f"hold {{node}}").exists():
         time.sleep(0.05)
-    project.work(name)
+    NOW[0] += project.cost(name)
 
 def bench_all():
     for name in "abcd":
-        yield Timer("visit(name)", globals={{"visit": visit, "name": name}}, label=name)
+        yield Timer("visit(name)", globals={{"visit": visit, "name": name}}, timer=lambda: NOW[0], label=name)
 """
-PROJECT = "import time\ndef work(name):\n    time.sleep({})\n"
+PROJECT = "def cost(name):\n    return {}\n"  # In seconds, on a clock that the suite winds on.
 
 
 @pytest.fixture
@@ -91,11 +93,8 @@ def finish(process, status=0):
 
 
 def await_visit(board, node, process):
-    deadline = time.monotonic() + 300
-    while not list(board.glob(f"? {node}")):
-        assert process.poll() is None, process.communicate()[1]
-        assert time.monotonic() < deadline
-        time.sleep(0.1)
+    eventually(lambda: list(board.glob(f"? {node}")) or process.poll() is not None, 300)
+    assert process.poll() is None, process.communicate()[1]
 
 
 def visits(board):
@@ -150,7 +149,7 @@ def test_a_node_killed_in_mid_run_still_gives_one_whole_run(repository, board, s
 def test_ab_builds_on_the_nodes_and_finds_the_slowdown(cluster, repository, board, start, tmp_path):
     (repository.folder / "project.py").write_text("import built\n" + PROJECT.format("0.004 if name == 'c' else 0.001"))
     build = f'--build=touch built.py && echo "$NODE" >> {tmp_path}/builds'
-    arguments = ["HEAD", ".", "benchmarks", build, "--json", f"--out={tmp_path}/out.json", "--budget=60"]
+    arguments = ["HEAD", ".", "benchmarks", build, "--json", f"--out={tmp_path}/out.json", "--budget=600"]
     output, _ = finish(start(repository.folder, "ab", *arguments, f"--ray={cluster.address}"), status=1)
 
     verdicts = {row.name: row.verdict for row in Comparison.model_validate_json(output).rows}
@@ -184,16 +183,17 @@ def test_a_failed_build_stops_the_command_with_its_output(cluster, repository, s
 def test_a_second_command_waits_for_the_nodes_until_the_first_is_stopped(cluster, repository, board, start, tmp_path):
     for node in ("head", "second"):
         (board / f"hold {node}").touch()
-    first = start(repository.folder, "run", "benchmarks", f"--ray={cluster.address}", *QUICK)
+    first = start(repository.folder, "run", "benchmarks", "-k", "a", "-k", "b", f"--ray={cluster.address}", *QUICK)
     for node in ("head", "second"):
         await_visit(board, node, first)
+    eventually(lambda: not cluster.has_queued_tasks())
     (tmp_path / "other.py").write_text(
         f"open({str(board / 'intruded')!r}, 'w')\n"
         "from torch.utils.benchmark import Timer\ndef bench_one():\n    return Timer('pass')\n"
     )
     second = start(tmp_path, "run", "other.py", f"--ray={cluster.address}", *QUICK)
     assert "2 nodes" in second.stderr.readline()
-    time.sleep(20)
+    eventually(lambda: cluster.has_queued_tasks() or (board / "intruded").exists(), 300)
     assert not (board / "intruded").exists()
 
     first.terminate()

@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import textwrap
-import time
 from types import SimpleNamespace
 
 import psutil
@@ -15,6 +14,7 @@ from paceline.wire import ResultFile
 from tests.support.git import ScratchRepository
 from tests.support.measuring import run_suite
 from tests.support.service import Server
+from tests.support.waiting import eventually
 
 RUN = [sys.executable, "-m", "paceline", "run"]
 QUICK = ["--processes=1", "--budget=0", "--min-samples=2"]
@@ -57,13 +57,6 @@ def has_ended(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import pytest
 from click.testing import CliRunner
 
 from paceline_worker.commands.worker import command
-from tests.support.busy_library import SUITE, SUITE_PATH, BusyLibrary, library
+from tests.support.busy_library import PYTEST_SUITE, SUITE_PATH, WOUND_SUITE, BusyLibrary, library
 from tests.support.scripted_worker import ScriptedWorker
 from tests.support.waiting import eventually
 
@@ -25,10 +25,19 @@ def live_workers(project):
     return [worker["name"] for worker in project.get("/workers")["items"] if worker["live"]]
 
 
+def let_leases_lapse(project):
+    """Leases are short only meanwhile, so that no live worker can lose its job on a busy machine."""
+    admin, bystander = project.holding("admin"), ScriptedWorker(project, suite="another")
+    admin.call("PATCH", "/settings", json={"workers": {"lease_seconds": 1}})
+    eventually(lambda: bystander.lease() or not project.get("/jobs", state="running")["items"])
+    admin.call("PATCH", "/settings", json={"workers": {"lease_seconds": LONG}})
+
+
 def test_two_workers_settle_a_real_slowdown_and_a_noise_spike_and_show_no_secret(sqlite_server, tmp_path):
     project = sqlite_server.project(policy={"floor": 0.2})
     busy, seen = BusyLibrary(tmp_path, project), tmp_path / "environment.json"
-    busy.start(8, f"import json, os, pathlib\npathlib.Path('{seen}').write_text(json.dumps(dict(os.environ)))\n{SUITE}")
+    spy = f"import json, os, pathlib\npathlib.Path('{seen}').write_text(json.dumps(dict(os.environ)))"
+    busy.start(8, spy + WOUND_SUITE)
     gate = tmp_path / "go"
     flags = [f"--build=until [ -e {gate} ]; do sleep 0.2; done", "--pass-env=HF_TOKEN"]
     variables = {"AWS_SECRET_ACCESS_KEY": "withheld", "HF_TOKEN": "passed"}
@@ -83,15 +92,15 @@ def test_a_passed_secret_is_hidden_in_the_log_and_in_errors(sqlite_server, tmp_p
     assert "ValueError: [secret]" in project.get(f"/jobs/{job['id']}")["log"]
 
 
-@pytest.mark.slow
 def test_the_job_of_a_killed_worker_is_finished_once_by_the_other(sqlite_server, tmp_path):
-    project = sqlite_server.project(policy={"floor": 0.2}, workers={"lease_seconds": 10})
+    project = sqlite_server.project(workers={"lease_seconds": LONG})
     busy, building = BusyLibrary(tmp_path, project), tmp_path / "building"
-    busy.start(8)
+    busy.start(8, PYTEST_SUITE)
     busy.propose(1, library(4000), reported=2)
     with busy.worker("doomed", f"--build=echo $$ > {building}; exec sleep {LONG}") as doomed:
         build = psutil.Process(int(eventually(lambda: building.exists() and building.read_text(), LONG)))
         doomed.kill()
+    let_leases_lapse(project)
     with busy.worker("survivor", "--until-idle") as survivor:
         assert survivor.wait(LONG) == 0
 
@@ -99,8 +108,7 @@ def test_the_job_of_a_killed_worker_is_finished_once_by_the_other(sqlite_server,
     assert (job["state"], job["worker"], job["attempts"]) == ("done", "survivor", 2)
     assert [run["purpose"] for run in project.get("/runs", pull=1)["items"]] == ["confirm", "regular"]
     assert project.get("/pulls/1")["status"] == "regression"
-    assert not build.is_running()
-    assert list((tmp_path / "doomed").glob("paceline-job-*")) == []
+    eventually(lambda: not build.is_running() and not list((tmp_path / "doomed").glob("paceline-job-*")))
 
 
 def test_a_job_that_outlasts_the_projects_limit_is_ended_and_stops(sqlite_server, tmp_path):
@@ -114,11 +122,26 @@ def test_a_job_that_outlasts_the_projects_limit_is_ended_and_stops(sqlite_server
     assert (job["state"], "limit of 1.2 s" in job["problem"]) == ("failed", True)
 
 
+def test_a_slowdown_is_traced_to_the_unmeasured_commit_that_made_it(sqlite_server, tmp_path):
+    project = sqlite_server.project()
+    busy = BusyLibrary(tmp_path, project)
+    busy.start(8, PYTEST_SUITE)
+    culprit = busy.commit("Unmeasured", library(3000))  # The step first shows at the next commit.
+    for number in range(4):
+        busy.report(busy.commit(f"Night {number}"), 1.5)
+    with busy.worker("one", "--until-idle") as worker:
+        assert worker.wait(LONG) == 0
+
+    [event] = project.get("/events", fresh="true")["items"]
+    assert (event["commit"], event["bisection"]["outcome"]) == (culprit, "found")
+    assert event["bisection"]["change"] == pytest.approx(0.5, abs=0.001)
+
+
 @pytest.mark.slow
 def test_a_slowdown_among_32_unmeasured_commits_is_traced_past_broken_ones(sqlite_server, tmp_path):
     project = sqlite_server.project()
     busy = BusyLibrary(tmp_path, project)
-    busy.start(8)
+    busy.start(8, WOUND_SUITE)
     # Both middle commits are broken, so that the search cannot miss them.
     edits = {15: {"library.py": "def total(:\n"}, 17: library(2000), 22: library(3000)}
     unmeasured = [busy.commit(f"Change {number} (#{100 + number})", edits.get(number)) for number in range(32)]
@@ -130,15 +153,16 @@ def test_a_slowdown_among_32_unmeasured_commits_is_traced_past_broken_ones(sqlit
 
     [change], [event] = project.get("/changes", fresh="true")["items"], project.get("/events")["items"]
     assert (change["commit"], event["commit"], event["pull_number"]) == (unmeasured[22], unmeasured[22], 122)
-    assert set() < set(event["bisection"]["skipped"]) <= set(unmeasured[15:17])
-    assert event["bisection"]["change"] > 0.2
+    assert event["bisection"]["skipped"]
+    assert set(event["bisection"]["skipped"]) <= set(unmeasured[15:17])
+    assert event["bisection"]["change"] == pytest.approx(0.5, abs=0.001)
 
 
 @pytest.mark.slow
 def test_a_run_with_no_baseline_gets_one_and_then_its_verdict(sqlite_server, tmp_path):
     project = sqlite_server.project(policy={"floor": 0.2})
     busy = BusyLibrary(tmp_path, project)
-    base = busy.commit("Start", {SUITE_PATH: SUITE, **library(2000)})
+    base = busy.commit("Start", {SUITE_PATH: WOUND_SUITE, **library(2000)})
     busy.repository.git("checkout", "-b", "topic")
     busy.commit("Do more", library(8000))
     run = [sys.executable, "-m", "paceline", "run", SUITE_PATH, "--testbed=cpu", "--pull=1", "--processes=3"]

@@ -1,5 +1,6 @@
 """Has a real `paceline worker` confirm one of the demo's pull requests."""
 
+import contextlib
 import os
 import subprocess
 import time
@@ -10,6 +11,7 @@ import click
 from paceline.errors import PacelineError
 from paceline_worker.demo import story
 from paceline_worker.demo.scratch_service import PACELINE
+from paceline_worker.host.locks import host_lock
 from paceline_worker.service.client import Client
 
 _POLL_SECONDS = 0.3
@@ -24,16 +26,17 @@ def show_confirmation(client: Client, number: int, repository: Path) -> None:
     variables |= {"CACHE": folder, "LOCKS": folder}
     environment = os.environ | {f"PACELINE_{name}": str(value) for name, value in variables.items()}
     click.echo(f"With no worker:    {_headline(client, number)}")
-    with subprocess.Popen([*PACELINE, *arguments], cwd=repository, env=environment) as worker:
-        try:
-            while worker.poll() is None and client.pull(number).status != "pending":
+    with contextlib.ExitStack() as stack:
+        # The worker takes no job while we hold its host, so the comment stays pending until we have read it.
+        with host_lock(folder, []):
+            worker = stack.enter_context(subprocess.Popen([*PACELINE, *arguments], cwd=repository, env=environment))
+            stack.callback(worker.terminate)
+            while worker.poll() is None and not client.get("/workers")["items"]:
                 time.sleep(_POLL_SECONDS)
-            if worker.poll() is None:
+            if client.pull(number).status == "pending":
                 click.echo(f"While it measures: {_headline(client, number)}")
-            if worker.wait():
-                raise PacelineError("the demo's worker failed")
-        finally:
-            worker.terminate()
+        if worker.wait():
+            raise PacelineError("the demo's worker failed")
     click.echo(f"Measured in turn:  {_headline(client, number)}")
 
 
