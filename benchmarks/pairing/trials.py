@@ -60,8 +60,8 @@ def run_autorange(slowdowns: dict[str, int], seconds: float) -> Trial:
     for name in NAMES:
         base, head = (side[name] for side in sides)
         change = statistics.median(head) / statistics.median(base) - 1
-        proven = stats.mannwhitneyu(head, base, alternative="greater").pvalue < FAMILY_WISE_ALPHA / len(NAMES)
-        verdicts[name] = ("regression" if proven and change > Policy().floor else "unchanged", change)
+        significant = stats.mannwhitneyu(head, base, alternative="greater").pvalue < FAMILY_WISE_ALPHA / len(NAMES)
+        verdicts[name] = ("regression" if significant and change > Policy().floor else "unchanged", change)
     return _trial("autorange", seconds, slowdowns, verdicts)
 
 

@@ -74,6 +74,6 @@ def test_an_accepted_regression_holds_unless_it_grows(better, accepted, head, ex
 
 
 @pytest.mark.parametrize(("head", "excused"), [(2, "accepted"), (3, None)])
-def test_an_accepted_rise_from_zero_holds_unless_it_grows(head, excused):
+def test_an_accepted_increase_from_zero_holds_unless_it_grows(head, excused):
     [row] = rows([[0]], [head], unit="allocs", exact=True, accepted={0: Acceptance(None, 2, "intended")})
     assert row.excused == excused

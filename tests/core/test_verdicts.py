@@ -90,8 +90,8 @@ def test_after_a_step_on_trunk_the_new_level_counts(age, step, width):
     history = noisy(30, width)
     history[-age:, 0] *= step
     assert verdicts(history, slowed(width, step))[0] == "unchanged"
-    doubtful = age == 1 and step < 1  # One fast run may be luck.
-    assert verdicts(history, slowed(width, step * 1.2))[0] == ("suspect" if doubtful else "regression")
+    may_be_outlier = age == 1 and step < 1  # One fast run may be luck.
+    assert verdicts(history, slowed(width, step * 1.2))[0] == ("suspect" if may_be_outlier else "regression")
 
 
 def test_later_runs_confirm_a_step_at_the_base():

@@ -75,11 +75,11 @@ class IdentityProvider(contextlib.AbstractContextManager["IdentityProvider"]):
     def _redeem(self, fields):
         grant = self._grants.pop(fields["code"], {})
         challenge = base64.urlsafe_b64encode(hashlib.sha256(fields["code_verifier"].encode()).digest()).rstrip(b"=")
-        proven = (grant.get("code_challenge"), grant.get("redirect_uri")) == (
+        verified = (grant.get("code_challenge"), grant.get("redirect_uri")) == (
             challenge.decode(),
             fields["redirect_uri"],
         )
-        return grant if proven else None
+        return grant if verified else None
 
     def _tokens(self, grant):
         now = int(time.time())

@@ -1,4 +1,4 @@
-"""Turns the estimate for estimate unpaired series into its row: the final verdict, and the reason in words."""
+"""Turns the estimate for one unpaired series into its row: the final verdict, and the reason in words."""
 
 import math
 from typing import NamedTuple

@@ -36,7 +36,7 @@ def command(files: tuple[Path, ...], url: str | None, project: str | None, token
     if not (pull := forwarded_pull(job, github)):
         note("Nothing is forwarded: the commit is no longer the head of an open pull request.")
         return
-    runs = [_confined(run, where, job, pull, github) for path in files for where, run in _read(path)]
+    runs = [_held_to_pull(run, where, job, pull, github) for path in files for where, run in _read(path)]
     with Client(service) as client:
         secret = client.post(f"/pulls/{pull.number}/token", {"head": pull.head})["secret"]
     with Client(replace(service, token=secret)) as client:
@@ -54,7 +54,7 @@ def _read(path: Path) -> Iterator[tuple[str, Run]]:
             raise PacelineError(printable(f"{where}: {first_problem(error)}")) from None
 
 
-def _confined(run: Run, where: str, job: CiJob, pull: ForgePull, github: GitHub) -> Run:
+def _held_to_pull(run: Run, where: str, job: CiJob, pull: ForgePull, github: GitHub) -> Run:
     if not run.pull or run.pull.number != pull.number:
         raise PacelineError(f"{where}: this is not a run of pull request {pull.number}")
     commit = run.commit
