@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from paceline.comparison import Comparison
 from paceline.evidence import Evidence, ResultLoader, RunMatrix, Series, definition_code, host_of
+from paceline.instrument_metrics import instruments_of, stress_threads_of
 from paceline.policy import Policy
 from paceline.verdicts.judgement import judge
 from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile
@@ -75,7 +76,8 @@ def compare_paired(base: str, head: str, files: Sequence[ResultFile], policy: Po
     notes = [*judgement.notes, *unrun[:10]]
     if any(row.verdict == "suspect" for row in judgement.rows):
         notes.append("To settle the suspects, give a larger --budget, or select them with -k.")
-    if any(row.verdict == "suspect" and row.metric != "time" for row in judgement.rows):
+    suspects = [row.identity for row in judgement.rows if row.verdict == "suspect"]
+    if instruments_of(suspects) or stress_threads_of(suspects):
         notes.append("Instruments take more pairs only with --min-pairs.")
     return Comparison.of(base, head, judgement.rows, notes=notes)
 

@@ -50,6 +50,19 @@ def test_without_a_worker_the_comment_gives_a_line_that_is_safe_to_paste(bot):
 
 
 @as_app
+def test_the_line_asks_for_the_instruments_that_its_rows_need(bot):
+    def results(size):
+        stressed = {"params": {"stress_threads": "8"}, "metric": "latency_p50", "unit": "s", "exact": True}
+        return [sizes(size)[0] | {"metric": "peak_memory"}, sizes(size)[0] | stressed]
+
+    bot.upload(trunk_run(29, results(100)))
+    bot.forge.push(1)
+    bot.upload(pull_run(1, 29, results(200), suite_path="perf"))
+    bot.work()
+    assert " perf --instrument=memory --stress=8 -k " in bot.forge.said()[0]
+
+
+@as_app
 def test_a_run_that_paceline_did_not_measure_gets_no_command(bot):
     bot.forge.push(1)
     bot.measure(200)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from paceline.comparison import Row
+from paceline.instrument_metrics import instruments_of, stress_threads_of
 from paceline.jobs import is_git_sha
 from paceline_app.bot.comment import markdown
 from paceline_app.bot.comment.markdown import code
@@ -59,13 +60,20 @@ def _unattended(connection: Connection, project: Project, compared: ComparedPull
     return found
 
 
+def _instrument_flags(rows: Sequence[Row]) -> list[str]:
+    """The flags without which `ab` would measure only the time of these rows' benchmarks."""
+    series = [row.identity for row in rows]
+    threads = stress_threads_of(series)
+    return [*(f"--instrument={name}" for name in instruments_of(series)), *([f"--stress={threads}"] if threads else [])]
+
+
 def _ab_line(measured: StreamRuns, suite_path: str, rows: Sequence[Row], number: int) -> str | None:
     """The command, unless it is too long or not printable. People paste it, and its names may be a stranger's."""
     run, (testbed, suite) = measured.newest, measured.stream_key
     assert run.pull_base
     if suite_path.startswith("-"):
         suite_path = f"./{suite_path}"  # Never an option.
-    start = ["paceline", "ab", run.pull_base[:12], run.sha[:12], suite_path]
+    start = ["paceline", "ab", run.pull_base[:12], run.sha[:12], suite_path, *_instrument_flags(rows)]
     names = list(dict.fromkeys(row.name for row in rows))
     selection = [word for name in names for word in ("-k", name)] if len(names) <= _MOST_NAMES else []
     # With a service set, these file the result under the pull request, which settles the comment.

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from paceline import callgrind
-from paceline.authoring import MAX_STRESS_THREADS
+from paceline.instrument_metrics import INSTRUMENT_OF, instruments_of, stress_threads_of
 from paceline.profiles import largest
 from paceline.units import BYTES, SECONDS
 from paceline.wire import STRESS_PARAM, Identity
@@ -31,10 +31,6 @@ _UNDER_STRESS = {
     "throughput": MetricSpec("throughput", "ops/s", "higher", exact=False),
     "p50": MetricSpec("latency_p50", SECONDS, "lower", exact=False),
     "p99": MetricSpec("latency_p99", SECONDS, "lower", exact=False),
-}
-_INSTRUMENT_OF = {
-    **{metric.name: "memory" for metric in _PEAKS.values()},
-    **{metric.name: metric.name for metric in (INSTRUCTIONS, OPERATORS, CUDA_TIME, CUDA_TIME_COLD)},
 }
 _READING_SECONDS = 0.05
 _MOST_CALLS = 100
@@ -76,16 +72,14 @@ def instruments_for(chosen: Instruments, rounds: int, note: Callable[[str], None
 
 def most_series(chosen: Instruments) -> int:
     """How many series these instruments can give one benchmark."""
-    named = sum(instrument in chosen.names for instrument in _INSTRUMENT_OF.values())
+    named = sum(instrument in chosen.names for instrument in INSTRUMENT_OF.values())
     return named + (len(_UNDER_STRESS) if chosen.stress else 0)
 
 
 def instruments_behind(series: Collection[Identity]) -> Instruments:
     """What must be chosen to measure these series again."""
-    names = frozenset(_INSTRUMENT_OF[one.metric] for one in series if one.metric in _INSTRUMENT_OF)
-    counts = (dict(one.params).get(STRESS_PARAM, "") for one in series)
-    threads = max((int(count) for count in counts if count.isdecimal()), default=0)
-    return Instruments(names, Stress(threads) if 0 < threads <= MAX_STRESS_THREADS else None)
+    threads = stress_threads_of(series)
+    return Instruments(frozenset(instruments_of(series)), Stress(threads) if threads else None)
 
 
 def _warm_up(sampler: Sampler) -> int:
