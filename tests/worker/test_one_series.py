@@ -8,8 +8,9 @@ import pytest
 from paceline.wire import ResultFile
 from tests.support.declared import NEEDS_CRITERION, NEEDS_GO, NEEDS_GOOGLE_BENCHMARK
 from tests.support.git import ScratchRepository
-from tests.support.measuring import QUICK, paceline
+from tests.support.measuring import QUICK, paceline, results_in
 from tests.support.projects import python, tools
+from tests.support.ray_cluster import SETTINGS, RayCluster
 from tests.support.scripted_worker import ScriptedWorker
 
 PROJECTS = [
@@ -79,6 +80,27 @@ def test_upload_run_ab_and_a_job_agree_on_series_failures_and_values(example, tm
             assert result.definition in (None, measured[identity].definition), way
             if str(identity) in example.steady:
                 assert measured[identity].value == pytest.approx(result.value), way
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with RayCluster() as running:
+        running.add("head")
+        running.add("second")
+        yield running
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("example", PROJECTS)
+def test_a_cluster_gives_the_series_and_failures_that_one_host_does(example, tmp_path, cluster):
+    repository = ScratchRepository.create(tmp_path / "project")
+    repository.commit("Start", example.files)
+    found = []
+    for flags in ([], [f"--ray={cluster.address}"]):
+        arguments = ["HEAD", "HEAD", example.suite, "--budget=0", f"--out={tmp_path}/out.json", *flags]
+        succeeds(repository.folder, "ab", *arguments, **SETTINGS)
+        found.append({label: bool(one.error) for label, one in results_in(tmp_path / "out.json").items()})
+    assert found[0] == found[1]
 
 
 @pytest.fixture

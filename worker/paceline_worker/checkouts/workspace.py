@@ -6,18 +6,15 @@ A suite thus finds its own side by every route: `import`, a relative import, `__
 import contextlib
 import os
 import shutil
-import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.machinery import PathFinder
 from pathlib import Path
 
 from paceline_worker.checkouts.build import Build, BuildError, BuildStep
 from paceline_worker.checkouts.cache import Cache
+from paceline_worker.checkouts.import_path import built_only_where_installed, import_folders, within
 from paceline_worker.checkouts.overlay import copy_file, differing, lay_over
 from paceline_worker.checkouts.sides import Side
-
-_USUAL_IMPORT_PATH = (Path("src"), Path())
 
 
 @dataclass(frozen=True)
@@ -41,11 +38,22 @@ class Workspace:
     originals: Sequence[Path] = ()  # Other copies of the project, from which nothing may be imported.
     in_place: bool = False
     is_built: bool = False
+    pristine: Path | None = None  # Its own files, where `folder` is a copy with the head's suite laid over it.
 
     def locate(self, path: Path) -> Path:
         """This side's own version of a path in the head's checkout. A path from elsewhere stays as it is."""
-        name = _within(path, self.homes)
+        name = within(path, self.homes)
         return self.folder / name if self.folder and name else path
+
+    def restore(self, paths: Iterable[Path]) -> bool:
+        """Put this side's own versions of these files or folders of the head back. Tells whether any differed."""
+        if not (self.folder and self.pristine):
+            return False
+        names = filter(None, (within(path, self.homes) for path in paths))
+        files = (file for name in names for file in _files_under(self.pristine / name))
+        own = differing(self.folder, {file.relative_to(self.pristine): file for file in files})
+        lay_over(self.folder, own)
+        return bool(own)
 
     @property
     def variables(self) -> dict[str, str]:
@@ -72,8 +80,8 @@ class Workspaces:
         self._copies: dict[tuple[Path, ...], list[Path]] = {}  # Suites with the same builds share their copies.
         self._built_in_place: set[tuple[BuildStep, ...]] = set()
 
-    def prepare(self, steps: Sequence[BuildStep], sources: Iterable[Path], compiled: bool) -> list[Workspace]:
-        """Each side, built and with the head's `sources` laid over it.
+    def prepare(self, steps: Sequence[BuildStep], sources: Sequence[Path], compiled: bool) -> list[Workspace]:
+        """Each side, built and with the head's `sources`, which are files or whole folders, laid over it.
 
         `compiled` sources are laid over before the build, and run where they were built, since build systems record
         absolute paths. Others are laid over a copy, so that editing a benchmark does not cost a build.
@@ -83,20 +91,37 @@ class Workspaces:
         build = Build(steps, self._setup.build_timeout, self._note)
         if self._sides[-1].in_place:
             return [self._in_place(self._sides[-1], build)]
-        overlay = {name: file for file in sources if (name := _within(file, self._homes))}
+        overlay = {name: file for path in sources for file in _files_under(path) if (name := within(file, self._homes))}
         # The head comes first: its build is the likelier to fail.
         built = [self._built(side, build, overlay if compiled else {}) for side in reversed(self._sides)][::-1]
         if compiled and steps:
             folders = built
         else:
             folders = self._copies_of(tuple(built))
-            for folder in folders:
+            for side, folder in zip(self._sides, folders, strict=True):
+                self._remove_stale(side, folder, sources, overlay)
                 lay_over(folder, differing(folder, overlay))
         originals = [*folders, *built, *self._homes]
         return [
-            Workspace(side.python, folder, self._import_path(folder), self._homes, originals, is_built=bool(steps))
-            for side, folder in zip(self._sides, folders, strict=True)
+            Workspace(
+                side.python,
+                folder,
+                self._import_path(folder),
+                self._homes,
+                originals,
+                is_built=bool(steps),
+                pristine=None if folder == own else own,
+            )
+            for side, folder, own in zip(self._sides, folders, built, strict=True)
         ]
+
+    def _remove_stale(self, side: Side, copy: Path, sources: Sequence[Path], overlay: Mapping[Path, Path]) -> None:
+        """Remove the suite's files that the head has deleted or moved. What the side's build made stays."""
+        assert side.folder
+        for source in filter(None, (within(path, self._homes) for path in sources)):
+            for name in (file.relative_to(side.folder) for file in _files_under(side.folder / source)):
+                if name not in overlay and (copy / name).resolve().is_relative_to(copy):
+                    (copy / name).unlink(missing_ok=True)
 
     def _in_place(self, side: Side, build: Build) -> Workspace:
         assert side.folder
@@ -105,7 +130,7 @@ class Workspaces:
             self._built_in_place.add(tuple(build.steps))
         import_path = self._import_path(side.folder)
         for folder in [] if build.steps else list(import_path):
-            if package := _built_only_where_installed(folder, side.folder):
+            if package := built_only_where_installed(folder, side.folder):
                 import_path.remove(folder)
                 self._note(
                     f"{package} is measured as it is installed, since that has compiled modules which the working tree "
@@ -141,25 +166,9 @@ class Workspaces:
         return self._copies[built]
 
     def _import_path(self, folder: Path) -> list[Path]:
-        folders = (folder / name for name in (*self._setup.import_path, *_USUAL_IMPORT_PATH))
-        return [path for path in folders if path.is_dir()]
+        head = self._sides[-1]
+        return import_folders(folder, head.folder if head.in_place else head.origin, self._setup.import_path)
 
 
-def _built_only_where_installed(folder: Path, top: Path) -> str | None:
-    """A package in `folder` that cannot be imported from there, as after `pip install .` of one with an extension."""
-    elsewhere = [entry for entry in sys.path if entry and _within(Path(entry).resolve(), [top]) is None]
-    for package in sorted(init.parent for init in folder.glob("*/__init__.py")):
-        installed = PathFinder.find_spec(package.name, elsewhere)
-        for home in map(Path, (installed and installed.submodule_search_locations) or ()):
-            if any(not (package / file.relative_to(home)).exists() for file in home.rglob("*.so")):
-                return package.name
-    return None
-
-
-def _within(path: Path, homes: Sequence[Path]) -> Path | None:
-    """The path from the top of the first home that holds it. An environment that lies in a home is not of it."""
-    for home in homes:
-        if path.is_relative_to(home):
-            name = path.relative_to(home)
-            return None if "site-packages" in name.parts else name
-    return None
+def _files_under(path: Path) -> Iterator[Path]:
+    return filter(Path.is_file, [path, *path.rglob("*")])

@@ -40,7 +40,7 @@ def command(pairs: int, as_json: bool) -> None:
         ["Benchmark", "Block noise", "Process noise", "Pair noise", "Detects apart", "Detects in turn"],
         [([one.benchmark, *map(_percent, dataclasses.astuple(one)[1:])], "") for one in noises],
         [
-            f"The smallest change that {pairs} processes a side can prove here, among {ROWS} benchmarks:",
+            f"The smallest change that {pairs} processes a side can detect here, among {ROWS} benchmarks:",
             f"- {_span([one.detectable_in_turn for one in noises])} with the sides in turn, as in `paceline ab`",
             f"- {_span([one.detectable_apart for one in noises])} with the sides seconds apart; hours apart is worse",
             "",

@@ -8,7 +8,7 @@ from typing import Any
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.python.harness import PythonHarness
 from paceline_worker.harnesses.python.iterator import Benchmark, Group
-from paceline_worker.measuring.harness import Suite, files_under, source_files
+from paceline_worker.measuring.harness import Suite, source_files
 from paceline_worker.measuring.tally import MetricSpec
 
 _CONFIGURATIONS = ("asv.conf.json", "asv.conf.jsonc")
@@ -40,14 +40,15 @@ class AsvHarness(PythonHarness):
 
     @classmethod
     def sources(cls, suite: Suite) -> Iterable[Path]:
-        return files_under(_package_of(suite.path) or suite.root)
+        return [_package_of(suite.path) or suite.root]
 
     def options(self, workspace: Workspace) -> dict[str, Any]:
         package = _package_of(self.suite.path) or self.suite.root
         side = [own is workspace for own in self.workspaces].index(True)
+        modules = [file.relative_to(package) for file in source_files(self.suite.path, ".py")]
         return {
             "root": str(workspace.locate(package)),
-            "files": [file.relative_to(package).as_posix() for file in source_files(self.suite.path, ".py")],
+            "files": [module.as_posix() for module in modules if _is_importable(module, package)],
             "scratch": str(self.context.scratch / f"asv-{id(self):x}-{side}"),
         }
 
@@ -65,6 +66,11 @@ class AsvHarness(PythonHarness):
             value=None if value is None else value * factor,
             block_size=description.get("block_size"),
         )
+
+
+def _is_importable(module: Path, package: Path) -> bool:
+    """Whether asv would import it. A script in a plain folder must not be run."""
+    return all((package / folder / "__init__.py").is_file() for folder in module.parents[:-1])
 
 
 def _benchmark_dir(configuration: Path) -> Path:

@@ -2,6 +2,7 @@
 
 import shlex
 import tempfile
+import time
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from paceline_worker.measuring.selection import Selection
 from paceline_worker.measuring.tally import HEAD, Observation
 
 _OUT = "{out}"
+_MOST_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class _Invocation:
     results: dict[Identity, list[Result]]  # By benchmark.
     error: str  # That of every benchmark without a result. Empty when the command ended well, and could be read.
     notes: Sequence[str]
+    seconds: float
 
 
 class CommandHarness(ToolHarness):
@@ -46,13 +49,27 @@ class CommandHarness(ToolHarness):
             others = [*invocations[0].results, *(one.benchmark for one in self.context.plan.identities or ())]
             series |= {benchmark: 1 for benchmark in others if benchmark not in series}
             if series.keys() == head.results.keys():
-                cause = self.publishable(HEAD, head.error).splitlines()[-1]
-                self.context.observer.note(f"{self.suite.name} failed, so benchmarks may be missing: {cause}")
+                self._record_exit(invocations, selection)
+        elif dropped := [str(one) for one in invocations[0].results if one not in head.results]:
+            self.context.observer.note(f"{self.suite.name} no longer gives {'; '.join(dropped[:_MOST_NAMED])}")
         admitted = [one for one, count in series.items() if selection.admits(one, self.suite.name, series=count)]
         self._record_all(admitted, invocations, round_)
 
     def measure(self, wanted: Collection[Identity], round_: Round) -> None:
         self._record_all(dict.fromkeys(one.benchmark for one in wanted), self._invoke_each(round_), round_)
+
+    def _record_exit(self, invocations: Sequence[_Invocation], selection: Selection) -> None:
+        """The head's command failed after giving its results. Unless one of those says why, the suite has failed."""
+        name, head = self.suite.name, invocations[HEAD]
+        is_explained = any(result.error for results in head.results.values() for result in results)
+        if not is_explained and Identity(name, (), "time") not in head.results and selection.admits_broken(name):
+            for side, invocation in enumerate(invocations):
+                # A side that ended well needs a sample, or the head's failure would be taken for an old one.
+                ending = Observation(Identity(name, (), "time"), error=self.publishable(side, invocation.error))
+                self.tally.add(side, 0, ending if invocation.error else replace(ending, samples=[invocation.seconds]))
+        else:
+            cause = self.publishable(HEAD, head.error).splitlines()[-1]
+            self.context.observer.note(f"{name} failed, so benchmarks may be missing: {cause}")
 
     def _record_all(self, benchmarks: Iterable[Identity], invocations: Sequence[_Invocation], round_: Round) -> None:
         for benchmark in benchmarks:
@@ -81,7 +98,9 @@ class CommandHarness(ToolHarness):
             command = (declaration.command or "").strip().replace(_OUT, shlex.quote(str(out)))
             line = f"{command} {shlex.join(one.replace(_OUT, str(out)) for one in declaration.args)}"
             # The limit is a build's, since a whole suite may take far longer than any one benchmark should.
+            began = time.monotonic()
             done = self.run(side, line.rstrip(), self.context.setup.build_timeout)
+            seconds = time.monotonic() - began
             written = out.read_bytes() if out.is_file() else b""
         output = self.read(written if writes_file else done.stdout)
         results: dict[Identity, list[Result]] = {}
@@ -91,7 +110,7 @@ class CommandHarness(ToolHarness):
         if output.problem and not error:
             where = f"wrote to {_OUT}" if writes_file else "printed"
             error = f"{done.tail}\nNothing can be read from what the command {where}: {output.problem}".strip()
-        return _Invocation(results, error, output.notes)
+        return _Invocation(results, error, output.notes, seconds)
 
 
 HARNESS = CommandHarness

@@ -11,7 +11,7 @@ from paceline.formats.rust import subject_of
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of
 from paceline_worker.harnesses.tools.programs import BuildToolHarness, Program
-from paceline_worker.harnesses.tools.turns import Benchmark, Listing, literally
+from paceline_worker.harnesses.tools.turns import Listing, ToolBenchmark, literally
 from paceline_worker.host.processes import Finished
 from paceline_worker.measuring.harness import Context, Suite, source_files
 from paceline_worker.measuring.tally import Tally
@@ -75,7 +75,7 @@ class CriterionHarness(BuildToolHarness):
                 listing.errors[name] = failure_of(done, "the executable")
         return listing
 
-    def invoke(self, side: int, benchmark: Benchmark) -> Outcome:
+    def invoke(self, side: int, benchmark: ToolBenchmark) -> Outcome:
         if not (program := self.programs[side].get(benchmark.program)):
             return Outcome()
         shortened = _SHORTENED.fullmatch(benchmark.name)

@@ -13,7 +13,7 @@ from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.tools.go_listing import Survey, exactly, filters_in
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of
 from paceline_worker.harnesses.tools.programs import BuildToolHarness, Program
-from paceline_worker.harnesses.tools.turns import Benchmark, Listing
+from paceline_worker.harnesses.tools.turns import Listing, ToolBenchmark
 from paceline_worker.host.processes import Finished
 from paceline_worker.measuring.harness import Context, Suite, source_files
 from paceline_worker.measuring.tally import Tally
@@ -45,7 +45,7 @@ class GoHarness(BuildToolHarness):
 
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         super().__init__(suite, workspaces, tally, context)
-        self._benchtimes: dict[Benchmark, str] = {}
+        self._benchtimes: dict[ToolBenchmark, str] = {}
         if found := self.in_command.search(suite.declaration.command or ""):
             self.facts["go"] = self.version(f"{found[1]} version")
 
@@ -86,7 +86,7 @@ class GoHarness(BuildToolHarness):
                     listing.failing.add(benchmark)
         return listing
 
-    def prepare(self, benchmark: Benchmark) -> dict[int, Outcome]:
+    def prepare(self, benchmark: ToolBenchmark) -> dict[int, Outcome]:
         """Choose one number of iterations for all turns, so that both sides divide any set-up by the same number."""
         ended, counts = {}, []
         for side in self.sides:
@@ -105,10 +105,10 @@ class GoHarness(BuildToolHarness):
             self._benchtimes[benchmark] = f"{math.ceil(count)}x"
         return ended
 
-    def invoke(self, side: int, benchmark: Benchmark) -> Outcome:
+    def invoke(self, side: int, benchmark: ToolBenchmark) -> Outcome:
         return self._invoke(side, benchmark, self._benchtimes[benchmark])[0]
 
-    def _calibrate(self, side: int, benchmark: Benchmark) -> _Counts | Outcome:
+    def _calibrate(self, side: int, benchmark: ToolBenchmark) -> _Counts | Outcome:
         """Tell the set-up from the work of an iteration, by the figures of one iteration and of several."""
         single, _ = self._invoke(side, benchmark, "1x")
         if not single.series:
@@ -132,7 +132,7 @@ class GoHarness(BuildToolHarness):
         ]
         return _Counts(in_a_turn, max(needed, default=0), _USUAL_SECONDS / (each["time"] or later["time"] or 1))
 
-    def _invoke(self, side: int, benchmark: Benchmark, benchtime: str) -> tuple[Outcome, int]:
+    def _invoke(self, side: int, benchmark: ToolBenchmark, benchtime: str) -> tuple[Outcome, int]:
         """The outcome, with the number of iterations."""
         if not (program := self.programs[side].get(benchmark.program)):
             return Outcome(), 0
@@ -164,14 +164,14 @@ class GoHarness(BuildToolHarness):
         return any(re.split("[/-]", identity.name)[0] == function for identity in identities)
 
 
-def _benchmarks(folder: str, program: Program, survey: Survey, suffixes: set[str]) -> Iterator[Benchmark]:
+def _benchmarks(folder: str, program: Program, survey: Survey, suffixes: set[str]) -> Iterator[ToolBenchmark]:
     """One for each name and each number in `-cpu`. `suffixes` are those that any package's results had."""
     listed = [int(count) for count in re.findall(r"\d+", _flag(program, "cpu"))]
     usual = min(survey.suffixes or suffixes or [_suffix(_default_procs(program))])
     for name in survey.benchmarks:
         for procs in dict.fromkeys(listed or [0]):
             subject = subject_of(survey.package, name + (_suffix(procs) if procs else usual))
-            yield Benchmark(folder, name, subject, procs, survey.metrics.get(name, 1))
+            yield ToolBenchmark(folder, name, subject, procs, survey.metrics.get(name, 1))
 
 
 def _default_procs(program: Program) -> int:

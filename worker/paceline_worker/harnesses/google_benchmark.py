@@ -9,7 +9,7 @@ from paceline.formats.collector import Subject
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of
 from paceline_worker.harnesses.tools.shell import command_line
-from paceline_worker.harnesses.tools.turns import Benchmark, Listing, SelectingHarness, literally
+from paceline_worker.harnesses.tools.turns import Listing, SelectingHarness, ToolBenchmark, literally
 from paceline_worker.host.processes import Finished
 from paceline_worker.measuring.harness import Context, Suite, is_named_for_benchmarks, source_files
 from paceline_worker.measuring.tally import HEAD, Tally
@@ -56,7 +56,7 @@ class GoogleBenchmarkHarness(SelectingHarness):
         listing.add(program, names, list(map(Subject, names)), _USUAL_SERIES)
         return listing
 
-    def invoke(self, side: int, benchmark: Benchmark) -> Outcome:
+    def invoke(self, side: int, benchmark: ToolBenchmark) -> Outcome:
         out = self.context.scratch / "google-benchmark.json"
         out.unlink(missing_ok=True)
         done = self._run(

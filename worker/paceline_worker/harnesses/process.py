@@ -7,7 +7,7 @@ from paceline.formats.collector import Collector, Subject
 from paceline.units import BYTES, SECONDS
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of, outcome_of
 from paceline_worker.harnesses.tools.shell import command_line, named_scripts
-from paceline_worker.harnesses.tools.turns import Benchmark, Listing, SelectingHarness
+from paceline_worker.harnesses.tools.turns import Listing, SelectingHarness, ToolBenchmark
 from paceline_worker.host.processes import time_command
 from paceline_worker.measuring.harness import Suite
 
@@ -21,14 +21,14 @@ class ProcessHarness(SelectingHarness):
 
     def list_benchmarks(self, side: int) -> Listing:
         name = self.suite.name
-        return Listing([Benchmark(name, name, Subject(name), series=3)])
+        return Listing([ToolBenchmark(name, name, Subject(name), series=3)])
 
-    def prepare(self, benchmark: Benchmark) -> dict[int, Outcome]:
+    def prepare(self, benchmark: ToolBenchmark) -> dict[int, Outcome]:
         """Run it once unmeasured, so that each side has its byte code compiled and its files in the page cache."""
         outcomes = {side: self.invoke(side, benchmark) for side in self.sides}
         return {side: outcome for side, outcome in outcomes.items() if outcome.error}
 
-    def invoke(self, side: int, benchmark: Benchmark) -> Outcome:
+    def invoke(self, side: int, benchmark: ToolBenchmark) -> Outcome:
         if not self.cwd(side).is_dir():
             return Outcome(error=f"There is no folder {self.suite.declaration.cwd} to run the command in")
         line, timeout = command_line(self.suite), self.context.plan.hang_timeout

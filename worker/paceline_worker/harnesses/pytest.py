@@ -10,12 +10,11 @@ from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.python.definition import definition_hash
 from paceline_worker.harnesses.python.harness import PythonHarness
 from paceline_worker.harnesses.python.iterator import Benchmark, Group
-from paceline_worker.measuring.harness import Suite, files_under, is_named_for_benchmarks, source_files
+from paceline_worker.measuring.harness import Suite, is_named_for_benchmarks, source_files
 from paceline_worker.measuring.tally import MetricSpec
 
-_TAKES_FIXTURE = rb"\([^)]*\b(codspeed_)?benchmark\b"
-_BENCHMARK_TEST = re.compile(rb"def +(test|bench)\w*" + _TAKES_FIXTURE + rb"|\bmark\.(codspeed_)?benchmark\b")
-_WRAPPING_FIXTURE = re.compile(rb"fixture.*\n\s*(async +)?def +\w+" + _TAKES_FIXTURE)
+_MARK_OR_LOOKUP = rb"\bmark\.(codspeed_)?benchmark\b|getfixturevalue\(.benchmark.\)"
+_WRAPPING_FIXTURE = re.compile(rb"fixture.*\n\s*(?:async +)?def +(\w+)\([^)]*\b(?:codspeed_)?benchmark\b")
 
 
 class PytestHarness(PythonHarness):
@@ -29,14 +28,14 @@ class PytestHarness(PythonHarness):
 
     @classmethod
     def find_files(cls, path: Path) -> list[Path]:
-        found = []
-        for file in source_files(path, ".py"):
-            code = file.read_bytes()
-            # A file that is named by itself may get at the fixture through another, from a conftest.py.
-            is_named_tests = file == path and b"def test" in code and b"bench_" not in code
-            if is_named_tests or _BENCHMARK_TEST.search(code) or _WRAPPING_FIXTURE.search(code):
-                found.append(file)
-        return found
+        codes = {file: file.read_bytes() for file in source_files(path, ".py")}
+        # A test may get at the fixture through one of the project's own.
+        conftests = filter(Path.is_file, (folder / "conftest.py" for folder in path.parents))
+        texts = [*codes.values(), *(file.read_bytes() for file in conftests)]
+        wrappers = [name for code in texts for name in _WRAPPING_FIXTURE.findall(code)]
+        fixtures = b"|".join([b"benchmark", b"codspeed_benchmark", *wrappers])
+        is_benchmark = re.compile(rb"def +(test|bench)\w*\([^)]*\b(%b)\b|%b" % (fixtures, _MARK_OR_LOOKUP))
+        return [file for file, code in codes.items() if is_benchmark.search(code) or _WRAPPING_FIXTURE.search(code)]
 
     @classmethod
     def sources(cls, suite: Suite) -> Iterable[Path]:
@@ -44,8 +43,7 @@ class PytestHarness(PythonHarness):
         folders = {folder for file in (*suite.files, suite.root / "_") for folder in file.parents}
         folders = {folder for folder in folders if folder.is_relative_to(suite.top)}
         within = [folder for folder in folders if suite.root in folder.parents and is_named_for_benchmarks(folder)]
-        conftests = filter(Path.is_file, (folder / "conftest.py" for folder in folders))
-        return [*super().sources(suite), *conftests, *(file for folder in within for file in files_under(folder))]
+        return [*super().sources(suite), *within, *(folder / "conftest.py" for folder in folders)]
 
     def options(self, workspace: Workspace) -> dict[str, Any]:
         """The arguments are those that the user would give, since pytest's ids depend on them through its rootdir."""
@@ -53,11 +51,13 @@ class PytestHarness(PythonHarness):
         path = os.path.relpath(workspace.locate(self.suite.path), workspace.locate(self.suite.cwd))
         is_left_to_pytest = path == "." and not declaration.path and (declaration.cwd or declaration.args)
         shows_output = ["--capture=no"] if self.context.plan.show_output else []
-        return {"args": [*([] if is_left_to_pytest else [path]), *declaration.args, *shows_output]}
+        return {
+            "args": [*([] if is_left_to_pytest else [path]), *declaration.args, *shows_output],
+            "moved": [str(workspace.folder), str(workspace.homes[-1])] if workspace.homes else None,
+        }
 
     def holds_benchmarks(self, file: str) -> bool:
-        """`file` may be a folder, and is relative to pytest's rootdir."""
-        return not self.suite.files or any(f"/{file}/" in f"{known}/" for known in self.suite.files)
+        return not self.suite.files or bool(self.paths_of(file))
 
     def describe(self, group: Group, description: Mapping[str, Any]) -> Benchmark:
         document = {"benchmarks": [{"fullname": group.key, "stats": {"data": [1]}}]}

@@ -1,1 +1,1 @@
-"""`paceline worker`: leases jobs from the service, and runs each in a confined process."""
+"""`paceline worker`: leases jobs from the service, and runs each in a process with limits."""

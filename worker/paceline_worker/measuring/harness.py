@@ -122,12 +122,12 @@ class Harness(ABC):
 
     @classmethod
     def sources(cls, suite: Suite) -> Iterable[Path]:
-        """The head's files that are laid over the base, unless the suite declares its own `sources`.
+        """The head's files and folders that are laid over the base, unless the suite declares its own `sources`.
 
         A folder that is named for benchmarks is all the suite's. In any other, neighbours are the project's code.
         """
         if suite.files and suite.root != suite.top and is_named_for_benchmarks(suite.root):
-            return files_under(suite.root)
+            return [suite.root]
         return suite.files
 
     @classmethod
@@ -158,11 +158,6 @@ class Harness(ABC):
 
 def is_named_for_benchmarks(folder: Path) -> bool:
     return bool(_FOR_BENCHMARKS.search(folder.name))
-
-
-def files_under(path: Path) -> Iterator[Path]:
-    """Every file at or under `path`."""
-    return filter(Path.is_file, [path, *path.rglob("*")])
 
 
 def source_files(path: Path, suffix: str = "") -> Iterator[Path]:

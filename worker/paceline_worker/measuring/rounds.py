@@ -5,7 +5,7 @@ import itertools
 import math
 import tempfile
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -18,7 +18,7 @@ from paceline_worker.checkouts.sides import Side
 from paceline_worker.checkouts.workspace import Setup, Workspaces
 from paceline_worker.host.facts import testbed_facts
 from paceline_worker.host.gpus import GpuGuard
-from paceline_worker.measuring.harness import Context, Harness, Observer, Round, Suite, files_under
+from paceline_worker.measuring.harness import Context, Harness, Observer, Round, Suite
 from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.selection import Selection
 from paceline_worker.measuring.tally import BASE, HEAD, Tally
@@ -198,7 +198,7 @@ def _is_compiled(suite: Suite) -> bool:
     return suite.harness.compiled or suite.declaration.sources is not None
 
 
-def _sources(suite: Suite) -> Iterable[Path]:
+def _sources(suite: Suite) -> list[Path]:
     if (globs := suite.declaration.sources) is None:
-        return suite.harness.sources(suite)
-    return [*suite.files, *(file for glob in globs for path in suite.top.glob(glob) for file in files_under(path))]
+        return list(suite.harness.sources(suite))
+    return [*suite.files, *(path for glob in globs for path in suite.top.glob(glob))]

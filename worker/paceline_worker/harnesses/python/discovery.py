@@ -23,14 +23,32 @@ class Discovery:
         selection: Selection,
         found: Callable[[Benchmark], None],
         holds_benchmarks: Callable[[str], bool],
+        restore_base: Callable[[str | None], bool],
     ) -> None:
-        """`found` is called with each benchmark, while the side that gave it stands there."""
+        """`found` is called with each benchmark, while the side that gave it stands there.
+
+        `restore_base` gives the base its own version of a file, or of the whole suite, and tells whether that differs.
+        """
+        self._restore_base = restore_base
         self._harness, self._tally, self._note = harness, harness.tally, harness.context.observer.note
         self._sides, self._selection, self._found, self._holds_benchmarks = sides, selection, found, holds_benchmarks
 
     def run(self) -> None:
+        self._spare_base(None)
         for file in self._files():
+            self._spare_base(file)
             self._go_through_file(file)
+
+    def _spare_base(self, file: str | None) -> None:
+        """The head's file may import what the base lacks. That must not keep its older benchmarks from comparison."""
+        if len(self._sides) == 1 or _can_import(self._sides[BASE], file) or not _can_import(self._sides[HEAD], file):
+            return
+        if self._restore_base(file):
+            self._sides[BASE].reload()
+            self._note(
+                f"The base cannot import the head's {file or 'suite'}, so it is measured with its own. Edited "
+                "benchmarks are not compared, but an edited fixture or helper may look like a change in the code."
+            )
 
     def _files(self) -> list[str]:
         errors: _Errors = [None] * len(self._sides)
@@ -105,3 +123,14 @@ class Discovery:
         else:
             self._note(f"{name} failed, so not all its benchmarks were seen: {texts[HEAD].splitlines()[-1]}")
         return admitted
+
+
+def _can_import(side: SuiteIterator, file: str | None) -> bool:
+    try:
+        if file:
+            side.groups(file)
+        else:
+            side.files()
+    except BenchmarkError:
+        return False
+    return True

@@ -42,6 +42,7 @@ class PythonHarness(Harness):
         self._launches = [self._launch(workspace) for workspace in workspaces]
         self._benchmarks: dict[Identity, Benchmark] = {}  # All that were found, in order.
         self._timing = Timing(self)
+        self._dependent: set[Identity] = set()  # Those that failed when earlier ones of their file were left out.
         self._servers: ForkServers | None = None
         if len(workspaces) > 1:
             key = self.tool, *(workspace.folder for workspace in workspaces)
@@ -66,6 +67,10 @@ class PythonHarness(Harness):
         """Whether a file that cannot be imported counts as a failure, and not only as something to mention."""
         return True
 
+    def paths_of(self, file: str) -> list[Path]:
+        """The suite's files that an adapter may mean by this name of a file or folder, whose root is the tool's own."""
+        return [known for known in self.suite.files if f"/{file}/" in f"{known}/"]
+
     def as_uploaded(self, format_: str, document: object, **options: Any) -> Result:
         """What `paceline upload` makes of a file of the tool's with one result. Naming by it keeps the series one."""
         reading = replace(self.suite.declaration.read_options, format=format_, statistic="median", **options)
@@ -78,7 +83,8 @@ class PythonHarness(Harness):
     def discover(self, selection: Selection, round_: Round) -> None:
         spawners, began = self._spawners(round_), time.monotonic()
         with self._iterators(spawners) as sides:
-            Discovery(self, sides, selection, partial(self._admit, sides, selection), self.holds_benchmarks).run()
+            found = partial(self._admit, sides, selection)
+            Discovery(self, sides, selection, found, self.holds_benchmarks, self._restore_base).run()
             self.facts = sides[HEAD].facts
         has_checkouts = len(sides) > 1 and self.workspaces[HEAD].folder
         if has_checkouts and self.tally.repeatable() and not self._timing.imports_project:
@@ -149,6 +155,11 @@ class PythonHarness(Harness):
     def _lacking(cls, python: str) -> str:
         return f"measuring {cls.name} suites needs {cls.tool}, which {python} lacks: {cls.how_to_install}"
 
+    def _restore_base(self, file: str | None) -> bool:
+        restored = self.workspaces[BASE].restore(self.paths_of(file) if file else self.sources(self.suite))
+        self._timing.compares_definitions |= restored
+        return restored
+
     def _admit(self, sides: Sequence[SuiteIterator], selection: Selection, benchmark: Benchmark) -> None:
         group, done = benchmark.group, len(selection.matching)
         series = 1 + most_series(benchmark.instruments | self.context.plan.instruments)
@@ -168,10 +179,27 @@ class PythonHarness(Harness):
                     self._measure_all(wanted, spawners, round_)
 
     def _measure_all(self, wanted: Collection[Identity], spawners: Sequence[Spawn], round_: Round) -> None:
-        wanted = set(wanted)
+        wanted, benchmarks = set(wanted), list(self._benchmarks.values())
+        # The position of each file's last wanted benchmark that needs those before it to have run.
+        needed_until = {
+            one.group.file: position
+            for position, one in enumerate(benchmarks)
+            if one.identity in wanted and one.identity in self._dependent
+        }
+        done, thinned_files = 0, set()
         with self._iterators(spawners) as sides:
-            for done, benchmark in enumerate(one for one in self._benchmarks.values() if one.identity in wanted):
+            for position, benchmark in enumerate(benchmarks):
+                identity, file = benchmark.identity, benchmark.group.file
                 if time.monotonic() > round_.deadline:
                     break
-                self.context.observer.measuring(benchmark.identity, round_.number, done, len(wanted))
-                self._timing.measure(benchmark, sides, round_.number)
+                if identity in wanted:
+                    self.context.observer.measuring(identity, round_.number, done, len(wanted))
+                    done += 1
+                    # A test may use what an earlier one left behind, so failing without that one is no failure yet.
+                    may_retry = len(sides) > 1 and file in thinned_files and identity not in self._dependent
+                    if not self._timing.measure(benchmark, sides, round_.number, only_if_sound=may_retry):
+                        self._dependent.add(identity)
+                elif position < needed_until.get(file, -1) and self.tally.ran(identity, HEAD):
+                    self._timing.run_untimed(benchmark, sides)
+                elif benchmark.group.listed:
+                    thinned_files.add(file)

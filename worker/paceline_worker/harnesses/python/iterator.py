@@ -90,6 +90,13 @@ class SuiteIterator:
                 self._leave_group()
                 self.process.close()
 
+    def reload(self) -> None:
+        """Try again what could not be imported, after the suite's files have changed."""
+        self.stop()
+        self.process.kill()
+        self._groups, self._group = {}, None
+        self._restart()
+
     def files(self) -> list[str]:
         """The suite's files. Raises `BenchmarkError` when the suite cannot be opened on this side."""
         if isinstance(self._files, list) and not self.process.alive:
@@ -124,8 +131,8 @@ class SuiteIterator:
         self._leave_group()
         self._group, self._position, self._ending, self.seen, self.skips = group, 0, None, [], {}
         try:
-            self._has_group = any(group.key == own.key for own in self.groups(group.file))
-            self._ending = None if self._has_group else AbsentError()
+            own = next((own for own in self.groups(group.file) if own.key == group.key), None)
+            self._group, self._has_group, self._ending = own or group, bool(own), None if own else AbsentError()
         except BenchmarkError as error:
             self._ending = error
 

@@ -31,7 +31,6 @@ start()
 """
 _CHILD_PACKAGE = Path(__file__).with_name("child") / "__init__.py"
 START_TIMEOUT = 300.0  # Importing a CUDA build of torch from a cold network disk takes minutes.
-_EXIT_TIMEOUT = 5.0
 _POLL_INTERVAL = 0.25
 
 
@@ -142,10 +141,10 @@ class MeasuringProcess:
         return reply["value"]
 
     def close(self) -> None:
-        """Give a process that is between groups a moment to clean up, then kill whatever is left."""
+        """Let a process that is between groups clean up, then kill whatever is left."""
         if self.alive:
             self.send("exit")
-            self._read_reply(_EXIT_TIMEOUT)
+            self._read_reply(self._launch.timeout)
         self.kill()
 
     def kill(self) -> None:

@@ -1,5 +1,6 @@
 """Times one benchmark of a Python suite on every side, and puts the outcome in the tally."""
 
+import contextlib
 import random
 import re
 import statistics
@@ -25,6 +26,8 @@ from paceline_worker.measuring.tally import HEAD, Observation
 # What a side says when the other one, which is set up at the same time, has taken something that both need.
 _NO_GPU_MEMORY = re.compile(r"OutOfMemoryError|CUDA error: out of memory|CUBLAS_STATUS_ALLOC_FAILED")
 _TAKEN = re.compile(r"(?i:address already in use)|EADDRINUSE|database is locked|BlockingIOError|FileExistsError")
+_WAITED_IN_VAIN = "timed out: no answer"
+_EDITED = "The benchmark was edited, and the base cannot import the new version"
 _NOT_ON_THIS_SIDE = "The suite gives no such benchmark on this side"
 _NOT_AGAIN = "The suite gave this benchmark in one process and not in another: its name and labels must not vary"
 
@@ -34,9 +37,13 @@ class Timing:
         self._harness, self._tally, self._context = harness, harness.tally, harness.context
         self._calibrations: dict[Identity, Calibration] = {}
         self._exclusive: set[Identity] = set()  # Benchmarks whose two sides cannot be set up at once.
+        self.compares_definitions = False  # Whether the base runs its own version of some benchmarks.
         self.imports_project = False  # Whether the head has imported anything but the suite from its checkout.
 
-    def measure(self, benchmark: Benchmark, sides: Sequence[SuiteIterator], round_: int) -> None:
+    def measure(
+        self, benchmark: Benchmark, sides: Sequence[SuiteIterator], round_: int, only_if_sound: bool = False
+    ) -> bool:
+        """Tells whether the outcome was recorded, as a failure is not with `only_if_sound`."""
         identity = benchmark.identity
         if identity in self._exclusive:
             samplers = self._sample_apart(benchmark, sides)
@@ -44,18 +51,29 @@ class Timing:
             samplers = self._sample(benchmark, dict(enumerate(sides)))
         errors = " ".join(str(sampler.error) for sampler in samplers if sampler.error)
         lacks_memory = bool(_NO_GPU_MEMORY.search(errors))
-        if len(sides) > 1 and identity not in self._exclusive and (lacks_memory or _TAKEN.search(errors)):
+        is_blocked = errors.count(_WAITED_IN_VAIN) == 1 and not all(sampler.error for sampler in samplers)
+        if len(sides) > 1 and identity not in self._exclusive and (lacks_memory or is_blocked or _TAKEN.search(errors)):
             samplers = self._sample_apart(benchmark, sides)
             if not any(sampler.error for sampler in samplers):
                 if lacks_memory:
                     self._tally.skip(identity, "its two sides do not fit on the GPU at once")
-                    return
+                    return True
                 self._exclusive.add(identity)
                 self._context.observer.note(
                     f"The two sides of {identity} need the same port, file or lock, so they are measured one after "
                     "the other, which is slower and less exact."
                 )
+        if only_if_sound and any(sampler.error for sampler in samplers):
+            return False
         self._record(benchmark, samplers, round_)
+        return True
+
+    def run_untimed(self, benchmark: Benchmark, sides: Sequence[SuiteIterator]) -> None:
+        """Run a benchmark's group for the sake of what it leaves behind."""
+        for iterator in sides:
+            with contextlib.suppress(BenchmarkError):
+                iterator.seek(benchmark)
+                iterator.finish()
 
     def _record(self, benchmark: Benchmark, samplers: Sequence[Sampler], round_: int) -> None:
         identity = benchmark.identity
@@ -65,6 +83,8 @@ class Timing:
         for side, sampler in enumerate(samplers):
             if isinstance(sampler.error, AbsentError):
                 error = _NOT_AGAIN if self._tally.ran(identity, side) else _NOT_ON_THIS_SIDE
+            elif self.compares_definitions and sampler.benchmark.definition != benchmark.definition:
+                error = _EDITED
             elif not sampler.error and sampler.benchmark.value is None and min(sampler.samples) <= 0:
                 error = CLOCK_STANDS_STILL
             else:
@@ -113,9 +133,8 @@ class Timing:
         own, strays = iterator.new_imports()
         workspace = self._harness.workspaces[side]
         if workspace is self._harness.workspaces[HEAD] and not self.imports_project:
-            suite_files = set(map(workspace.locate, self._harness.suite.files))
-            others = (file for file in map(Path, own.values()) if file not in suite_files)
-            self.imports_project = any(file.name != "conftest.py" for file in others)
+            sources = list(map(workspace.locate, self._harness.sources(self._harness.suite)))
+            self.imports_project = any(not any(map(Path(file).is_relative_to, sources)) for file in own.values())
         if strays and not workspace.in_place:
             name = min(strays)
             raise PacelineError(

@@ -26,7 +26,7 @@ _SPECIAL = frozenset("\\.+*?()|[{^$")  # In POSIX's, Go's and Rust's expressions
 
 
 @dataclass(frozen=True)
-class Benchmark:
+class ToolBenchmark:
     """What one invocation measures."""
 
     program: str  # The executable that holds it, by a name that is the same on both sides.
@@ -40,15 +40,15 @@ class Benchmark:
 class Listing:
     """One side's benchmarks, in the tool's order."""
 
-    benchmarks: list[Benchmark] = field(default_factory=list)
+    benchmarks: list[ToolBenchmark] = field(default_factory=list)
     errors: dict[str, str] = field(default_factory=dict)  # Of the programs that failed while they were listing.
-    failing: set[Benchmark] = field(default_factory=set)  # They may have failed before they gave their sub-benchmarks.
+    failing: set[ToolBenchmark] = field(default_factory=set)  # Perhaps before giving their sub-benchmarks.
 
     def add(self, program: str, names: Sequence[str], subjects: Sequence[Subject], series: int = 1) -> None:
         """Add a program's benchmarks. Those of one name are selected together, and told apart by their order."""
         seen: Counter[str] = Counter()
         for name, subject in zip(names, subjects, strict=True):
-            self.benchmarks.append(Benchmark(program, name, subject, seen[name], series))
+            self.benchmarks.append(ToolBenchmark(program, name, subject, seen[name], series))
             seen[name] += 1
 
     def complete_from(self, base: "Listing") -> None:
@@ -67,7 +67,7 @@ class Listing:
 class SelectingHarness(ToolHarness):
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         super().__init__(suite, workspaces, tally, context)
-        self._benchmarks: dict[Identity, Benchmark] = {}
+        self._benchmarks: dict[Identity, ToolBenchmark] = {}
         plan = context.plan
         self._least_turns = math.ceil(plan.min_samples / plan.rounds)
         self.turn_seconds = _TURN_SECONDS
@@ -79,10 +79,10 @@ class SelectingHarness(ToolHarness):
         """That side's benchmarks, of those that the user's own flags select."""
 
     @abstractmethod
-    def invoke(self, side: int, benchmark: Benchmark) -> Outcome:
+    def invoke(self, side: int, benchmark: ToolBenchmark) -> Outcome:
         """Measure the benchmark for about `turn_seconds`, in a process of its own."""
 
-    def prepare(self, benchmark: Benchmark) -> dict[int, Outcome]:
+    def prepare(self, benchmark: ToolBenchmark) -> dict[int, Outcome]:
         """Do what must come before a benchmark's first turn, and return the outcomes of the sides that this ended."""
         return {}
 
@@ -119,7 +119,7 @@ class SelectingHarness(ToolHarness):
                 outcomes = self._take_turns(self._benchmarks[identity], is_first=not round_.number)
             self.record(identity, [_named(outcome, identity) for outcome in outcomes], round_.number)
 
-    def own_outcome(self, benchmark: Benchmark, results: Sequence[Result], done: Finished, nth: int = 0) -> Outcome:
+    def own_outcome(self, benchmark: ToolBenchmark, results: Sequence[Result], done: Finished, nth: int = 0) -> Outcome:
         """The benchmark's part of an invocation's results. `nth` counts among the benchmarks of its name."""
         own = identities_of([benchmark.subject] * (nth + 1), self.suite.declaration.read_options)[-1]
         results = [result for result in results if result.identity.benchmark == own]
@@ -127,7 +127,7 @@ class SelectingHarness(ToolHarness):
             return Outcome(error=failure_of(done, "the benchmark"))
         return outcome_of(results)
 
-    def _take_turns(self, benchmark: Benchmark, is_first: bool) -> list[Outcome]:
+    def _take_turns(self, benchmark: ToolBenchmark, is_first: bool) -> list[Outcome]:
         """Each side's outcome of one round. A side takes no turn after one that gave it nothing."""
         ended = self.prepare(benchmark) if is_first else {}
         turns: list[list[Outcome]] = [[ended[side]] if side in ended else [] for side in self.sides]

@@ -9,13 +9,14 @@ import contextlib
 import hashlib
 import importlib
 import itertools
+import json
 import math
 import os
 import pickle
 import re
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -53,17 +54,16 @@ class _AsvSuite:
         parts = [part for part in Path(file).with_suffix("").parts if part != "__init__"]
         module = importlib.import_module(".".join([self._root.name, *parts]))
         return [
-            {"key": f"{index} {name}", "name": name, "source": "", "listed": _listed(benchmark, values)}
+            {"key": json.dumps([name, *values]), "name": name, "source": "", "listed": _listed(benchmark, values)}
             for name, benchmark in self._benchmarks.items()
             if benchmark._attr_sources[-1] is module
-            for index, values in enumerate(itertools.product(*benchmark.params))
+            for values in itertools.product(*benchmark.params)
         ]
 
     def run(self, file: str, key: str, offer: Offer) -> None:
-        index, _, name = key.partition(" ")
+        name, *values = json.loads(key)  # Not by position: the other side may have further params.
         benchmark = self._benchmarks[name]
-        values = list(itertools.product(*benchmark.params))[int(index)]
-        benchmark.set_param_idx(int(index))
+        benchmark.set_param_idx(list(itertools.product(*benchmark.params)).index(tuple(values)))
         self._enter_folder(benchmark)
         if benchmark.do_setup():
             raise NotApplicableError("its setup raises NotImplementedError, or it skips these params")
@@ -114,7 +114,7 @@ def _make_cache(benchmark: Any) -> None:
     Path("cache.pickle").write_bytes(pickled)
 
 
-def _listed(benchmark: Any, values: tuple[str, ...]) -> dict[str, Any]:
+def _listed(benchmark: Any, values: Sequence[str]) -> dict[str, Any]:
     """What asv's benchmarks.json says of the benchmark, and the params of this combination."""
     described = {key: getattr(benchmark, key) for key in ("name", "type", "unit", "version")}
     return {**described, "param_names": list(benchmark.param_names), "values": list(values)}

@@ -30,7 +30,7 @@ class BenchmarkFixture:
         self._is_used = False
         self._cleanup_callbacks: list[Callable[[], object]] = []  # pytest-benchmark's own `weave` adds to these.
 
-    def __call__(self, function_to_benchmark: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, function_to_benchmark: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         """Measure a function, and give what its last call returned."""
         self._use()
         target = _RecordingTarget(function_to_benchmark, self._clock, self._collects_garbage)
@@ -38,7 +38,7 @@ class BenchmarkFixture:
         function_to_benchmark(*args, **kwargs)  # What it raises is the test's to handle, as with `pytest.raises`.
         self._measure(target, {})
         seconds, result = target.time_calls(1)
-        self.stats = _Statistics(target.seconds or [seconds])
+        self.stats = _Statistics(target.seconds or [seconds], self.extra_info)
         return result
 
     def pedantic(
@@ -68,7 +68,7 @@ class BenchmarkFixture:
             pedantic.time_block(iterations)
         if iterations > 1:
             pedantic.run_round(1)
-        self.stats = _Statistics(pedantic.seconds)
+        self.stats = _Statistics(pedantic.seconds, self.extra_info)
         return pedantic.result
 
     def clean_up(self) -> None:
@@ -160,13 +160,17 @@ class _PedanticTarget(_RecordingTarget):
 class _Statistics:
     """What a test may read afterwards, as `benchmark.stats.stats.mean` or `benchmark.stats["mean"]`."""
 
-    def __init__(self, seconds: list[float]) -> None:
+    def __init__(self, seconds: list[float], extra_info: dict[str, Any]) -> None:
+        self.extra_info = extra_info
         self.stats, self.data, self.sorted_data = self, seconds, sorted(seconds)
         self.rounds, self.iterations, self.total = len(seconds), 1, sum(seconds)
         self.min, self.max, self.mean = min(seconds), max(seconds), statistics.fmean(seconds)
         self.q1, self.median, self.q3 = statistics.quantiles(seconds) if len(seconds) > 1 else seconds * 3
         self.iqr = self.q3 - self.q1
         self.stddev = statistics.stdev(seconds) if len(seconds) > 1 else 0.0
+        self.iqr_outliers = sum(not self.q1 - 1.5 * self.iqr <= one <= self.q3 + 1.5 * self.iqr for one in seconds)
+        self.stddev_outliers = sum(abs(one - self.mean) > self.stddev for one in seconds)
+        self.outliers = f"{self.stddev_outliers};{self.iqr_outliers}"
         self.ops = 1 / self.mean if self.mean else 0.0
 
     def __getitem__(self, name: str) -> Any:

@@ -6,6 +6,7 @@ Each test that takes the `benchmark` fixture, or has pytest-codspeed's mark, is 
 from __future__ import annotations
 
 import inspect
+import re
 import sys
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
@@ -18,6 +19,7 @@ from .pytest_fixture import BenchmarkFixture
 from .server import Adapter, Offer
 
 _FIXTURES = {"benchmark", "codspeed_benchmark"}
+_LOOKS_UP = re.compile(r"getfixturevalue\(.benchmark.\)")
 _MARKS = ("benchmark", "codspeed_benchmark")
 # Whatever the project's `addopts` say. Each belongs to pytest or to a plugin, which need not be installed.
 _OVERRIDDEN_OPTIONS: dict[str, object] = {
@@ -32,11 +34,12 @@ _OVERRIDDEN_OPTIONS: dict[str, object] = {
 }
 
 
-def open_suite(serve: Callable[[Adapter], None], args: list[str]) -> None:
+def open_suite(serve: Callable[[Adapter], None], args: list[str], moved: list[str] | None) -> None:
+    """`moved` is this side's folder, and the working tree that it stands for."""
     if int(pytest.__version__.partition(".")[0]) < 7:
         raise FatalError(f"it has pytest {pytest.__version__}, and measuring needs 7 or later")
     sys.argv[:] = ["pytest", *args]
-    suite = _PytestSuite(serve)
+    suite = _PytestSuite(serve, moved)
     status = pytest.main(args, plugins=[suite])
     if not suite.session:
         raise suite.early_error or ExplainedError(f"pytest ended with status {int(status)} before it ran any test")
@@ -47,8 +50,8 @@ class _PytestSuite:
 
     forks = False
 
-    def __init__(self, serve: Callable[[Adapter], None]) -> None:
-        self._serve = serve
+    def __init__(self, serve: Callable[[Adapter], None], moved: list[str] | None) -> None:
+        self._serve, self._moved = serve, moved
         self.session: pytest.Session | None = None
         self.early_error: BaseException | None = None
         self.files: list[str] = []
@@ -71,7 +74,7 @@ class _PytestSuite:
             self.session._setupstate.teardown_exact(test)
         except Exception as error:  # noqa: BLE001  It is no fault of this test's.
             print(explain(error), file=sys.stderr)
-        if _FIXTURES.isdisjoint(getattr(test, "fixturenames", ())):
+        if not _takes_fixture(test):
             # pytest-codspeed times the whole of such a test, with garbage collection off.
             fixture, run_test = BenchmarkFixture(test, offer, None, False, None), type(test).runtest
             test.runtest = lambda: fixture(run_test, test)  # type: ignore[method-assign]
@@ -125,7 +128,9 @@ class _PytestSuite:
     def pytest_runtestloop(self, session: pytest.Session) -> bool:
         self.session = session
         for test in filter(_is_benchmark, session.items):
-            self._tests.setdefault(test.nodeid.partition("::")[0], {})[test.nodeid] = test
+            # An id may hold the path of a data file, which must be the same on both sides.
+            key = test.nodeid.replace(self._moved[0], self._moved[1]) if self._moved else test.nodeid
+            self._tests.setdefault(key.partition("::")[0], {})[key] = test
         self.files = list({**self._tests, **self._uncollected})
         self._serve(self)
         return True
@@ -172,7 +177,12 @@ class _Fixtures:
 
 
 def _is_benchmark(test: pytest.Item) -> bool:
-    return not _FIXTURES.isdisjoint(getattr(test, "fixturenames", ())) or any(map(test.get_closest_marker, _MARKS))
+    return _takes_fixture(test) or any(map(test.get_closest_marker, _MARKS))
+
+
+def _takes_fixture(test: pytest.Item) -> bool:
+    names = getattr(test, "fixturenames", ())
+    return not _FIXTURES.isdisjoint(names) or ("request" in names and bool(_LOOKS_UP.search(_source_of(test))))
 
 
 def _source_of(test: Any) -> str:
