@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from paceline.errors import PacelineError
 from paceline_app.server.application import create_app
-from paceline_app.server.headers import BoundedHeaders
+from paceline_app.server.header_limits import BoundedHeaders
 from paceline_app.service import Service
 from paceline_app.settings import Settings
 from paceline_app.store.migrate import open_database

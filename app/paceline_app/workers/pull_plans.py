@@ -14,7 +14,7 @@ from paceline_app.store.database import Connection
 from paceline_app.store.jobs import Job, PlannedJob
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import StreamKey
-from paceline_app.workers.push_jobs import PushJobs, StreamRuns, subject_of
+from paceline_app.workers.jobs_of_push import PushJobs, StreamRuns, subject_of
 
 
 @dataclass

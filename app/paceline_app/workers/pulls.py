@@ -13,8 +13,8 @@ from paceline_app.store import pulls, runs
 from paceline_app.store.database import Connection, now
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
+from paceline_app.workers.jobs_of_push import StreamRuns
 from paceline_app.workers.pull_plans import JobPlan, plan_for
-from paceline_app.workers.push_jobs import StreamRuns
 
 _FORGE_LAG = timedelta(minutes=1)
 

@@ -18,9 +18,9 @@ from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
 from paceline_app.store.streams import StreamKey
 from paceline_app.workers import leasing, planning
+from paceline_app.workers.jobs_of_push import MOST_BENCHMARKS, PushJobs
 from paceline_app.workers.pull_plans import needs_confirmation
 from paceline_app.workers.pulls import compare_pull, measured_streams
-from paceline_app.workers.push_jobs import MOST_BENCHMARKS, PushJobs
 
 
 def measure_pull(

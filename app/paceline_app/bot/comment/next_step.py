@@ -12,9 +12,9 @@ from paceline_app.bot.comment.markdown import code
 from paceline_app.store import run_contexts, workers
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
+from paceline_app.workers.jobs_of_push import StreamRuns
 from paceline_app.workers.pull_plans import needs_confirmation
 from paceline_app.workers.pulls import ComparedPull, measured_streams
-from paceline_app.workers.push_jobs import StreamRuns
 
 _MOST_LINES, _MOST_NAMES = 3, 8
 _LONGEST_LINE = 600
