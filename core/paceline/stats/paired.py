@@ -14,6 +14,7 @@ from typing import Self
 from scipy import special
 
 FAMILY_WISE_ALPHA = 0.02  # The chance of any false regression in a whole comparison.
+CONFIDENCE = 0.95
 MIN_DEVIATION = 0.001  # Between pairs. A few can agree by luck, or because the clock is coarse.
 _HALF_SPENT = 10  # The number of pairs by which half of alpha is spent.
 
@@ -50,6 +51,10 @@ class PairedTest:
         """The effect that identical code exceeds with probability `alpha`, at a number of pairs fixed beforehand."""
         freedom = self.pairs - 2 * trim_count(self.pairs) - 1
         return -float(special.stdtrit(freedom, alpha)) * self.standard_error
+
+    def margin(self) -> float:
+        """Half the width of the effect's confidence interval, which is not widened for stopping early."""
+        return self.critical_effect((1 - CONFIDENCE) / 2)
 
     def threshold(self, rows: int) -> float:
         """The effect that is significant at this look, in a comparison of `rows` rows."""

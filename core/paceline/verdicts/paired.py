@@ -106,7 +106,7 @@ def _measured(series: Series, results: Sequence[Result], floor: float, rows: int
         return new_row(series, "suspect", f"{moved} in a single pair of processes, which cannot settle it", base, head)
     else:
         test = PairedTest.of(effects)
-        threshold, margin = test.threshold(rows), test.critical_effect(0.025)
+        threshold, margin = test.threshold(rows), test.margin()
         row.reason = f"{moved} in {test.pairs} pairs of processes, give or take {format_percent(margin)}"
     if base:
         low, high = sorted(math.copysign(1, base) * fraction(end) for end in (effect - margin, effect + margin))
