@@ -48,7 +48,9 @@ def test_skipped(benchmark): ...
 PYTEST = Project(
     {"clock.py": CLOCK, "benchmarks/test_speed.py": _TESTS, "benchmarks/pytest.ini": "[pytest]"},
     suite="benchmarks",
-    plain=f"{sys.executable} -m pytest benchmarks --benchmark-max-time=0.01 --benchmark-json=../output; true",
+    # pytest-benchmark turns itself off when it finds that our own tests run under xdist.
+    plain="unset PYTEST_XDIST_WORKER PYTEST_XDIST_WORKER_COUNT PYTEST_XDIST_TESTRUNUID; "
+    f"{sys.executable} -m pytest benchmarks --benchmark-max-time=0.01 --benchmark-json=../output; true",
     failed={"test_speed.py::test_broken"},
     steady={"test_speed.py::TestSpend::test_it[two/2]"},
 )
