@@ -135,12 +135,16 @@ def test_cores_pins_and_go_names_what_it_sees(project):
 def test_a_panic_or_a_hang_costs_only_its_own_benchmark(tmp_path):
     body = """
     func BenchmarkMixed(b *testing.B) {
-        b.Run("panics", func(b *testing.B) { panic("boom") })
+        // In its own goroutine, a panic would race with the benchmarks that follow.
+        b.Run("panics", func(b *testing.B) { go func() { panic("boom") }(); time.Sleep(time.Hour) })
         b.Run("group", func(b *testing.B) {
             b.Run("exits", func(b *testing.B) { os.Exit(4) })
             b.Run("exits-not", func(b *testing.B) { spend(b, 1) })
         })
-        b.Run("later", func(b *testing.B) { if b.N > 1 { panic("too many") }; spend(b, 1) })
+        b.Run("later", func(b *testing.B) {
+            if b.N > 1 { go func() { panic("too many") }(); time.Sleep(time.Hour) }
+            spend(b, 1)
+        })
         b.Run("filtered", func(b *testing.B) { spend(b, 1) })
         b.Run("pan", func(b *testing.B) { spend(b, 1) })
     }

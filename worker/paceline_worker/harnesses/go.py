@@ -10,7 +10,7 @@ from pathlib import Path
 
 from paceline.formats.go import subject_of
 from paceline_worker.checkouts.workspace import Workspace
-from paceline_worker.harnesses.tools.go_listing import Survey, exactly, filters_in
+from paceline_worker.harnesses.tools.go_listing import CUT_SHORT, Survey, exactly, filters_in
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of
 from paceline_worker.harnesses.tools.programs import BuildToolHarness, Program
 from paceline_worker.harnesses.tools.turns import Listing, ToolBenchmark
@@ -147,6 +147,8 @@ class GoHarness(BuildToolHarness):
             return Outcome(error=errors[0]), 0
         if "--- SKIP: " in text and not done.failure:
             return Outcome(skip=(["skipped by the benchmark", *_LOGGED.findall(text)])[-1] or "skipped"), 0
+        if not outcome.error and any(name.startswith(benchmark.name) for name in CUT_SHORT.findall(text)):
+            return Outcome(error="The benchmark ended in its first iteration, as it does when it panics"), 0
         return outcome, 0
 
     def _run_benchmarks(self, program: Program, expression: str, benchtime: str, procs: int = 0) -> Finished:

@@ -13,6 +13,8 @@ Filter = Sequence[str]  # A regular expression for each level of a name.
 _STARTED = re.compile(r"^Benchmark\S*$", re.MULTILINE)
 _ENDED = re.compile(r"--- (FAIL|SKIP): (Benchmark\S*)")
 _MEASURED = re.compile(r"(Benchmark\S*)\s+1((?:\s+[-+.\deE]+ \S+)+)$", re.MULTILINE)
+# What a benchmark reports when it panics. The process may even exit with 0 before the panic is printed.
+CUT_SHORT = re.compile(r"^(Benchmark\S*)\s+0\s", re.MULTILINE)
 _PACKAGE = re.compile(r"^pkg: (\S+)$", re.MULTILINE)
 _FINISHED = re.compile(r"(?:PASS|FAIL)$", re.MULTILINE)
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|.", re.DOTALL)
@@ -72,6 +74,8 @@ class Survey:
             elif (measured := _MEASURED.search(line)) and running and measured[1].startswith(running):
                 self.suffixes.add(measured[1].removeprefix(running))
                 self.metrics[running] = len(measured[2].split()) // 2
+            elif running and CUT_SHORT.match(line):
+                self.failed.add(running)
             elif ended := _ENDED.search(line):
                 (self.failed if ended[1] == "FAIL" else self._skipped).add(ended[2])
 
