@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 from paceline.errors import PacelineError
 from paceline.wire import Identity, Shard
-from paceline_worker.harnesses.tools.go_listing import filters_in, none_of
+from paceline_worker.harnesses.tools.go_listing import Survey, filters_in, none_of
+from paceline_worker.host.processes import Finished
 from tests.support.declared import NEEDS_GO, DeclaredProject, series_of
 
 pytestmark = NEEDS_GO
@@ -130,6 +131,13 @@ def test_a_job_and_a_shard_get_only_their_own(project):
 def test_cores_pins_and_go_names_what_it_sees(project):
     measured = project.run({"command": "go test -bench Added", "cwd": "shop", "cores": 1})
     assert list(measured.results) == [label("Added")]
+
+
+def test_a_panic_that_the_process_outruns_is_still_found():
+    printed = b"pkg: x\nBenchmarkM\nBenchmarkM/p\nBenchmarkM/p-2 \t       1\nPASS\n"
+    survey = Survey(lambda _: Finished(printed, b"", None))
+    survey.explore("BenchmarkM", [])
+    assert (survey.benchmarks, survey.failed) == (["BenchmarkM/p"], {"BenchmarkM/p"})
 
 
 def test_a_panic_or_a_hang_costs_only_its_own_benchmark(tmp_path):

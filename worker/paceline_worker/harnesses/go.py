@@ -148,7 +148,7 @@ class GoHarness(BuildToolHarness):
         if "--- SKIP: " in text and not done.failure:
             return Outcome(skip=(["skipped by the benchmark", *_LOGGED.findall(text)])[-1] or "skipped"), 0
         if not outcome.error and any(name.startswith(benchmark.name) for name in CUT_SHORT.findall(text)):
-            return Outcome(error="The benchmark ended in its first iteration, as it does when it panics"), 0
+            return Outcome(error="The benchmark ended with no figures, as it does when it panics"), 0
         return outcome, 0
 
     def _run_benchmarks(self, program: Program, expression: str, benchtime: str, procs: int = 0) -> Finished:

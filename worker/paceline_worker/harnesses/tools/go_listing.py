@@ -13,8 +13,8 @@ Filter = Sequence[str]  # A regular expression for each level of a name.
 _STARTED = re.compile(r"^Benchmark\S*$", re.MULTILINE)
 _ENDED = re.compile(r"--- (FAIL|SKIP): (Benchmark\S*)")
 _MEASURED = re.compile(r"(Benchmark\S*)\s+1((?:\s+[-+.\deE]+ \S+)+)$", re.MULTILINE)
-# What a benchmark reports when it panics. The process may even exit with 0 before the panic is printed.
-CUT_SHORT = re.compile(r"^(Benchmark\S*)\s+0\s", re.MULTILINE)
+# A count of iterations with no figures. After a panic, the process may print that and exit with 0 before it dies.
+CUT_SHORT = re.compile(r"^(Benchmark\S*)\s+(?:0\s|\d+$)", re.MULTILINE)
 _PACKAGE = re.compile(r"^pkg: (\S+)$", re.MULTILINE)
 _FINISHED = re.compile(r"(?:PASS|FAIL)$", re.MULTILINE)
 _TOKEN = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\]|.", re.DOTALL)
