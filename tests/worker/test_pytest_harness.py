@@ -190,6 +190,12 @@ def test_a_failure_is_a_result_that_ends_with_its_cause(measured, name, cause):
     assert not any(machinery in error for machinery in ("_pytest", "pluggy", "paceline_worker"))
 
 
+def test_a_crash_shows_where_it_happened_however_long_the_stack_around_it_is(measured):
+    error = measured.results[f"{FILE}::test_crashes"].error
+    assert error.startswith("Fatal Python error: Segmentation fault")
+    assert error.splitlines()[-2].endswith("in string_at")
+
+
 def test_skips_are_told_with_their_reasons_and_have_no_result(measured):
     assert len(measured.results) == 14
     for notice in (

@@ -10,12 +10,6 @@ from paceline.wire import MAX_ERROR
 
 _CUT = "\n[…]\n"
 _INSTALLED = re.compile(r'(?<=File ")[^"\n]*/(?:(?:site|dist)-packages|lib/python3[\d.]*)/')
-# The stack that Python prints on a crash goes on into our own frames, and then lists every extension module.
-_CLUTTER = re.compile(
-    r'^  File "[^"\n]*/(?:timeit|python/child/\w+|_pytest/python)\.py", line \d+ in .*\n(?:  File .*\n)*'
-    r"|^\nExtension modules: .*\n",
-    re.MULTILINE,
-)
 
 
 def without_credentials() -> dict[str, str]:
@@ -46,7 +40,7 @@ def without_known(variables: Mapping[str, str], known: Collection[str]) -> dict[
 
 def publishable(error: str, *folders: Path) -> str:
     """An error's text, fit to store and publish. Paths become relative to `folders`, and none names the user's home."""
-    error = _INSTALLED.sub("", _CLUTTER.sub("", error))
+    error = _INSTALLED.sub("", error)
     for folder, short in (*((folder, "") for folder in folders), (Path.home(), "~/")):
         if folder != folder.parent:
             error = re.sub(rf"(?<![\w/]){re.escape(str(folder))}/", short, error)

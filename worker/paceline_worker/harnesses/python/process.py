@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import selectors
 import signal
 import subprocess
@@ -32,6 +33,13 @@ start()
 _CHILD_PACKAGE = Path(__file__).with_name("child") / "__init__.py"
 START_TIMEOUT = 300.0  # Importing a CUDA build of torch from a cold network disk takes minutes.
 _POLL_INTERVAL = 0.25
+_READ_OUTPUT = 1 << 17  # Bytes. A stack has its cause first, so it must be whole until its clutter is gone.
+# The stack that Python prints on a crash goes on into our own frames, and then lists every extension module.
+_CLUTTER = re.compile(
+    r'^  File "[^"\n]*/(?:timeit|python/child/\w+|_pytest/python)\.py", line \d+ in .*\n(?:  File .*\n)*'
+    r"|^\nExtension modules: .*\n",
+    re.MULTILINE,
+)
 
 
 class BenchmarkError(Exception):
@@ -197,7 +205,7 @@ class MeasuringProcess:
             elif key.fd == self._replies:
                 reply = data
             else:
-                self._output = (self._output + data)[-KEPT_OUTPUT:]
+                self._output = (self._output + data)[-_READ_OUTPUT:]
                 if self._launch.on_output:
                     self._launch.on_output(data)
         return reply
@@ -213,4 +221,5 @@ class MeasuringProcess:
         else:
             cause = f"crashed: the process {describe_ending(status)}"
         self.kill()
-        return f"{self._output.decode(errors='replace').strip()}\n{cause}".lstrip()
+        printed = _CLUTTER.sub("", self._output.decode(errors="replace"))[-KEPT_OUTPUT:]
+        return f"{printed.strip()}\n{cause}".lstrip()
