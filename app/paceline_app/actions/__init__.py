@@ -1,0 +1,8 @@
+"""What maintainers change about a project's data, for the API, the pages and the bot."""
+
+from paceline_app.actions.events import triage
+from paceline_app.actions.renames import join_renamed, part_series
+from paceline_app.actions.settings import change_settings, set_muted
+from paceline_app.actions.verdicts import accept, set_excluded
+
+__all__ = ["accept", "change_settings", "join_renamed", "part_series", "set_excluded", "set_muted", "triage"]

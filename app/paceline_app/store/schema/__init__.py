@@ -1,0 +1,41 @@
+"""The tables. docs/architecture.md explains the layout; a change here needs a migration."""
+
+from paceline_app.store.schema.access import members, projects, pull_tokens, session_tokens, sessions, tokens
+from paceline_app.store.schema.bot import checks, comment_commands, forges
+from paceline_app.store.schema.columns import UtcTime, metadata
+from paceline_app.store.schema.commit_graph import commits
+from paceline_app.store.schema.measurements import attachments, runs, samples, series, streams, summaries
+from paceline_app.store.schema.pull_requests import acceptances, pulls
+from paceline_app.store.schema.trunk import announcements, changes, events, notifiers
+from paceline_app.store.schema.work import approvals, jobs, worker_jobs, workers
+
+__all__ = [
+    "UtcTime",
+    "acceptances",
+    "announcements",
+    "approvals",
+    "attachments",
+    "changes",
+    "checks",
+    "comment_commands",
+    "commits",
+    "events",
+    "forges",
+    "jobs",
+    "members",
+    "metadata",
+    "notifiers",
+    "projects",
+    "pull_tokens",
+    "pulls",
+    "runs",
+    "samples",
+    "series",
+    "session_tokens",
+    "sessions",
+    "streams",
+    "summaries",
+    "tokens",
+    "worker_jobs",
+    "workers",
+]

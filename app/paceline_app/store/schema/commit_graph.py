@@ -1,0 +1,29 @@
+"""The graph of commits."""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Index,
+    Integer,
+    Table,
+    Text,
+)
+
+from paceline_app.store.schema.columns import UtcTime, metadata, owner, required
+
+# Written only by runs that are not a pull request's, so that a pull request can never reorder trunk.
+commits = Table(
+    "commits",
+    metadata,
+    owner("project_id", "projects", primary_key=True),
+    Column("sha", Text, primary_key=True),
+    Column("parent", Text),  # The first parent, which always has a row too.
+    Column("time", UtcTime),
+    Column("first_measured", UtcTime),  # Stands in for `time` when no upload gave one.
+    required("position", BigInteger),  # Sorts by ancestry, then by time: see store/commits.py.
+    Column("title", Text),
+    Column("pull_number", Integer),  # The pull request that it landed from.
+    Index(None, "project_id", "parent"),
+    Index(None, "project_id", "position"),
+    Index(None, "project_id", "pull_number"),
+)
