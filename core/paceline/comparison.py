@@ -16,6 +16,8 @@ Verdict = Literal[
 ]  # In the order in which people should see them.
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Status = Literal["failure", "regression", "pending", "inconclusive", "clean"]
+Doubt = Literal["noise", "edited", "host", "no baseline", "missing", "error"]
+_NOTHING_COMPARED = "No benchmark has a result on both sides: measure the base commit with the same benchmarks."
 
 
 # Not a model, which would take twice the memory and the time: a comparison may have 10,000 of them.
@@ -50,6 +52,12 @@ class Row:
         Literal["accepted", "muted", "not gated"] | None,
         Field(description="Why this verdict does not count towards the status."),
     ] = None
+    unresolved: Annotated[
+        bool, Field(description="It is no regression, yet a slowdown of `policy.resolution` cannot be ruled out.")
+    ] = False
+    doubt: Annotated[
+        Doubt | None, Field(description="What hid this row's change, if it is among those that `doubts` counts.")
+    ] = None
 
     @property
     def identity(self) -> Identity:
@@ -74,6 +82,14 @@ class Comparison(BaseModel):
     baselines: list[Baseline] = Field(default_factory=list)
     awaiting: list[str] = Field(default_factory=list, description="Shards, testbeds and suites yet to report.")
     notes: list[str] = Field(default_factory=list, description="What holds for many rows at once, in plain sentences.")
+    doubts: list[str] = Field(
+        default_factory=list, description="Why the status is not `clean`, in sentences, where no row says it."
+    )
+    optional: list[str] = Field(
+        default_factory=list,
+        description="Those of `awaiting` that a gate can do without: if only they are left when its time is up, "
+        "the status is `inconclusive`.",
+    )
 
     @classmethod
     def of(
@@ -85,19 +101,35 @@ class Comparison(BaseModel):
         baselines: Iterable[Baseline] = (),
         awaiting: Iterable[str] = (),
         notes: Iterable[str] = (),
+        doubts: Iterable[str] = (),
+        optional: Iterable[str] = (),
     ) -> Self:
-        """A comparison whose status and counts follow from its rows."""
-        awaiting = list(awaiting)
+        """A comparison whose status and counts follow from its rows, its doubts and what it awaits."""
+        optional, doubts = list(optional), list(doubts)
+        awaiting = list(dict.fromkeys([*awaiting, *optional]))
+        status = _status(rows, pending=bool(awaiting), doubted=bool(doubts))
+        if status == "inconclusive" and not doubts and not any(map(_is_compared, rows)):
+            doubts = [_NOTHING_COMPARED]
         return cls(
             base=base,
             head=head,
-            status=_status(rows, pending=bool(awaiting)),
+            status=status,
             counts=Counter(row.verdict for row in rows),
             rows=rows,
             baselines=list(baselines),
             awaiting=awaiting,
             notes=list(notes),
+            doubts=doubts,
+            optional=optional,
         )
+
+    def after_waiting(self) -> Self:
+        """The comparison for someone whose time is up. It is pending only if something required has not come."""
+        if self.status != "pending" or not set(self.awaiting) <= set(self.optional):
+            return self
+        late = [f"The wait for {awaited} ran out: ask again later." for awaited in self.optional]
+        ended = {"status": "inconclusive", "awaiting": [], "optional": [], "doubts": [*self.doubts, *late]}
+        return self.model_copy(update=ended)
 
 
 class Replay(BaseModel):
@@ -124,7 +156,11 @@ def urgency(row: Row) -> tuple[bool, bool, int, float]:
     return False, bool(row.excused), VERDICTS.index(row.verdict), -size
 
 
-def _status(rows: list[Row], pending: bool) -> Status:
+def _is_compared(row: Row) -> bool:
+    return row.base is not None and row.head is not None and row.verdict not in ("environment", "added")
+
+
+def _status(rows: list[Row], pending: bool, doubted: bool) -> Status:
     counted = {row.verdict for row in rows if not row.excused}
     if "failure" in counted:
         return "failure"
@@ -132,8 +168,7 @@ def _status(rows: list[Row], pending: bool) -> Status:
         return "regression"
     if pending:
         return "pending"
-    compared = any(row.base is not None and row.head is not None and row.verdict != "environment" for row in rows)
-    return "inconclusive" if "suspect" in counted or not compared else "clean"
+    return "inconclusive" if doubted or "suspect" in counted or not any(map(_is_compared, rows)) else "clean"
 
 
 def gate_exit_code(status: Status, strict: bool = False) -> int:

@@ -74,7 +74,9 @@ class Evidence:
     history: RunMatrix
     base: RunMatrix  # The baseline's unpaired runs, laid out like `history`; empty when there is no baseline.
     head: RunMatrix  # The head's unpaired runs, one row for each: shards ran on different hosts.
-    later: RunMatrix  # Trunk after the base, oldest first; never includes the head's own commit or its descendants.
+    # Trunk after the base, oldest first: the next commit and the newest, with some between them left out if they are
+    # many. It never includes the head's own commit or its descendants.
+    later: RunMatrix
     base_results: ResultLoader
     head_results: ResultLoader
 
@@ -82,3 +84,4 @@ class Evidence:
     accepted: Mapping[int, Acceptance] = field(default_factory=dict)
     base_is_exact: bool = True  # False when an older commit stands in for the base.
     head_is_complete: bool = True  # False while shards are awaited or after partial runs: then nothing is missing.
+    is_new: bool = False  # The stream is an addition to those that trunk measures, so it is owed no baseline.

@@ -46,6 +46,7 @@ class Requirement(_Setting):
 
 class Policy(_Setting):
     floor: Fraction = Field(0.02, description="The smallest change that the project cares about, as a fraction.")
+    resolution: Fraction = Field(0.5, gt=0, description="The slowdown that a clean comparison must have ruled out.")
     floors: list[Floor] = Field([], max_length=MAX_PATTERNS, description="Other floors; the first match applies.")
     ignore: Patterns = Field([], description="Series that get no row.")
     mute: Patterns = Field([], description="Series that keep their verdict but never count towards the status.")

@@ -169,7 +169,8 @@ def _gather(
     single_runs = [
         run for run in head if run.purpose == "regular" or (run.purpose == "confirm" and not run.paired_with)
     ]
-    head_matrix = results.matrix(connection, series, [[run] for run in single_runs])
+    by_host = runs.by_host(single_runs)
+    head_matrix = results.matrix(connection, series, by_host)
     evidence = Evidence(
         testbed=stream.testbed,
         suite=stream.suite,
@@ -180,7 +181,7 @@ def _gather(
         later=results.matrix(connection, series, trunk.rounds(later)),
         base_results=functools.partial(results.load, connection, series, side.runs),
         head_results=functools.partial(results.load, connection, series, single_runs),
-        paired=_paired(connection, series, paired_runs, single_runs, head_matrix),
+        paired=_paired(connection, series, paired_runs, by_host, head_matrix),
         base_is_exact=side.exact,
         head_is_complete=any(run.purpose == "regular" and not run.partial for run in head)
         and not awaited_shards(head)[0],
@@ -189,17 +190,18 @@ def _gather(
 
 
 def _paired(
-    connection: Connection, series: Catalog, paired: list[StoredRun], single: list[StoredRun], head: RunMatrix
+    connection: Connection, series: Catalog, paired: list[StoredRun], single: list[list[StoredRun]], head: RunMatrix
 ) -> dict[int, list[Result]]:
     """The paired results by column. Those of regular runs are also taken out of `head`, so none counts twice."""
     found: dict[int, list[Result]] = defaultdict(list)
+    row_of = {run.id: row for row, group in enumerate(single) for run in group}
     for run in paired:
         for column, (result, *_) in results.load(connection, series, [run]).items():
             if result.baseline:
                 found[column].append(result)
-                if run in single:
-                    head.values[single.index(run), column] = np.nan
-                    head.failed[single.index(run), column] = False
+                if run.id in row_of:
+                    head.values[row_of[run.id], column] = np.nan
+                    head.failed[row_of[run.id], column] = False
     return dict(found)
 
 
@@ -268,5 +270,7 @@ def _judged(
         for part in parts
     ]
     notes = [*dict.fromkeys(notes), *judgement.notes]
-    comparison = Comparison.of(base, head, judgement.rows, baselines=baselines, awaiting=awaiting, notes=notes)
+    comparison = Comparison.of(
+        base, head, judgement.rows, baselines=baselines, awaiting=awaiting, notes=notes, doubts=judgement.doubts
+    )
     return Compared(comparison, {(part.stream.testbed, part.stream.suite): part for part in parts})

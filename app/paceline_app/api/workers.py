@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Header, Path, Query, Request, Response
 from pydantic import Field, model_validator
 
 from paceline.jobs import LEASE_HEADER, Failure, Heartbeat, Offer, Reply, WorkerId
-from paceline.policy import Pattern
+from paceline.policy import Pattern, Policy
 from paceline.wire import MAX_PULL_NUMBER, Label, Receipt, Sha, WireModel
 from paceline_app.api.body import Upload
 from paceline_app.api.parameters import Id, Limit, Page, PageCursor, PullNumber, page_of
@@ -24,6 +24,8 @@ router = APIRouter(tags=["workers"])
 
 _Worker = Annotated[Access, Depends(requires("worker"))]
 _Lease = Annotated[str, Header(alias=LEASE_HEADER, max_length=100)]
+# The worker of 0.1.0 refuses a policy with any other key, and measuring needs none of the others.
+_SERVICE_ONLY_KEYS = Policy.model_fields.keys() - {"floor", "floors", "ignore", "mute", "gate", "required"}
 
 
 class JobRequest(WireModel):
@@ -43,7 +45,7 @@ class Approval(WireModel):
     commit: Sha = Field(description="The head that was reviewed, so that a later push is not approved by mistake.")
 
 
-@router.post("/leases")
+@router.post("/leases", response_model_exclude={"assignment": {"policy": _SERVICE_ONLY_KEYS}})
 def lease_job(access: _Worker, service: ServiceDep, offer: Offer) -> Reply:
     """Say that a worker is live, and take the most urgent job that suits it."""
     return leasing.lease(service.database, access.project, offer)

@@ -1,8 +1,9 @@
 """Storing and finding runs. Their results are in results.py, and what they said of themselves in run_contexts.py."""
 
+import itertools
 from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Executable, and_, bindparam, insert, select, update
 
@@ -34,6 +35,7 @@ class StoredRun(NamedTuple):
     host: list[str | None]
 
 
+_OWN_ANCESTORS = 100
 COLUMNS = [runs.c[name] for name in StoredRun._fields]
 NOT_EXCLUDED = ~runs.c.excluded
 FEEDS_HISTORY = and_(runs.c.pull_number.is_(None), runs.c.purpose == "regular", NOT_EXCLUDED)
@@ -62,7 +64,7 @@ def add(connection: Connection, project_id: int, stream_id: int, run: Run, arriv
     """Store a run without its results, and return its id."""
     pull, shard = run.pull, run.shard
     is_paired = any(result.baseline for result in run.results)
-    values = {
+    values: dict[str, Any] = {
         **arrival._asdict(),
         "project_id": project_id,
         "stream_id": stream_id,
@@ -81,6 +83,8 @@ def add(connection: Connection, project_id: int, stream_id: int, run: Run, arriv
         "host": host_of(run.testbed.facts),
         "context": run.model_dump(mode="json", exclude={"results": True, "commit": {"ancestors"}}, exclude_none=True),
     }
+    if pull and (own := list(itertools.takewhile(lambda sha: sha != pull.base, run.commit.ancestors))):
+        values["context"]["commit"]["ancestors"] = own[:_OWN_ANCESTORS]  # They order the pull request's pushes.
     run_id: int = connection.execute(_INSERT, values).scalar_one()
     return run_id
 
@@ -171,6 +175,11 @@ def in_order(found: Iterable[StoredRun]) -> list[StoredRun]:
 
 def set_excluded(connection: Connection, run_id: int, excluded: bool) -> None:
     connection.execute(update(runs).where(runs.c.id == run_id).values(excluded=excluded))
+
+
+def by_host(of_one_commit: Sequence[StoredRun]) -> list[list[StoredRun]]:
+    """The runs of one commit in groups that one host measured in one go. Each shard and each repeat is a group."""
+    return [[run] for run in of_one_commit]
 
 
 def rounds(of_one_commit: Sequence[StoredRun]) -> list[list[StoredRun]]:

@@ -70,6 +70,7 @@ def _while_measuring(comparison: Comparison, plan: JobPlan) -> Comparison:
         baselines=comparison.baselines,
         awaiting=[*comparison.awaiting, *dict.fromkeys(plan.awaiting)],
         notes=[*comparison.notes, *dict.fromkeys(plan.notes)],
+        doubts=comparison.doubts,
     )
 
 

@@ -61,7 +61,8 @@ def compare_files(base: ResultFile, head: ResultFile, policy: Policy) -> Compari
         f"{identity} is in {before or 'no unit'} at the base and in {after or 'no unit'} here, so it is not compared."
         for identity, (before, after) in in_two_units.items()
     ]
-    return Comparison.of(base_name, head_name, judgement.rows, notes=[*judgement.notes, *unit_notes])
+    notes = [*judgement.notes, *unit_notes]
+    return Comparison.of(base_name, head_name, judgement.rows, notes=notes, doubts=judgement.doubts)
 
 
 def compare_paired(base: str, head: str, files: Sequence[ResultFile], policy: Policy) -> Comparison:
@@ -79,7 +80,7 @@ def compare_paired(base: str, head: str, files: Sequence[ResultFile], policy: Po
     suspects = [row.identity for row in judgement.rows if row.verdict == "suspect"]
     if instruments_of(suspects) or stress_threads_of(suspects):
         notes.append("Instruments take more pairs only with --min-pairs.")
-    return Comparison.of(base, head, judgement.rows, notes=notes)
+    return Comparison.of(base, head, judgement.rows, notes=notes, doubts=judgement.doubts)
 
 
 def _paired_evidence(file: ResultFile) -> Evidence:

@@ -1,19 +1,20 @@
 """A verdict for each series of a comparison."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from paceline.comparison import Row
+from paceline.comparison import Doubt, Row
 from paceline.evidence import Acceptance, Evidence, Series
 from paceline.policy import Policy
 from paceline.stats import nanstats
 from paceline.stats.multiplicity import Multiplicity
 from paceline.verdicts.cost_matrices import base_values
+from paceline.verdicts.doubts import weigh_doubts
 from paceline.verdicts.failures import judge_failures
 from paceline.verdicts.paired import judge_paired
-from paceline.verdicts.rows import new_row
+from paceline.verdicts.rows import new_row, slowdown
 from paceline.verdicts.unpaired import judge_unpaired
 
 _COUNTED = ("failure", "regression", "suspect")  # Towards the status, unless excused.
@@ -21,10 +22,11 @@ _COUNTED = ("failure", "regression", "suspect")  # Towards the status, unless ex
 
 @dataclass(frozen=True)
 class Judgement:
-    """What `judge` returns. Notes are sentences that hold for many rows at once."""
+    """What `judge` returns. Notes are sentences that hold for many rows at once, and doubts say what was not seen."""
 
     rows: list[Row]
     notes: list[str]
+    doubts: list[str] = field(default_factory=list)
 
 
 def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
@@ -32,17 +34,39 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
     floors = [_floors(one, policy) for one in evidence]
     counts = [_measured_at_head(one, its_floors) for one, its_floors in zip(evidence, floors, strict=True)]
     multiplicity = Multiplicity(rows=max(1, sum(counts)), streams=max(1, sum(map(bool, counts))))
-    rows, notes = [], []
+    rows, notes, far_worse = [], [], set()
     for one, its_floors in zip(evidence, floors, strict=True):
-        by_column, its_notes = _judge_stream(one, its_floors, multiplicity)
+        by_column, its_notes = _judge_stream(one, its_floors, policy.resolution, multiplicity)
         notes += its_notes
         for column, floor in its_floors.items():
             if row := by_column.get(column):
                 row.testbed, row.suite = one.testbed, one.suite
-                if policy.mute or row.verdict in _COUNTED:
+                row.doubt = row.doubt or _doubt_of(row)
+                if policy.mute or row.verdict in _COUNTED or row.doubt:
                     _excuse(row, one.series[column], one.accepted.get(column), floor, policy)
+                if row.unresolved and _is_far_worse(row, max(policy.resolution, floor)):
+                    far_worse.add(id(row))
                 rows.append(row)
-    return Judgement(rows, notes)
+    return Judgement(rows, notes, weigh_doubts(rows, far_worse, policy.resolution))
+
+
+def _doubt_of(row: Row) -> Doubt | None:
+    """What hid the row's change, if its verdict is not one that counts by itself."""
+    if row.verdict in _COUNTED:
+        return None
+    if row.verdict == "missing":
+        return "missing"
+    if row.verdict == "environment":
+        return "host"
+    if row.error and row.head is None:
+        return "error"
+    return "noise" if row.unresolved else None
+
+
+def _is_far_worse(row: Row, resolution: float) -> bool:
+    if row.change is None:  # From zero.
+        return bool(row.head and (row.head > 0) == (row.better == "lower"))
+    return slowdown(row, row.change) > resolution
 
 
 def _floors(evidence: Evidence, policy: Policy) -> dict[int, float]:
@@ -58,7 +82,7 @@ def _measured_at_head(evidence: Evidence, floors: dict[int, float]) -> int:
 
 
 def _judge_stream(
-    evidence: Evidence, floors: dict[int, float], multiplicity: Multiplicity
+    evidence: Evidence, floors: dict[int, float], resolution: float, multiplicity: Multiplicity
 ) -> tuple[dict[int, Row], list[str]]:
     """The rows of one stream by column, before the policy excuses any, and notes about the whole stream."""
     failures, absorbed = judge_failures(evidence)
@@ -78,15 +102,17 @@ def _judge_stream(
             continue
         elif has_head[column] and has_base[column]:
             reason = "The benchmark's own code changed, so its numbers start afresh"
-            rows[column] = new_row(series, "added", reason, float(base[column]), float(head[column]))
+            row = rows[column] = new_row(series, "added", reason, float(base[column]), float(head[column]))
+            row.unresolved, row.doubt = True, "edited"
         elif has_head[column]:
-            rows[column] = new_row(series, "added", _why_added(evidence, column), head=head[column])
+            row = rows[column] = new_row(series, "added", _why_added(evidence, column), head=head[column])
+            row.doubt = None if len(evidence.base) or evidence.is_new else "no baseline"
         elif has_base[column] and not base_is_earlier[column] and evidence.head_is_complete:
             rows[column] = new_row(series, "missing", "Measured at the base, but not here", base=base[column])
 
     notes: list[str] = []
     if compared:
-        measured, notes = judge_unpaired(evidence, compared, base, base_is_earlier, multiplicity)
+        measured, notes = judge_unpaired(evidence, compared, resolution, base, base_is_earlier, multiplicity)
         rows |= measured
     for column, failure in failures.items():
         # Where only some runs failed, a regression in the others still counts.
@@ -115,7 +141,7 @@ def _excuse(row: Row, series: Series, acceptance: Acceptance | None, floor: floa
     place = (row.testbed, row.suite, series.identity)
     if policy.mutes(*place):
         row.excused = "muted"
-    if row.excused or row.verdict not in _COUNTED:
+    if row.excused or not (row.verdict in _COUNTED or row.doubt):
         return
     if not policy.gates(*place, "failure" if row.verdict == "failure" else "regression"):
         row.excused = "not gated"

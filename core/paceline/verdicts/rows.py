@@ -26,6 +26,20 @@ def new_row(series: Series, verdict: Verdict, reason: str, base: float | None = 
     )
 
 
+def slowdown(row: Row, change: float) -> float:
+    """A change of the row's value as the fraction by which it is worse: 1 if a time doubles, or a rate halves."""
+    if row.base and row.base < 0:
+        return -change if row.better == "lower" else change
+    if row.better == "lower":
+        return change
+    return 1 / (1 + change) - 1 if change > -1 else math.inf
+
+
+def may_be_worse(row: Row, resolution: float) -> bool:
+    """Whether the row's interval reaches a slowdown of this size."""
+    return any(slowdown(row, end) >= resolution for end in row.interval or ())
+
+
 def describe_change(series: Series, fraction: float) -> str:
     """A signed fraction of the base as `20% slower`, or as `3.0% lower` for what is not a time."""
     up, down = ("slower", "faster") if series.unit == SECONDS and series.better == "lower" else ("higher", "lower")

@@ -15,7 +15,7 @@ from paceline.stats.nanstats import Flags, Floats
 from paceline.units import format_percent
 from paceline.verdicts.cost_matrices import CostMatrices
 from paceline.verdicts.reasons import Estimate, row_of
-from paceline.verdicts.rows import new_row
+from paceline.verdicts.rows import may_be_worse, new_row
 from paceline.wire import Result
 
 MIN_SAMPLES = 3  # On each side, for an effect to be more than one number against another.
@@ -24,7 +24,12 @@ NOTABLE_SHIFT = 0.02  # A whole run's shift of this size gets a note.
 
 
 def judge_unpaired(
-    evidence: Evidence, floors: Mapping[int, float], base: Floats, base_is_earlier: Flags, multiplicity: Multiplicity
+    evidence: Evidence,
+    floors: Mapping[int, float],
+    resolution: float,
+    base: Floats,
+    base_is_earlier: Flags,
+    multiplicity: Multiplicity,
 ) -> tuple[dict[int, Row], list[str]]:
     """Rows for the columns of `floors`, which all have a value on both sides, and notes about the whole run."""
     columns = np.array(list(floors))
@@ -58,9 +63,12 @@ def judge_unpaired(
         if math.isnan(one.effect):
             host = evidence.head.hosts[int(np.isnan(evidence.head.values[:, column]).argmin())]
             reason = f"Not compared: {costs.kinds.difference(host)}, and trunk has no runs of it on such a host"
-            rows[column] = new_row(evidence.series[column], "environment", reason, one.base, one.head)
+            row = rows[column] = new_row(evidence.series[column], "environment", reason, one.base, one.head)
+            row.unresolved = True
         else:
-            rows[column] = row_of(evidence.series[column], one)
+            row = rows[column] = row_of(evidence.series[column], one)
+            is_settled = row.verdict in ("regression", "trunk")
+            row.unresolved = not is_settled and may_be_worse(row, max(resolution, floors[column]))
     return rows, _shift_notes(evidence, costs, effects, measured)
 
 
