@@ -55,7 +55,8 @@ def _fill(database: Database, project: Project, workload: Workload) -> None:
             stream = streams.find(connection, project.id, first.testbed.name, first.suite)
             assert stream
             arrival = runs.Arrival(commit.sha, b"", trusted=True, started=time_of(number), received=time_of(number))
-            run_id = runs.add(connection, project.id, stream.id, first.model_copy(update={"commit": commit}), arrival)
+            run = first.model_copy(update={"commit": commit})
+            run_id = runs.add(connection, project.id, stream.id, run, arrival, range(workload.benchmarks))
             results.store_blocks(connection, run_id, _blocks(workload.timings(number)))
             position = commits.record(connection, project.id, commit, commit.time)
             triggers.trunk_changed(connection, project, stream.id, position)

@@ -64,7 +64,7 @@ def _insert(connection: Connection, project: Project, run: Run, arrival: runs.Ar
     slots = catalog.assign_slots(connection, stream, run.results, from_pull=run.pull is not None, max_series=max_series)
     if run.pull:
         run = run.model_copy(update={"pull": _completed_pull(connection, project, run.commit, run.pull)})
-    run_id = runs.add(connection, project.id, stream.id, run, arrival)
+    run_id = runs.add(connection, project.id, stream.id, run, arrival, slots)
     results.store(connection, run_id, slots, run.results)
     if run.pull:
         pulls.touch(connection, project.id, run.pull.number, run.pull.title, bool(run.pull.from_fork))

@@ -13,7 +13,7 @@ from paceline.wire import Result
 from paceline_app.store import packing
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.packing import BLOCK_SIZE
-from paceline_app.store.runs import StoredRun
+from paceline_app.store.runs import StoredRun, host_of_all
 from paceline_app.store.schema import attachments, samples, summaries
 from paceline_app.store.sql import IsAmong
 
@@ -60,7 +60,7 @@ def matrix(
 ) -> RunMatrix:
     """One row for each group of runs in `rows`; one column for each of `columns` (default: every slot)."""
     width = len(catalog if columns is None else columns)
-    found = RunMatrix.blank([runs[0].sha for runs in rows], [tuple(runs[0].host) for runs in rows], width)
+    found = RunMatrix.blank([runs[0].sha for runs in rows], [host_of_all(runs) for runs in rows], width)
     _fill(connection, catalog, found, {run.id: index for index, runs in enumerate(rows) for run in runs}, columns)
     return found
 

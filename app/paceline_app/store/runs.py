@@ -1,16 +1,21 @@
 """Storing and finding runs. Their results are in results.py, and what they said of themselves in run_contexts.py."""
 
+import functools
 import itertools
-from collections.abc import Collection, Iterable, Sequence
+from collections import Counter
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Executable, and_, bindparam, insert, select, update
 
-from paceline.evidence import host_of
+from paceline.evidence import Host, host_of
 from paceline.wire import Purpose, Run
 from paceline_app.errors import NotFoundError
+from paceline_app.store import slot_sets
 from paceline_app.store.schema import runs
+from paceline_app.store.slot_sets import SlotSet
 
 
 class StoredRun(NamedTuple):
@@ -33,6 +38,7 @@ class StoredRun(NamedTuple):
     result_count: int
     failed_count: int
     host: list[str | None]
+    slots: bytes  # Those of its results, packed: see slot_sets.py.
 
 
 _OWN_ANCESTORS = 100
@@ -60,7 +66,9 @@ class Arrival(NamedTuple):
     excluded: bool = False
 
 
-def add(connection: Connection, project_id: int, stream_id: int, run: Run, arrival: Arrival) -> int:
+def add(
+    connection: Connection, project_id: int, stream_id: int, run: Run, arrival: Arrival, slots: Sequence[int]
+) -> int:
     """Store a run without its results, and return its id."""
     pull, shard = run.pull, run.shard
     is_paired = any(result.baseline for result in run.results)
@@ -81,6 +89,7 @@ def add(connection: Connection, project_id: int, stream_id: int, run: Run, arriv
         "result_count": len(run.results),
         "failed_count": sum(result.error is not None for result in run.results),
         "host": host_of(run.testbed.facts),
+        "slots": slot_sets.pack(slot_sets.of(slots)),
         "context": run.model_dump(mode="json", exclude={"results": True, "commit": {"ancestors"}}, exclude_none=True),
     }
     if pull and (own := list(itertools.takewhile(lambda sha: sha != pull.base, run.commit.ancestors))):
@@ -177,23 +186,58 @@ def set_excluded(connection: Connection, run_id: int, excluded: bool) -> None:
     connection.execute(update(runs).where(runs.c.id == run_id).values(excluded=excluded))
 
 
+def host_of_all(group: Sequence[StoredRun]) -> Host:
+    """The host of runs that share a row of a matrix: each fact as the first to report it did."""
+    return functools.reduce(_completed, dict.fromkeys(tuple(run.host) for run in group))
+
+
+def _completed(host: Host, by: Host) -> Host:
+    return tuple(other if fact is None else fact for fact, other in zip(host, by, strict=True))
+
+
+@dataclass
+class _Group:
+    runs: list[StoredRun]
+    slots: SlotSet
+    host: Host
+
+    def takes(self, slots: SlotSet, host: Host) -> bool:
+        if slots & self.slots:
+            return False
+        return host == self.host or _completed(host, self.host) == _completed(self.host, host)
+
+
 def by_host(of_one_commit: Sequence[StoredRun]) -> list[list[StoredRun]]:
-    """The runs of one commit in groups that one host measured in one go. Each shard and each repeat is a group."""
-    return [[run] for run in of_one_commit]
+    """The runs of one commit in groups that one host measured in one go, as far as anything tells.
+
+    Runs with no series in common, such as the files of one upload, are a group unless their hosts' facts conflict.
+    Each shard and each repeat is another.
+    """
+    found = []
+    by_origin: dict[Hashable, list[_Group]] = {}
+    for run in of_one_commit:
+        slots, host = slot_sets.unpack(run.slots), tuple(run.host)
+        groups = by_origin.setdefault((run.sha, run.purpose, run.trusted, run.shard_count, run.shard_index), [])
+        for group in groups:
+            if group.takes(slots, host):
+                group.runs.append(run)
+                group.slots |= slots
+                group.host = host if host == group.host else _completed(group.host, host)
+                break
+        else:
+            groups.append(_Group([run], slots, host))
+            found.append(groups[-1].runs)
+    return found
 
 
 def rounds(of_one_commit: Sequence[StoredRun]) -> list[list[StoredRun]]:
-    """The runs of one commit as rounds of measuring: shards share a round, and a repeat starts another."""
+    """The runs of one commit as rounds of measuring: files and shards share a round, and a repeat starts another."""
     if len(of_one_commit) == 1:
         return [list(of_one_commit)]
-    found: list[list[StoredRun]] = []
-    times_seen: dict[tuple[int | None, int | None], int] = {}
+    times_seen: Counter[tuple[int | None, int | None]] = Counter()
     by_turn: dict[tuple[int | None, int], list[StoredRun]] = {}
-    for run in of_one_commit:
-        shard = run.shard_count, run.shard_index
-        times_seen[shard] = times_seen.get(shard, 0) + 1
-        turn = run.shard_count, times_seen[shard]
-        if turn not in by_turn:
-            found.append(by_turn.setdefault(turn, []))
-        by_turn[turn].append(run)
-    return found
+    for group in by_host(of_one_commit):
+        shard = group[0].shard_count, group[0].shard_index
+        times_seen[shard] += 1
+        by_turn.setdefault((group[0].shard_count, times_seen[shard]), []).extend(group)
+    return list(by_turn.values())

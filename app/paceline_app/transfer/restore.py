@@ -166,7 +166,7 @@ class _Restorer:
             raise _DamagedError(f"no earlier stream has the series {error.args[0][0]}") from None
         digest = bytes.fromhex(record.digest)
         arrival = runs.Arrival(record.key, digest, record.trusted, record.started, record.received, record.excluded)
-        run_id = runs.add(self._connection, self._project.id, stream_id, run, arrival)
+        run_id = runs.add(self._connection, self._project.id, stream_id, run, arrival, slots)
         results.store(self._connection, run_id, slots, run.results)
         self.restored.runs += 1
         self.restored.results += len(slots)

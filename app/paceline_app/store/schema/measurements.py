@@ -70,6 +70,7 @@ runs = Table(
     required("failed_count", Integer),
     required("host", JSON),  # See paceline.evidence.Host.
     required("context", JSON),  # The run as it was sent, less its results and the ancestry that `commits` holds.
+    required("slots", LargeBinary, server_default=""),  # Those of its results: see store/slot_sets.py.
     UniqueConstraint("project_id", "key"),
     Index(None, "project_id", "id"),
     Index(None, "project_id", "sha", "stream_id"),
