@@ -69,8 +69,8 @@ class Evidence:
     suite: str
     series: Sequence[Series]  # One for each column. Those on neither side get no row.
 
-    # Regular trunk runs up to and including the baseline, oldest first. A commit's files and shards share a row;
-    # its repeats have a row each. When the base is not on trunk (a stacked pull request), this ends where it left trunk.
+    # Regular trunk runs up to and including the baseline, oldest first. A commit's files and shards share a row; its
+    # repeats have a row each. When the base is not on trunk (a stacked pull request), this ends where it left trunk.
     history: RunMatrix
     base: RunMatrix  # The baseline's unpaired runs, laid out like `history`; empty when there is no baseline.
     head: RunMatrix  # The head's unpaired runs, a row for each shard and each repeat: their hosts differ.
