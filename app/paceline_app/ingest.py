@@ -6,9 +6,10 @@ from typing import NamedTuple
 from paceline.wire import Commit, Pull, Run
 from paceline_app import triggers
 from paceline_app.errors import ConflictError
-from paceline_app.store import catalog, commits, pulls, results, runs, streams
+from paceline_app.store import commits, pulls, results, runs, series_limits, streams
 from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.projects import Project
+from paceline_app.store.slots import Assignment
 
 
 class IngestedRun(NamedTuple):
@@ -61,11 +62,15 @@ def _insert(connection: Connection, project: Project, run: Run, arrival: runs.Ar
     stream = streams.find(connection, project.id, run.testbed.name, run.suite)
     if not stream:
         stream = streams.create(connection, project.id, run.testbed.name, run.suite)
-    slots = catalog.assign_slots(connection, stream, run.results, from_pull=run.pull is not None, max_series=max_series)
     if run.pull:
         run = run.model_copy(update={"pull": _completed_pull(connection, project, run.commit, run.pull)})
-    run_id = runs.add(connection, project.id, stream.id, run, arrival, slots)
-    results.store(connection, run_id, slots, run.results)
+    assigned = Assignment(connection, stream, run.results, from_pull=run.pull is not None)
+    series_limits.check(connection, stream, run, arrival.trusted, assigned, max_series)
+    assigned.save(connection)
+    if arrival.trusted:
+        streams.vouch(connection, stream, assigned.slots)
+    run_id = runs.add(connection, project.id, stream.id, run, arrival, assigned.slots)
+    results.store(connection, run_id, assigned.slots, run.results)
     if run.pull:
         pulls.touch(connection, project.id, run.pull.number, run.pull.title, bool(run.pull.from_fork))
         triggers.pull_changed(connection, project, run.pull.number)

@@ -2,8 +2,13 @@
 
 import ctypes
 import platform
-from collections.abc import Callable
-from typing import Any
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar, cast
+
+from cachetools import RRCache, cached
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _LIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
@@ -20,3 +25,17 @@ def size_within(room: int, size_of: Callable[[Any], int]) -> Callable[[Any], int
     cachetools would drop such a value, and the costliest things to make would be made anew for every request.
     """
     return lambda value: min(size_of(value), room)
+
+
+def kept(room: int, size_of: Callable[[Any], int], key: Callable[..., Hashable]) -> Callable[[Function], Function]:
+    """A decorator that caches what a function gives for each stream, within `room`.
+
+    It evicts at random. Requests go through the streams in order, so once those outgrew the room, evicting the least
+    recently used would lose each just before it is needed.
+    """
+    cache = RRCache[Hashable, Any](room, getsizeof=size_within(room, size_of))
+
+    def decorate(function: Function) -> Function:
+        return cast(Function, cached(cache, key=key, lock=threading.Lock())(function))
+
+    return decorate

@@ -11,11 +11,9 @@ from hypothesis import strategies as st
 from paceline.wire import Run
 from paceline_app.api.parsing import parse_json, parse_run
 from paceline_app.errors import RequestError
-from paceline_app.ingest import store_run
-from paceline_app.store import catalog, projects
 from tests.support.forked import ForkedServer
 from tests.support.load import sizes
-from tests.support.runs import pull_run, trunk_run
+from tests.support.runs import trunk_run
 from tests.support.waiting import eventually
 from tests.support.wound import WoundServer
 
@@ -137,24 +135,6 @@ def test_the_application_has_its_limits_without_the_command_that_serves_it(tmp_p
     with WoundServer(f"sqlite:///{tmp_path}/paceline.db", max_anonymous_rate=0.001) as server:
         assert server.project().request("PATCH", "/settings", json={"trunk": "x" * 2**20}).status_code == 413
         assert [server.http.get("/").status_code for _ in range(2)] == [200, 429]
-
-
-def test_a_streams_series_are_bounded_and_pull_requests_leave_room_for_trunk(server, monkeypatch):
-    monkeypatch.setattr(catalog, "MAX_STREAM_SERIES", 4)
-    monkeypatch.setattr(catalog, "MAX_PROPOSED_SERIES", 2)
-    name = server.project().name
-    with server.database.read() as connection:
-        project = projects.named(connection, name)
-
-    def store(run):
-        store_run(server.database, project, Run.model_validate(run), max_series=100)
-
-    store(pull_run(1, 0, {"a": 1.0, "b": 1.0}))
-    with pytest.raises(RequestError, match="2 series that only pull requests"):
-        store(pull_run(2, 0, {"c": 1.0}))
-    store(trunk_run(0, {"c": 1.0, "d": 1.0}))
-    with pytest.raises(RequestError, match="4 series in one suite"):
-        store(trunk_run(1, {"e": 1.0}))
 
 
 @pytest.fixture(scope="module")

@@ -92,6 +92,13 @@ def test_the_runs_of_the_first_release_know_their_series(tmp_path):
         stored = runs.newest(connection, 1, limit=100)
         assert len(stored) == 18
         for run in stored:
-            held = results.load(connection, catalog.load(connection, streams.get(connection, run.stream_id)), [run])
+            stream = streams.get(connection, run.stream_id)
+            held = results.load(connection, catalog.load(connection, stream), [run])
             assert slot_sets.members(slot_sets.unpack(run.slots)) == sorted(held)
+            for slot, [result] in held.items():
+                assert slot in catalog.named(connection, [stream], result.name)[stream].slots
+                assert (
+                    slot in catalog.with_identities(connection, stream._replace(slot_count=99), [result.identity]).slots
+                )
+        assert [stream.testbed for stream in streams.listed(connection, 1)] == ["cpu", "gpu"]
     database.close()

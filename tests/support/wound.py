@@ -1,6 +1,7 @@
 """The service in this process, on a clock that the test winds. Background tasks run only when the test says so."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Any, Self
 
 from fastapi.testclient import TestClient
 
@@ -15,22 +16,22 @@ from tests.support.service import Server
 class WoundClock:
     """Moves when it is wound, and by `tick` at each reading, so that no two things happen at the same time."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.time = datetime.now(UTC)
         self.tick = timedelta(microseconds=1)
 
-    def __call__(self):
+    def __call__(self) -> datetime:
         self.time += self.tick
         return self.time
 
-    def wind(self, **duration):
+    def wind(self, **duration: float) -> None:
         self.time += timedelta(**duration)
 
 
 class WoundServer(Server):
     log = ""  # pytest captures it.
 
-    def __init__(self, database_url, **settings):
+    def __init__(self, database_url: str, **settings: Any) -> None:
         self.clock = WoundClock()
         self.database = open_database(database_url, clock=self.clock)
         self.service = Service(Settings(db=database_url, **settings), self.database)
@@ -38,13 +39,13 @@ class WoundServer(Server):
         self.url = str(self.http.base_url)
         self.runner = TaskRunner(self.service)
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *_: object) -> None:
         self.database.close()
 
-    def after(self, **duration):
+    def after(self, **duration: float) -> None:
         """Let that much time pass, then run every background task that is due."""
         self.clock.wind(**duration)
         while self.runner.run_next():

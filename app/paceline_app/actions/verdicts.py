@@ -31,7 +31,7 @@ def accept(database: Database, project: Project, number: int, note: str, author:
         if row.verdict in ("regression", "suspect") and any_matches([pattern], row.testbed, row.suite, row.identity):
             part = compared.streams[row.testbed, row.suite]
             column = part.catalog.column_of(row.identity, row.unit)
-            by_stream[part.stream.id][column] = Acceptance(row.change, row.head, note)
+            by_stream[part.stream.id][part.catalog.slots[column]] = Acceptance(row.change, row.head, note)
     if not by_stream:
         raise ConflictError(f"pull request {number} has no regression or suspect to accept")
     with database.write(project.id) as connection:

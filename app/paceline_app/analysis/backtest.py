@@ -36,8 +36,8 @@ def replay(connection: Connection, project: Project, limit: int, offset: int) ->
 
 def _lasted(connection: Connection, project: Project, compared: Compared, row: Row, nearby: list[StoredCommit]) -> bool:
     part = compared.streams[row.testbed, row.suite]
-    column = part.catalog.column_of(row.identity, row.unit)
-    found = [change for change in changes.of_stream(connection, part.stream.id, [column]) if change.regression]
+    slot = part.catalog.slots[part.catalog.column_of(row.identity, row.unit)]
+    found = [change for change in changes.of_stream(connection, part.stream.id, [slot]) if change.regression]
     graph = commits.find_all(connection, project.id, [sha for each in found for sha in (each.previous_sha, each.sha)])
     return any(
         graph[change.previous_sha].position < nearby[0].position and graph[change.sha].position >= nearby[-1].position

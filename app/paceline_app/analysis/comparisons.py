@@ -76,9 +76,8 @@ def _of_push(
         of_this_base = [run for run in stream_runs if run.pull_base == sha]
         later = base.later(stream.id, [newest.sha, newest.pull_head or newest.sha], number)
         part = _gather(connection, stream, base, base.side(stream.id, number), of_this_base, later)
-        parts.append(
-            replace(part, evidence=replace(part.evidence, accepted=pulls.accepted(connection, stream.id, number)))
-        )
+        accepted = part.catalog.by_column(pulls.accepted(connection, stream.id, number))
+        parts.append(replace(part, evidence=replace(part.evidence, accepted=accepted)))
         notes += [*_baseline_notes(part, base), *_disturbance_notes(connection, part)]
     newest = newest_regular(head_runs)
     notes += _stack_notes(connection, project, newest, parts)
@@ -163,7 +162,8 @@ def _gather(
     later: list[MeasuredCommit],
 ) -> ComparedStream:
     """Read the evidence of one stream."""
-    series = catalog.load(connection, stream)
+    on_trunk = [run for each in (*side.history, *later) for run in each.runs]
+    series = catalog.of_runs(connection, stream, [*on_trunk, *side.runs, *head])
     paired_runs = [run for run in head if run.paired_with and same_commit(run.paired_with, base.sha)]
     # A bisection's runs count only as a pair with this very base; a confirmation's only where they are paired.
     single_runs = [

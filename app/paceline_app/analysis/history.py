@@ -49,9 +49,8 @@ def of_benchmark(
 ) -> list[SeriesHistory]:
     """Every series of that name, oldest commit first."""
     found = []
-    for stream in streams_at(connection, project, testbed, suite):
-        known = catalog.load(connection, stream)
-        columns = sorted(known.columns_by_name.get(name, ()))
+    for stream, known in catalog.named(connection, streams_at(connection, project, testbed, suite), name).items():
+        columns = sorted(known.columns_by_name[name])
         columns = [column for column in columns if metric in (None, known.series[column].identity.metric)]
         if columns:
             history = _outline(connection, project, stream, branch, last)

@@ -78,7 +78,7 @@ def brief(connection: Connection, links: Links, found: Sequence[StoredRun]) -> l
 
 
 def full(connection: Connection, links: Links, run: StoredRun) -> FullRunReport:
-    series = catalog.load(connection, streams.get(connection, run.stream_id))
+    series = catalog.of_runs(connection, streams.get(connection, run.stream_id), [run])
     by_column = results.load(connection, series, [run], with_attachments=True)
     sent = run_contexts.wire_fields(connection, [run.id])[run.id]
     return FullRunReport(**_fields(links, run, sent), results=[each for found in by_column.values() for each in found])

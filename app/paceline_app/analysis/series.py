@@ -1,7 +1,7 @@
 """Finding a project's series: by the key that addresses carry, by name, and by the words that people type."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, StringConstraints
@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from paceline.units import Better
 from paceline.wire import Identity
 from paceline_app.errors import NotFoundError
-from paceline_app.store import catalog, streams
+from paceline_app.store import catalog, joins, slot_sets, streams
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
@@ -54,8 +54,12 @@ class LocatedSeries(NamedTuple):
     column: int
 
     @property
+    def slot(self) -> int:
+        return self.catalog.slots[self.column]
+
+    @property
     def key(self) -> str:
-        return f"{self.stream.id}-{self.column}"
+        return f"{self.stream.id}-{self.slot}"
 
     @property
     def identity(self) -> Identity:
@@ -75,33 +79,55 @@ class LocatedSeries(NamedTuple):
         return SeriesReport(key=self.key, **self.description())
 
 
+def listed_at(connection: Connection, project: Project, testbed: str | None, suite: str | None) -> list[Stream]:
+    """As `streams_at`, less those that only an untrusted upload knows."""
+    return [stream for stream in streams_at(connection, project, testbed, suite) if stream.vouched]
+
+
 def streams_at(connection: Connection, project: Project, testbed: str | None, suite: str | None) -> list[Stream]:
     every = streams.of_project(connection, project.id)
     return [stream for stream in every if testbed in (None, stream.testbed) and suite in (None, stream.suite)]
 
 
-def with_key(connection: Connection, project: Project, key: str) -> LocatedSeries:
-    """The series with this key: itself, even if it was joined to another."""
-    stream_id, slot = map(int, key.split("-"))
+def in_slots(connection: Connection, stream: Stream, slots: Collection[int]) -> dict[int, LocatedSeries]:
+    """The series that these slots have, by slot and with one catalog: each itself, even if it was joined to another."""
+    known = catalog.of_slots(connection, stream, slot_sets.of([slot for slot in slots if slot < stream.slot_count]))
+    columns = {slot: known.column_at(slot) for slot in slots}
+    return {slot: LocatedSeries(stream, known, column) for slot, column in columns.items() if column is not None}
+
+
+def with_keys(connection: Connection, project: Project, keys: Sequence[str]) -> list[LocatedSeries]:
+    """The series with these keys, as `in_slots` gives them."""
+    wanted = [tuple(map(int, key.split("-"))) for key in keys]
+    found: dict[tuple[int, int], LocatedSeries] = {}
     for stream in streams.of_project(connection, project.id):
-        if stream.id == stream_id and slot < len(known := catalog.load(connection, stream)):
-            return LocatedSeries(stream, known, slot)
-    raise NotFoundError(f"the project has no series {key}")
+        if slots := [slot for stream_id, slot in wanted if stream_id == stream.id]:
+            found |= {(stream.id, slot): each for slot, each in in_slots(connection, stream, slots).items()}
+    for key, (stream_id, slot) in zip(keys, wanted, strict=True):
+        if (stream_id, slot) not in found:
+            raise NotFoundError(f"the project has no series {key}")
+    return [found[stream_id, slot] for stream_id, slot in wanted]
 
 
 def named(connection: Connection, project: Project, name: str) -> list[LocatedSeries]:
-    """Every series of that name, on every testbed, sizes in their order."""
+    """Every series of that name that the project's lists show, on every testbed, sizes in their order."""
     found = []
-    for stream in streams.of_project(connection, project.id):
-        known = catalog.load(connection, stream)
-        own = [LocatedSeries(stream, known, column) for column in known.columns_by_name.get(name, ())]
+    for stream, known in catalog.named(connection, streams.listed(connection, project.id), name).items():
+        vouched = slot_sets.unpack(stream.vouched)
+        columns = (column for column, slot in enumerate(known.slots) if vouched >> slot & 1)
+        shown = known.columns_by_name[name].intersection(known.columns[list(columns)].tolist())
+        own = [LocatedSeries(stream, known, column) for column in shown]
         found += sorted(own, key=lambda each: (each.identity.metric != "time", natural_order(str(each.identity))))
     return found
 
 
 def by_stream(found: Sequence[LocatedSeries]) -> Iterator[tuple[Stream, Catalog, list[int]]]:
-    for stream, known in {each.stream: each.catalog for each in found}.items():
-        yield stream, known, list(dict.fromkeys(each.column for each in found if each.stream == stream))
+    """The columns of series, in groups that share a stream and a catalog."""
+    groups: dict[tuple[Stream, Catalog], dict[int, None]] = {}
+    for stream, known, column in found:
+        groups.setdefault((stream, known), {})[column] = None
+    for (stream, known), columns in groups.items():
+        yield stream, known, list(columns)
 
 
 def matches(words: Sequence[str], text: str) -> bool:
@@ -121,12 +147,13 @@ def number_in(text: str) -> float | None:
     return next((part for part in natural_order(text) if isinstance(part, float)), None)
 
 
-def joined(connection: Connection, project: Project) -> list[LocatedSeries]:
-    """The series that go on under another name."""
+def joined(connection: Connection, project: Project) -> list[tuple[LocatedSeries, LocatedSeries]]:
+    """Each series that goes on under another name, with the one that it was joined to."""
+    every = streams.of_project(connection, project.id)
+    by_id = joins.of_streams(connection, [stream.id for stream in every])
     found = []
-    for stream in streams.of_project(connection, project.id):
-        known = catalog.load(connection, stream)
-        found += [
-            LocatedSeries(stream, known, slot) for slot, column in enumerate(known.columns.tolist()) if slot != column
-        ]
-    return found
+    for stream in every:
+        if made := by_id.get(stream.id):
+            located = in_slots(connection, stream, {*made, *made.values()})
+            found += [(located[old], located[new]) for old, new in sorted(made.items())]
+    return [(old, new) for old, new in found if old.identity != new.identity]  # Not a proposal that trunk took over.

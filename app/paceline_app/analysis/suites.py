@@ -7,11 +7,14 @@ from pydantic import BaseModel, Field
 
 from paceline.stats import nanstats
 from paceline_app.analysis import series, trunk_window
+from paceline_app.memory import kept
 from paceline_app.store.database import Connection, now
 from paceline_app.store.projects import Project
+from paceline_app.store.streams import Stream
 
 _LEAST_SILENCE = timedelta(days=3)  # A weekend is no silence.
 _PAUSES = 2
+_CACHED_STREAMS = 3000
 
 
 class SuiteReport(BaseModel):
@@ -26,25 +29,28 @@ class SuiteReport(BaseModel):
 
 
 def list_suites(connection: Connection, project: Project, testbed: str | None = None) -> list[SuiteReport]:
-    reports = []
-    for stream in series.streams_at(connection, project, testbed, None):
-        newest = trunk_window.of_stream(connection, project, stream)
-        times = sorted(run.started for each in newest.measured for run in each.runs)
-        reports.append(
-            SuiteReport(
-                testbed=stream.testbed,
-                suite=stream.suite,
-                series_count=int((nanstats.count(newest.values) > 0).sum()),
-                commit=newest.measured[-1].commit.sha if times else None,
-                last_run=times[-1] if times else None,
-                quiet=bool(times) and _is_quiet(times, now(connection)),
-                cost_index=newest.cost_index,
-                change=newest.cost_index[-1] - 1 if len(newest.measured) > 1 else None,
-            )
-        )
-    return reports
+    found = (_summary(connection, project, each) for each in series.listed_at(connection, project, testbed, None))
+    present = now(connection)
+    return [
+        report.model_copy(update={"quiet": bool(report.last_run and present - report.last_run > silence)})
+        for report, silence in found
+    ]
 
 
-def _is_quiet(times: list[datetime], at: datetime) -> bool:
+@kept(_CACHED_STREAMS, lambda _: 1, key=trunk_window.version_of)
+def _summary(connection: Connection, project: Project, stream: Stream) -> tuple[SuiteReport, timedelta]:
+    """A stream's report, and the silence after which it is quiet."""
+    newest = trunk_window.of_stream(connection, project, stream)
+    times = newest.run_times
+    report = SuiteReport(
+        testbed=stream.testbed,
+        suite=stream.suite,
+        series_count=int((nanstats.count(newest.values) > 0).sum()),
+        commit=newest.commits[-1].sha if times else None,
+        last_run=times[-1] if times else None,
+        quiet=False,
+        cost_index=newest.cost_index,
+        change=newest.cost_index[-1] - 1 if len(newest.commits) > 1 else None,
+    )
     longest = max((after - before for before, after in pairwise(times)), default=timedelta())
-    return at - times[-1] > max(_LEAST_SILENCE, _PAUSES * longest)
+    return report, max(_LEAST_SILENCE, _PAUSES * longest)

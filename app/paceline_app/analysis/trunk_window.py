@@ -1,22 +1,22 @@
 """Every series of a stream over trunk's newest commits, kept until that history changes."""
 
+import bisect
 import math
-import threading
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
-from cachetools import LRUCache, cached
 
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Floats
-from paceline_app.memory import size_within
+from paceline_app.memory import kept
 from paceline_app.store import catalog, results, runs, trunk
-from paceline_app.store.catalog import Catalog
+from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
-from paceline_app.store.trunk import MeasuredCommit
 
 COMMITS = 50
 _EDGE = 5  # A level at either end of the window is the median of this many values.
@@ -29,12 +29,21 @@ SIGMA_PER_MEDIAN_DIFFERENCE = (
 
 @dataclass(frozen=True)
 class TrunkWindow:
-    """A stream's values at its newest commits. Arrays have a column for each slot, and NaN for no value."""
+    """A stream's values at its newest commits, with NaN for no value.
 
-    catalog: Catalog
-    measured: list[MeasuredCommit]
-    values: Floats  # A row for each of `measured`.
+    Arrays have a column for each series that those commits hold, and a last, empty one that stands for any other.
+    """
+
+    slots: Sequence[int]  # Of the columns, in rising order.
+    signs: Floats  # 1 where lower is better, else -1.
+    commits: list[StoredCommit]
+    run_times: list[datetime]  # When each run started, in order.
+    values: Floats  # A row for each of `commits`.
     edited: nanstats.Flags  # Where a benchmark's definition differs from that of the commit before.
+
+    def column_at(self, slot: int) -> int:
+        column = bisect.bisect_left(self.slots, slot)
+        return column if column < len(self.slots) and self.slots[column] == slot else len(self.slots)
 
     @cached_property
     def _packed(self) -> Floats:
@@ -42,7 +51,7 @@ class TrunkWindow:
 
     @cached_property
     def latest(self) -> Floats:
-        return self._packed[-1] if self.measured else np.full(len(self.catalog), np.nan)
+        return self._packed[-1] if self.commits else np.full(len(self.signs), np.nan)
 
     @cached_property
     def first_level(self) -> Floats:
@@ -57,14 +66,10 @@ class TrunkWindow:
     @cached_property
     def worsening(self) -> Floats:
         """`change`, positive where it is for the worse."""
-        return self._signs * self.change
+        return self.signs * self.change
 
     def against_first_level(self, column: int) -> Floats:
         return _ratio(self.values[:, column], self.first_level[[column]]) - 1
-
-    @cached_property
-    def _signs(self) -> Floats:
-        return np.array([1.0 if series.better == "lower" else -1.0 for series in self.catalog.series])
 
     @cached_property
     def noise(self) -> Floats:
@@ -76,10 +81,10 @@ class TrunkWindow:
     @cached_property
     def cost_index(self) -> list[float]:
         """The geometric mean of all costs, from 1. Each link compares a series only with its own last value."""
-        last = np.full(len(self.catalog), np.nan)
+        last = np.full(len(self.signs), np.nan)
         links = []
         for values, edited in zip(self.values, self.edited, strict=True):
-            costs = self._signs * np.log(np.where(values > 0, values, np.nan))
+            costs = self.signs * np.log(np.where(values > 0, values, np.nan))
             moves = (costs - last)[~edited]
             links.append(np.nansum(moves) / max(1, np.isfinite(moves).sum()))
             last = np.where(np.isnan(costs), last, costs)
@@ -88,30 +93,41 @@ class TrunkWindow:
 
     @property
     def _edge(self) -> int:
-        return max(1, min(_EDGE, len(self.measured) // 2))
+        return max(1, min(_EDGE, len(self.commits) // 2))
 
 
 def _ratio(over: Floats, under: Floats) -> Floats:
     return over / np.where(under == 0, np.nan, under)
 
 
-@cached(
-    LRUCache(_CACHED_CELLS, getsizeof=size_within(_CACHED_CELLS, lambda found: found.values.size + 1000)),
-    key=lambda _, project, stream: (stream.catalog_version, stream.revision, project.settings.trunk),
-    lock=threading.Lock(),
-)
+def version_of(_connection: Connection, project: Project, stream: Stream) -> Hashable:
+    """What differs whenever the stream's window does."""
+    return stream.catalog_version, stream.revision, project.settings.trunk
+
+
+def of_streams(connection: Connection, project: Project, streams: Iterable[Stream]) -> dict[Stream, TrunkWindow]:
+    return {stream: of_stream(connection, project, stream) for stream in dict.fromkeys(streams)}
+
+
+@kept(_CACHED_CELLS, lambda found: found.values.size + 1000, key=version_of)
 def of_stream(connection: Connection, project: Project, stream: Stream) -> TrunkWindow:
-    known = catalog.load(connection, stream)
     measured = trunk.measured(connection, project, stream.id, last=COMMITS)
+    every_run = [run for each in measured for run in each.runs]
+    known = catalog.of_runs(connection, stream, every_run)
     rounds = [runs.rounds(each.runs) for each in measured]
     matrix = results.matrix(connection, known, [each[-1] for each in rounds])
     for row, of_commit in enumerate(rounds):
         if len(of_commit) > 1:
-            matrix.values[row] = nanstats.median(results.matrix(connection, known, of_commit).values)
+            repeats = results.matrix(connection, known, of_commit)
+            matrix.values[row] = nanstats.median(repeats.values)
+            matrix.definitions[row] = repeats.definitions.max(axis=0)
+    values = np.pad(matrix.values, ((0, 0), (0, 1)), constant_values=np.nan)
     before, after = matrix.definitions[:-1], matrix.definitions[1:]
-    edited = np.zeros(matrix.values.shape, bool)
-    edited[1:] = (before != after) & (before != 0) & (after != 0)
-    return TrunkWindow(known, measured, matrix.values, edited)
+    edited = np.zeros(values.shape, bool)
+    edited[1:, :-1] = (before != after) & (before != 0) & (after != 0)
+    signs = np.array([*(1.0 if series.better == "lower" else -1.0 for series in known.series), 1.0])
+    times = sorted(run.started for run in every_run)
+    return TrunkWindow(known.slots, signs, [each.commit for each in measured], times, values, edited)
 
 
 def listed(*values: float) -> list[float | None]:

@@ -32,9 +32,8 @@ def list_benchmarks(
     offset = cursor or 0
     with service.database.read() as connection:
         hits = benchmarks.search(connection, access.project, q, testbed, suite, sort)
-    return page_of(
-        benchmarks.reports(access.project, hits[offset : offset + limit + 1]), limit, lambda _: offset + limit
-    )
+        reports = benchmarks.reports(connection, access.project, hits[offset : offset + limit + 1])
+    return page_of(reports, limit, lambda _: offset + limit)
 
 
 @router.get("/suites")

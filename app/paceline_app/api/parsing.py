@@ -14,7 +14,7 @@ from pydantic_core import from_json
 from paceline.formats.source import MAX_NESTING
 from paceline.wire import Result, Run
 from paceline_app.errors import InvalidError, TooLargeError
-from paceline_app.store.catalog import MAX_STREAM_SERIES
+from paceline_app.store.series_limits import MAX_STREAM_SERIES
 
 # A structure is an object, a list or a field.
 MAX_VALUES = 4_000_000

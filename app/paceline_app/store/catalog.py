@@ -1,59 +1,101 @@
-"""A stream's series, and the slots that results are stored under."""
+"""Reading a stream's series: all of them, or only those that a request is about, so that the others cost nothing."""
 
 import sys
-import threading
-from collections.abc import Iterable, Sequence
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
-from cachetools import LRUCache, cached
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from numpy.typing import NDArray
+from sqlalchemy import Connection, bindparam, select
 
 from paceline.evidence import Series
-from paceline.wire import Identity, Result
-from paceline_app.errors import InvalidError
-from paceline_app.memory import size_within
-from paceline_app.store import streams
+from paceline.wire import Identity
+from paceline_app.memory import kept
+from paceline_app.store import joins, slot_sets
+from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import series as series_table
-from paceline_app.store.schema import streams as streams_table
+from paceline_app.store.slot_sets import SlotSet
+from paceline_app.store.sql import IsAmong
 from paceline_app.store.streams import Stream
 
-MAX_STREAM_SERIES = 80_000
-MAX_PROPOSED_SERIES = 60_000  # Pull requests must leave room for trunk.
+Value = TypeVar("Value")
+
+_CACHED_SERIES = 80_000
 _ENTRY_COST = 10  # What a catalog takes beyond its series, counted in series.
-_CACHED_SERIES = MAX_STREAM_SERIES + _ENTRY_COST
-_ROWS_AT_ONCE = 2000
+_SLOTS_PER_SERIES = 50  # A series takes as much memory as this many entries of the table of slots.
+_WORTH_ALL = 4  # All of a stream's series, which are cached, serve whoever asks for a quarter of them.
+_IDENTITY_BITS = 31
+
+_FIELDS = ("slot", "name", "params", "metric", "unit", "better", "exact", "standing")
+_OF_STREAM = series_table.c.stream_id == bindparam("stream")
+_ROWS = select(*(series_table.c[name] for name in _FIELDS)).where(_OF_STREAM).order_by(series_table.c.slot)
+_IN_SLOTS = _ROWS.where(IsAmong(series_table.c.slot, "slots"))
+_WITH_CODES = select(series_table.c.slot).where(_OF_STREAM, IsAmong(series_table.c.code, "codes"))
+_NAMED = select(series_table.c.stream_id, *(series_table.c[name] for name in _FIELDS)).where(
+    IsAmong(series_table.c.stream_id, "streams"),
+    series_table.c.code.between(bindparam("low"), bindparam("high")),
+    series_table.c.name == bindparam("name"),
+)
 
 
 class Standing(IntEnum):
     """How firmly a series holds its unit. Only an established one can refuse another."""
 
+    DELETED = -1  # Never stored: it marks a gap among a stream's slots.
     NEVER_MEASURED = 0
-    PROPOSED = 1  # Measured only on pull requests, which must not be able to bind trunk.
+    PROPOSED = 1  # Measured only on pull requests, which bind neither trunk nor each other.
     ESTABLISHED = 2
 
 
-class Catalog:
-    """A stream's series, in lists indexed by slot. Shared between requests, so never changed."""
+_GAP = Series(Identity("", (), ""), "", "lower", False)
 
-    def __init__(self, series: Sequence[Series], standings: Sequence[int], columns: Sequence[int]) -> None:
+
+class Catalog:
+    """Series of one stream, in lists indexed by column. Shared between requests, so never changed.
+
+    Columns are those of a matrix of runs, and slots are what is stored. Only in the catalog of `load` are they equal.
+    """
+
+    def __init__(
+        self,
+        series: Sequence[Series],
+        standings: Sequence[int],
+        columns: Sequence[int],
+        slots: Sequence[int] | None = None,
+    ) -> None:
         self.series = series
         self.standings = standings
-        self.columns = np.array(columns, dtype=np.intp)  # A slot's own number, unless it was joined to another.
+        self.columns = np.array(columns, dtype=np.intp)  # A column's own number, unless it was joined to another.
+        self.slots = range(len(series)) if slots is None else slots  # Each column's own, in rising order.
 
     def __len__(self) -> int:
         return len(self.series)
 
     @cached_property
-    def slots_by_identity(self) -> dict[Identity, list[int]]:
-        """Each identity's slots, the best-established first. There are several only if pull requests tried other
-        units.
+    def own_columns(self) -> NDArray[np.intp]:
+        """By slot, its own column; -1 for one that is not here, and in a last entry that stands for all later ones."""
+        found = np.full(self.slots[-1] + 2 if self.slots else 1, -1)
+        found[np.array(self.slots, dtype=np.intp)] = np.arange(len(self))
+        return found
+
+    def column_at(self, slot: int) -> int | None:
+        """A slot's own column, if it is here."""
+        column = int(self.own_columns.take(slot, mode="clip"))
+        return None if column < 0 or self.standings[column] == Standing.DELETED else column
+
+    @cached_property
+    def columns_by_identity(self) -> dict[Identity, list[int]]:
+        """Each identity's own columns, the best-established first. There are several only if pull requests proposed
+        other units or directions.
         """
         found: dict[Identity, list[int]] = {}
-        for slot in sorted(range(len(self)), key=lambda slot: -self.standings[slot]):
-            found.setdefault(self.series[slot].identity, []).append(slot)
+        for column in sorted(range(len(self)), key=lambda column: -self.standings[column]):
+            if self.standings[column] != Standing.DELETED:
+                found.setdefault(self.series[column].identity, []).append(column)
         return found
 
     @cached_property
@@ -64,134 +106,84 @@ class Catalog:
         return found
 
     def column_of(self, identity: Identity, unit: str) -> int:
-        """The column of a series. One identity has several where pull requests tried other units."""
-        for slot in self.slots_by_identity.get(identity, ()):
-            if self.series[slot].unit == unit:
-                return int(self.columns[slot])
+        """The column that holds a series' results."""
+        for column in self.columns_by_identity.get(identity, ()):
+            if self.series[column].unit == unit:
+                return int(self.columns[column])
         raise LookupError(f"the stream has no series {identity} in {unit!r}")
+
+    def by_column(self, by_slot: Mapping[int, Value]) -> dict[int, Value]:
+        """What is stored by slot, for those of the slots that are here."""
+        return {column: value for slot, value in by_slot.items() if (column := self.column_at(slot)) is not None}
 
     def slots_of(self, columns: Iterable[int]) -> list[int]:
         """These columns' own slots, and those of their earlier names."""
-        slots: list[int] = np.flatnonzero(np.isin(self.columns, list(columns))).tolist()
-        return slots
+        return [self.slots[column] for column in np.flatnonzero(np.isin(self.columns, list(columns))).tolist()]
+
+
+def code_of(identity: Identity) -> int:
+    """A hash by which the database finds a series. Its high bits are the name's. It is stored, so never changed."""
+    rest = "\0".join([identity.metric, *(text for param in identity.params for text in param)])
+    return zlib.crc32(identity.name.encode()) << _IDENTITY_BITS | zlib.crc32(rest.encode()) >> 32 - _IDENTITY_BITS
+
+
+def load(connection: Connection, stream: Stream) -> Catalog:
+    """All of a stream's series, each in the column of its slot's number."""
+    return of_slots(connection, stream, (1 << stream.slot_count) - 1)
+
+
+def of_runs(connection: Connection, stream: Stream, runs: Iterable[StoredRun]) -> Catalog:
+    """The series that these runs hold, with their earlier and later names."""
+    return of_slots(connection, stream, slot_sets.union(run.slots for run in runs))
+
+
+def with_identities(connection: Connection, stream: Stream, identities: Collection[Identity]) -> Catalog:
+    """A catalog that has all the stream's series of these identities, and perhaps others."""
+    if len(identities) * _WORTH_ALL >= stream.slot_count:
+        return load(connection, stream)
+    slots = connection.scalars(_WITH_CODES, {"stream": stream.id, "codes": map(code_of, identities)}).all()
+    return of_slots(connection, stream, slot_sets.of(slots))
+
+
+def named(connection: Connection, streams: Sequence[Stream], name: str) -> dict[Stream, Catalog]:
+    """For each of the streams that has any, the series of that name, with their earlier and later names."""
+    low = code_of(Identity(name, (), "")) >> _IDENTITY_BITS << _IDENTITY_BITS
+    wanted = {"streams": [each.id for each in streams], "name": name, "low": low, "high": low + 2**_IDENTITY_BITS - 1}
+    rows: dict[int, dict[int, Sequence[Any]]] = defaultdict(dict)
+    for stream_id, *row in connection.execute(_NAMED, wanted):
+        rows[stream_id][row[0]] = row
+    joined = joins.of_streams(connection, rows)
+    found = {}
+    for stream in streams:
+        if own := rows.get(stream.id):
+            if others := joins.with_relatives(joined[stream.id], own) - own.keys():
+                own |= {row.slot: row for row in connection.execute(_IN_SLOTS, {"stream": stream.id, "slots": others})}
+            found[stream] = _catalog([own[slot] for slot in sorted(own)], joined[stream.id])
+    return found
+
+
+def _size_in_series(found: Catalog) -> int:
+    return len(found) + _ENTRY_COST + (found.slots[-1] // _SLOTS_PER_SERIES if found.slots else 0)
 
 
 # The version is random, so it names one content in whichever database, and no replica can see a stale catalog.
-@cached(
-    LRUCache(_CACHED_SERIES, getsizeof=size_within(_CACHED_SERIES, lambda found: len(found) + _ENTRY_COST)),
-    key=lambda _, stream: stream.catalog_version,
-    lock=threading.Lock(),
-)
-def load(connection: Connection, stream: Stream) -> Catalog:
-    query = select(series_table).where(series_table.c.stream_id == stream.id).order_by(series_table.c.slot)
-    series, standings, columns = [], [], []
-    for row in connection.execute(query):
-        params = {sys.intern(key): sys.intern(value) for key, value in row.params.items()}
-        identity = Identity.of(row.name, params, sys.intern(row.metric))
-        series.append(
-            Series(identity, sys.intern(row.unit), "higher" if row.better == "higher" else "lower", row.exact)
-        )
-        standings.append(row.standing)
-        columns.append(row.slot if row.joined_to is None else row.joined_to)
-    return Catalog(series, standings, columns)
+@kept(_CACHED_SERIES, _size_in_series, key=lambda _, stream, slots: (stream.catalog_version, slot_sets.pack(slots)))
+def of_slots(connection: Connection, stream: Stream, slots: SlotSet) -> Catalog:
+    """The series in these slots, with their earlier and later names."""
+    joined = joins.of_streams(connection, [stream.id])[stream.id]
+    if slots == (1 << stream.slot_count) - 1:
+        return _catalog(connection.execute(_ROWS, {"stream": stream.id}), joined, stream.slot_count)
+    wanted = sorted(joins.with_relatives(joined, slot_sets.members(slots)))
+    return _catalog(connection.execute(_IN_SLOTS, {"stream": stream.id, "slots": wanted}), joined)
 
 
-def assign_slots(
-    connection: Connection, stream: Stream, results: Sequence[Result], from_pull: bool, max_series: int | None = None
-) -> list[int]:
-    """Each result's slot, adding series as needed. Needs the project's write lock."""
-    catalog = load(connection, stream)
-    earned = Standing.PROPOSED if from_pull else Standing.ESTABLISHED
-    slots = []
-    added: list[tuple[int, Result]] = []
-    revised: list[dict[str, Any]] = []
-    for index, result in enumerate(results):
-        slot = _existing_slot(catalog, result, index)
-        if slot is None:
-            slot = len(catalog) + len(added)
-            added.append((slot, result))
-        elif revision := _revision(catalog.series[slot], catalog.standings[slot], result, earned):
-            revised.append(revision | {"of": slot})
-        slots.append(slot)
-    if added:
-        _check_room(connection, stream, catalog, len(added), from_pull, max_series)
-    for start in range(0, len(added), _ROWS_AT_ONCE):
-        batch = added[start : start + _ROWS_AT_ONCE]
-        rows = [_new_row(result, earned) | {"stream_id": stream.id, "slot": slot} for slot, result in batch]
-        connection.execute(insert(series_table), rows)
-    if revised:
-        own_row = (series_table.c.stream_id == stream.id) & (series_table.c.slot == bindparam("of"))
-        connection.execute(update(series_table).where(own_row), revised)
-    if added or revised:
-        streams.renew_catalog_version(connection, stream.id)
-    return slots
-
-
-def join(connection: Connection, stream: Stream, old: int, new: int) -> None:
-    """Let the series in column `new` continue the one in `old`, as after a rename. `old == new` parts it again."""
-    catalog = load(connection, stream)
-    if catalog.series[old].unit != catalog.series[new].unit:
-        raise InvalidError.at("to", f"it is in {catalog.series[new].unit}, not in {catalog.series[old].unit}")
-    if old == new:
-        slots, target = [old], None
-    elif (target := int(catalog.columns[new])) == old:
-        raise InvalidError.at("to", "these two are joined already, the other way round")
-    else:
-        slots = [old, *catalog.slots_of([old])]
-    affected = (series_table.c.stream_id == stream.id) & series_table.c.slot.in_(slots)
-    connection.execute(update(series_table).where(affected).values(joined_to=target))
-    streams.renew_catalog_version(connection, stream.id)
-
-
-def _check_room(
-    connection: Connection, stream: Stream, catalog: Catalog, new: int, from_pull: bool, max_series: int | None
-) -> None:
-    def check(present: int, limit: int, whose: str) -> None:
-        if present + new > limit:
-            message = f"{new:,} new series would pass the limit of {limit:,} series {whose}"
-            raise InvalidError.at("results", f"{message}; do names or params hold something that differs in every run?")
-
-    check(len(catalog), MAX_STREAM_SERIES, "in one suite on one testbed")
-    if from_pull:
-        proposed = sum(standing < Standing.ESTABLISHED for standing in catalog.standings)
-        check(proposed, MAX_PROPOSED_SERIES, "that only pull requests have measured")
-    if max_series is not None:
-        size = select(func.max(series_table.c.slot) + 1).where(series_table.c.stream_id == streams_table.c.id)
-        total = select(func.sum(size.scalar_subquery())).where(streams_table.c.project_id == stream.project_id)
-        room = max_series - max_series // 10 if from_pull else max_series  # The last tenth is kept for trunk.
-        check(connection.scalar(total) or 0, room, "in one project (PACELINE_MAX_SERIES)")
-
-
-def _existing_slot(catalog: Catalog, result: Result, index: int) -> int | None:
-    for slot in catalog.slots_by_identity.get(result.identity, ()):
-        unit, standing = catalog.series[slot].unit, catalog.standings[slot]
-        if unit == result.unit or result.error or standing == Standing.NEVER_MEASURED:
-            return slot
-        if standing == Standing.ESTABLISHED:
-            raise InvalidError.at(
-                f"results[{index}].unit",
-                f"{result.identity} is stored in {unit!r}, not in {result.unit!r}; use another metric for it",
-            )
-    return None
-
-
-def _new_row(result: Result, earned: Standing) -> dict[str, Any]:
-    return {
-        "name": result.name,
-        "params": result.params,
-        "metric": result.metric,
-        "unit": result.unit,
-        "better": result.direction,
-        "exact": result.counts_exactly,
-        "standing": int(Standing.NEVER_MEASURED if result.error else earned),
-    }
-
-
-def _revision(series: Series, standing: int, result: Result, earned: Standing) -> dict[str, Any] | None:
-    """What a result changes about its series. Stating a direction corrects it, but a pull request cannot for trunk."""
-    if result.error or earned < standing:
-        return None
-    restated = result.better not in (None, series.better) or result.exact not in (None, series.exact)
-    if earned > standing:
-        return _new_row(result, earned)
-    return _new_row(result, earned) | {"better": result.better or series.better} if restated else None
+def _catalog(rows: Iterable[Sequence[Any]], joined: Mapping[int, int], slot_count: int | None = None) -> Catalog:
+    """From rows in the order of their slots. With `slot_count`, a slot that has no row gets a column too."""
+    found: dict[int, tuple[Series, int]] = dict.fromkeys(range(slot_count or 0), (_GAP, Standing.DELETED))
+    for slot, name, params, metric, unit, better, exact, standing in rows:
+        shared = {sys.intern(key): sys.intern(value) for key, value in params.items()}
+        identity = Identity.of(name, shared, sys.intern(metric))
+        found[slot] = Series(identity, sys.intern(unit), "higher" if better == "higher" else "lower", exact), standing
+    slots, last = list(found), joins.last_names(joined)
+    columns = np.searchsorted(slots, [last.get(slot, slot) for slot in slots]).tolist()
+    return Catalog([each for each, _ in found.values()], [each for _, each in found.values()], columns, slots)

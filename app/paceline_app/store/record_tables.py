@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, Table, insert, select
 from sqlalchemy.exc import IntegrityError
 
-from paceline_app.store import records, schema
+from paceline_app.store import catalog, records, schema, streams
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -28,9 +28,11 @@ def events(connection: Connection, project_id: int) -> Iterator[records.EventRec
     return _read(connection, records.EventRecord, schema.events, schema.events.c.project_id == project_id, "id")
 
 
-def series(connection: Connection, stream_id: int) -> Iterator[records.SeriesEntry]:
-    """In the order of their slots."""
-    return _read(connection, records.SeriesEntry, schema.series, schema.series.c.stream_id == stream_id, "slot")
+def series(connection: Connection, stream_id: int) -> dict[int, records.SeriesEntry]:
+    """By slot, in their order."""
+    table, own = schema.series, schema.series.c.stream_id == stream_id
+    slots = connection.scalars(select(table.c.slot).where(own).order_by(table.c.slot)).all()
+    return dict(zip(slots, _read(connection, records.SeriesEntry, table, own, "slot"), strict=True))
 
 
 def acceptances(connection: Connection, stream_id: int) -> Iterator[records.AcceptanceRecord]:
@@ -61,9 +63,13 @@ def add_event(connection: Connection, project_id: int, record: records.EventReco
 
 def add_series(connection: Connection, stream_id: int, entries: Sequence[records.SeriesEntry]) -> None:
     """Fill a new stream's slots, from 0."""
-    rows = [entry.model_dump() | {"stream_id": stream_id, "slot": slot} for slot, entry in enumerate(entries)]
+    rows = [
+        entry.model_dump() | {"stream_id": stream_id, "slot": slot, "code": catalog.code_of(entry.identity)}
+        for slot, entry in enumerate(entries)
+    ]
     if rows:
         connection.execute(insert(schema.series), rows)
+    streams.renew_catalog_version(connection, stream_id, added_slots=len(rows))
 
 
 def add_acceptance(connection: Connection, stream_id: int, record: records.AcceptanceRecord) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from paceline.units import Better
-from paceline.wire import Document, Label, Name, Number, Params, Run, Sha, Text, Time, WireModel
+from paceline.wire import Document, Identity, Label, Name, Number, Params, Run, Sha, Text, Time, WireModel
 from paceline_app.store.changes import Bisection, ChangeKind
 from paceline_app.store.database import MAX_ID
 from paceline_app.store.events import EventState
@@ -63,6 +63,10 @@ class SeriesEntry(WireModel):
     exact: bool
     standing: Literal[0, 1, 2]
     joined_to: _Count | None = None
+
+    @property
+    def identity(self) -> Identity:
+        return Identity.of(self.name, self.params, self.metric)
 
 
 class StreamRecord(WireModel):

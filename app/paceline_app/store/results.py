@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, Select, insert, select
 
-from paceline.evidence import RunMatrix
+from paceline.evidence import RunMatrix, Series
 from paceline.wire import Result
 from paceline_app.store import packing
 from paceline_app.store.catalog import Catalog
@@ -58,7 +58,7 @@ def store(connection: Connection, run_id: int, slots: Sequence[int], results: Se
 def matrix(
     connection: Connection, catalog: Catalog, rows: Sequence[Sequence[StoredRun]], columns: Sequence[int] | None = None
 ) -> RunMatrix:
-    """One row for each group of runs in `rows`; one column for each of `columns` (default: every slot)."""
+    """One row for each group of runs in `rows`; one column for each of `columns` (default: all of the catalog's)."""
     width = len(catalog if columns is None else columns)
     found = RunMatrix.blank([runs[0].sha for runs in rows], [host_of_all(runs) for runs in rows], width)
     _fill(connection, catalog, found, {run.id: index for index, runs in enumerate(rows) for run in runs}, columns)
@@ -75,19 +75,23 @@ def of_runs(connection: Connection, catalog: Catalog, run_ids: Sequence[int], co
 def _fill(
     connection: Connection, catalog: Catalog, found: RunMatrix, row_of: Mapping[int, int], columns: Sequence[int] | None
 ) -> None:
-    width, output_column_of, slots = found.values.shape[1], catalog.columns, None
+    width, slots = found.values.shape[1], None
+    output_columns = catalog.columns
     if columns is not None:
-        output_columns = np.full(len(catalog), -1)
-        output_columns[list(columns)] = np.arange(len(columns))
-        output_column_of = output_columns[catalog.columns]
+        chosen = np.full(len(catalog), -1)
+        chosen[list(columns)] = np.arange(len(columns))
+        output_columns = chosen[catalog.columns]
+    output_column_of = np.append(output_columns, -1)[catalog.own_columns]  # By slot; -1 for one that is not wanted.
+    if columns is not None:
         slots = np.flatnonzero(output_column_of >= 0).tolist()
     for blocks in _read_blocks(connection, _SUMMARIES, list(row_of), slots):
         run_ids, numbers, data = zip(*blocks, strict=True)
         entries = np.frombuffer(b"".join(data), packing.SUMMARY)
         sizes = [len(each) // packing.SUMMARY.itemsize for each in data]
-        output_column = output_column_of[np.repeat(np.array(numbers) * BLOCK_SIZE, sizes) + entries["offset"]]
+        held = np.repeat(np.array(numbers) * BLOCK_SIZE, sizes) + entries["offset"]
+        output_column = output_column_of.take(held, mode="clip")
         cells = np.repeat([row_of[run_id] * width for run_id in run_ids], sizes) + output_column
-        if columns is not None:
+        if output_column.min() < 0:
             wanted = np.flatnonzero(output_column >= 0)
             cells, entries = cells[wanted], entries.take(wanted)
         found.values.ravel()[cells] = entries["value"]
@@ -113,13 +117,13 @@ def load(
         for run_id, number, *parts in blocks:
             for offset, stored in packing.unpack_models(packing.Block(*parts), offsets.get(number)).items():
                 slot = number * BLOCK_SIZE + offset
-                by_run[run_id][slot] = _result(catalog, slot, stored)
+                by_run[run_id][slot] = _result(catalog.series[_own_column(catalog, slot)], stored)
     if with_attachments:
         _attach(connection, by_run, slots)
     found: dict[int, list[Result]] = {}
     for results in by_run.values():
         for slot, result in sorted(results.items()):
-            found.setdefault(int(catalog.columns[slot]), []).append(result)
+            found.setdefault(int(catalog.columns[_own_column(catalog, slot)]), []).append(result)
     return found
 
 
@@ -139,8 +143,14 @@ def _of_some_blocks(query: Select[*tuple[Any, ...]]) -> Select[*tuple[Any, ...]]
     return query.where(IsAmong(summaries.c.block, "blocks"))
 
 
-def _result(catalog: Catalog, slot: int, stored: dict[str, Any]) -> Result:
-    identity, unit, better, exact = catalog.series[slot]
+def _own_column(catalog: Catalog, slot: int) -> int:
+    if (column := catalog.column_at(slot)) is None:
+        raise LookupError(f"the catalog lacks slot {slot}, which the run holds")
+    return column
+
+
+def _result(series: Series, stored: dict[str, Any]) -> Result:
+    identity, unit, better, exact = series
     # It was validated on the way in, and later limits must not make stored data unreadable.
     return Result.model_construct(
         name=identity.name,

@@ -22,12 +22,12 @@ def members(slots: SlotSet) -> list[int]:
 
 
 def pack(slots: SlotSet) -> bytes:
-    return zlib.compress(_bits(slots))
+    return zlib.compress(_bits(slots)) if slots else b""
 
 
 @functools.lru_cache(maxsize=256)  # Most runs hold the same series as one at the commit before.
 def unpack(stored: bytes) -> SlotSet:
-    return int.from_bytes(zlib.decompress(stored), "little")
+    return int.from_bytes(zlib.decompress(stored), "little") if stored else 0
 
 
 def union(stored: Iterable[bytes]) -> SlotSet:

@@ -1,10 +1,12 @@
 """Streams. A stream is one suite on one testbed: the series that are measured, stored and analysed together."""
 
 import secrets
+from collections.abc import Collection
 from typing import NamedTuple
 
 from sqlalchemy import BigInteger, Connection, bindparam, case, insert, select, update
 
+from paceline_app.store import slot_sets
 from paceline_app.store.schema import streams
 
 StreamKey = tuple[str, str]  # A testbed and a suite.
@@ -22,6 +24,8 @@ class Stream(NamedTuple):
     revision: int
     analysed_revision: int
     stale_from: int | None
+    slot_count: int
+    vouched: bytes  # The slots that trusted runs have held, packed: see slot_sets.py.
 
 
 _COLUMNS = [streams.c[name] for name in Stream._fields]
@@ -43,6 +47,11 @@ def of_project(connection: Connection, project_id: int) -> list[Stream]:
     return [Stream(*row) for row in connection.execute(_SORTED, {"project": project_id})]
 
 
+def listed(connection: Connection, project_id: int) -> list[Stream]:
+    """Those that the project's lists show: not one that only an untrusted upload knows."""
+    return [stream for stream in of_project(connection, project_id) if stream.vouched]
+
+
 def get(connection: Connection, stream_id: int) -> Stream:
     return Stream(*connection.execute(select(*_COLUMNS).where(streams.c.id == stream_id)).one())
 
@@ -57,8 +66,16 @@ def create(connection: Connection, project_id: int, testbed: str, suite: str) ->
     return Stream(*connection.execute(insert(streams).values(values).returning(*_COLUMNS)).one())
 
 
-def renew_catalog_version(connection: Connection, stream_id: int) -> None:
-    connection.execute(update(streams).where(streams.c.id == stream_id).values(catalog_version=secrets.token_hex(12)))
+def renew_catalog_version(connection: Connection, stream_id: int, added_slots: int = 0) -> None:
+    values = {"catalog_version": secrets.token_hex(12), "slot_count": streams.c.slot_count + added_slots}
+    connection.execute(update(streams).where(streams.c.id == stream_id).values(values))
+
+
+def vouch(connection: Connection, stream: Stream, slots: Collection[int]) -> None:
+    """Note that a trusted run holds these slots. `stream` must have been read under the project's lock."""
+    before = slot_sets.unpack(stream.vouched)
+    if (after := before | slot_sets.of(slots)) != before:
+        connection.execute(update(streams).where(streams.c.id == stream.id).values(vouched=slot_sets.pack(after)))
 
 
 def mark_stale(connection: Connection, stream_id: int, position: int) -> None:

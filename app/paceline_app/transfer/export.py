@@ -54,16 +54,20 @@ def _records(connection: Connection, project_id: int) -> Iterator[ExportRecord]:
 
 
 def _of_stream(connection: Connection, stream: Stream) -> Iterator[ExportRecord]:
-    series = list(record_tables.series(connection, stream.id))
-    yield records.StreamRecord(testbed=stream.testbed, suite=stream.suite, series=series)
-    yield from record_tables.acceptances(connection, stream.id)
+    by_slot = record_tables.series(connection, stream.id)
+    places = {slot: place for place, slot in enumerate(by_slot)}  # They close the gaps that deleted series left.
+    for entry in by_slot.values():
+        entry.joined_to = None if entry.joined_to is None else places[entry.joined_to]
+    yield records.StreamRecord(testbed=stream.testbed, suite=stream.suite, series=list(by_slot.values()))
+    for acceptance in record_tables.acceptances(connection, stream.id):
+        yield acceptance.model_copy(update={"slot": places[acceptance.slot]})
     for change in sorted(changes.of_stream(connection, stream.id), key=lambda change: (change.slot, change.event)):
-        yield records.ChangeRecord(**change._asdict())
+        yield records.ChangeRecord(**change._replace(slot=places[change.slot])._asdict())
 
 
 def _of_run(connection: Connection, stream: Stream, run: StoredRun) -> records.RunRecord:
     key, digest = record_tables.key_and_digest(connection, run.id)
-    by_column = results.load(connection, catalog.load(connection, stream), [run], with_attachments=True)
+    by_column = results.load(connection, catalog.of_runs(connection, stream, [run]), [run], with_attachments=True)
     fields = run_contexts.wire_fields(connection, [run.id])[run.id]
     fields["results"] = [result for found in by_column.values() for result in found]
     return records.RunRecord(

@@ -2,7 +2,7 @@
 
 import gzip
 import zlib
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import IO
 
 from pydantic import BaseModel, ValidationError
@@ -10,7 +10,6 @@ from pydantic_core import from_json
 
 from paceline.errors import first_problem
 from paceline.files import is_gzip
-from paceline.wire import Identity
 from paceline_app import triggers
 from paceline_app.errors import ConflictError, InvalidError
 from paceline_app.store import projects, record_tables, records, results, runs, streams
@@ -18,6 +17,7 @@ from paceline_app.store.changes import EventKey
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.projects import Project
 from paceline_app.store.records import ExportRecord
+from paceline_app.store.slots import series_of
 
 
 class Restored(BaseModel):
@@ -98,7 +98,7 @@ class _Restorer:
         self._project = project
         self._commits: set[str] = set()
         self._event_ids: dict[EventKey, int] = {}
-        self._streams: dict[tuple[str, str], tuple[int, dict[tuple[Identity, str], int]]] = {}
+        self._streams: dict[tuple[str, str], tuple[int, dict[Hashable, int]]] = {}
         self._current_stream, self._current_slots = 0, 0
         self.restored = Restored()
 
@@ -142,11 +142,11 @@ class _Restorer:
     def _add_stream(self, record: records.StreamRecord) -> None:
         stream = streams.create(self._connection, self._project.id, record.testbed, record.suite)
         self._current_stream, self._current_slots = stream.id, len(record.series)
-        slots = {}
-        for slot, entry in enumerate(record.series):
+        slots: dict[Hashable, int] = {}
+        for slot, entry in sorted(enumerate(record.series), key=lambda each: each[1].standing):
             if entry.joined_to is not None:
                 self._stream_with(entry.joined_to)
-            slots[Identity.of(entry.name, entry.params, entry.metric), entry.unit] = slot
+            slots[entry.identity, entry.unit] = slots[entry.identity, entry.unit, entry.better, entry.exact] = slot
         record_tables.add_series(self._connection, stream.id, record.series)
         self._streams[record.testbed, record.suite] = stream.id, slots
 
@@ -161,12 +161,14 @@ class _Restorer:
         self._need_commits(None if run.pull else run.commit.sha)
         stream_id, slot_of = self._streams.get((run.testbed.name, run.suite), (0, {}))
         try:
-            slots = [slot_of[result.identity, result.unit] for result in run.results]
+            slots = [slot_of.get(series_of(each), slot_of[each.identity, each.unit]) for each in run.results]
         except KeyError as error:
             raise _DamagedError(f"no earlier stream has the series {error.args[0][0]}") from None
         digest = bytes.fromhex(record.digest)
         arrival = runs.Arrival(record.key, digest, record.trusted, record.started, record.received, record.excluded)
         run_id = runs.add(self._connection, self._project.id, stream_id, run, arrival, slots)
         results.store(self._connection, run_id, slots, run.results)
+        if record.trusted:
+            streams.vouch(self._connection, streams.get(self._connection, stream_id), slots)
         self.restored.runs += 1
         self.restored.results += len(slots)

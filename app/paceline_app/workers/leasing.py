@@ -128,7 +128,7 @@ def _no_job(connection: Connection, project: Project, offer: Offer) -> Reply:
 
 def _unknown_suites(connection: Connection, project: Project, offer: Offer) -> str | None:
     """Why a worker may wait in vain: CI uploads under other names than those that it offers."""
-    uploaded = [(stream.testbed, stream.suite) for stream in streams.of_project(connection, project.id)]
+    uploaded = [(stream.testbed, stream.suite) for stream in streams.listed(connection, project.id)]
     unknown = [suite for suite in offer.suites if (offer.testbed, suite) not in uploaded]
     if not (unknown and uploaded):
         return None

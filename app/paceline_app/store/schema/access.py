@@ -19,6 +19,7 @@ projects = Table(
     required("name", Text, unique=True),
     required("settings", JSON),
     required("created", UtcTime),
+    sqlite_autoincrement=True,  # Nothing that was under way for a deleted project reaches another.
 )
 
 tokens = Table(

@@ -11,9 +11,12 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    text,
 )
 
 from paceline_app.store.schema.columns import UtcTime, metadata, owner, required
+
+_IS_JOINED = text("joined_to IS NOT NULL")
 
 streams = Table(
     "streams",
@@ -26,14 +29,17 @@ streams = Table(
     required("revision", Integer, default=0),  # Counts changes to its trunk history.
     required("analysed_revision", Integer, default=0),
     Column("stale_from", BigInteger),  # The first commit position whose analysis is out of date.
+    required("slot_count", Integer, server_default="0"),  # The next series' slot: none is ever used again.
+    required("vouched", LargeBinary, server_default=""),  # The slots that trusted runs have held.
     UniqueConstraint("project_id", "testbed", "suite"),
+    sqlite_autoincrement=True,  # A deleted series' address never leads to another.
 )
 
 series = Table(
     "series",
     metadata,
     owner("stream_id", "streams", primary_key=True),
-    Column("slot", Integer, primary_key=True),  # From 0 without gaps: the series' column in a matrix of runs.
+    Column("slot", Integer, primary_key=True),  # From 0, with gaps where series were deleted.
     required("name", Text),
     required("params", JSON),
     required("metric", Text),
@@ -42,6 +48,9 @@ series = Table(
     required("exact", Boolean),
     required("standing", Integer),  # See catalog.Standing.
     Column("joined_to", Integer),  # The slot that continues this series under a new name.
+    required("code", BigInteger, server_default="0"),  # See catalog.code_of.
+    Index(None, "stream_id", "code", "slot"),
+    Index(None, "stream_id", "joined_to", sqlite_where=_IS_JOINED, postgresql_where=_IS_JOINED),
 )
 
 runs = Table(

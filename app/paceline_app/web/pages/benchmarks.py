@@ -44,10 +44,12 @@ def benchmark_list(
     project, order = access.project, view.sort or _ORDERS[view.view]
     with service.database.read() as connection:
         hits = benchmarks.search(connection, project, view.q, view.testbed, view.suite, order)
-        every = streams.of_project(connection, project.id)
-    if view.format:
-        return tables.export(view, "benchmarks", benchmarks.reports(project, hits))
-    paged = tables.page_of_all(hits, view)
+        every = streams.listed(connection, project.id)
+        if view.format:
+            return tables.export(view, "benchmarks", benchmarks.reports(connection, project, hits))
+        paged = tables.page_of_all(hits, view)
+        reports = benchmarks.reports(connection, project, paged.rows)
+        heat = benchmark_views.heat_map(connection, project, paged.rows) if view.view == "heat" else None
     return render(
         request,
         "benchmarks.html",
@@ -56,8 +58,8 @@ def benchmark_list(
         order=order,
         streams=every,
         paged=paged,
-        reports=benchmarks.reports(project, paged.rows),
-        heat=benchmark_views.heat_map(paged.rows) if view.view == "heat" else None,
+        reports=reports,
+        heat=heat,
     )
 
 

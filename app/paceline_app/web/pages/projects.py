@@ -48,7 +48,7 @@ def project_page(request: Request, access: Viewer, service: ServiceDep) -> Respo
 def badge(access: Viewer, service: ServiceDep) -> Response:
     """For READMEs: how many regressions on trunk are still open."""
     with service.database.read() as connection:
-        has_runs = bool(streams.of_project(connection, access.project.id))
+        has_runs = bool(streams.listed(connection, access.project.id))
         count = count_open_regressions(connection, access.project.id)
     drawing = templates.get_template("badge.svg").render(has_runs=has_runs, count=count)
     return Response(drawing, 200, HEADERS, "image/svg+xml")

@@ -49,7 +49,7 @@ def run_list(request: Request, access: Viewer, service: ServiceDep, view: Annota
     with service.database.read() as connection:
         found = run_reports.search(connection, project, limit, offset, **view.model_dump(exclude={"page", "format"}))
         reports = run_reports.brief(connection, Links.for_request(request, project.name), found)
-        every = streams.of_project(connection, project.id)
+        every = streams.listed(connection, project.id)
     if view.format:
         return tables.export(view, "runs", reports)
     return render(

@@ -57,7 +57,7 @@ def _page(request: Request, access: Access, service: Service, status: int = 200,
     with service.database.read() as connection:
         context: dict[str, Any] = {
             "form": SettingsForm.of(project.settings),
-            "joined": [(old.report(), old.continued().report()) for old in series.joined(connection, project)],
+            "joined": [(old.report(), new.report()) for old, new in series.joined(connection, project)],
             "tokens": tokens.of_project(connection, project.id) if access.may_administer else [],
             "scopes": SCOPES,
             "forge": forge_status(connection, project),

@@ -70,7 +70,7 @@ def _choose(
     connection: Connection, project: Project, view: TrendQuery
 ) -> tuple[list[LocatedSeries], list[LocatedSeries]]:
     """The series to draw, and all that share their name."""
-    chosen = [series.with_key(connection, project, key).continued() for key in view.series]
+    chosen = [each.continued() for each in series.with_keys(connection, project, view.series)]
     namesakes = series.named(connection, project, chosen[0].identity.name if chosen else view.name or "")
     if not chosen:
         wanted = (each for each in namesakes if view.testbed in (None, each.stream.testbed))

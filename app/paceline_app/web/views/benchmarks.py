@@ -21,14 +21,15 @@ class HeatMap:
     changes: list[list[float | None]]  # For each series and commit, against the series' first level.
 
 
-def heat_map(hits: Sequence[Hit]) -> HeatMap:
-    windows = {hit.stream.id: hit.window for hit in hits}
-    every = {each.commit.sha: each.commit for window in windows.values() for each in window.measured}
+def heat_map(connection: Connection, project: Project, hits: Sequence[Hit]) -> HeatMap:
+    windows = trunk_window.of_streams(connection, project, (hit.stream for hit in hits))
+    every = {commit.sha: commit for window in windows.values() for commit in window.commits}
     commits = sorted(every.values(), key=lambda commit: (commit.position, commit.sha))[-trunk_window.COMMITS :]
     changes = []
-    for (_, column, _), _, window in hits:
-        own = trunk_window.listed(*window.against_first_level(column).tolist())
-        by_sha = {each.commit.sha: change for each, change in zip(window.measured, own, strict=True)}
+    for hit in hits:
+        window = windows[hit.stream]
+        own = trunk_window.listed(*window.against_first_level(window.column_at(hit.slot)).tolist())
+        by_sha = {commit.sha: change for commit, change in zip(window.commits, own, strict=True)}
         changes.append([by_sha.get(commit.sha) for commit in commits])
     return HeatMap(commits, changes)
 
@@ -59,8 +60,10 @@ def scaling(
     ]
     across = across if across in numeric else next(iter(numeric), None)
     curves: dict[Any, Curve] = {}
+    windows = trunk_window.of_streams(connection, project, (each.stream for each in namesakes))
     for each in namesakes:
-        report, value = each.report(), trunk_window.of_stream(connection, project, each.stream).latest.item(each.column)
+        window = windows[each.stream]
+        report, value = each.report(), window.latest.item(window.column_at(each.slot))
         number = series.number_in(report.params.get(across or "", ""))
         if number is not None and not math.isnan(value):
             shared = report.model_copy(update={"params": {k: v for k, v in report.params.items() if k != across}})

@@ -70,9 +70,9 @@ def _results_by_run(
 
 
 def _find(compared: ComparisonView, key: str) -> tuple[Row, Sources, int]:
-    stream_id, column = map(int, key.split("-"))
+    stream_id, slot = map(int, key.split("-"))
     for stream_key, sources in compared.sources.items():
-        if sources.stream.id == stream_id and column < len(sources.catalog):
+        if sources.stream.id == stream_id and (column := sources.catalog.column_at(slot)) is not None:
             name = sources.catalog.series[column].identity.name
             for row in compared.comparison.rows:
                 if (

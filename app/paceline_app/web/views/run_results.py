@@ -30,7 +30,7 @@ class KeyedResult(NamedTuple):
 def search(connection: Connection, run: StoredRun, query: str) -> list[LocatedSeries]:
     """The run's series that hold every word of the query, failures first."""
     stream = streams.get(connection, run.stream_id)
-    known = catalog.load(connection, stream)
+    known = catalog.of_runs(connection, stream, [run])
     matrix = results.matrix(connection, known, [[run]])
     columns = [*np.flatnonzero(matrix.failed[0]).tolist(), *np.flatnonzero(~np.isnan(matrix.values[0])).tolist()]
     found, words = [LocatedSeries(stream, known, column) for column in columns], query.lower().split()

@@ -156,14 +156,14 @@ def _lines(
     matrix = results.matrix(connection, known, [[run] for run in every_run], columns)
     run_ids = np.array([run.id for run in every_run], dtype=np.intp)
     commit_of_run = np.array([commit_indices[run.sha] for run in every_run], dtype=np.intp)
-    steps = _steps(connection, project, stream.id, columns, commit_indices)
+    steps = _steps(connection, project, stream.id, [each.slot for each in own], commit_indices)
     lines = []
     for index, each in enumerate(own):
         rows = np.flatnonzero(~np.isnan(matrix.values[:, index]))
         at, values, newest = _pooled(commit_of_run[rows], matrix.values[rows, index])
         failed = np.flatnonzero(matrix.failed[:, index])
         failures = list(zip(commit_of_run[failed].tolist(), run_ids[failed].tolist(), strict=True))
-        its_steps = [step for step in steps if step.change.slot == each.column]
+        its_steps = [step for step in steps if step.change.slot == each.slot]
         lines.append(Line(each.report(), at, values, run_ids[rows][newest], failures, its_steps))
     return lines
 
@@ -178,9 +178,9 @@ def _pooled(commit_indices: Indices, values: Floats) -> tuple[Indices, Floats, I
 
 
 def _steps(
-    connection: Connection, project: Project, stream_id: int, columns: list[int], commit_indices: dict[str, int]
+    connection: Connection, project: Project, stream_id: int, slots: list[int], commit_indices: dict[str, int]
 ) -> list[MarkedStep]:
-    every = events.changes_of_series(connection, project.id, {stream_id: columns})
+    every = events.changes_of_series(connection, project.id, {stream_id: slots})
     found = [each for each in every if each.change.sha in commit_indices]
     by_id = {event.id: event for event in events.with_ids(connection, project.id, {each.event_id for each in found})}
     return [MarkedStep(commit_indices[each.change.sha], each.change, by_id[each.event_id]) for each in reversed(found)]
