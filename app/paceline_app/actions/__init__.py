@@ -2,7 +2,16 @@
 
 from paceline_app.actions.events import triage
 from paceline_app.actions.renames import join_renamed, part_series
-from paceline_app.actions.settings import change_settings, set_muted
+from paceline_app.actions.settings import change_settings, edit_settings, set_muted
 from paceline_app.actions.verdicts import accept, set_excluded
 
-__all__ = ["accept", "change_settings", "join_renamed", "part_series", "set_excluded", "set_muted", "triage"]
+__all__ = [
+    "accept",
+    "change_settings",
+    "edit_settings",
+    "join_renamed",
+    "part_series",
+    "set_excluded",
+    "set_muted",
+    "triage",
+]

@@ -1,6 +1,6 @@
 """Changing a project's settings."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,6 +16,15 @@ def change_settings(database: Database, project: Project, patch: Mapping[str, An
     """Apply a JSON merge patch (RFC 7396): what it omits stays, and null restores the default."""
     with database.write(project.id) as connection:
         return _patch_settings(connection, projects.get(connection, project.id), patch)
+
+
+def edit_settings(
+    database: Database, project: Project, patch_for: Callable[[ProjectSettings], Mapping[str, Any]]
+) -> None:
+    """Apply a patch that depends on the present settings. No other edit can come between reading and writing them."""
+    with database.write(project.id) as connection:
+        project = projects.get(connection, project.id)
+        _patch_settings(connection, project, patch_for(project.settings))
 
 
 def _patch_settings(connection: Connection, project: Project, patch: Mapping[str, Any]) -> ProjectSettings:
@@ -46,7 +55,9 @@ def _merged(current: Any, patch: Any) -> Any:
 
 def set_muted(database: Database, project: Project, pattern: str, muted: bool) -> None:
     """Add a pattern to the project's muted series, or take it out."""
-    with database.write(project.id) as connection:
-        project = projects.get(connection, project.id)
-        others = [each for each in project.settings.policy.mute if each != pattern]
-        _patch_settings(connection, project, {"policy": {"mute": [*others, pattern] if muted else others}})
+
+    def patch_for(settings: ProjectSettings) -> Mapping[str, Any]:
+        others = [each for each in settings.policy.mute if each != pattern]
+        return {"policy": {"mute": [*others, pattern] if muted else others}}
+
+    edit_settings(database, project, patch_for)

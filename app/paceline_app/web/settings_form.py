@@ -2,9 +2,13 @@
 
 from typing import Any, Self
 
+from pydantic import TypeAdapter, ValidationError
+
 from paceline_app.errors import InvalidError
 from paceline_app.store.projects import ProjectSettings
 from paceline_app.web.tables import FormFields
+
+_LISTS = ("release_branches", "floors", "ignore", "gate_patterns", "required")
 
 
 class SettingsForm(FormFields):
@@ -20,11 +24,12 @@ class SettingsForm(FormFields):
     gate_verdicts: list[str] = []  # noqa: RUF012
     gate_patterns: str = ""
     required: str = ""
+    shown: str = ""  # The other fields as JSON, as the page first had them.
 
     @classmethod
     def of(cls, settings: ProjectSettings) -> Self:
         policy = settings.policy
-        return cls(
+        form = cls(
             public=settings.public,
             trunk=settings.trunk,
             release_branches="\n".join(settings.release_branches),
@@ -37,6 +42,23 @@ class SettingsForm(FormFields):
             required="\n".join(
                 f"{need.testbed}, {need.suite}" if need.suite else need.testbed for need in policy.required
             ),
+        )
+        return form.model_copy(update={"shown": form.model_dump_json(exclude={"shown"})})
+
+    def rebased(self, settings: ProjectSettings) -> Self:
+        """The edits that were made in this form, applied to `settings`. Others' edits since it was shown stay."""
+        if not self.shown:
+            return self
+        try:
+            shown = self.model_validate(TypeAdapter(dict[str, Any]).validate_json(self.shown))
+        except ValidationError:
+            raise InvalidError.at("shown", "the form is damaged; load the page again") from None
+        present = self.of(settings)
+        return present.model_copy(
+            update={
+                name: _merged(before, getattr(self, name), getattr(present, name), name in _LISTS)
+                for name, before in shown
+            }
         )
 
     def patch(self) -> dict[str, Any]:
@@ -59,6 +81,17 @@ class SettingsForm(FormFields):
             "repository_url": self.repository_url.strip() or None,
             "policy": policy,
         }
+
+
+def _merged(shown: Any, sent: Any, present: Any, has_lines: bool) -> Any:
+    if has_lines:
+        return "\n".join(_merged(_lines(shown), _lines(sent), _lines(present), has_lines=False))
+    if sent == shown:
+        return present
+    if not isinstance(sent, list):
+        return sent
+    kept = [entry for entry in sent if entry in present or entry not in shown]
+    return kept + [entry for entry in present if entry not in shown and entry not in sent]
 
 
 def _lines(text: str) -> list[str]:

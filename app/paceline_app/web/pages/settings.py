@@ -71,7 +71,7 @@ def _page(request: Request, access: Access, service: Service, status: int = 200,
 @router.post("")
 def save(request: Request, access: Admin, service: ServiceDep, form: Annotated[SettingsForm, Form()]) -> Response:
     try:
-        actions.change_settings(service.database, access.project, form.patch())
+        actions.edit_settings(service.database, access.project, lambda present: form.rebased(present).patch())
     except InvalidError as error:
         return _page(request, access, service, error.status, form=form, problem=str(error))
     return redirect(request, access, "/settings", done="saved")
