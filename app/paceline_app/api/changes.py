@@ -17,7 +17,7 @@ from paceline_app.store.events import EventState
 
 router = APIRouter(tags=["trunk"])
 
-_Fresh = Annotated[bool, Query(description="First analyse whatever is outstanding.")]
+_Fresh = Annotated[bool, Query(description="First analyse whatever is outstanding. Ignored for anonymous readers.")]
 
 
 class Triage(BaseModel):
@@ -40,7 +40,7 @@ def list_changes(
     cursor: PageCursor = None,
 ) -> Page[ChangeReport]:
     """One item for each step or drift in each series, the newest commit first."""
-    if fresh:
+    if fresh and not access.is_outsider:
         update_changes.bring_up_to_date(service.database, access.project)
     offset = cursor or 0
     with service.database.read() as connection:
@@ -68,7 +68,7 @@ def list_events(
     cursor: PageCursor = None,
 ) -> Page[EventReport]:
     """One item for each commit with changes, the newest first."""
-    if fresh:
+    if fresh and not access.is_outsider:
         update_changes.bring_up_to_date(service.database, access.project)
     offset = cursor or 0
     with service.database.read() as connection:

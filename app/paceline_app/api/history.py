@@ -11,6 +11,7 @@ from paceline_app.analysis import backtest, history, update_changes
 from paceline_app.analysis.history import SeriesHistory
 from paceline_app.api.parameters import Filter, Page, PageCursor
 from paceline_app.auth.access import Viewer
+from paceline_app.errors import SignInNeededError
 from paceline_app.service import ServiceDep
 from paceline_app.store import trunk
 from paceline_app.store.database import MAX_ID
@@ -47,7 +48,12 @@ def get_history(
 def replay_trunk(
     access: Viewer, service: ServiceDep, limit: Annotated[int, Query(ge=1, le=50)] = 10, cursor: PageCursor = None
 ) -> Page[Replay]:
-    """Trunk's commits, newest first, each judged as if it were a pull request under the present settings."""
+    """Trunk's commits, newest first, each judged as if it were a pull request under the present settings.
+
+    It needs a credential or a role, even in a public project.
+    """
+    if access.is_outsider:
+        raise SignInNeededError("replaying trunk is not open to anonymous readers: send a token of the project")
     offset = cursor or 0
     update_changes.bring_up_to_date(service.database, access.project)
     with service.database.read() as connection:

@@ -37,6 +37,7 @@ class Access:
     actor: str  # Who to name beside a note or a change.
     role: Role | None  # None for a token that cannot read.
     credential: CiCredential | None = None  # Limits which runs may be uploaded.
+    is_outsider: bool = False  # Admitted only because the project is public. Such a reader starts no analysis.
 
     @property
     def may_maintain(self) -> bool:
@@ -93,12 +94,15 @@ def visitor_of(request: Request) -> Visitor:
     if not (secret := request.cookies.get(SESSION_COOKIE)):
         return Visitor()
     if not hasattr(request.state, "visitor"):
-        service: Service = request.app.state.service
-        with service.database.read() as connection:
-            session = sessions.find(connection, secret)
-            request.state.visitor = Visitor(session, _grants(connection, session) if session else {})
+        request.state.visitor = visitor_with(request.app.state.service, secret)
     visitor: Visitor = request.state.visitor
     return visitor
+
+
+def visitor_with(service: Service, secret: str) -> Visitor:
+    with service.database.read() as connection:
+        session = sessions.find(connection, secret)
+        return Visitor(session, _grants(connection, session) if session else {})
 
 
 def is_cross_site(request: Request) -> bool:
@@ -212,7 +216,7 @@ def _admit_visitor(visitor: Visitor, project: Project | None, need: _Need) -> Ac
             raise ForbiddenError(f"this needs the role {needed}; yours is {grant.role}")
         return access
     if project and project.settings.public and need == "read":
-        return Access(project, frozenset(["read"]), "anyone", "viewer")
+        return Access(project, frozenset(["read"]), "anyone", "viewer", is_outsider=True)
     raise SignInNeededError("sign in, or send a token of the project as `Authorization: Bearer TOKEN`")
 
 

@@ -41,9 +41,13 @@ def identify(service: Service, project: Project | None, secret: str) -> CiCreden
         if not bound:
             raise SignInNeededError("the pull request's token is not known here, or has expired")
         return _of_one_head(*bound)
-    if secret.startswith("ey") and secret.count(".") == 2:
+    if looks_like_oidc(secret):
         return _of_workflow(*_verified(service, project, secret))
     return None
+
+
+def looks_like_oidc(secret: str) -> bool:
+    return secret.startswith("ey") and secret.count(".") == 2
 
 
 def _of_one_head(number: int, head: str) -> CiCredential:

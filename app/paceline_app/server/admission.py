@@ -6,82 +6,23 @@ A flood waits here, where a request costs a few kilobytes, and so it holds up on
 import asyncio
 import math
 import time
-from collections.abc import Hashable, MutableMapping
-from typing import NamedTuple
+from collections.abc import Hashable
 from weakref import WeakValueDictionary
 
-import anyio
-from cachetools import LRUCache, TTLCache
-from starlette.requests import HTTPConnection, Request
+from cachetools import LRUCache
+from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from paceline_app.api import problems
 from paceline_app.api.health import is_health_check
-from paceline_app.auth.access import SESSION_COOKIE
 from paceline_app.errors import TooManyRequestsError
+from paceline_app.server.callers import Caller, Callers, anonymous, is_webhook
 from paceline_app.service import Service
-from paceline_app.store import sessions, tokens
-from paceline_app.store.database import Database, DatabaseError
 
 _BURST_SECONDS = 10  # A caller that has been quiet may spend this much of its rate at once.
 _READING_TURNS, _WRITING_TURNS = 4, 2
+_ANONYMOUS_TURNS = 2  # Threads share one interpreter, so each that is busy slows the others.
 _MOST_CALLERS = 20_000
-
-
-_REMEMBERED, _REMEMBERED_SECONDS = 10_000, 600
-
-
-class _Caller(NamedTuple):
-    kind: str  # project, session or anonymous.
-    key: int | str  # The id of the token's project, the session's digest, or the address.
-
-
-class _Credential(NamedTuple):
-    is_token: bool
-    secret: str
-
-
-class _Callers:
-    """Remembers whose each secret is, so that only its first request costs a query."""
-
-    def __init__(self, database: Database) -> None:
-        self._database = database
-        self._known: MutableMapping[bytes, _Caller] = TTLCache(_REMEMBERED, _REMEMBERED_SECONDS)
-        self._lookups = anyio.CapacityLimiter(2)  # Made-up secrets must not occupy the threads that answer.
-
-    async def identify(self, request: HTTPConnection) -> _Caller:
-        if credential := _credential(request):
-            digest = tokens.digest_of(credential.secret)
-            if caller := self._known.get(digest):
-                return caller
-            if caller := await anyio.to_thread.run_sync(self._look_up, credential, limiter=self._lookups):
-                self._known[digest] = caller
-                return caller
-        return _Caller("anonymous", request.client.host if request.client else "")
-
-    def forget(self, request: HTTPConnection) -> None:
-        """Stop charging a secret to its project, since it was refused and so has been revoked."""
-        if credential := _credential(request):
-            self._known.pop(tokens.digest_of(credential.secret), None)
-
-    def _look_up(self, credential: _Credential) -> _Caller | None:
-        try:
-            with self._database.read() as connection:
-                if credential.is_token:
-                    token = tokens.find(connection, credential.secret)
-                    return _Caller("project", token.project_id) if token else None
-                session = sessions.find(connection, credential.secret)
-                return _Caller("session", tokens.digest_of(credential.secret).hex()) if session else None
-        except DatabaseError:
-            return None  # The route will meet the same fault, and answer for it.
-
-
-def _credential(request: HTTPConnection) -> _Credential | None:
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer" and token.strip():
-        return _Credential(True, token.strip())
-    secret = request.cookies.get(SESSION_COOKIE)
-    return _Credential(False, secret) if secret else None
 
 
 class _Lane:
@@ -114,9 +55,9 @@ class Admission:
     def __init__(self, app: ASGIApp, service: Service) -> None:
         self._app = app
         self._settings = service.settings
-        self._callers = _Callers(service.database)
+        self._callers = Callers(service)
         self._lanes = WeakValueDictionary[Hashable, _Lane]()
-        self._paid_until = LRUCache[_Caller, float](_MOST_CALLERS)
+        self._paid_until = LRUCache[Caller, float](_MOST_CALLERS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -128,6 +69,8 @@ class Admission:
         except TooManyRequestsError as error:
             await problems.respond(request, error)(scope, receive, send)
             return
+        if is_webhook(request):
+            send = self._charging_if_refused(request, receive, send)
         lane.open += 1
         try:
             await self._in_turn(_Turn(lane), request, receive, send)
@@ -135,12 +78,16 @@ class Admission:
             lane.open -= 1
 
     async def _admit(self, request: Request) -> _Lane:
-        caller = await self._callers.identify(request)
-        self._charge(caller)
-        # Addresses are cheap, so all anonymous callers share their turns.
-        owner = None if caller.kind == "anonymous" else caller
-        is_reading = request.method in ("GET", "HEAD")
-        lane = self._lane((owner, is_reading), _READING_TURNS if is_reading else _WRITING_TURNS)
+        if is_webhook(request):
+            lane = self._lane("webhooks", _WRITING_TURNS)
+        else:
+            caller = await self._callers.identify(request)
+            self._charge(caller)
+            is_reading = request.method in ("GET", "HEAD")
+            if caller.kind == "anonymous":  # Addresses are cheap, so all of them share their turns.
+                lane = self._lane((None, is_reading), _ANONYMOUS_TURNS)
+            else:
+                lane = self._lane((caller, is_reading), _READING_TURNS if is_reading else _WRITING_TURNS)
         if lane.open >= (limit := self._settings.max_open_requests):
             raise TooManyRequestsError(f"more than the limit of {limit:,} open requests (PACELINE_MAX_OPEN_REQUESTS)")
         return lane
@@ -148,7 +95,7 @@ class Admission:
     def _lane(self, key: Hashable, turns: int) -> _Lane:
         return self._lanes.get(key) or self._lanes.setdefault(key, _Lane(turns))
 
-    def _charge(self, caller: _Caller) -> None:
+    def _charge(self, caller: Caller) -> None:
         setting = "max_anonymous_rate" if caller.kind == "anonymous" else "max_request_rate"
         rate, now = getattr(self._settings, setting), time.monotonic()
         paid_until = max(self._paid_until.get(caller, now), now)
@@ -156,6 +103,23 @@ class Admission:
             message = f"more than the limit of {rate:,g} requests a second (PACELINE_{setting.upper()})"
             raise TooManyRequestsError(message, retry_after=math.ceil(wait))
         self._paid_until[caller] = paid_until + 1 / rate
+
+    def _charging_if_refused(self, request: Request, receive: Receive, send: Send) -> Send:
+        """A webhook's signature covers its body, so only the answer tells whose it was."""
+        is_replaced = False
+
+        async def send_or_refuse(message: Message) -> None:
+            nonlocal is_replaced
+            if 400 <= message.get("status", 0) < 500:
+                try:
+                    self._charge(anonymous(request))
+                except TooManyRequestsError as error:
+                    is_replaced = True
+                    await problems.respond(request, error)(request.scope, receive, send)
+            if not is_replaced:
+                await send(message)
+
+        return send_or_refuse
 
     async def _in_turn(self, turn: _Turn, request: Request, receive: Receive, send: Send) -> None:
         is_answering = False
