@@ -20,7 +20,7 @@ from paceline import wire
 from paceline.stats.nanstats import Floats
 from paceline.units import format_value
 from paceline_app import ingest, triggers
-from paceline_app.store import commits, packing, projects, results, runs, schema, streams
+from paceline_app.store import commit_graph, packing, projects, results, runs, schema, streams
 from paceline_app.store.database import Database
 from paceline_app.store.migrate import open_database
 from paceline_app.store.projects import Project, ProjectSettings
@@ -58,7 +58,7 @@ def _fill(database: Database, project: Project, workload: Workload) -> None:
             run = first.model_copy(update={"commit": commit})
             run_id = runs.add(connection, project.id, stream.id, run, arrival, range(workload.benchmarks))
             results.store_blocks(connection, run_id, _blocks(workload.timings(number)))
-            position = commits.record(connection, project.id, commit, commit.time)
+            position = commit_graph.record(connection, project, commit, commit.time).position
             triggers.trunk_changed(connection, project, stream.id, position)
 
 

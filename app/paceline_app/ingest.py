@@ -6,7 +6,7 @@ from typing import NamedTuple
 from paceline.wire import Commit, Pull, Run
 from paceline_app import triggers
 from paceline_app.errors import ConflictError
-from paceline_app.store import commits, pulls, results, runs, series_limits, streams
+from paceline_app.store import commit_graph, commits, pulls, results, runs, series_limits, streams
 from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.projects import Project
 from paceline_app.store.slots import Assignment
@@ -76,9 +76,10 @@ def _insert(connection: Connection, project: Project, run: Run, arrival: runs.Ar
         triggers.pull_changed(connection, project, run.pull.number)
     else:
         measured = arrival.started if run.purpose == "regular" else None
-        position = commits.record(connection, project.id, run.commit, measured)
+        reordering = commit_graph.record(connection, project, run.commit, measured)
+        triggers.commits_reordered(connection, project, reordering)
         if run.branch == project.settings.trunk and run.purpose == "regular":
-            triggers.trunk_changed(connection, project, stream.id, position)
+            triggers.trunk_changed(connection, project, stream.id, reordering.position)
         elif run.purpose != "bisect":
             triggers.project_changed(connection, project)
     return run_id

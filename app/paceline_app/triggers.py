@@ -1,10 +1,11 @@
 """What becomes out of date when something is stored. Each is called inside the transaction that stores it."""
 
-from paceline_app.store import forges, notifiers, pulls, streams, tasks
+from paceline_app.store import commit_graph, forges, notifiers, pulls, streams, tasks
+from paceline_app.store.commit_graph import Reordering
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 
-ANALYSE = "analyse"
+ANALYSE = tasks.ANALYSE
 REFRESH_PULL = "refresh-pull"
 PLAN_TRUNK = "plan-trunk"
 WATCH_WORKERS = "watch-workers"
@@ -21,6 +22,19 @@ def trunk_changed(connection: Connection, project: Project, stream_id: int, posi
     """A stream's trunk history changed at the commit with this position, or later."""
     streams.mark_stale(connection, stream_id, position)
     project_changed(connection, project)
+
+
+def commits_reordered(connection: Connection, project: Project, reordering: Reordering) -> None:
+    """Commits moved, left trunk or came back, in whichever streams have measured them."""
+    for stream_id in reordering.stream_ids:
+        streams.mark_stale(connection, stream_id, reordering.position)
+    if reordering.stream_ids:
+        project_changed(connection, project)
+
+
+def trunk_runs_changed(connection: Connection, project: Project) -> None:
+    """Which of the stored runs count as trunk's has changed, and so perhaps where trunk stands."""
+    commits_reordered(connection, project, commit_graph.reconsider(connection, project))
 
 
 def project_changed(connection: Connection, project: Project) -> None:

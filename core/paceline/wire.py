@@ -29,10 +29,13 @@ MAX_SAMPLES = 1_000_000
 MAX_NAME = 1024
 MAX_ERROR = 20_000
 MAX_ANCESTORS = 5000
+MAX_PARENTS = 100
 MAX_SHARDS = 10_000
 MAX_PULL_NUMBER = 2**31 - 1
 LARGEST_SAMPLE = 1e100  # Far beyond any measurement, and small enough that sums and squares stay finite.
 SHORTEST_SHA = 7
+YEARS = range(1900, 2201)
+IMPORTED_KEY = "import-"  # How the keys of imported runs begin.
 STRESS_PARAM = "stress_threads"
 DEFAULT_TESTBED = "default"  # Not the host's name: in CI and containers that would start a new history every time.
 
@@ -45,7 +48,7 @@ def _lower_if_hex(sha: str) -> str:
 
 
 def _in_utc(time: datetime) -> datetime:
-    if not 1900 <= time.year <= 2200:
+    if time.year not in YEARS:
         raise ValueError("must lie between the years 1900 and 2200")
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
@@ -238,7 +241,7 @@ class Result(Sampled):
 
 class Commit(WireModel):
     sha: Sha
-    parents: list[Sha] = Field(default_factory=list, max_length=100)
+    parents: list[Sha] = Field(default_factory=list, max_length=MAX_PARENTS)
     ancestors: list[Sha] = Field(
         default_factory=list, max_length=MAX_ANCESTORS, description="First-parent ancestors, newest first."
     )

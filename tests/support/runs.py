@@ -52,3 +52,9 @@ def steady_trunk(levels: Mapping[str, float], count: int = 30, start: int = 0, *
 def sizes(a: float, **others: float) -> list[Json]:
     """Exact results, whose verdicts need no history."""
     return [{"name": name, "unit": "B", "samples": [size]} for name, size in {"a": a, **others}.items()]
+
+
+def measured_on_trunk(project: Any, name: str = "add", **query: Any) -> list[str]:
+    """The commits in a benchmark's history."""
+    [series] = project.get("/history", name=name, **query)["series"]
+    return [point["commit"] for point in series["points"]]

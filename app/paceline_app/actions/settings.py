@@ -7,7 +7,7 @@ from pydantic import ValidationError
 
 from paceline_app import triggers
 from paceline_app.errors import InvalidError
-from paceline_app.store import projects, pulls, streams
+from paceline_app.store import commit_graph, projects, pulls, streams
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.projects import Project, ProjectSettings
 
@@ -35,6 +35,9 @@ def _patch_settings(connection: Connection, project: Project, patch: Mapping[str
     except ValidationError as error:
         raise InvalidError.from_validation(error.errors()) from None
     projects.save_settings(connection, project.id, after)
+    if before.trunk != after.trunk:
+        commit_graph.forget_tips(connection, project.id)
+        triggers.trunk_runs_changed(connection, projects.get(connection, project.id))
     if (before.trunk, before.policy, before.workers) != (after.trunk, after.policy, after.workers):
         for stream in streams.of_project(connection, project.id):
             triggers.trunk_changed(connection, project, stream.id)

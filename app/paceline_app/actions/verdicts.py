@@ -18,6 +18,7 @@ def set_excluded(database: Database, project: Project, run_id: int, excluded: bo
         runs.set_excluded(connection, run.id, excluded)
         if run.pull_number is None:
             triggers.trunk_changed(connection, project, run.stream_id)
+            triggers.trunk_runs_changed(connection, project)
         else:
             triggers.pull_changed(connection, project, run.pull_number)
 

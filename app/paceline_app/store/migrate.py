@@ -9,11 +9,13 @@ from alembic import command
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from pydantic import ValidationError
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
 from paceline.errors import PacelineError
 from paceline_app.clock import Clock, system_clock
+from paceline_app.store import commit_graph, projects, streams, tasks
 from paceline_app.store.database import Database
 from paceline_app.store.snapshots import copy_sqlite
 
@@ -91,4 +93,19 @@ def _migrate(database: Database) -> None:
             _log.warning("The database as it was before this upgrade is kept as %s", copy)
         config.attributes["connection"] = connection
         command.upgrade(config, "head")
+        _reorder_commits(connection)
     _log.info("Migrated the database from schema %s to %s", revision or "none", head)
+
+
+def _reorder_commits(connection: Connection) -> None:
+    """Order is derived, so every upgrade derives it by this release's rules."""
+    for project_id in projects.ids(connection):
+        try:
+            project = projects.get(connection, project_id)
+        except ValidationError:  # Settings that cannot be read must not keep the other projects shut.
+            continue
+        reordering = commit_graph.rebuild(connection, project)
+        for stream_id in reordering.stream_ids:
+            streams.mark_stale(connection, stream_id, reordering.position)
+        if reordering.stream_ids:
+            tasks.enqueue(connection, project.id, tasks.ANALYSE)

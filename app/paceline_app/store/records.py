@@ -32,6 +32,8 @@ class CommitRecord(WireModel):
     position: int = Field(ge=-(2**62), le=2**62)
     title: Text | None = None
     pull_number: _Count | None = None
+    other_parents: tuple[Sha, ...] | None = None
+    tip_at: Time | None = None
 
 
 class PullRecord(WireModel):

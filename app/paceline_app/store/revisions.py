@@ -69,7 +69,7 @@ def _tip(connection: Connection, project_id: int, branch: str) -> str | None:
     pushed = (
         on_branch.join(commits, (commits.c.project_id == project_id) & (commits.c.sha == runs.c.sha))
         .where(FEEDS_HISTORY)
-        .order_by(commits.c.position.desc(), commits.c.sha.desc())
+        .order_by(commits.c.dropped, commits.c.position.desc(), commits.c.sha.desc())
     )
     proposed = on_branch.where(NOT_EXCLUDED, runs.c.pull_number.is_not(None)).order_by(runs.c.started.desc())
     tip: str | None = connection.scalar(pushed) or connection.scalar(proposed)

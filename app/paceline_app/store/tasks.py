@@ -11,6 +11,7 @@ from paceline_app.store.database import now
 from paceline_app.store.schema import jobs as table
 from paceline_app.store.sql import upsert_in
 
+ANALYSE = "analyse"  # The one kind that an upgrade asks for. triggers.py has the others.
 LEASE = timedelta(seconds=60)
 _LONGEST_DELAY = timedelta(seconds=30)
 

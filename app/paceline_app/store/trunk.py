@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     ColumnElement,
     Connection,
     Executable,
@@ -36,6 +37,7 @@ _LONGEST_WALK = 20_000
 _RUN_OF_COMMIT = and_(runs.c.project_id == commits.c.project_id, runs.c.sha == commits.c.sha)
 _IN_PROJECT = commits.c.project_id == bindparam("project")
 _ON_BRANCH = and_(FEEDS_HISTORY, runs.c.branch == bindparam("branch"))
+_HAS_NOT_LEFT = ~commits.c.dropped | bindparam("off_trunk", type_=Boolean)  # A release branch may still hold it.
 _OF_STREAM = and_(_ON_BRANCH, runs.c.stream_id == bindparam("stream"))
 _AT_COMMITS = IsAmong(runs.c.sha, "shas")
 _RUNS_AT = run_store.USABLE.where(FEEDS_HISTORY, _AT_COMMITS)
@@ -108,6 +110,7 @@ def _chosen(
 ) -> Sequence[Row[*tuple[Any, ...]]]:
     limit = first if last is None else last
     wanted = {"project": project.id, "stream": stream_id, "branch": branch or project.settings.trunk}
+    wanted["off_trunk"] = wanted["branch"] != project.settings.trunk
     for bound in (_UNBOUNDED, *bounds, {"limit": MAX_ID if limit is None else limit}):
         wanted |= bound
     rows = connection.execute(_chosen_query(columns, from_newest=last is not None), wanted).all()
@@ -123,7 +126,7 @@ def _chosen_query(columns: Select[*tuple[Any, ...]], *, from_newest: bool) -> Ex
         (position < end) | (commits.c.sha == bindparam("up_to_sha")),
     )
     return (
-        columns.where(_IN_PROJECT, _has_run(_OF_STREAM), *within)
+        columns.where(_IN_PROJECT, _HAS_NOT_LEFT, _has_run(_OF_STREAM), *within)
         .order_by(*(column.desc() if from_newest else column for column in (position, commits.c.sha)))
         .limit(bindparam("limit", type_=Integer))
     )
@@ -134,12 +137,20 @@ def _has_run(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
     return select(runs.c.id).where(_RUN_OF_COMMIT, *conditions).limit(1).scalar_subquery().is_not(None)
 
 
-def newest_commits(connection: Connection, project: Project, limit: int, offset: int = 0) -> list[StoredCommit]:
-    """Trunk's commits that any stream measured, newest first."""
-    is_measured = _has_run(FEEDS_HISTORY, runs.c.branch == project.settings.trunk)
-    query = select(*commit_store.COLUMNS).where(commits.c.project_id == project.id, is_measured)
-    query = query.order_by(commits.c.position.desc(), commits.c.sha.desc()).limit(limit).offset(offset)
-    return [StoredCommit(*row) for row in connection.execute(query)]
+_NEWEST = (
+    _COMMITS.where(_IN_PROJECT, ~commits.c.dropped, commits.c.position < bindparam("before"), _has_run(_ON_BRANCH))
+    .order_by(commits.c.position.desc(), commits.c.sha.desc())
+    .limit(bindparam("limit", type_=Integer))
+    .offset(bindparam("offset", type_=BigInteger))
+)
+
+
+def newest_commits(
+    connection: Connection, project: Project, limit: int, offset: int = 0, *, before: int | None = None
+) -> list[StoredCommit]:
+    """Trunk's commits that any stream measured, newest first: all, or those `before` a position."""
+    wanted = {"project": project.id, "branch": project.settings.trunk, "before": 2**62 if before is None else before}
+    return [StoredCommit(*row) for row in connection.execute(_NEWEST, wanted | {"limit": limit, "offset": offset})]
 
 
 def up_to(commit: StoredCommit) -> Bound:
@@ -203,9 +214,8 @@ def _walk(connection: Connection, project: Project, sha: str) -> list[tuple[Stor
 
 @functools.cache
 def _walk_query() -> Executable:
-    step = select(*commit_store.COLUMNS, exists().where(_RUN_OF_COMMIT, _ON_BRANCH).label("on_trunk")).where(
-        _IN_PROJECT
-    )
+    on_trunk = ~commits.c.dropped & exists().where(_RUN_OF_COMMIT, _ON_BRANCH)
+    step = select(*commit_store.COLUMNS, on_trunk.label("on_trunk")).where(_IN_PROJECT)
     start = step.add_columns(literal(0, Integer).label("depth")).where(commits.c.sha == bindparam("sha"))
     path = start.cte(recursive=True)
     path = path.union_all(

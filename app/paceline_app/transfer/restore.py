@@ -12,7 +12,7 @@ from paceline.errors import first_problem
 from paceline.files import is_gzip
 from paceline_app import triggers
 from paceline_app.errors import ConflictError, InvalidError
-from paceline_app.store import projects, record_tables, records, results, runs, streams
+from paceline_app.store import commit_graph, projects, record_tables, records, results, runs, streams
 from paceline_app.store.changes import EventKey
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.projects import Project
@@ -42,6 +42,7 @@ def restore(database: Database, project: Project, file: IO[bytes], longest_line:
                 raise InvalidError.at(f"line {number}", str(error)) from None
             except record_tables.DuplicateError:
                 raise InvalidError.at(f"line {number}", f"this {record.record} is there already") from None
+        commit_graph.rebuild(connection, projects.get(connection, project.id))
         for stream in streams.of_project(connection, project.id):
             triggers.trunk_changed(connection, project, stream.id)
         return restorer.restored

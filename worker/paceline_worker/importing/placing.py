@@ -9,7 +9,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 
 from paceline.errors import PacelineError
-from paceline.wire import DEFAULT_TESTBED, Commit, Identity, Run, Testbed, validated
+from paceline.wire import DEFAULT_TESTBED, IMPORTED_KEY, Commit, Identity, Run, Testbed, validated
 from paceline_worker.git import Repository
 from paceline_worker.importing.history import ImportedHistory, PastRun
 
@@ -54,7 +54,7 @@ def place(history: ImportedHistory, placement: Placement) -> list[Run]:
         key = repr((past.commit.sha, _started(past).timestamp(), past.group, testbed, suite, branch))
         keys[key] += 1
         fields = {
-            "key": f"import-{hashlib.sha256(f'{key}{keys[key]}'.encode(errors='replace')).hexdigest()[:32]}",
+            "key": IMPORTED_KEY + hashlib.sha256(f"{key}{keys[key]}".encode(errors="replace")).hexdigest()[:32],
             "commit": commits[past.commit.sha],
             "branch": branch,
             "testbed": validated(Testbed, {"name": testbed, "facts": past.facts}),
