@@ -29,6 +29,7 @@ COMMANDS = {
     "serve": ("paceline_app.commands.serve", "Migrate the database, then serve the API and the pages."),
     "backup": ("paceline_app.commands.backup", "Copy the whole database while it is being served, or restore a copy."),
     "prune": ("paceline_app.commands.prune", "Drop old raw samples and the runs of closed pull requests."),
+    "delete": ("paceline_app.commands.delete", "Delete series, a suite, a testbed or a project, after a dry run."),
     "project": ("paceline_app.commands.project", "Create, list and configure projects."),
     "forge": ("paceline_app.commands.forge", "Connect a project to GitHub or GitLab, and check the connection."),
     "token": ("paceline_app.commands.token", "Create, list and revoke a project's tokens."),

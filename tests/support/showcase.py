@@ -99,4 +99,5 @@ def every_page(project):
         "testbeds": "/testbeds",
         "testbed": "/testbed?name=cpu",
         "settings": "/settings",
+        "delete": "/settings/delete?series=add",
     }

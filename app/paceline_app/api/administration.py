@@ -1,4 +1,4 @@
-"""A project's settings, tokens and members."""
+"""A project's settings, tokens and members, and deleting from it."""
 
 from typing import Annotated, Any
 
@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from paceline.wire import Label
 from paceline_app import actions
+from paceline_app.actions import deletion
+from paceline_app.actions.deletion import Deletion, Selection
 from paceline_app.api.parameters import Id, Limit, Page, PageCursor, page_of
 from paceline_app.auth.access import Admin, Viewer
 from paceline_app.service import ServiceDep
@@ -38,6 +40,16 @@ def get_settings(access: Viewer) -> ProjectSettings:
 def change_settings(access: Admin, service: ServiceDep, patch: Annotated[dict[str, Any], Body()]) -> ProjectSettings:
     """A JSON merge patch: what it omits stays, and null restores the default."""
     return actions.change_settings(service.database, access.project, patch)
+
+
+class DeletionRequest(Selection):
+    confirm: Label | None = Field(None, description="From the answer to a dry run. Without it, this is one.")
+
+
+@router.post("/deletions")
+def delete(access: Admin, service: ServiceDep, asked: DeletionRequest) -> Deletion:
+    """Say what deleting series, a suite, a testbed or the project would take. With `confirm`, delete it for good."""
+    return deletion.delete(service.database, access.project, asked, asked.confirm)
 
 
 @router.get("/tokens")

@@ -12,7 +12,7 @@ from paceline_app.errors import NotFoundError
 from paceline_app.store.database import now
 from paceline_app.store.schema import approvals
 from paceline_app.store.schema import worker_jobs as table
-from paceline_app.store.streams import StreamKey
+from paceline_app.store.streams import Stream, StreamKey
 
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
@@ -120,6 +120,10 @@ def newest(
 
 def of_pull(connection: Connection, project_id: int, number: int) -> list[Job]:
     return _find(connection, project_id, table.c.pull_number == number)
+
+
+def of_stream(connection: Connection, stream: Stream) -> list[Job]:
+    return _find(connection, stream.project_id, table.c.testbed == stream.testbed, table.c.suite == stream.suite)
 
 
 def of_bisection(connection: Connection, project_id: int, stream_key: StreamKey, subject: str) -> list[Job]:

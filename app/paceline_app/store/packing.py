@@ -82,6 +82,22 @@ def unpack_models(block: Block, offsets: Sequence[int] | None = None) -> dict[in
     return found
 
 
+def only(block: Block, offsets: Sequence[int]) -> Block:
+    """The block with just the results at `offsets`, each exactly as it was stored."""
+    summaries, counts = np.frombuffer(block.summaries, SUMMARY), np.frombuffer(block.counts, "<u4")
+    kept = np.isin(summaries["offset"], offsets)
+    samples = np.frombuffer(block.samples, "<f8")[np.repeat(kept, counts)]
+    details = decompress(block.details) if block.details else {}
+    details = {offset: fields for offset, fields in details.items() if int(offset) in offsets}
+    return Block(
+        summaries[kept].tobytes(), counts[kept].tobytes(), samples.tobytes(), compress(details) if details else None
+    )
+
+
+def failures(block: Block) -> int:
+    return int(np.isnan(np.frombuffer(block.summaries, SUMMARY)["value"]).sum())
+
+
 def most_samples(counts: bytes) -> int:
     """Of any one result in the block that has these counts."""
     return int(np.frombuffer(counts, "<u4").max())

@@ -17,12 +17,21 @@ from paceline_app.store.streams import Stream
 
 MAX_STREAM_SERIES = 80_000
 MAX_PROPOSED_SERIES = 60_000
-LIVE_FOR = timedelta(days=90)
+_LIVE_FOR, _PROPOSED_FOR = timedelta(days=90), timedelta(days=14)
 
 
 def live(connection: Connection, project_id: int) -> dict[int, SlotSet]:
     """By stream, the series that a run outside pull requests has held lately."""
-    return _held(connection, project_id, runs.c.pull_number.is_(None), runs.c.received > now(connection) - LIVE_FOR)
+    return _held(connection, project_id, _makes_live(connection))
+
+
+def in_use(connection: Connection, project_id: int) -> dict[int, SlotSet]:
+    """By stream, the live series and those that a pull request may be about to land."""
+    return _held(connection, project_id, _makes_live(connection) | (runs.c.received > now(connection) - _PROPOSED_FOR))
+
+
+def _makes_live(connection: Connection) -> ColumnElement[bool]:
+    return runs.c.pull_number.is_(None) & (runs.c.received > now(connection) - _LIVE_FOR)
 
 
 def check(

@@ -6,6 +6,7 @@ from paceline_app.web import assets
 from paceline_app.web.pages import (
     benchmarks,
     comparisons,
+    deletion,
     events,
     members,
     projects,
@@ -32,6 +33,7 @@ PROJECT_ROUTERS = [
     runs.router,
     workers.router,
     settings.router,
+    deletion.router,
 ]
 
 

@@ -27,7 +27,7 @@ router = APIRouter(prefix="/settings")
 
 
 class SettingsQuery(TableQuery):
-    done: Literal["saved", "muted", "unmuted", "joined", "parted", "revoked"] | None = None
+    done: Literal["saved", "muted", "unmuted", "joined", "parted", "revoked", "deleted"] | None = None
 
 
 class MuteForm(FormFields):
