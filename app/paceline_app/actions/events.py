@@ -1,10 +1,10 @@
 """Triaging trunk's events."""
 
 from paceline_app import triggers
-from paceline_app.store import events
 from paceline_app.store.database import Database
 from paceline_app.store.events import EventState
 from paceline_app.store.projects import Project
+from paceline_app.store.triage import set_triage
 
 
 def triage(
@@ -12,5 +12,5 @@ def triage(
 ) -> None:
     """Set an event's state. Without a note, the earlier one stays."""
     with database.write(project.id) as connection:
-        events.set_triage(connection, project.id, event_id, state, note, author)
+        set_triage(connection, project.id, event_id, state, note, author)
         triggers.trunk_jobs_changed(connection, project)

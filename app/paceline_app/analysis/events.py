@@ -1,8 +1,7 @@
 """Trunk's changes and events, as people and programs read them."""
 
-import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,7 +10,8 @@ from pydantic import BaseModel, Field
 from paceline_app.analysis.series import LocatedSeries, SeriesDescription, streams_at
 from paceline_app.errors import NotFoundError
 from paceline_app.store import catalog, commits, events, streams
-from paceline_app.store.changes import Bisection, ChangeKind
+from paceline_app.store.changes import Bisection, ChangeKind, StoredChange
+from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import Connection
 from paceline_app.store.events import Event, EventChange, EventState
 from paceline_app.store.projects import Project
@@ -21,6 +21,7 @@ class ChangeReport(SeriesDescription):
     kind: ChangeKind
     commit: str = Field(description="The first commit at the new level: the culprit once bisected, else as measured.")
     previous: str = Field(description="The last at the old level. The cause lies after it, up to `commit`.")
+    is_range: bool = Field(description="Whether other commits may lie between the two, so that none can be named.")
     before: float
     after: float
     change: float | None = Field(description="after / before − 1; null from zero.")
@@ -41,14 +42,17 @@ class EventReport(BaseModel):
     title: str | None
     time: datetime | None
     pull_number: int | None = Field(description="The pull request that the commit landed from.")
-    previous: str = Field(description="The newest commit at which a series was still at its old level.")
-    is_range: bool = Field(description="Whether commits that were not measured may lie between the two.")
+    previous: str = Field(
+        description="The causes of its regressions, or else of its changes, lie after this commit, up to `commit`."
+    )
+    is_range: bool = Field(description="Whether other commits may lie between the two, so that none can be named.")
     bisection: Bisection | None = Field(description="That of the largest regression, if all of them ended alike.")
     state: EventState
     note: str | None
     triaged_by: str | None
     triaged: datetime | None
     created: datetime
+    withdrawn: bool = Field(description="Whether it has no changes any more. Lists leave such an event out.")
     series_count: int
     regression_count: int
     facts_changed: dict[str, Any]
@@ -114,26 +118,23 @@ def _event_reports(
     by_event = defaultdict(list)
     for each in events.changes_in(connection, project.id, [event.id for event in found]):
         by_event[each.event_id].append(each)
-    shas = {event.sha for event in found} | {each.change.previous_sha for own in by_event.values() for each in own}
-    bisections = {event.id: _shared_bisection(by_event[event.id]) for event in found}
-    shas |= {bisection.commit for bisection in bisections.values() if bisection}
+    ranges = {event.id: _ranges(connection, event, by_event[event.id]) for event in found}
+    shas = {event.sha for event in found} | {sha for own in ranges.values() for ends in own for sha in ends}
     graph = commits.find_all(connection, project.id, shas)
     reports = []
     for event in found:
         own = sorted(by_event[event.id], key=_importance, reverse=True)
-        previous = max({each.change.previous_sha for each in own}, key=lambda sha: graph[sha].position)
-        if (bisection := bisections[event.id]) and bisection.narrows and (culprit := graph.get(bisection.commit)):
-            previous = bisection.previous
-            event = event._replace(
-                sha=culprit.sha, title=culprit.title, pull_number=culprit.pull_number, time=culprit.when or event.time
-            )
+        previous, last = _covering(graph, event, ranges[event.id])
+        if last.sha != event.sha:
+            event = event._replace(title=last.title, pull_number=last.pull_number, time=last.when or event.time)
         reports.append(
             EventReport(
                 **event._asdict(),
-                commit=event.sha,
+                commit=last.sha,
                 previous=previous,
-                is_range=graph[event.sha].parent != previous,
-                bisection=bisection,
+                is_range=last.parent != previous,
+                bisection=_shared_bisection(own),
+                withdrawn=not own,
                 series_count=len(own),
                 regression_count=sum(each.change.regression for each in own),
                 facts_changed={name: pair for each in own for name, pair in each.change.facts_changed.items()},
@@ -143,34 +144,65 @@ def _event_reports(
     return reports
 
 
+def _ranges(connection: Connection, event: Event, own: Sequence[EventChange]) -> set[tuple[str, str]]:
+    """The ranges of the changes that an event speaks for, or for a withdrawn one of those that were triaged."""
+    if not own:
+        return {(previous, event.sha) for previous in events.triaged_from(connection, event.id)}
+    return {range_of(change) for change in _spoken_for(own) or [each.change for each in own]}
+
+
+def _covering(
+    graph: Mapping[str, StoredCommit], event: Event, ranges: set[tuple[str, str]]
+) -> tuple[str, StoredCommit]:
+    """The least range that holds all of these, so that no change is put down to a commit that is not its own."""
+    known = [(graph[previous], graph[last]) for previous, last in sorted(ranges) if {previous, last} <= graph.keys()]
+    known = [(previous, last) for previous, last in known if previous.position < last.position] or known
+    if not known:
+        return graph[event.sha].parent or event.sha, graph[event.sha]
+    firsts, lasts = zip(*known, strict=True)
+    return min(firsts, key=lambda commit: commit.position).sha, max(lasts, key=lambda commit: commit.position)
+
+
+def range_of(change: StoredChange) -> tuple[str, str]:
+    """The last commit at the old level and the first at the new: as bisected, or else as measured."""
+    if change.bisection and (bisection := Bisection(**change.bisection)).narrows:
+        return bisection.previous, bisection.commit
+    return change.previous_sha, change.sha
+
+
+def _spoken_for(own: Sequence[EventChange]) -> list[StoredChange]:
+    """An event's regressions, without those that did not reproduce unless none did."""
+    worse = [each.change for each in own if each.change.regression]
+    return [each for each in worse if (each.bisection or {}).get("outcome") != "not-reproduced"] or worse
+
+
 def _shared_bisection(own: Sequence[EventChange]) -> Bisection | None:
-    """The bisection that speaks for an event: a culprit that no series contradicts, or an outcome that all have."""
-    worse = [each.change for each in sorted(own, key=_importance, reverse=True) if each.change.regression]
+    """The first regression's bisection, if every regression has one that ended alike."""
+    worse = _spoken_for(own)
     ended = [Bisection(**change.bisection) for change in worse if change.bisection]
-    if narrowed := [each for each in ended if each.narrows]:
-        return narrowed[0] if len({(each.previous, each.commit) for each in narrowed}) == 1 else None
-    return ended[0] if len(ended) == len(worse) and len({each.outcome for each in ended}) == 1 else None
+    alike = len({each.outcome for each in ended}) == 1 and len(ended) == len(worse)
+    return ended[0] if alike and (not ended[0].narrows or len(set(map(range_of, worse))) == 1) else None
 
 
 def _importance(found: EventChange) -> tuple[bool, float]:
-    before, after = found.change.before, found.change.after
-    return found.change.regression, abs(math.log(after / before)) if before * after > 0 else math.inf
+    return found.change.regression, found.change.size
 
 
 def _reports(connection: Connection, project: Project, found: Sequence[EventChange]) -> list[ChangeReport]:
     wanted = {each.stream_id for each in found}
     by_id = {stream.id: stream for stream in streams.of_project(connection, project.id) if stream.id in wanted}
     catalogs = {stream.id: catalog.load(connection, stream) for stream in by_id.values()}
+    graph = commits.find_all(connection, project.id, {range_of(each.change)[1] for each in found})
     reports = []
     for event_id, state, stream_id, change in found:
-        bisection = Bisection(**change.bisection) if change.bisection else None
-        pinned = bisection if bisection and bisection.narrows else None
+        previous, commit = range_of(change)
         reports.append(
             ChangeReport(
                 **change._asdict(),
                 **LocatedSeries(by_id[stream_id], catalogs[stream_id], change.slot).description(),
-                commit=pinned.commit if pinned else change.sha,
-                previous=pinned.previous if pinned else change.previous_sha,
+                commit=commit,
+                previous=previous,
+                is_range=commit not in graph or graph[commit].parent != previous,
                 first_measured=change.sha,
                 change=change.after / change.before - 1 if change.before else None,
                 recovered=change.recovered_sha,

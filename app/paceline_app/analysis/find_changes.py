@@ -14,17 +14,18 @@ from numpy.typing import NDArray
 
 from paceline.stats import nanstats
 from paceline.stats.steps import Change, find_changes
-from paceline_app.store import catalog, results, run_contexts, runs, trunk
+from paceline_app.store import catalog, commits, results, run_contexts, runs, trunk
 from paceline_app.store.changes import StoredChange
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
+from paceline_app.store.triage import TriagedChange
 from paceline_app.store.trunk import MeasuredCommit
 
 _CORE = 200  # The commits that a window decides about.
 _MARGIN = 50  # Context on either side of them.
 _SERIES_AT_ONCE = 2500  # Bounds a window's memory. The search itself takes far fewer together.
-_NEARBY = 5  # Two changes of a series this many commits apart, in one direction, are one change placed differently.
+NEARBY = 5  # Two changes of a series this many commits apart, in one direction, are one change placed differently.
 _FACT_RUNS = 3  # A fact has changed when it differs from these runs before to these after, and not among either.
 _RECOVERED_SHARE = 0.25  # A level has returned once no more than this share of the step is left.
 
@@ -39,6 +40,8 @@ class TrunkHistory:
         self._series = catalog.load(connection, stream)
         self._measured = trunk.measured(connection, project, stream.id)
         self._row_of = {each.commit.sha: row for row, each in enumerate(self._measured)}
+        self._positions = [each.commit.position for each in self._measured]
+        self._between_rows: dict[str, float] = {}
         self._facts_changed_between: dict[tuple[int, int], dict[str, Any]] = {}
         named = [(stream.testbed, stream.suite, series.identity) for series in self._series.series]
         self._floors = np.array([self._policy.floor_for(*each) for each in named])
@@ -46,29 +49,48 @@ class TrunkHistory:
 
     def changes(self, known: Sequence[StoredChange]) -> list[StoredChange]:
         """All of the stream's changes: the `known` ones where nothing is stale, and fresh ones from there on."""
-        positions = [each.commit.position for each in self._measured]
-        stale = bisect.bisect_left(positions, self._stream.stale_from or 0)
-        first = max(0, min(stale, len(positions) - 1) - _MARGIN) // _CORE * _CORE
+        stale = bisect.bisect_left(self._positions, self._stream.stale_from or 0)
+        first = max(0, min(stale, len(self._positions) - 1) - _MARGIN) // _CORE * _CORE
         by_slot: dict[int, list[StoredChange]] = defaultdict(list)
         for change in sorted(known, key=lambda change: self._row_of.get(change.sha, first)):
             if self._row_of.get(change.sha, first) < first:
                 by_slot[change.slot].append(change)
-        for core in range(first, len(positions), _CORE):
+        for core in range(first, len(self._positions), _CORE):
             last_before = {slot: found[-1] for slot, found in by_slot.items()}
             for change in self._in_window(core):
                 if not (change.slot in last_before and self.is_same(last_before[change.slot], change)):
                     by_slot[change.slot].append(change)
         return [change for found in by_slot.values() for change in _with_recoveries(found)]
 
+    def column_of(self, slot: int) -> int:
+        """The series that continues this one, after any joins."""
+        return int(self._series.columns[slot])
+
+    def locate(self, connection: Connection, earlier: Sequence[StoredChange | TriagedChange]) -> None:
+        """Place the commits of earlier changes that have left the history, as when their runs were excluded."""
+        absent = {sha for change in earlier for sha in (change.previous_sha, change.sha) if sha not in self._row_of}
+        for sha, commit in commits.find_all(connection, self._stream.project_id, absent).items():
+            self._between_rows[sha] = bisect.bisect_left(self._positions, commit.position) - 0.5
+
     def is_same(self, one: StoredChange, other: StoredChange) -> bool:
         """Whether two changes of one series are the same one, placed a little differently."""
-        (start, end), (other_start, other_end) = self._span(one), self._span(other)
-        return one.is_increase == other.is_increase and max(start, other_start) - min(end, other_end) < _NEARBY
+        return one.is_increase == other.is_increase and self.gap(one, other) < NEARBY
 
-    def _span(self, change: StoredChange) -> tuple[float, float]:
-        # A commit may have left the history, with its run excluded.
-        rows = [self._row_of[sha] for sha in (change.previous_sha, change.sha) if sha in self._row_of]
-        return min(rows, default=np.inf), max(rows, default=-np.inf)
+    def gap(self, one: StoredChange | TriagedChange, other: StoredChange) -> float:
+        """The measured commits between two changes' ranges. It is negative where they overlap."""
+        (start, end), (other_start, other_end) = self._span(one), self._span(other)
+        return max(start - other_end, other_start - end)
+
+    def shift(self, one: StoredChange | TriagedChange, other: StoredChange) -> float:
+        """How far the ends of two changes' ranges lie from each other, in measured commits."""
+        return sum(abs(own - others) for own, others in zip(self._span(one), self._span(other), strict=True))
+
+    def began_after(self, change: StoredChange, position: int) -> bool:
+        return self._positions[self._row_of[change.sha]] > position
+
+    def _span(self, change: StoredChange | TriagedChange) -> tuple[float, float]:
+        start, end = (self._row_of.get(sha, self._between_rows.get(sha)) for sha in (change.previous_sha, change.sha))
+        return (np.inf, -np.inf) if start is None or end is None else (start, end)
 
     def _in_window(self, core: int) -> Iterator[StoredChange]:
         end = min(core + _CORE + _MARGIN, len(self._measured))
@@ -123,8 +145,8 @@ class TrunkHistory:
             }
         return self._facts_changed_between[previous, at]
 
-    def _steady_facts(self, commits: Sequence[MeasuredCommit]) -> Mapping[str, Any]:
-        contexts = run_contexts.of_runs(self._connection, [each.runs[-1].id for each in commits])
+    def _steady_facts(self, measured: Sequence[MeasuredCommit]) -> Mapping[str, Any]:
+        contexts = run_contexts.of_runs(self._connection, [each.runs[-1].id for each in measured])
         first, *others = (context.host_facts for context in contexts.values())
         return {name: value for name, value in first.items() if all(facts.get(name) == value for facts in others)}
 

@@ -67,7 +67,7 @@ def list_events(
     limit: Limit = 100,
     cursor: PageCursor = None,
 ) -> Page[EventReport]:
-    """One item for each commit with changes, the newest first."""
+    """The changes that share a range of commits and a triage, the newest commit first."""
     if fresh and not access.is_outsider:
         update_changes.bring_up_to_date(service.database, access.project)
     offset = cursor or 0
@@ -80,13 +80,13 @@ def list_events(
 
 @router.get("/events/{id}")
 def get_event(access: Viewer, service: ServiceDep, id: Id) -> EventReport:
-    """An event with all its changes."""
+    """An event with all its changes. One that was triaged or announced stays here when they are withdrawn."""
     with service.database.read() as connection:
         return events.get_event(connection, access.project, id)
 
 
 @router.patch("/events/{id}")
 def triage_event(access: Maintainer, service: ServiceDep, id: Id, triage: Triage) -> EventReport:
-    """Set an event's state. It is kept when analysis runs again."""
+    """Set the state of an event's present changes. They keep it through later analyses, unless they grow much."""
     actions.triage(service.database, access.project, id, triage.state, triage.note, access.actor)
     return get_event(access, service, id)

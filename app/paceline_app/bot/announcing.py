@@ -1,4 +1,4 @@
-"""Telling a Slack-compatible webhook of new regressions on trunk, once for each event."""
+"""Telling a Slack-compatible webhook of new regressions on trunk, once for each event unless it grows much."""
 
 import html
 import logging
@@ -11,7 +11,7 @@ from paceline.http import client_for, retry_after
 from paceline.text import plural, short_sha
 from paceline.units import format_change
 from paceline_app.analysis import events
-from paceline_app.analysis.events import EventReport
+from paceline_app.analysis.events import ChangeReport, EventReport
 from paceline_app.auth.forge_secrets import read_secret
 from paceline_app.links import Links
 from paceline_app.service import Service
@@ -31,7 +31,7 @@ logging.getLogger("httpx2").setLevel(logging.WARNING)  # It logs each address, a
 def announce(service: Service, project: Project, _subject: str) -> None:
     with service.database.read() as connection:
         notifier, news = notifiers.find(connection, project.id), unannounced(connection, project.id)
-        reports = [events.get_event(connection, project, event_id) for event_id in news[:_MOST_EVENTS]]
+        reports = [events.get_event(connection, project, event_id) for event_id in list(news)[:_MOST_EVENTS]]
     if not notifier or not news:
         return
     links = Links.at(service.settings.public_url or "", project.name)
@@ -70,16 +70,22 @@ def send(variable: str, text: str, timeout: float) -> None:
 
 
 def _describe(project: Project, event: EventReport, links: Links) -> str:
-    where = f"between {_code(short_sha(event.previous))} and" if event.is_range else "at"
     title = f"{plural(event.regression_count, 'regression')} in {project.name}"
-    lines = [f":x: {_link(title, links.event(event.id))} {where} {_code(short_sha(event.commit))}"]
-    lines += [_code(event.title)] if event.title else []
+    lines = [f":x: {_link(title, links.event(event.id))} {_where(event)}"]
+    lines += [_code(event.title)] if event.title and not event.is_range else []
     worse = [change for change in event.changes if change.regression]
     for change in worse[:_MOST_CHANGES]:
-        lines.append(f"• {_code(str(change.identity))} on {_code(change.testbed)}: {format_change(change.change)}")
+        line = f"• {_code(str(change.identity))} on {_code(change.testbed)}: {format_change(change.change)}"
+        is_apart = (change.previous, change.commit) != (event.previous, event.commit)
+        lines.append(f"{line}, {_where(change)}" if is_apart else line)
     if len(worse) > _MOST_CHANGES:
         lines.append(f"• and {len(worse) - _MOST_CHANGES:,} more")
     return "\n".join(lines)
+
+
+def _where(found: EventReport | ChangeReport) -> str:
+    previous, commit = _code(short_sha(found.previous)), _code(short_sha(found.commit))
+    return f"between {previous} and {commit}" if found.is_range else f"at {commit}"
 
 
 def _code(text: str) -> str:

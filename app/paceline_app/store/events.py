@@ -1,16 +1,14 @@
-"""Events: all the changes at one commit, triaged together."""
+"""Events: the changes in one range of commits that are triaged together."""
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, exists, false, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, exists, false, func, or_, select
 
-from paceline_app.errors import NotFoundError
 from paceline_app.store import changes as change_store
-from paceline_app.store.changes import ChangeKind, StoredChange
-from paceline_app.store.database import now
-from paceline_app.store.schema import acceptances, announcements, changes, commits, events, runs
+from paceline_app.store.changes import ChangeKind, StoredChange, is_much_larger, size_of
+from paceline_app.store.schema import acceptances, announcements, changes, commits, events, runs, triaged_changes
 
 EventState = Literal["new", "acknowledged", "expected", "not-real", "fixed"]
 OPEN_STATES: tuple[EventState, ...] = ("new", "acknowledged")
@@ -42,7 +40,8 @@ def _commit_of(table: FromClause, sha: ColumnElement[Any]) -> ColumnElement[bool
 
 
 _own = changes.alias("own")
-_HAS_REGRESSIONS = exists().where(_own.c.event_id == events.c.id, _own.c.regression)
+_HAS_CHANGES = exists().where(_own.c.event_id == events.c.id)
+_HAS_REGRESSIONS = _HAS_CHANGES.where(_own.c.regression)
 # An open event is fixed once every series that it slowed has recovered, and opens again if analysis takes that back.
 _STATE = case(
     (
@@ -66,7 +65,7 @@ def newest(
     only_regressions: bool = False,
 ) -> list[Event]:
     """Events that have changes, the newest commit first. Without `states`, those in any state."""
-    conditions: list[ColumnElement[bool]] = []
+    conditions: list[ColumnElement[bool]] = [_HAS_CHANGES]
     if states:
         conditions.append(_STATE.in_(states))
     if kind:
@@ -77,16 +76,37 @@ def newest(
 
 
 def with_ids(connection: Connection, project_id: int, event_ids: Collection[int]) -> list[Event]:
-    """Those of the events that still have changes."""
-    return _events(connection, project_id, events.c.id.in_(event_ids))
+    """Those of the events that have changes, or whose address somebody may hold: the triaged and the announced."""
+    is_known = events.c.triaged.is_not(None) | exists().where(announcements.c.event_id == events.c.id)
+    return _events(connection, project_id, events.c.id.in_(event_ids), _HAS_CHANGES | is_known)
 
 
-def unannounced(connection: Connection, project_id: int) -> list[int]:
-    """The ids of the events with regressions that nobody has triaged or been told of, the newest commit first."""
-    is_news = ~exists().where(announcements.c.event_id == events.c.id)
-    return [
-        event.id for event in _events(connection, project_id, _HAS_REGRESSIONS, _STATE == "new", is_news, limit=10_000)
-    ]
+def unannounced(connection: Connection, project_id: int) -> dict[int, float]:
+    """The size of the largest regression of each new event that was not announced, or not as nearly so large.
+
+    They are by id, the newest commit first.
+    """
+    query = (
+        select(events.c.id, changes.c.before, changes.c.after, announcements.c.event_id, announcements.c.size)
+        .select_from(_WITH_COMMIT.join(changes).outerjoin(announcements))
+        .where(events.c.project_id == project_id, events.c.triage == "new", changes.c.regression, _STATE == "new")
+    )
+    news: dict[int, float] = {}
+    for event_id, before, after, announced, told in connection.execute(query.order_by(*_NEWEST_FIRST)):
+        size = size_of(before, after)
+        if not announced or (told is not None and is_much_larger(size, told)):
+            news[event_id] = max(size, news.get(event_id, 0))
+    return news
+
+
+def triaged_from(connection: Connection, event_id: int) -> set[str]:
+    """The last commits at the old level of the changes that an event's triage was given for."""
+    return set(connection.scalars(select(triaged_changes.c.previous_sha).filter_by(event_id=event_id).distinct()))
+
+
+def triaged_ids(connection: Connection, project_id: int) -> set[int]:
+    query = select(events.c.id).where(events.c.project_id == project_id, events.c.triaged.is_not(None))
+    return set(connection.scalars(query))
 
 
 def _events(
@@ -98,7 +118,7 @@ def _events(
     query = (
         select(*own, _STATE, *triage, commits.c.title, when, commits.c.pull_number)
         .select_from(_WITH_COMMIT)
-        .where(events.c.project_id == project_id, exists().where(_own.c.event_id == events.c.id), *conditions)
+        .where(events.c.project_id == project_id, *conditions)
     )
     return [Event(*row) for row in connection.execute(query.order_by(*_NEWEST_FIRST).limit(limit).offset(offset))]
 
@@ -153,15 +173,6 @@ def _changes(
     of_rows = select(events.c.id, _STATE).where(events.c.id.in_({row[0] for row in rows}))
     states = {event_id: state for event_id, state in connection.execute(of_rows)}  # noqa: C416
     return [EventChange(row[0], states[row[0]], row[1], StoredChange(*row[2:])) for row in rows]
-
-
-def set_triage(
-    connection: Connection, project_id: int, event_id: int, state: EventState, note: str | None, author: str
-) -> None:
-    values = {"triage": state, "triaged_by": author, "triaged": now(connection)}
-    statement = update(events).where(events.c.project_id == project_id, events.c.id == event_id)
-    if not connection.execute(statement.values(values if note is None else values | {"note": note or None})).rowcount:
-        raise NotFoundError(f"the project has no event {event_id}")
 
 
 class AcceptedChange(NamedTuple):

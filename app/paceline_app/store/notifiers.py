@@ -1,6 +1,6 @@
 """Where a project's regressions on trunk are announced, and which have been."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
@@ -33,7 +33,9 @@ def note_outcome(connection: Connection, project_id: int, problem: str | None) -
     connection.execute(update(notifiers).where(notifiers.c.project_id == project_id).values(problem=problem))
 
 
-def mark_announced(connection: Connection, event_ids: Sequence[int]) -> None:
-    if event_ids:
-        statement = upsert(connection, announcements).on_conflict_do_nothing()
-        connection.execute(statement, [{"event_id": event_id} for event_id in event_ids])
+def mark_announced(connection: Connection, sizes: Mapping[int, float]) -> None:
+    """`sizes` is what `events.unannounced` gave."""
+    if sizes:
+        statement = upsert(connection, announcements)
+        statement = statement.on_conflict_do_update(index_elements=["event_id"], set_={"size": statement.excluded.size})
+        connection.execute(statement, [{"event_id": event_id, "size": size} for event_id, size in sizes.items()])

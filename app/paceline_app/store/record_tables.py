@@ -28,6 +28,12 @@ def events(connection: Connection, project_id: int) -> Iterator[records.EventRec
     return _read(connection, records.EventRecord, schema.events, schema.events.c.project_id == project_id, "id")
 
 
+def event_numbers(connection: Connection, project_id: int) -> dict[int, int]:
+    """By id, each event's place among `events`."""
+    query = select(schema.events.c.id).filter_by(project_id=project_id).order_by(schema.events.c.id)
+    return {event_id: number for number, event_id in enumerate(connection.scalars(query))}
+
+
 def series(connection: Connection, stream_id: int) -> dict[int, records.SeriesEntry]:
     """By slot, in their order."""
     table, own = schema.series, schema.series.c.stream_id == stream_id
@@ -55,9 +61,8 @@ def add_pull(connection: Connection, project_id: int, record: records.PullRecord
 
 def add_event(connection: Connection, project_id: int, record: records.EventRecord) -> int:
     """Insert an event, and return its id."""
-    _insert(connection, schema.events, record, project_id=project_id)
-    query = select(schema.events.c.id).filter_by(project_id=project_id, sha=record.sha, kind=record.kind)
-    event_id: int = connection.execute(query).scalar_one()
+    values = record.model_dump(exclude={"record"}) | {"project_id": project_id}
+    event_id: int = connection.execute(insert(schema.events).values(values).returning(schema.events.c.id)).scalar_one()
     return event_id
 
 
@@ -78,6 +83,10 @@ def add_acceptance(connection: Connection, stream_id: int, record: records.Accep
 
 def add_change(connection: Connection, stream_id: int, event_id: int, record: records.ChangeRecord) -> None:
     _insert(connection, schema.changes, record, stream_id=stream_id, event_id=event_id)
+
+
+def add_triaged(connection: Connection, stream_id: int, event_id: int, record: records.TriagedRecord) -> None:
+    _insert(connection, schema.triaged_changes, record, stream_id=stream_id, event_id=event_id)
 
 
 def _read(

@@ -72,7 +72,7 @@ class SeriesEntry(WireModel):
 
 
 class StreamRecord(WireModel):
-    """The `acceptance` and `change` records after it belong to it, and name its series by their place here."""
+    """The records up to the next stream or run belong to it, and name its series by their place here."""
 
     record: Literal["stream"] = "stream"
     testbed: Label
@@ -104,6 +104,19 @@ class ChangeRecord(WireModel):
     facts_changed: dict[Label, Document]
     recovered_sha: Sha | None = None
     bisection: Bisection | None = None
+    event: _Count | None = None  # A place among the `event` records. Default: the first at this commit, of this kind.
+
+
+class TriagedRecord(WireModel):
+    record: Literal["triaged"] = "triaged"
+    event: _Count
+    slot: _Count
+    previous_sha: Sha
+    sha: Sha
+    before: float
+    after: float
+    better: Better
+    triaged: Time
 
 
 class RunRecord(WireModel):
@@ -130,6 +143,7 @@ ExportRecord = (
     | StreamRecord
     | AcceptanceRecord
     | ChangeRecord
+    | TriagedRecord
     | RunRecord
     | EndRecord
 )

@@ -1,7 +1,7 @@
 """Writing a project as gzipped JSON lines, from one snapshot and one run at a time."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from paceline.wire import Run
 from paceline_app.store import (
@@ -14,6 +14,7 @@ from paceline_app.store import (
     run_contexts,
     runs,
     streams,
+    triage,
 )
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.records import ExportRecord
@@ -45,15 +46,16 @@ def _records(connection: Connection, project_id: int) -> Iterator[ExportRecord]:
     yield from record_tables.pulls(connection, project_id)
     yield from record_tables.events(connection, project_id)
     by_id = {stream.id: stream for stream in streams.of_project(connection, project_id)}
+    event_numbers = record_tables.event_numbers(connection, project_id)
     for stream in sorted(by_id.values()):
-        yield from _of_stream(connection, stream)
+        yield from _of_stream(connection, stream, event_numbers)
     last_id = 0
     while batch := runs.arrived_after(connection, project_id, last_id, _RUNS_AT_ONCE):
         yield from (_of_run(connection, by_id[run.stream_id], run) for run in batch)
         last_id = batch[-1].id
 
 
-def _of_stream(connection: Connection, stream: Stream) -> Iterator[ExportRecord]:
+def _of_stream(connection: Connection, stream: Stream, event_numbers: Mapping[int, int]) -> Iterator[ExportRecord]:
     by_slot = record_tables.series(connection, stream.id)
     places = {slot: place for place, slot in enumerate(by_slot)}  # They close the gaps that deleted series left.
     for entry in by_slot.values():
@@ -61,8 +63,11 @@ def _of_stream(connection: Connection, stream: Stream) -> Iterator[ExportRecord]
     yield records.StreamRecord(testbed=stream.testbed, suite=stream.suite, series=list(by_slot.values()))
     for acceptance in record_tables.acceptances(connection, stream.id):
         yield acceptance.model_copy(update={"slot": places[acceptance.slot]})
-    for change in sorted(changes.of_stream(connection, stream.id), key=lambda change: (change.slot, change.event)):
-        yield records.ChangeRecord(**change._replace(slot=places[change.slot])._asdict())
+    for event_id, change in changes.with_events(connection, stream.id):
+        yield records.ChangeRecord(**change._replace(slot=places[change.slot])._asdict(), event=event_numbers[event_id])
+    for triaged in triage.of_stream(connection, stream.id):
+        fields = triaged._replace(slot=places[triaged.slot])._asdict()
+        yield records.TriagedRecord(event=event_numbers[fields.pop("event_id")], **fields)
 
 
 def _of_run(connection: Connection, stream: Stream, run: StoredRun) -> records.RunRecord:

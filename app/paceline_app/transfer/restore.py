@@ -12,8 +12,7 @@ from paceline.errors import first_problem
 from paceline.files import is_gzip
 from paceline_app import triggers
 from paceline_app.errors import ConflictError, InvalidError
-from paceline_app.store import commit_graph, projects, record_tables, records, results, runs, streams
-from paceline_app.store.changes import EventKey
+from paceline_app.store import commit_graph, projects, record_tables, records, results, runs, streams, triage
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.projects import Project
 from paceline_app.store.records import ExportRecord
@@ -43,6 +42,7 @@ def restore(database: Database, project: Project, file: IO[bytes], longest_line:
             except record_tables.DuplicateError:
                 raise InvalidError.at(f"line {number}", f"this {record.record} is there already") from None
         commit_graph.rebuild(connection, projects.get(connection, project.id))
+        triage.record_unrecorded(connection, project.id)
         for stream in streams.of_project(connection, project.id):
             triggers.trunk_changed(connection, project, stream.id)
         return restorer.restored
@@ -98,7 +98,8 @@ class _Restorer:
         self._connection = connection
         self._project = project
         self._commits: set[str] = set()
-        self._event_ids: dict[EventKey, int] = {}
+        self._event_ids: list[int] = []
+        self._events_at: dict[tuple[str, str], list[int]] = {}  # Places in that list, by commit and kind.
         self._streams: dict[tuple[str, str], tuple[int, dict[Hashable, int]]] = {}
         self._current_stream, self._current_slots = 0, 0
         self.restored = Restored()
@@ -123,6 +124,8 @@ class _Restorer:
                 record_tables.add_acceptance(self._connection, self._stream_with(record.slot), record)
             case records.ChangeRecord():
                 self._add_change(record)
+            case records.TriagedRecord():
+                self._add_triaged(record)
             case records.RunRecord():
                 self._add_run(record)
 
@@ -137,7 +140,8 @@ class _Restorer:
 
     def _add_event(self, record: records.EventRecord) -> None:
         self._need_commits(record.sha)
-        self._event_ids[record.sha, record.kind] = record_tables.add_event(self._connection, self._project.id, record)
+        self._events_at.setdefault((record.sha, record.kind), []).append(len(self._event_ids))
+        self._event_ids.append(record_tables.add_event(self._connection, self._project.id, record))
         self.restored.events += 1
 
     def _add_stream(self, record: records.StreamRecord) -> None:
@@ -153,9 +157,20 @@ class _Restorer:
 
     def _add_change(self, record: records.ChangeRecord) -> None:
         self._need_commits(record.previous_sha)
-        if (event_id := self._event_ids.get((record.sha, record.kind))) is None:
-            raise _DamagedError(f"no earlier line has an event at {record.sha}")
+        there = self._events_at.get((record.sha, record.kind), [])
+        if not there or record.event not in (None, *there):
+            raise _DamagedError(f"no earlier line has an event at {record.sha} for this change")
+        event_id = self._event_ids[there[0] if record.event is None else record.event]
         record_tables.add_change(self._connection, self._stream_with(record.slot), event_id, record)
+
+    def _add_triaged(self, record: records.TriagedRecord) -> None:
+        self._need_commits(record.previous_sha, record.sha)
+        if record.event >= len(self._event_ids):
+            raise _DamagedError(f"no earlier line has an event {record.event}")
+        if record.before == record.after:
+            raise _DamagedError("a change has two different levels")
+        stream_id = self._stream_with(record.slot)
+        record_tables.add_triaged(self._connection, stream_id, self._event_ids[record.event], record)
 
     def _add_run(self, record: records.RunRecord) -> None:
         run = record.run

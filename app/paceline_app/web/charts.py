@@ -13,7 +13,7 @@ from paceline_app.analysis.series import SeriesReport
 from paceline_app.web import wording
 from paceline_app.web.urls import Urls
 from paceline_app.web.views.benchmarks import Curve, Scaling
-from paceline_app.web.views.trends import Line, Trend
+from paceline_app.web.views.trends import Line, MarkedStep, Trend
 
 Json = dict[str, Any]
 
@@ -120,7 +120,7 @@ class TrendCharts:
                     "text": f"<b>{step.change.kind.capitalize()}: {format_value(step.change.before, unit)} → "
                     f"{format_value(step.change.after, unit)}</b> "
                     f"{format_change(step.size)}"
-                    f"<br>{self._commit(step.at)}<br>{step.event.state}"
+                    f"<br>{self._cause(step)}<br>{step.event.state}"
                     + (f": {_plain(step.event.note)}" if step.event.note else ""),
                     "url": self.url.page(f"/event/{step.event.id}"),
                 }
@@ -158,6 +158,11 @@ class TrendCharts:
 
     def _sha(self, commit_index: int) -> str:
         return short_sha(self.trend.commits[commit_index].sha)
+
+    def _cause(self, step: MarkedStep) -> str:
+        if step.is_range:
+            return f"Between {_plain(short_sha(step.previous))} and {_plain(short_sha(step.commit.sha))}"
+        return "<br>".join(_plain(text) for text in (short_sha(step.commit.sha), step.commit.title) if text)
 
     def _commit(self, commit_index: int) -> str:
         commit = self.trend.commits[commit_index]

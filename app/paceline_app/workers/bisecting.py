@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from paceline.jobs import BenchmarkName, Task, is_git_sha
-from paceline.stats.bisection import Decision, Probe, decide, effect_between
+from paceline.stats.bisection import Decision, Probe, confirms, decide, effect_between
 from paceline.verdicts.paired import judge_paired, pairs_of
 from paceline.wire import Result
 from paceline_app.store import catalog, commits, events, jobs, results, runs, streams
@@ -17,7 +17,7 @@ from paceline_app.store.streams import Stream, StreamKey
 
 MOST_JOBS = 30
 _PAIRS, _PAIRS_AS_EVIDENCE = 4, 8
-_MOST_SERIES = 20  # The largest changes of an event are followed. The others go where all of those lead.
+_MOST_SERIES = 20  # The largest changes of an event are followed. The others are tried at those ones' culprits.
 _NEWEST_EVENTS = 10  # An imported history brings many old steps.
 _LONGEST_RANGE = 5000
 
@@ -88,14 +88,37 @@ class BisectionSearch:
         steps = [self._step(change) for change in followed]
         if wanted := [(change, step) for change, step in zip(followed, steps, strict=True) if step.state == "measure"]:
             return self._planned(wanted[0][1], followed)
-        concluded = [self._concluded(change, step) for change, step in zip(followed, steps, strict=True)]
-        shared = steps[0] if len(set(steps)) == 1 else Decision("unsettled", 0, len(self._line) - 1)
-        concluded += [self._concluded(change, shared) for change in self._changes[_MOST_SERIES:]]
-        return [new for old, new in zip(self._changes, concluded, strict=True) if old.bisection is None]
+        decided = list(zip(followed, steps, strict=True))
+        others = [change for change in self._changes[_MOST_SERIES:] if change.bisection is None]
+        for culprit in dict.fromkeys(step for step in steps if step.state == "found"):
+            asked = {name.identity for job in self._direct(culprit) for name in job.task.benchmarks}
+            if untried := [change for change in others if self._benchmark(change).identity not in asked]:
+                return self._planned(culprit, untried)
+            confirmed = {change.slot for change in others if confirms(_size(change), self._effects(culprit, change))}
+            decided += [(change, culprit) for change in others if change.slot in confirmed]
+            others = [change for change in others if change.slot not in confirmed]
+        unreproduced = all(step.state == "not-reproduced" for step in steps)
+        rest = steps[0] if unreproduced else Decision("unsettled", 0, len(self._line) - 1)
+        decided += [(change, rest) for change in others]
+        return [self._concluded(change, step) for change, step in decided if change.bisection is None]
+
+    def _benchmark(self, change: StoredChange) -> BenchmarkName:
+        return BenchmarkName.of(self._catalog.series[change.slot].identity)
+
+    def _direct(self, step: Decision) -> list[Job]:
+        ends = self._line[step.base], self._line[step.head]
+        return [job for job in self._ended if (job.task.base, job.task.head) == ends]
+
+    def _evidence(self, step: Decision, change: StoredChange) -> list[Result]:
+        return [result for job in self._direct(step) if (result := self._result(job, change)) and pairs_of([result])]
+
+    def _effects(self, step: Decision, change: StoredChange) -> list[float]:
+        evidence = self._evidence(step, change)
+        return [effect_between(*pair, (change.before, change.after)) for each in evidence for pair in pairs_of([each])]
 
     def _step(self, change: StoredChange) -> Decision:
         number = {sha: index for index, sha in enumerate(self._line)}
-        benchmark = BenchmarkName.of(self._catalog.series[change.slot].identity)
+        benchmark = self._benchmark(change)
         probes, broken = [], {index for sha, index in number.items() if not is_git_sha(sha)}
         for job in self._ended:
             base, head = number.get(job.task.base or ""), number.get(job.task.head)
@@ -143,8 +166,7 @@ class BisectionSearch:
             measurements=len(self._ended),
             skipped=[job.broken for job in self._ended if job.broken],
         )
-        direct = [job for job in self._ended if (job.task.base, job.task.head) == (base, head)]
-        if evidence := [result for job in direct if (result := self._result(job, change)) and pairs_of([result])]:
+        if evidence := self._evidence(step, change):
             finding = judge_paired(self._catalog.series[change.slot], evidence, floor=0, rows=1)
             interval = finding.interval if finding.interval and all(map(math.isfinite, finding.interval)) else None
             known = {"change": finding.change, "interval": interval, "evidence": finding.reason}

@@ -73,6 +73,11 @@ def decide(last: int, size: float, probes: Sequence[Probe], broken: Collection[i
     return Decision("measure", 0, _best_split(usable, gaps, probes, broken))
 
 
+def confirms(size: float, effects: Sequence[float]) -> bool:
+    """Whether a commit, measured against its parent, holds most of a step that no search was made for."""
+    return _is_significant([Probe(0, 1, effects)]) and float(np.median(effects)) > size / 2
+
+
 def _direct(probes: Sequence[Probe], base: int, head: int) -> list[Probe]:
     return [probe for probe in probes if (probe.base, probe.head) == (base, head)]
 

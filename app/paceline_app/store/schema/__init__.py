@@ -6,7 +6,7 @@ from paceline_app.store.schema.columns import UtcTime, metadata
 from paceline_app.store.schema.commit_graph import commits
 from paceline_app.store.schema.measurements import attachments, runs, samples, series, streams, summaries
 from paceline_app.store.schema.pull_requests import acceptances, pulls
-from paceline_app.store.schema.trunk import announcements, changes, events, notifiers
+from paceline_app.store.schema.trunk import announcements, changes, events, notifiers, triaged_changes
 from paceline_app.store.schema.work import approvals, jobs, worker_jobs, workers
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "streams",
     "summaries",
     "tokens",
+    "triaged_changes",
     "worker_jobs",
     "workers",
 ]

@@ -5,15 +5,17 @@ from sqlalchemy import (
     Boolean,
     Column,
     Double,
+    ForeignKeyConstraint,
+    Index,
     Integer,
     Table,
     Text,
-    UniqueConstraint,
 )
 
 from paceline_app.store.schema.columns import UtcTime, metadata, owner, required
 
-# An event outlives its changes, so that its triage is still there if a later analysis finds them again.
+# An event outlives its changes, so that it keeps its address, and its triage if a later analysis finds them again.
+# One commit has several where ranges differ, or changes came after triage.
 events = Table(
     "events",
     metadata,
@@ -26,7 +28,7 @@ events = Table(
     Column("triaged_by", Text),
     Column("triaged", UtcTime),
     required("created", UtcTime),
-    UniqueConstraint("project_id", "sha", "kind"),
+    Index(None, "project_id", "sha"),
 )
 
 changes = Table(
@@ -45,6 +47,22 @@ changes = Table(
     Column("bisection", JSON(none_as_null=True)),  # What workers found: see changes.Bisection.
 )
 
+# What each triage was given for: the event's changes as they were then. Analysis never removes one.
+triaged_changes = Table(
+    "triaged_changes",
+    metadata,
+    Column("stream_id", Integer, primary_key=True),
+    Column("slot", Integer, primary_key=True),
+    owner("event_id", "events", primary_key=True, index=True),
+    required("previous_sha", Text),
+    required("sha", Text),
+    required("before", Double),
+    required("after", Double),
+    required("better", Text),  # Restating it turns an improvement into a regression that nobody has seen.
+    required("triaged", UtcTime),
+    ForeignKeyConstraint(["stream_id", "slot"], ["series.stream_id", "series.slot"], ondelete="CASCADE"),
+)
+
 notifiers = Table(
     "notifiers",
     metadata,
@@ -53,4 +71,9 @@ notifiers = Table(
     Column("problem", Text),
 )
 
-announcements = Table("announcements", metadata, owner("event_id", "events", primary_key=True))
+announcements = Table(
+    "announcements",
+    metadata,
+    owner("event_id", "events", primary_key=True),
+    Column("size", Double),  # Of the largest regression that was told, as a log ratio. 0.1.0 did not keep it.
+)

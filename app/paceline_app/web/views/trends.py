@@ -9,12 +9,13 @@ import numpy as np
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Floats, Indices
 from paceline_app.analysis import history, series
+from paceline_app.analysis.events import range_of
 from paceline_app.analysis.series import LocatedSeries, SeriesReport
 from paceline_app.analysis.trunk_window import SIGMA_PER_MEDIAN_DIFFERENCE
 from paceline_app.errors import InvalidError
 from paceline_app.store import events, results, runs
 from paceline_app.store.changes import StoredChange
-from paceline_app.store.commits import StoredCommit
+from paceline_app.store.commits import StoredCommit, find_all
 from paceline_app.store.database import Connection
 from paceline_app.store.events import Event
 from paceline_app.store.projects import Project
@@ -34,6 +35,12 @@ class MarkedStep:
     at: int  # An index into `Trend.commits`.
     change: StoredChange
     event: Event
+    previous: str  # The cause lies after this, up to `commit`.
+    commit: StoredCommit
+
+    @property
+    def is_range(self) -> bool:
+        return self.commit.parent != self.previous
 
     @property
     def size(self) -> float | None:
@@ -183,7 +190,18 @@ def _steps(
     every = events.changes_of_series(connection, project.id, {stream_id: slots})
     found = [each for each in every if each.change.sha in commit_indices]
     by_id = {event.id: event for event in events.with_ids(connection, project.id, {each.event_id for each in found})}
-    return [MarkedStep(commit_indices[each.change.sha], each.change, by_id[each.event_id]) for each in reversed(found)]
+    ranges = [range_of(each.change) for each in found]
+    graph = find_all(connection, project.id, {sha for _, sha in ranges})
+    return [
+        MarkedStep(
+            commit_indices[each.change.sha],
+            each.change,
+            by_id[each.event_id],
+            previous,
+            graph.get(sha, StoredCommit(sha)),
+        )
+        for each, (previous, sha) in reversed(list(zip(found, ranges, strict=True)))
+    ]
 
 
 def _proposals(
