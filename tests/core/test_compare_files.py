@@ -57,3 +57,32 @@ def test_a_result_with_a_baseline_is_paired():
     head["baseline"] = {"samples": [1.0, 2.0, 3.0], "processes": [0, 1, 2]}
     [row] = compare([{"samples": [50.0]}], [head]).rows
     assert (row.verdict, row.paired, row.change) == ("regression", True, pytest.approx(0.05, abs=0.002))
+
+
+def suite(factors, processes=None):
+    results = [{"name": str(row), "samples": samples(factor, seed=row)} for row, factor in enumerate(factors)]
+    return [result | {"processes": processes} for result in results]
+
+
+def test_one_process_a_side_proves_less_than_several():
+    assert compare(suite([1]), suite([1.6])).rows[0].verdict == "suspect"
+    processes = [0, 1, 2, 3] * 5
+    assert compare(suite([1], processes), suite([1.6], processes)).rows[0].verdict == "regression"
+
+
+@pytest.mark.parametrize("processes", [None, [0, 1, 2, 3] * 5])
+def test_a_host_that_changed_speed_gives_suspects_at_most(processes):
+    base, on_slower_host = suite([1] * 12, processes), [0.7, 0.8, 1, 1.2, 1.3, 1.4, 1.7, 1.8, 1.9, 2, 2.1, 2.3]
+    assert compare(base, suite(on_slower_host, processes)).status == "inconclusive"
+    assert compare(base, suite([3] * 12, processes)).counts == {"regression": 12}
+
+
+@pytest.mark.parametrize("factor", [1.05, 1.2, 2])
+def test_samples_that_were_reduced_to_a_summary_give_the_same_verdict(factor):
+    def reduced(result):
+        raw = sorted(result["samples"])
+        summary = {"statistic": "median", "count": len(raw), "min": raw[0], "max": raw[-1]}
+        return {"samples": [raw[len(raw) // 2]], "summary": summary}
+
+    base, head = {"samples": [*samples(1), 9.0]}, {"samples": samples(factor, seed=1)}
+    assert compare([reduced(base)], [reduced(head)]).status == compare([base], [head]).status

@@ -218,13 +218,30 @@ def test_a_series_on_one_side_is_added_or_missing():
         ([1, 1], [FAILED], [1, FAILED], "trunk"),
         ([1, FAILED, 1, FAILED, 1], [FAILED], [], "flaky"),
         ([1, FAILED, FAILED, 1, 1], [FAILED], [], "failure"),
-        ([1, 1], [FAILED, 1], [], "failure"),
+        ([1, 1], [FAILED, 1], [], "suspect"),
+        ([1, 1], [1, FAILED], [], "suspect"),
+        ([1, 1], [FAILED, FAILED, 1], [], "suspect"),
+        ([1, 1], [FAILED, 1, FAILED], [], "failure"),
+        ([1, 1], [FAILED], [FAILED, FAILED, 1], "failure"),
+        ([1, 1], [FAILED], [FAILED, 1, FAILED, 1], "flaky"),
+        ([1, 1], [FAILED], [FAILED] + [GAP] * 12, "suspect"),
+        ([1, FAILED], [FAILED], [FAILED, 1], "trunk"),
+        ([1, FAILED, GAP], [FAILED], [1], "suspect"),
+        ([1, FAILED], [FAILED], [1, FAILED], "trunk"),
+        ([1, FAILED, GAP], [FAILED], [], "trunk"),
+        ([1, FAILED] + [GAP] * 12, [FAILED], [], "suspect"),
+        ([1, FAILED, 1, FAILED, 1], [FAILED] * 3, [], "suspect"),
         ([1, 1], [FAILED, 1, 1], [], "suspect"),
     ],
 )
 def test_an_error_is_classified_by_trunks(history, head, later, verdict):
     [row] = rows(history, np.array(head)[:, None], later=later)
     assert (row.verdict, row.error) == (verdict, "boom")
+
+
+def test_an_error_of_an_older_baseline_excuses_only_while_trunk_still_fails():
+    assert verdicts([1, FAILED], [FAILED], base_is_exact=False) == ["trunk"]
+    assert verdicts([1, FAILED], [FAILED], later=[1], base_is_exact=False) == ["suspect"]
 
 
 def test_an_error_with_only_a_name_stands_for_that_names_series():

@@ -13,7 +13,7 @@ from paceline.stats.paired import FAMILY_WISE_ALPHA, PairedTest, alpha_spent
 from paceline.stats.steps import find_changes
 from paceline.stats.steps.points import Points
 from paceline.stats.steps.significance import evidence_threshold
-from paceline.stats.without_history import estimate_by_prior
+from paceline.stats.without_history import estimate_by_prior, regression_limits
 from paceline.units import format_change
 from paceline.verdicts import compare_files
 from paceline.wire import ResultFile
@@ -25,7 +25,7 @@ VERDICTS, TRUNK = (" ".join((DOCS / name).read_text(encoding="utf-8").split()) f
 
 @pytest.mark.parametrize("head", [102, 104, 110])
 def test_a_verdict_from_history(head):
-    history = np.tile([100.0, 101, 99], 10)[:, None]
+    history = np.tile([100.0, 101.1, 99.2], 10)[:, None]
     [row] = rows(history, [head])
     model = HistoryModel.fit(np.log(history), [], np.array([False]))
     level, noise = math.exp(model.level[0]), model.noise[0]
@@ -42,7 +42,8 @@ def test_the_limits_without_history(count):
     zeros = np.zeros(len(sizes))
 
     def least(verdict, repeated):
-        effects = estimate_by_prior(sizes, zeros, np.full(len(sizes), repeated), Floors(zeros, zeros), count)
+        limits = regression_limits(zeros[:1], *np.full((3, 1), repeated), count)
+        effects = estimate_by_prior(sizes, zeros, limits.repeat(len(sizes)), Floors(zeros, zeros), count)
         return math.expm1(sizes[effects.verdict == verdict][0])
 
     suspect, regression = least(VerdictCode.SUSPECT, False), least(VerdictCode.REGRESSION, True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from paceline.comparison import Comparison
 from paceline.evidence import Evidence, RunMatrix, Series
 from paceline.policy import Policy
 from paceline.verdicts import judge
@@ -61,6 +62,11 @@ def evidence(history, head, *, later=(), base=None, hosts=None, head_hosts=None,
 
 def rows(history, head, policy=None, **options):
     return judge([evidence(history, head, **options)], policy or Policy()).rows
+
+
+def comparison(history, head, policy=None, **options):
+    judgement = judge([evidence(history, head, **options)], policy or Policy())
+    return Comparison.of("base", "head", judgement.rows, doubts=judgement.doubts)
 
 
 def verdicts(history, head, policy=None, **options):

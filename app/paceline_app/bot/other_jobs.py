@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from paceline.forges.forge import Forge, OpenJob, first_parents
 from paceline.forges.http import unless_absent
-from paceline.verdicts.failures import FLAKY_SPELLS
+from paceline.stats.recurrence import FLAKY_SPELLS
 from paceline_app.store.checks import OtherCiJob
 
 _TRUNK_COMMITS = 15

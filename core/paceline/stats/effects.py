@@ -85,6 +85,9 @@ class Rule(IntEnum):
     SINGLE_RUN = 3  # One of the head's runs is significant, though their mean is not.
     PRIOR = 4  # The effect against what runs usually do in other projects.
     EXACT = 5  # The metric repeats exactly.
+    KNOWN_LEVEL = 6  # The series jumps between levels on trunk, and the head is held to those.
+    ONE_TICK = 7  # The move is the smallest that the series' numbers can show.
+    BEYOND_RANGE = 8  # The head is far beyond all of trunk's runs, however much those differ.
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,8 @@ class Effects:
 
     size: Floats  # The estimate of what the change itself did.
     margin: Floats  # Half the width of its 95% confidence interval.
+    worst: Floats  # The largest slowdown that cannot be ruled out, whatever was put down to the host or to flakiness.
+    above_level: Floats  # The head less trunk's level, unless the base stands with it; NaN without a level.
     detectable: Floats  # The size that would be a regression; NaN when none could be.
     noise: Floats  # NaN when trunk has not shown it.
     verdict: Indices  # A `VerdictCode`.
@@ -100,8 +105,9 @@ class Effects:
 
     @classmethod
     def blank(cls, series: int) -> Self:
-        size, margin, detectable, noise = np.full((4, series), np.nan)
-        return cls(size, margin, detectable, noise, np.zeros(series, np.intp), np.zeros(series, np.intp))
+        size, margin, worst, above_level, detectable, noise = np.full((6, series), np.nan)
+        verdict, rule = np.zeros((2, series), np.intp)
+        return cls(size, margin, worst, above_level, detectable, noise, verdict, rule)
 
     def put(self, columns: Flags | Indices, effects: "Effects") -> None:
         """Copy `effects` into these columns."""

@@ -20,21 +20,23 @@ MIN_NOISE = 0.004
 SHRINKAGE_RUNS = 2.0  # A quiet series' variance is shrunk to the median series', with this many runs' weight,
 MAX_SHRINKAGE = 4.0  # but towards no more than this many times its own noise.
 WINSOR_LIMIT = 12.0  # A residual counts for at most this many times the series' upper quartile.
+SPELL_SHARE, GROSS_OUTLIER = 0.75, 12.0
 FITTED_RUNS = 2.0  # Levels fitted to n runs understate the variance by about n / (n + FITTED_RUNS).
 NEW_LEVEL_Z = 6.0  # Standard deviations by which the newest runs must all differ to be a step.
 HOST_MARGIN = 2.0  # A host may do this many times what any host did on trunk, and no more.
 DISPERSION_EXPONENT = 0.6  # A run's noise grows with this power of its dispersion: its median absolute z-score.
 MIN_SERIES_FOR_DISPERSION = 8
-RECURRENCE_SHARE = 0.75  # An outlier on trunk of this share of an effect counts as the same effect.
 
 
 @dataclass(frozen=True)
 class HistoryModel:
     """Each series' level and noise, and the model of its hosts."""
 
+    history: Floats  # As it was given.
     level: Floats
     base_outlier: Floats  # The newest run less `level`, where it alone departs from that; else zero.
-    newest: Floats  # The newest run less `level`, with its host taken out.
+    base_run: Floats  # The newest run less `level`.
+    newest: Floats  # The same with its host taken out, for the newest run that is no outlier.
     noise: Floats  # The standard deviation of a run about the level, with its host taken out.
     deviations: Floats  # Each run less the level at its time.
     residuals: Floats  # `deviations` with the hosts taken out.
@@ -44,12 +46,12 @@ class HistoryModel:
     dispersion_range: tuple[float, float]  # Usual and greatest.
 
     @classmethod
-    def fit(cls, history: Floats, groups: Sequence[Indices], may_have_stepped: Flags) -> Self:
-        """The model of `history`, in which each of `groups` is the series that share a host.
+    def fit(cls, given: Floats, groups: Sequence[Indices], may_have_stepped: Flags) -> Self:
+        """The model of the `given` history, in which each of `groups` is the series that share a host.
 
         Where `may_have_stepped`, the newest run alone can set a level.
         """
-        history, base_outlier = _at_newest_level(history, may_have_stepped)
+        history, base_outlier = _at_newest_level(given, may_have_stepped)
         host_effects, models = _fit_hosts(history, [group for group in groups if len(group) >= host_model.MIN_SERIES])
         host_range = (
             HOST_MARGIN * host_effects.min(axis=0, initial=0),
@@ -57,7 +59,7 @@ class HistoryModel:
         )
         # In place from here on: with many series, these matrices are most of the service's memory.
         adjusted = np.subtract(history, host_effects, out=host_effects)
-        levels = nanstats.running_median(adjusted, MEDIAN_RADIUS)
+        levels = nanstats.running_median(adjusted, MEDIAN_RADIUS, level_end=True)
         latest = nanstats.packed(adjusted)[-2 * MEDIAN_RADIUS - 1 :].copy()
         level = nanstats.median(latest)
         residuals = np.subtract(adjusted, levels, out=adjusted)
@@ -68,8 +70,10 @@ class HistoryModel:
         dispersion = _dispersion(z_scores)
         dispersion_range = (max(float(np.median(dispersion)), 0.3), float(dispersion.max()))
         return cls(
+            history=given,
             level=level,
             base_outlier=nanstats.as_zeros(base_outlier - level),
+            base_run=nanstats.packed(given)[-1] - level,
             newest=latest[-1] - level,
             noise=noise,
             deviations=deviations,
@@ -87,6 +91,10 @@ class HistoryModel:
         for group, _ in self.host_models:
             sharing[group] = True
         return sharing
+
+    def adjusted(self, columns: Indices) -> Floats:
+        """These series' history, with its hosts taken out."""
+        return self.history[:, columns] - nanstats.as_zeros(self.deviations[:, columns] - self.residuals[:, columns])
 
     def plausible_levels(self) -> tuple[Floats, Floats]:
         """The least and most that the base's true level may be, less `level`. A head between them has not moved."""
@@ -118,12 +126,6 @@ def difference_noise(history: Floats) -> Floats:
     return np.where(nanstats.count(differences) >= 2, MAD_TO_DEVIATION * nanstats.median(differences), 0)
 
 
-def has_recurred(effect: Floats, residuals: Floats) -> Flags:
-    """Whether each series has had an outlier of about this size on trunk more than once."""
-    recurred: Flags = np.count_nonzero(residuals > RECURRENCE_SHARE * effect, axis=0) > 1
-    return recurred
-
-
 def _fit_hosts(history: Floats, groups: Sequence[Indices]) -> tuple[Floats, list[tuple[Indices, HostModel]]]:
     """What its host did to each value, and the model of each group."""
     places = [group if len(group) < history.shape[1] else slice(None) for group in groups]  # A slice is no copy.
@@ -144,7 +146,7 @@ def _fit_hosts(history: Floats, groups: Sequence[Indices]) -> tuple[Floats, list
 
 def _less_levels(history: Floats, adjusted: Floats) -> Floats:
     """`history` less the running median of `adjusted`."""
-    levels = nanstats.running_median(adjusted, MEDIAN_RADIUS)
+    levels = nanstats.running_median(adjusted, MEDIAN_RADIUS, level_end=True)
     return np.subtract(history, levels, out=levels)
 
 
@@ -155,6 +157,9 @@ def _at_newest_level(history: Floats, may_have_stepped: Flags) -> tuple[Floats, 
     level = nanstats.median(earlier[-2 * MEDIAN_RADIUS - 1 :])
     # Successive differences see an earlier step only once, and a series that flips between modes at its widest.
     noise = np.hypot(np.sqrt(nanstats.mean(_winsorised(np.abs(np.diff(earlier, axis=0))) ** 2) / 2), MIN_NOISE)
+    # The newest runs may have left a level that is itself too recent for the earlier ones to show, as a revert does.
+    latest = nanstats.median(values[-2 * MEDIAN_RADIUS - 1 :])
+    level = np.where(np.abs(latest - level) > NEW_LEVEL_Z / 2 * noise, latest, level)
     offsets = (values[: -MEDIAN_RADIUS - 1 : -1] - level) / noise  # Newest first.
     needed = np.where(may_have_stepped, NEW_LEVEL_Z / 2, NEW_LEVEL_Z)
     # How many of the newest runs in a row lie that far from the level, on one side of it.
@@ -176,11 +181,16 @@ def _at_newest_level(history: Floats, may_have_stepped: Flags) -> tuple[Floats, 
 
 
 def _winsorised(sizes: Floats) -> Floats:
-    """Each column's largest value cut to its second largest, so that one outlier does not blind a series."""
+    """Each column's largest value cut to its next, so that one outlier, or one short spell, does not blind a series."""
     if len(sizes) < 2:
         return sizes
     rest = nanstats.as_zeros(sizes).copy()
-    rest[rest.argmax(axis=0), np.arange(rest.shape[1])] = 0
+    peak, columns = rest.argmax(axis=0), np.arange(rest.shape[1])
+    alike = np.maximum(SPELL_SHARE * rest[peak, columns], GROSS_OUTLIER * nanstats.median(sizes) + MIN_NOISE)
+    rest[peak, columns] = 0
+    for offset in range(-MEDIAN_RADIUS, MEDIAN_RADIUS + 1):
+        near = np.clip(peak + offset, 0, len(rest) - 1), columns
+        rest[near] *= rest[near] < alike
     winsorised: Floats = np.minimum(sizes, rest.max(axis=0))
     return winsorised
 

@@ -17,6 +17,7 @@ WINSOR_LIMIT = 4.0  # In scales. Trunk's values are winsorised here before the m
 OUTLIER_LIMIT = 2.0  # In scales. Beyond it, a series has less and less weight as a predictor.
 ITERATIONS = 3
 MIN_SCALE = 0.003
+SCALE_LIMIT = 6.0  # A value counts towards its series' scale for at most this many times the median one.
 _CACHED_CELLS = 200_000
 
 
@@ -37,7 +38,10 @@ class HostModel:
     def fit(cls, deviations: Floats, first_guess: Floats) -> Self:
         """The model of trunk's `deviations`. Outliers are measured from `first_guess` at the hosts' effects."""
         runs: Floats = deviations - first_guess
-        scale = np.hypot(1.25 * nanstats.mean(np.abs(runs)), MIN_SCALE)
+        sizes = np.abs(runs)
+        np.minimum(sizes, SCALE_LIMIT * (nanstats.median(sizes) + MIN_SCALE), out=sizes)
+        scale = np.hypot(1.25 * nanstats.mean(sizes), MIN_SCALE)
+        del sizes
         np.minimum(np.maximum(runs, -WINSOR_LIMIT * scale, out=runs), WINSOR_LIMIT * scale, out=runs)
         runs += first_guess
         runs = nanstats.as_zeros(np.divide(runs, scale, out=runs))

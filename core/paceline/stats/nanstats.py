@@ -87,12 +87,18 @@ def unpacked(values: Floats, original: Floats) -> Floats:
     return _moved(values, *reversed(_packing(is_gap))) if is_gap.any() else values
 
 
-def running_median(values: Floats, radius: int) -> Floats:
-    """The median of each value and the `radius` values on either side of it in its column. It keeps steps sharp."""
+def running_median(values: Floats, radius: int, *, level_end: bool = False) -> Floats:
+    """The median of each value and the `radius` values on either side of it in its column. It keeps steps sharp.
+
+    Windows shrink at the ends. With `level_end`, the last values take the last whole window's median instead.
+    """
     medians = np.empty(values.shape, values.dtype)
     for start in range(0, values.shape[1], _CACHED_COLUMNS):
         block = values[:, start : start + _CACHED_COLUMNS]
-        medians[:, start : start + _CACHED_COLUMNS] = unpacked(_running_median(packed(block), radius), block)
+        own = _running_median(packed(block), radius)
+        if level_end and len(own) > radius:
+            np.copyto(own[-radius:], own[-radius - 1], where=~np.isnan(own[-radius - 1]))
+        medians[:, start : start + _CACHED_COLUMNS] = unpacked(own, block)
     return medians
 
 

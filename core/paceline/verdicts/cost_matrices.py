@@ -15,8 +15,7 @@ from paceline.stats.nanstats import Flags, Floats, Indices
 NEAREST_PAIRS = 15
 MIN_CALIBRATION_RUNS = 3  # With fewer runs of a kind, its offset may be a step or an outlier.
 
-LATER_RUNS = 10
-GAP_RUNS = 10  # How far back a value may stand in for a base that lacks the series.
+GAP_RUNS = 10  # A series that has been absent from more of trunk's runs than this has no present value.
 
 
 @dataclass(frozen=True)
@@ -77,9 +76,24 @@ def base_values(evidence: Evidence) -> tuple[Floats, Flags]:
     """Each series' value at the base, and where that had to come from an earlier run."""
     values = nanstats.mean(evidence.base.values)
     earlier = np.isnan(values)
+    wanted = np.flatnonzero(earlier & (nanstats.count(evidence.head.values) > 0))
     if len(evidence.history):
-        values[earlier] = nanstats.packed(evidence.history.values[-GAP_RUNS:, earlier])[-1]
+        newest = -1 - np.isnan(evidence.history.values[::-1, wanted]).argmin(axis=0)
+        then = evidence.history.definitions[newest, wanted]
+        now = evidence.head.definitions[:, wanted].max(axis=0, initial=0)
+        is_edited = (then != now) & (then != 0) & (now != 0)
+        values[wanted] = np.where(is_edited, np.nan, evidence.history.values[newest, wanted])
     return values, earlier
+
+
+def is_overdue(evidence: Evidence, columns: Indices) -> Flags:
+    """Whether trunk seems to have stopped measuring these series, and not just to measure them rarely."""
+    lately = np.vstack([evidence.history.values[-GAP_RUNS:], evidence.base.values])
+    overdue: Flags = nanstats.count(lately)[columns] == 0
+    for position in np.flatnonzero(overdue).tolist():
+        measured = np.flatnonzero(~np.isnan(evidence.history.values[:, columns[position]]))
+        overdue[position] = len(evidence.history) - measured[-1] > 2 * np.diff(measured).max(initial=0)
+    return overdue
 
 
 @dataclass(frozen=True)
@@ -115,7 +129,7 @@ class CostMatrices:
         history = translated(hosts, history)
         pooled = nanstats.mean(translated(evidence.base.hosts, scale.of(evidence.base.values[:, columns])))
         later = translated(evidence.later.hosts, scale.of(evidence.later.values[:, columns]))
-        newest = nanstats.packed(history[-GAP_RUNS:])[-2:]
+        newest = nanstats.packed(history)[-2:]
         definitions = np.vstack([part.definitions[-2:, columns] for part in parts])[-2:]
         stepped = off_trunk | (definitions[0] != definitions[-1])
         if len(later):
@@ -128,7 +142,7 @@ class CostMatrices:
             history=history,
             base=np.where(np.isnan(pooled), newest[-1], pooled),
             head=translated(evidence.head.hosts, scale.of(head)),
-            later=later[-LATER_RUNS:],
+            later=later,
             may_have_stepped=stepped,
         )
 

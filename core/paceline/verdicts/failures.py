@@ -8,10 +8,12 @@ from paceline.comparison import Row, Verdict
 from paceline.evidence import Evidence, RunMatrix
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Flags
+from paceline.stats.recurrence import FLAKY_SPELLS
+from paceline.verdicts.cost_matrices import GAP_RUNS
 from paceline.verdicts.rows import new_row
 
 RECENT_RUNS = 50
-FLAKY_SPELLS = 2  # One spell of failures is a breakage that was mended.
+PERSISTENT_RUNS = 3  # What fails in this many runs of the head, and never succeeds, does not just come and go.
 
 
 def judge_failures(evidence: Evidence) -> tuple[dict[int, Row], set[int]]:
@@ -36,6 +38,7 @@ def judge_failures(evidence: Evidence) -> tuple[dict[int, Row], set[int]]:
             verdict, reason = _classify(evidence, column, [column, *stand_ins.get(column, ())])
             values = [None if np.isnan(side[column]) else float(side[column]) for side in (base, head)]
             row = rows[column] = new_row(evidence.series[column], verdict, reason, *values)
+            row.unresolved = verdict != "failure" and row.head is None
             row.error = min((result.error for result in results.get(source, ()) if result.error), default=None)
     return rows, absorbed
 
@@ -56,10 +59,11 @@ def _stand_ins(evidence: Evidence) -> dict[int, list[int]]:
     return stand_ins
 
 
-def _outcomes(runs: RunMatrix, column: int, sources: list[int]) -> Flags:
-    """Whether it failed, for each run that tried the series."""
-    measured = ~np.isnan(runs.values[:, column])
-    failed = runs.failed[:, sources].any(axis=1) & ~measured
+def _outcomes(runs: RunMatrix, column: int, sources: list[int], last: int | None = None) -> Flags:
+    """Whether it failed, for each run that tried the series, among the `last` runs."""
+    rows = slice(-last if last else None, None)
+    measured = ~np.isnan(runs.values[rows, column])
+    failed = runs.failed[rows, sources].any(axis=1) & ~measured
     outcomes: Flags = failed[failed | measured]
     return outcomes
 
@@ -69,19 +73,34 @@ def _classify(evidence: Evidence, column: int, sources: list[int]) -> tuple[Verd
     history, base, head, later = (
         _outcomes(runs, column, sources) for runs in (evidence.history, evidence.base, evidence.head, evidence.later)
     )
-    recent = history[-RECENT_RUNS:]
-    spells = np.count_nonzero(recent[:-1] & ~recent[1:])
-    if base.any() and base.all():
-        return "trunk", "Fails at the base too"
-    if base.any():
-        return "flaky", f"Also failed in {base.sum()} of the base's {len(base)} runs"
-    if spells >= FLAKY_SPELLS:
-        return "flaky", f"Comes and goes on trunk: failed in {recent.sum()} of its last {len(recent)} runs"
-    if later[-1:].any():
-        return "trunk", "Ran at the base, but trunk has since begun to fail too"
+    is_mended = len(later) > 0 and not later[-1]
+    if base.any() and base.all() and (evidence.base_is_exact or not is_mended):
+        return "trunk", "Fails at the base too" + ", and trunk has since mended it" * is_mended
+    # Trunk's newest word on the series. A base that did not try it leaves that to the runs before it.
+    newest_runs = evidence.later if len(later) else evidence.history
+    failed_last = later[-1] if len(later) else not len(base) and history[-1:].any()
+    if flakiness := _flakiness(base, np.concatenate([history, later])[-RECENT_RUNS:]):
+        if head.all() and len(head) >= PERSISTENT_RUNS:
+            return "suspect", f"{flakiness}, but here it failed in all {len(head)} runs"
+        return "flaky", flakiness
+    if failed_last and not len(_outcomes(newest_runs, column, sources, GAP_RUNS)):
+        return "suspect", "Failed when trunk last ran it too, but that was some time ago"
+    if failed_last:
+        return "trunk", "Ran at the base, but trunk has since begun to fail too" if len(base) else "Fails on trunk too"
+    if base.any() or (not len(base) and history[-1:].any()):
+        return "suspect", "Failed on trunk before the base too, but trunk has since mended it"
     if not head.all():
-        verdict: Verdict = "failure" if head.mean() >= 0.5 else "suspect"
+        verdict: Verdict = "failure" if head[-1] and head.sum() >= max(2, len(head) / 2) else "suspect"
         return verdict, f"Failed in {head.sum()} of {len(head)} runs here, and not at the base"
     if not len(evidence.base):
         return "failure", "Fails here, and no run of the base tells whether it did there"
     return "failure", "Fails here and ran at the base" if len(base) else "Fails here, and the base lacks it"
+
+
+def _flakiness(base: Flags, trunk: Flags) -> str | None:
+    """What shows that the error comes and goes, if anything does."""
+    if base.any() and not base.all():
+        return f"Also failed in {base.sum()} of the base's {len(base)} runs"
+    if np.count_nonzero(trunk[:-1] & ~trunk[1:]) >= FLAKY_SPELLS:
+        return f"Comes and goes on trunk: failed in {trunk.sum()} of its last {len(trunk)} runs"
+    return None

@@ -15,7 +15,7 @@ from paceline.verdicts.doubts import weigh_doubts
 from paceline.verdicts.failures import judge_failures
 from paceline.verdicts.paired import judge_paired
 from paceline.verdicts.rows import new_row, slowdown
-from paceline.verdicts.unpaired import judge_unpaired
+from paceline.verdicts.unpaired import StreamRows, judge_unpaired
 
 _COUNTED = ("failure", "regression", "suspect")  # Towards the status, unless excused.
 
@@ -36,7 +36,7 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
     multiplicity = Multiplicity(rows=max(1, sum(counts)), streams=max(1, sum(map(bool, counts))))
     rows, notes, far_worse = [], [], set()
     for one, its_floors in zip(evidence, floors, strict=True):
-        by_column, its_notes = _judge_stream(one, its_floors, policy.resolution, multiplicity)
+        by_column, its_notes, above_level = _judge_stream(one, its_floors, policy.resolution, multiplicity)
         notes += its_notes
         for column, floor in its_floors.items():
             if row := by_column.get(column):
@@ -44,7 +44,7 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
                 row.doubt = row.doubt or _doubt_of(row)
                 if policy.mute or row.verdict in _COUNTED or row.doubt:
                     _excuse(row, one.series[column], one.accepted.get(column), floor, policy)
-                if row.unresolved and _is_far_worse(row, max(policy.resolution, floor)):
+                if row.unresolved and (column in above_level or _is_far_worse(row, max(policy.resolution, floor))):
                     far_worse.add(id(row))
                 rows.append(row)
     return Judgement(rows, notes, weigh_doubts(rows, far_worse, policy.resolution))
@@ -66,7 +66,7 @@ def _doubt_of(row: Row) -> Doubt | None:
 def _is_far_worse(row: Row, resolution: float) -> bool:
     if row.change is None:  # From zero.
         return bool(row.head and (row.head > 0) == (row.better == "lower"))
-    return slowdown(row, row.change) > resolution
+    return slowdown(row, row.change) > resolution + 1e-9
 
 
 def _floors(evidence: Evidence, policy: Policy) -> dict[int, float]:
@@ -83,7 +83,7 @@ def _measured_at_head(evidence: Evidence, floors: dict[int, float]) -> int:
 
 def _judge_stream(
     evidence: Evidence, floors: dict[int, float], resolution: float, multiplicity: Multiplicity
-) -> tuple[dict[int, Row], list[str]]:
+) -> StreamRows:
     """The rows of one stream by column, before the policy excuses any, and notes about the whole stream."""
     failures, absorbed = judge_failures(evidence)
     base, base_is_earlier = base_values(evidence)
@@ -110,17 +110,15 @@ def _judge_stream(
         elif has_base[column] and not base_is_earlier[column] and evidence.head_is_complete:
             rows[column] = new_row(series, "missing", "Measured at the base, but not here", base=base[column])
 
-    notes: list[str] = []
-    if compared:
-        measured, notes = judge_unpaired(evidence, compared, resolution, base, base_is_earlier, multiplicity)
-        rows |= measured
+    unpaired = judge_unpaired(evidence, compared, resolution, base, base_is_earlier, multiplicity)
+    rows |= unpaired.rows
     for column, failure in failures.items():
         # Where only some runs failed, a regression in the others still counts.
         other = rows.get(column)
         still_counts = other and other.verdict == "regression" and failure.verdict != "failure"
         if not (other and other.paired) and not still_counts:
             rows[column] = failure
-    return rows, notes
+    return unpaired._replace(rows=rows)
 
 
 def _edited(evidence: Evidence) -> nanstats.Flags:

@@ -9,12 +9,21 @@ from paceline.stats.effects import Rule, VerdictCode
 from paceline.units import format_percent, format_value, parse_unit
 from paceline.verdicts.rows import describe_change, new_row
 
+# Limits beyond these say only that nothing can be seen, in a reason and in a row.
+LARGEST_QUOTED, LARGEST_DETECTABLE = 3.0, 9.0
+
 _VERDICTS: dict[int, Verdict] = {
     VerdictCode.IMPROVEMENT: "improvement",
     VerdictCode.UNCHANGED: "unchanged",
     VerdictCode.FLAKY: "flaky",
     VerdictCode.SUSPECT: "suspect",
     VerdictCode.REGRESSION: "regression",
+}
+_WHY_BY_RULE: dict[int, str] = {
+    Rule.BASE_OUTLIER: "; the base's run differs from those before it, and may be a step or an outlier",
+    Rule.SINGLE_RUN: " over all its runs, but one of them alone would be a regression",
+    Rule.ONE_TICK: "; that is one step of the clock or of the last digit, so it may be rounding",
+    Rule.BEYOND_RANGE: "; trunk's runs differ widely, but this is far worse than any of them",
 }
 
 
@@ -24,16 +33,20 @@ class Estimate(NamedTuple):
     base: float
     head: float
     effect: float  # What the change itself did.
-    low: float  # The confidence interval of that.
+    margin: float
+    low: float  # The confidence interval of that, which reaches the resolution if the row is unresolved.
     high: float
     detectable: float
     noise: float
     verdict: int  # A `VerdictCode`.
     rule: int  # A `Rule`.
+    unresolved: bool  # A slowdown of the resolution cannot be ruled out.
     trunk_followed: bool  # Trunk has since moved the same way.
+    trunk_once_followed: bool  # It had when it last measured the series, which is long ago.
     shows_worse: bool  # Than the base's own value, by more than the floor.
     shows_better: bool
     base_is_exact: bool
+    base_is_overdue: bool  # Its value is from before trunk stopped measuring the series.
     host_is_calibrated: bool
 
 
@@ -45,7 +58,7 @@ def row_of(series: Series, estimate: Estimate) -> Row:
         if parse_unit(series.unit).better:  # Times, sizes and rates cannot fall below zero.
             low = max(low, -1)
         row.interval = (min(low, change), max(high, change))
-        row.detectable = None if math.isnan(estimate.detectable) else estimate.detectable
+        row.detectable = estimate.detectable if estimate.detectable <= LARGEST_DETECTABLE else None
         row.noise = None if math.isnan(estimate.noise) else estimate.noise
 
     why = _why(estimate)
@@ -58,6 +71,10 @@ def row_of(series: Series, estimate: Estimate) -> Row:
     elif estimate.verdict == VerdictCode.SUSPECT and estimate.shows_better:
         row.verdict, why = "unchanged", "; the base's own run was unusually poor"
     row.reason = _what(series, estimate, change) + why
+    row.unresolved = estimate.unresolved and row.verdict != "regression"
+    if estimate.base_is_overdue and row.verdict in ("unchanged", "improvement", "flaky"):
+        row.unresolved, row.doubt = True, "no baseline"
+        row.reason += "; trunk has not measured it lately"
     return row
 
 
@@ -65,6 +82,8 @@ def _caveat(estimate: Estimate) -> str | None:
     """Why a significant effect is still only a suspect; None if it is a regression."""
     if not estimate.base_is_exact:
         return ", but the baseline is older than the base, so trunk may have caused it"
+    if estimate.trunk_once_followed:
+        return ", but trunk had taken the same step when it last measured this, some time ago"
     if not estimate.host_is_calibrated:
         return ", but the base ran on another kind of host, and few runs show how the two differ"
     return None if estimate.shows_worse else ", but no worse than the base's own run"
@@ -77,7 +96,7 @@ def _what(series: Series, estimate: Estimate, change: float | None) -> str:
     if change is None:
         return f"From {format_value(estimate.base, series.unit)} to {format_value(estimate.head, series.unit)}"
     shown = math.copysign(change, estimate.head - estimate.base)
-    if abs(shown - estimate.effect) <= max((estimate.high - estimate.low) / 2, abs(shown) / 4, 1e-9):
+    if abs(shown - estimate.effect) <= max(estimate.margin, abs(shown) / 4, 1e-9):
         return describe_change(series, shown)
     if estimate.verdict == VerdictCode.UNCHANGED:
         return f"{describe_change(series, shown)}, but what trunk's recent runs predict for this host"
@@ -87,6 +106,9 @@ def _what(series: Series, estimate: Estimate, change: float | None) -> str:
 def _why(estimate: Estimate) -> str:
     """The second half of a reason: what the verdict rests on."""
     noise = 0 if estimate.noise < 5e-5 or math.isnan(estimate.noise) else estimate.noise
+    if estimate.rule == Rule.KNOWN_LEVEL:
+        beyond = ", and this is worse than they are" if estimate.verdict > VerdictCode.FLAKY else ""
+        return f"; on trunk this benchmark moves back and forth between levels{beyond}"
     if estimate.verdict == VerdictCode.FLAKY:
         return "; on trunk this benchmark often has such outliers"
     match estimate.rule:
@@ -96,6 +118,8 @@ def _why(estimate: Estimate) -> str:
             return "; there is little history, but runs seldom differ by this much"
         case Rule.PRIOR if math.isnan(estimate.detectable):
             return "; so few samples, with no history, cannot settle a change"
+        case Rule.PRIOR if estimate.detectable > LARGEST_QUOTED:
+            return "; there is little history, and the measurements differ too much to be sure of a change"
         case Rule.PRIOR:
             return f"; with too little history, it takes {format_percent(estimate.detectable)} to be sure"
         case Rule.RUN_SHIFT:
@@ -105,10 +129,8 @@ def _why(estimate: Estimate) -> str:
                 else "far more than hosts do"
             )
             return f"; much of the run moved with it, by {extent}"
-        case Rule.BASE_OUTLIER:
-            return "; the base's run differs from those before it, and may be a step or an outlier"
-        case Rule.SINGLE_RUN:
-            return " over all its runs, but one of them alone would be a regression"
+        case rule if rule in _WHY_BY_RULE:
+            return _WHY_BY_RULE[rule]
     unsettled = ", so this is unusual but not significant" if estimate.verdict == VerdictCode.SUSPECT else ""
-    varies = f"varies by {format_percent(noise)}" if noise else "does not vary"
+    varies = "varies widely" if noise > 1 else f"varies by {format_percent(noise)}" if noise else "does not vary"
     return f"; on trunk this benchmark {varies}{unsettled}"

@@ -1,7 +1,8 @@
 """Verdicts for series that the base and the head measured in separate runs, each by the test that fits it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,14 +14,22 @@ from paceline.stats.history_model import MIN_RUNS, HistoryModel, difference_nois
 from paceline.stats.multiplicity import Multiplicity
 from paceline.stats.nanstats import Flags, Floats
 from paceline.units import format_percent
-from paceline.verdicts.cost_matrices import CostMatrices
+from paceline.verdicts.cost_matrices import CostMatrices, is_overdue
+from paceline.verdicts.later_trunk import Followed, trunk_followed
 from paceline.verdicts.reasons import Estimate, row_of
-from paceline.verdicts.rows import may_be_worse, new_row
-from paceline.wire import Result
+from paceline.verdicts.rows import new_row
+from paceline.verdicts.samples import spread_of, tick_sizes
 
-MIN_SAMPLES = 3  # On each side, for an effect to be more than one number against another.
-MIN_TRUNK_RUNS = 3  # Or this many runs on trunk.
+MIN_TRUNK_RUNS = 3  # For an effect to be more than one number against another, where there are no samples.
 NOTABLE_SHIFT = 0.02  # A whole run's shift of this size gets a note.
+ONE_TICK = 1.1  # With room for a level that lies between two ticks.
+DOUBLING = 0.65  # With room for the error of a level.
+
+
+class StreamRows(NamedTuple):
+    rows: dict[int, Row]  # By column.
+    notes: list[str]  # About the whole run.
+    above_level: set[int]  # The columns worse than trunk's level by more than the resolution, which a poor base hides.
 
 
 def judge_unpaired(
@@ -30,31 +39,44 @@ def judge_unpaired(
     base: Floats,
     base_is_earlier: Flags,
     multiplicity: Multiplicity,
-) -> tuple[dict[int, Row], list[str]]:
-    """Rows for the columns of `floors`, which all have a value on both sides, and notes about the whole run."""
+) -> StreamRows:
+    """Rows for the columns of `floors`, which all have a value on both sides."""
+    if not floors:
+        return StreamRows({}, [], set())
     columns = np.array(list(floors))
     costs = CostMatrices.of(evidence, columns, base[columns])
     scale, fractions = costs.scale, np.array(list(floors.values()))
     sizes = Floors(scale.size(fractions, 1), scale.size(fractions, -1))
-    effects, trunk_followed = _estimate(evidence, costs, sizes, multiplicity)
-
+    ticks = tick_sizes(evidence, costs, base[columns])
+    effects, followed = _estimate(evidence, costs, Floors(*np.maximum(sizes, ONE_TICK * ticks)), multiplicity)
     measured = nanstats.mean(costs.head) - costs.base
-    ends = scale.change(effects.size - effects.margin), scale.change(effects.size + effects.margin)
+    _allow_for_ticks(effects, ticks, sizes)
+
+    unseen = np.maximum(resolution, fractions)
+    unseen = np.where(scale.logarithmic, np.log1p(unseen), unseen)
+    worst = np.where(followed.now, np.minimum(effects.worst, followed.beyond + effects.margin), effects.worst)
+    unresolved = worst >= unseen
+    reach = np.maximum(effects.size + effects.margin, np.where(unresolved, unseen, -np.inf))
+    ends = scale.change(effects.size - effects.margin), scale.change(reach)
     uncalibrated = [not costs.kinds.is_calibrated(host) for host in evidence.head.hosts]
     fields = {
         "base": base[columns],
         "head": nanstats.mean(evidence.head.values)[columns],
         "effect": scale.change(effects.size),
+        "margin": np.abs(scale.change(effects.size + effects.margin) - scale.change(effects.size - effects.margin)) / 2,
         "low": np.minimum(*ends),
         "high": np.maximum(*ends),
         "detectable": np.maximum(np.abs(scale.change(effects.detectable)), fractions),
         "noise": effects.noise,
         "verdict": effects.verdict,
         "rule": effects.rule,
-        "trunk_followed": trunk_followed,
+        "unresolved": unresolved,
+        "trunk_followed": followed.now,
+        "trunk_once_followed": followed.long_ago,
         "shows_worse": measured > sizes.worse,
         "shows_better": -measured > sizes.better,
         "base_is_exact": evidence.base_is_exact & ~base_is_earlier[columns],
+        "base_is_overdue": is_overdue(evidence, columns),
         "host_is_calibrated": costs.exact | np.isnan(costs.head[uncalibrated]).all(axis=0),
     }
     rows = {}
@@ -66,15 +88,14 @@ def judge_unpaired(
             row = rows[column] = new_row(evidence.series[column], "environment", reason, one.base, one.head)
             row.unresolved = True
         else:
-            row = rows[column] = row_of(evidence.series[column], one)
-            is_settled = row.verdict in ("regression", "trunk")
-            row.unresolved = not is_settled and may_be_worse(row, max(resolution, floors[column]))
-    return rows, _shift_notes(evidence, costs, effects, measured)
+            rows[column] = row_of(evidence.series[column], one)
+    above_level = set(columns[effects.above_level > unseen].tolist())
+    return StreamRows(rows, _shift_notes(evidence, costs, effects, measured), above_level)
 
 
 def _estimate(
     evidence: Evidence, costs: CostMatrices, floors: Floors, multiplicity: Multiplicity
-) -> tuple[Effects, Flags]:
+) -> tuple[Effects, Followed]:
     """Each series' effect and verdict, and whether trunk has since moved the same way."""
     effects = Effects.blank(len(costs.columns))
     size = nanstats.mean(costs.head) - costs.base
@@ -90,71 +111,40 @@ def _estimate(
             costs.shards(known),
             costs.may_have_stepped[known],
         )
-        effects.put(known, with_history.estimate(model, costs.head[:, known], floors.at(known), multiplicity.streams))
+        effects.put(known, with_history.estimate(model, costs.head[:, known], floors.at(known), multiplicity))
         as_measured = costs.later[:, known] - model.level
         by_shift = effects.rule[known] == Rule.RUN_SHIFT
         later[:, known] = np.where(by_shift, as_measured, model.effects(costs.later[:, known])) - model.base_outlier
 
     if thin.any():
-        error, sampled = _sample_errors(evidence, costs, thin)
-        error = np.maximum(error, difference_noise(costs.history[:, thin]))
-        repeated = sampled | (runs[thin] >= MIN_TRUNK_RUNS)
-        estimated = without_history.estimate_by_prior(size[thin], error, repeated, floors.at(thin), multiplicity.rows)
+        spread = spread_of(evidence, costs, thin)
+        error = np.maximum(spread.standard_error, difference_noise(costs.history[:, thin]))
+        limits = without_history.regression_limits(
+            size[thin], spread.sampled, spread.restarted, runs[thin] >= MIN_TRUNK_RUNS, multiplicity.rows
+        )
+        estimated = without_history.estimate_by_prior(size[thin], error, limits, floors.at(thin), multiplicity.rows)
         effects.put(thin, estimated)
 
     if exact.any():
         error = np.zeros(len(size))
         moved = exact & (np.abs(size) > np.minimum(*floors))
-        error[moved], _ = _sample_errors(evidence, costs, moved)
+        error[moved] = spread_of(evidence, costs, moved).standard_error
         estimated = without_history.estimate_exact(size[exact], error[exact], costs.history[:, exact], floors.at(exact))
         effects.put(exact, estimated)
-    return effects, _trunk_followed(effects, later, floors)
+    without_history.hold_to_range(effects, costs.history, costs.base, size, floors, noisy & (runs >= MIN_TRUNK_RUNS))
+    return effects, trunk_followed(effects, later, floors)
 
 
-def _sample_errors(evidence: Evidence, costs: CostMatrices, among: Flags) -> tuple[Floats, Flags]:
-    """The standard error that samples show for each difference, and whether both sides have enough of them."""
-    columns = costs.columns[among].tolist()
-    errors, sampled = np.zeros(len(columns)), np.ones(len(columns), bool)
-    if not columns:
-        return errors, sampled
-    sizes = zip(costs.scale.logarithmic[among].tolist(), costs.scale.reference[among].tolist(), strict=True)
-    bases, heads = evidence.base_results(columns), evidence.head_results(columns)
-    for position, (column, (logarithmic, reference)) in enumerate(zip(columns, sizes, strict=True)):
-        for side in (bases, heads):
-            if results := [result for result in side.get(column, ()) if result.samples]:
-                value = max(result.value or 0 for result in results) if logarithmic else 0
-                errors[position] = math.hypot(errors[position], _standard_error(results) / (value or reference))
-            sampled[position] &= sum(map(_sample_count, results)) >= MIN_SAMPLES
-    return errors, sampled
-
-
-def _spread(result: Result) -> float | None:
-    """The spread that a tool reports, where it kept no samples."""
-    return result.summary.spread if result.summary and len(result.samples or ()) == 1 else None
-
-
-def _sample_count(result: Result) -> int:
-    """How many samples the tool took, as far as they tell anything about the spread."""
-    kept = len(result.samples or ())
-    if result.summary and _spread(result) is not None:
-        return result.summary.count or kept
-    return kept
-
-
-def _standard_error(results: Sequence[Result]) -> float:
-    """The largest of the runs' own standard errors. How they differ is left out, so a re-run hides nothing."""
-    return max(
-        without_history.standard_error_of(list(result.by_process().values())) or abs(_spread(result) or 0) / 2
-        for result in results
-    )
-
-
-def _trunk_followed(effects: Effects, later: Floats, floors: Floors) -> Flags:
-    """Where trunk's newest run, or three in a row, show the head's effect."""
+def _allow_for_ticks(effects: Effects, ticks: Floats, floors: Floors) -> None:
+    """Add each series' tick to its noise. A move of one tick may be rounding, but a doubling is worth a look."""
+    effects.worst[:] += np.maximum(ticks - effects.margin, 0)
+    effects.above_level[:] -= ticks
+    np.maximum(effects.margin, ticks, out=effects.margin)
+    np.maximum(effects.noise, ticks, out=effects.noise)
     size = np.abs(effects.size)
-    tolerance = np.minimum(size / 2, np.maximum(np.maximum(floors.worse, size / 5), 2 * effects.margin))
-    alike = np.abs(nanstats.packed(later) - effects.size) < tolerance
-    return np.asarray(np.vstack([alike[-1:], alike[2:] & alike[1:-1] & alike[:-2]]).any(axis=0))
+    rounding = (size > floors.worse) & (size <= ONE_TICK * ticks) & (effects.verdict == VerdictCode.UNCHANGED)
+    effects.rule[rounding] = Rule.ONE_TICK
+    effects.escalate(VerdictCode.SUSPECT, rounding & (effects.size > DOUBLING), Rule.ONE_TICK)
 
 
 def _shift_notes(evidence: Evidence, costs: CostMatrices, effects: Effects, measured: Floats) -> list[str]:
