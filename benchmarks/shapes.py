@@ -123,6 +123,7 @@ def _dead(server: WoundServer) -> Iterator[Case]:
     without, among = (_Subject(server, runs, workload.commits) for runs in (live, [_run(-20, dead), *live]))
     yield "A comparison", without.compare, among.compare
     yield "A history", without.history, among.history
+    yield "Trunk's analysis", without.analyse, among.analyse
     yield "An upload of 11 results", without.upload, among.upload
 
 

@@ -86,6 +86,7 @@ def delete(database: Database, project: Project, selection: Selection, confirm: 
         elif confirm:
             for target in targets:
                 _delete(connection, project, target)
+            triggers.trunk_runs_changed(connection, project)
     return report
 
 

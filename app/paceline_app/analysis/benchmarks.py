@@ -1,10 +1,13 @@
 """Searching a project's series, and how each has fared over trunk's newest commits."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from paceline_app.analysis import series, trunk_window
@@ -18,7 +21,8 @@ from paceline_app.store.streams import Stream
 
 SeriesOrder = Literal["name", "-name", "change", "-change", "noise", "-noise"]
 
-_CACHED_SERIES = 80_000
+_CACHED_BYTES, _ENTRY_BYTES = 32 * 2**20, 500
+_LINE_END = "\0"  # No name can hold it.
 
 
 class BenchmarkReport(SeriesReport):
@@ -29,10 +33,12 @@ class BenchmarkReport(SeriesReport):
     values: list[float | None] = Field(description="At the newest commits that its suite measured, oldest first.")
 
 
-class _Entry(NamedTuple):
-    order: list[str | float]
-    slot: int
-    text: str  # What a search looks in.
+class _Index(NamedTuple):
+    """A stream's series by name. Each text has a line for each of `slots`, which takes far less memory than a list."""
+
+    slots: NDArray[np.intp]
+    labels: str
+    sort_keys: str
 
 
 class Hit(NamedTuple):
@@ -40,15 +46,18 @@ class Hit(NamedTuple):
     slot: int
 
 
-@kept(_CACHED_SERIES, lambda found: len(found) + 1, key=lambda _, stream: (stream.catalog_version, stream.vouched))
-def _index(connection: Connection, stream: Stream) -> list[_Entry]:
-    """The stream's series that a trusted run has held, in their order."""
+def _size_in_bytes(index: _Index) -> int:
+    return index.slots.nbytes + sys.getsizeof(index.labels) + sys.getsizeof(index.sort_keys) + _ENTRY_BYTES
+
+
+@kept(_CACHED_BYTES, _size_in_bytes, key=lambda _, stream: (stream.catalog_version, stream.vouched))
+def _index(connection: Connection, stream: Stream) -> _Index:
+    """The stream's series that a trusted run has held."""
     vouched = slot_sets.unpack(stream.vouched)
     known = catalog.of_slots(connection, stream, vouched)
-    columns = set(known.columns[known.own_columns[slot_sets.members(vouched)]].tolist())
-    labels = {known.slots[column]: str(known.series[column].identity).lower() for column in columns}
-    prefix = f"{stream.testbed}/{stream.suite}/".lower()
-    return sorted(_Entry(series.natural_order(label), slot, prefix + label) for slot, label in labels.items())
+    labels = {known.slots[column]: str(known.series[column].identity).lower() for column in known.columns_of(vouched)}
+    keys, slots = zip(*sorted((series.natural_order(label), slot) for slot, label in labels.items()), strict=True)
+    return _Index(np.array(slots), _LINE_END.join(labels[slot] for slot in slots), _LINE_END.join(keys))
 
 
 def search(
@@ -58,21 +67,30 @@ def search(
     hits: list[Hit] = []
     ranks: list[Any] = []
     for stream in series.listed_at(connection, project, testbed, suite):
-        entries = _index(connection, stream)
-        for word in query.lower().split():
-            entries = [entry for entry in entries if word in entry.text]
-        hits += [Hit(stream, entry.slot) for entry in entries]
+        index = _index(connection, stream)
+        lines = _matching(index, f"{stream.testbed}/{stream.suite}/".lower(), query.lower().split())
+        slots = index.slots[lines].tolist()
+        hits += [Hit(stream, slot) for slot in slots]
         if order.endswith("name"):
-            ranks += [entry.order for entry in entries]
-        elif entries:
-            ranks += _ranks(trunk_window.of_stream(connection, project, stream), entries, order)
-    return [hits[index] for index in sorted(range(len(hits)), key=ranks.__getitem__, reverse=order == "-name")]
+            keys = index.sort_keys.split(_LINE_END)
+            ranks += [keys[line] for line in lines]
+        elif slots:
+            ranks += _ranks(trunk_window.of_stream(connection, project, stream), slots, order)
+    return [hits[place] for place in sorted(range(len(hits)), key=ranks.__getitem__, reverse=order == "-name")]
 
 
-def _ranks(window: TrunkWindow, entries: Sequence[_Entry], order: SeriesOrder) -> list[float]:
+def _matching(index: _Index, prefix: str, words: Sequence[str]) -> list[int]:
+    lines = list(range(len(index.slots)))
+    texts = [prefix + label for label in index.labels.split(_LINE_END)] if words else []
+    for word in words:
+        lines = [line for line in lines if word in texts[line]]
+    return lines
+
+
+def _ranks(window: TrunkWindow, slots: Sequence[int], order: SeriesOrder) -> list[float]:
     sign = -1 if order.startswith("-") else 1
     amounts = (window.noise if order.endswith("noise") else window.worsening).tolist()
-    own = (amounts[window.column_at(entry.slot)] for entry in entries)
+    own = (amounts[window.column_at(slot)] for slot in slots)
     return [math.inf if math.isnan(amount) else sign * amount for amount in own]
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from paceline_app.analysis.series import LocatedSeries, SeriesDescription, streams_at
+from paceline_app.analysis.series import SeriesDescription, in_slots, streams_at
 from paceline_app.errors import NotFoundError
 from paceline_app.store import catalog, commits, events, streams
 from paceline_app.store.changes import Bisection, ChangeKind, StoredChange
@@ -73,12 +73,13 @@ def list_changes(
     offset: int = 0,
 ) -> list[ChangeReport]:
     """Changes, the newest commit first."""
-    slots_by_stream: dict[int, set[int] | None] = {}
-    for stream in streams_at(connection, project, testbed, suite):
-        if name is None:
-            slots_by_stream[stream.id] = None
-        else:
-            slots_by_stream[stream.id] = catalog.load(connection, stream).columns_by_name.get(name, set())
+    chosen = streams_at(connection, project, testbed, suite)
+    slots_by_stream: dict[int, list[int] | None] = {stream.id: None for stream in chosen}
+    if name is not None:
+        slots_by_stream = {
+            stream.id: [known.slots[column] for column in known.columns_by_name[name]]
+            for stream, known in catalog.named(connection, chosen, name).items()
+        }
     found = events.changes_of_series(connection, project.id, slots_by_stream, kind=kind, limit=limit, offset=offset)
     return _reports(connection, project, found)
 
@@ -189,9 +190,11 @@ def _importance(found: EventChange) -> tuple[bool, float]:
 
 
 def _reports(connection: Connection, project: Project, found: Sequence[EventChange]) -> list[ChangeReport]:
-    wanted = {each.stream_id for each in found}
-    by_id = {stream.id: stream for stream in streams.of_project(connection, project.id) if stream.id in wanted}
-    catalogs = {stream.id: catalog.load(connection, stream) for stream in by_id.values()}
+    slots = defaultdict(list)
+    for each in found:
+        slots[each.stream_id].append(each.change.slot)
+    every = streams.of_project(connection, project.id)
+    located = {stream.id: in_slots(connection, stream, slots[stream.id]) for stream in every if stream.id in slots}
     graph = commits.find_all(connection, project.id, {range_of(each.change)[1] for each in found})
     reports = []
     for event_id, state, stream_id, change in found:
@@ -199,7 +202,7 @@ def _reports(connection: Connection, project: Project, found: Sequence[EventChan
         reports.append(
             ChangeReport(
                 **change._asdict(),
-                **LocatedSeries(by_id[stream_id], catalogs[stream_id], change.slot).description(),
+                **located[stream_id][change.slot].description(),
                 commit=commit,
                 previous=previous,
                 is_range=commit not in graph or graph[commit].parent != previous,

@@ -18,6 +18,7 @@ from paceline_app.store import catalog, commits, results, run_contexts, runs, tr
 from paceline_app.store.changes import StoredChange
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
+from paceline_app.store.slot_sets import SlotSet
 from paceline_app.store.streams import Stream
 from paceline_app.store.triage import TriagedChange
 from paceline_app.store.trunk import MeasuredCommit
@@ -37,8 +38,8 @@ class TrunkHistory:
         self._connection = connection
         self._stream = stream
         self._policy = project.settings.policy
-        self._series = catalog.load(connection, stream)
         self._measured = trunk.measured(connection, project, stream.id)
+        self._series = catalog.of_slots(connection, stream, self._recurring(self._measured))
         self._row_of = {each.commit.sha: row for row, each in enumerate(self._measured)}
         self._positions = [each.commit.position for each in self._measured]
         self._between_rows: dict[str, float] = {}
@@ -64,7 +65,8 @@ class TrunkHistory:
 
     def column_of(self, slot: int) -> int:
         """The series that continues this one, after any joins."""
-        return int(self._series.columns[slot])
+        own = self._series.column_at(slot)
+        return slot if own is None else self._series.slots[self._series.columns[own]]
 
     def locate(self, connection: Connection, earlier: Sequence[StoredChange | TriagedChange]) -> None:
         """Place the commits of earlier changes that have left the history, as when their runs were excluded."""
@@ -96,7 +98,8 @@ class TrunkHistory:
         end = min(core + _CORE + _MARGIN, len(self._measured))
         start = max(0, end - _CORE - 2 * _MARGIN)
         exact = np.array([series.exact for series in self._series.series], dtype=bool)
-        for columns in np.array_split(np.arange(len(exact)), len(exact) // _SERIES_AT_ONCE + 1):
+        held = self._series.columns_of(self._recurring(self._measured[start:end]))
+        for columns in np.array_split(held, len(held) // _SERIES_AT_ONCE + 1) if len(held) else ():
             values, definitions = self._by_commit(self._measured[start:end], columns.tolist())
             values[:, self._ignored[columns]] = np.nan
             found = find_changes(values, exact=exact[columns], floor=self._floors[columns])
@@ -105,6 +108,9 @@ class TrunkHistory:
                     before, after = definitions[[change.previous, change.at], change.column].tolist()
                     edited = bool(before and after and before != after)
                     yield self._stored(change, int(columns[change.column]), start, edited)
+
+    def _recurring(self, measured: Sequence[MeasuredCommit]) -> SlotSet:
+        return catalog.recurring(self._connection, self._stream, (each.runs for each in measured))
 
     def _by_commit(
         self, window: Sequence[MeasuredCommit], columns: list[int]
@@ -119,13 +125,13 @@ class TrunkHistory:
                 matrix.definitions[row] = repeats.definitions.max(axis=0)
         return matrix.values, matrix.definitions
 
-    def _stored(self, change: Change, slot: int, start: int, edited: bool) -> StoredChange:
+    def _stored(self, change: Change, column: int, start: int, edited: bool) -> StoredChange:
         previous, at = start + change.previous, start + change.at
-        series = self._series.series[slot]
+        series = self._series.series[column]
         worse = (change.after > change.before) == (series.better == "lower")
         muted = self._policy.mutes(self._stream.testbed, self._stream.suite, series.identity)
         return StoredChange(
-            slot=slot,
+            slot=self._series.slots[column],
             sha=self._measured[at].commit.sha,
             kind=change.kind,
             previous_sha=self._measured[previous].commit.sha,

@@ -53,32 +53,40 @@ def of_benchmark(
         columns = sorted(known.columns_by_name[name])
         columns = [column for column in columns if metric in (None, known.series[column].identity.metric)]
         if columns:
-            history = _outline(connection, project, stream, branch, last)
+            history = _outline(connection, project, stream, known.slots_of(columns), branch, last)
             found += _of_columns(connection, stream, known, columns, history)
     return [series for series in found if series.points or series.failures]
 
 
 def measured_commits(
-    connection: Connection, project: Project, stream: Stream, branch: str | None = None, last: int | None = None
+    connection: Connection, project: Project, stream: Stream, slots: Sequence[int], branch: str | None, last: int | None
 ) -> list[MeasuredCommit]:
-    """A branch's measured commits. Any other than trunk inherits trunk's up to its branch point."""
-    own = trunk.measured(connection, project, stream.id, branch=branch, last=last)
+    """A branch's measured commits, each with its runs that may hold these slots.
+
+    Any other branch than trunk inherits trunk's commits up to its branch point.
+    """
+    own = trunk.measured(connection, project, stream.id, branch=branch, last=last, slots=slots)
     if not own or branch in (None, project.settings.trunk):
         return own
     junction = trunk.route(connection, project, [own[0].commit.sha]).junction
-    inherited = trunk.measured(connection, project, stream.id, trunk.up_to(junction), last=last) if junction else []
+    inherited = (
+        trunk.measured(connection, project, stream.id, trunk.up_to(junction), last=last, slots=slots)
+        if junction
+        else []
+    )
     both = [each for each in inherited if each.commit.sha != own[0].commit.sha] + own
     return both[-last:] if last else both
 
 
 def _outline(
-    connection: Connection, project: Project, stream: Stream, branch: str | None, last: int | None
+    connection: Connection, project: Project, stream: Stream, slots: Sequence[int], branch: str | None, last: int | None
 ) -> list[Outline]:
     if branch in (None, project.settings.trunk):
-        return trunk.outline(connection, project, stream.id, last)
+        return trunk.outline(connection, project, stream.id, slots, last)
     return [
         Outline(commit.sha, commit.title, commit.when or its_runs[-1].started, [run.id for run in its_runs])
-        for commit, its_runs in measured_commits(connection, project, stream, branch, last)
+        for commit, its_runs in measured_commits(connection, project, stream, slots, branch, last)
+        if its_runs
     ]
 
 

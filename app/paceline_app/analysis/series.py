@@ -1,6 +1,7 @@
 """Finding a project's series: by the key that addresses carry, by name, and by the words that people type."""
 
 import re
+import struct
 from collections.abc import Collection, Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
 
@@ -136,15 +137,17 @@ def matches(words: Sequence[str], text: str) -> bool:
     return all(word in text for word in words)
 
 
-def natural_order(text: str) -> list[str | float]:
-    """Sorts `size=16` before `size=128`."""
+def natural_order(text: str) -> str:
+    """A key that sorts `size=16` before `size=128`. A float that is not negative sorts as its bytes do."""
     parts = _NUMBER.split(_GROUPED_DIGITS.sub("", text))
-    return [float(part) if index % 2 else part for index, part in enumerate(parts)]
+    parts[1::2] = (f"\1{struct.pack('>d', float(number)).hex()}" for number in parts[1::2])
+    return "".join(parts)
 
 
 def number_in(text: str) -> float | None:
     """The first number in a parameter's value, as in `size: 1,024`."""
-    return next((part for part in natural_order(text) if isinstance(part, float)), None)
+    found = _NUMBER.search(_GROUPED_DIGITS.sub("", text))
+    return float(found[0]) if found else None
 
 
 def joined(connection: Connection, project: Project) -> list[tuple[LocatedSeries, LocatedSeries]]:

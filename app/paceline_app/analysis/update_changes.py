@@ -1,5 +1,6 @@
 """Bringing a project's changes and events up to date with its runs."""
 
+import contextlib
 import functools
 import math
 from collections import defaultdict
@@ -9,6 +10,7 @@ from paceline_app import triggers
 from paceline_app.analysis import carry_triage
 from paceline_app.analysis.carry_triage import Cover
 from paceline_app.analysis.find_changes import TrunkHistory
+from paceline_app.errors import NotFoundError
 from paceline_app.store import changes, commits, events, grouping, projects, streams, triage
 from paceline_app.store.changes import Bisection, PlacedChange, StoredChange, is_much_larger, size_of
 from paceline_app.store.database import Connection, Database
@@ -24,8 +26,9 @@ def bring_up_to_date(database: Database, project: Project) -> None:
     with database.read() as connection:
         stale = [stream.id for stream in streams.of_project(connection, project.id) if stream.stale_from is not None]
     for stream_id in stale:
-        while not _analyse(database, project, stream_id):
-            continue
+        with contextlib.suppress(NotFoundError):  # It was deleted meanwhile.
+            while not _analyse(database, project, stream_id):
+                continue
     with database.write(project.id) as connection:
         _carry_acceptances(connection, project)
 

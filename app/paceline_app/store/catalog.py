@@ -116,6 +116,10 @@ class Catalog:
         """What is stored by slot, for those of the slots that are here."""
         return {column: value for slot, value in by_slot.items() if (column := self.column_at(slot)) is not None}
 
+    def columns_of(self, slots: SlotSet) -> NDArray[np.intp]:
+        """The columns that hold the results of these slots, in order. All the slots must be here."""
+        return np.unique(self.columns[self.own_columns[slot_sets.members(slots)]])
+
     def slots_of(self, columns: Iterable[int]) -> list[int]:
         """These columns' own slots, and those of their earlier names."""
         return [self.slots[column] for column in np.flatnonzero(np.isin(self.columns, list(columns))).tolist()]
@@ -135,6 +139,18 @@ def load(connection: Connection, stream: Stream) -> Catalog:
 def of_runs(connection: Connection, stream: Stream, runs: Iterable[StoredRun]) -> Catalog:
     """The series that these runs hold, with their earlier and later names."""
     return of_slots(connection, stream, slot_sets.union(run.slots for run in runs))
+
+
+def recurring(connection: Connection, stream: Stream, by_commit: Iterable[Iterable[StoredRun]]) -> SlotSet:
+    """The slots that have a history in these commits: those that two of them hold, or one under a joined name."""
+    once = twice = 0
+    for its_runs in by_commit:
+        held = slot_sets.union(run.slots for run in its_runs)
+        once, twice = once | held, twice | once & held
+    if once == twice:
+        return twice
+    joined = joins.of_streams(connection, [stream.id])[stream.id]
+    return twice | once & slot_sets.of([*joined, *joined.values()])
 
 
 def with_identities(connection: Connection, stream: Stream, identities: Collection[Identity]) -> Catalog:

@@ -3,13 +3,12 @@
 from collections.abc import Collection
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Table, delete, exists, func, select, update
+from sqlalchemy import Connection, Table, delete, func, select, update
 
 from paceline_app.store import packing, slot_sets, streams
 from paceline_app.store.packing import BLOCK_SIZE
 from paceline_app.store.schema import (
     acceptances,
-    announcements,
     attachments,
     changes,
     metadata,
@@ -61,14 +60,11 @@ def delete_project(connection: Connection, project_id: int) -> None:
 
 
 def delete_stream(connection: Connection, stream: Stream) -> None:
-    events = _events_of(connection, stream)
     connection.execute(delete(streams_table).where(streams_table.c.id == stream.id))
-    _forget_announcements(connection, events)
 
 
 def delete_series(connection: Connection, stream: Stream, slots: SlotSet) -> None:
     """Delete series with their results. Their slots stay empty for good."""
-    events = _events_of(connection, stream)
     for run_id, stored in connection.execute(select(runs.c.id, runs.c.slots).filter_by(stream_id=stream.id)).all():
         held = slot_sets.unpack(stored)
         if not held & ~slots:
@@ -79,9 +75,9 @@ def delete_series(connection: Connection, stream: Stream, slots: SlotSet) -> Non
         own = delete(table).where(table.c.stream_id == stream.id, IsAmong(table.c.slot, "slots"))
         connection.execute(own, {"slots": slot_sets.members(slots)})
     vouched = slot_sets.pack(slot_sets.unpack(stream.vouched) & ~slots)
-    connection.execute(update(streams_table).where(streams_table.c.id == stream.id).values(vouched=vouched))
+    overtaken = {"revision": stream.revision + 1, "analysed_revision": stream.revision + 1}  # An analysis under way.
+    connection.execute(update(streams_table).filter_by(id=stream.id).values(vouched=vouched, **overtaken))
     streams.renew_catalog_version(connection, stream.id)
-    _forget_announcements(connection, events)
 
 
 def delete_jobs(connection: Connection, job_ids: Collection[int]) -> None:
@@ -90,7 +86,7 @@ def delete_jobs(connection: Connection, job_ids: Collection[int]) -> None:
 
 def _take_out(connection: Connection, run_id: int, gone: SlotSet, kept: SlotSet) -> None:
     slots = slot_sets.members(gone)
-    numbers = {slot // BLOCK_SIZE for slot in slots}
+    numbers = packing.blocks_of(slots)
     failures = 0
     for number, *parts in connection.execute(_BLOCKS.where(summaries.c.run_id == run_id), {"blocks": numbers}).all():
         before = packing.Block(*parts)
@@ -107,14 +103,3 @@ def _take_out(connection: Connection, run_id: int, gone: SlotSet, kept: SlotSet)
     connection.execute(attached, {"slots": slots})
     counts = {"result_count": kept.bit_count(), "failed_count": runs.c.failed_count - failures}
     connection.execute(update(runs).where(runs.c.id == run_id).values(slots=slot_sets.pack(kept), **counts))
-
-
-def _events_of(connection: Connection, stream: Stream) -> Collection[int]:
-    return connection.scalars(select(changes.c.event_id).where(changes.c.stream_id == stream.id).distinct()).all()
-
-
-def _forget_announcements(connection: Connection, event_ids: Collection[int]) -> None:
-    """An event that is left empty keeps its address, and whatever comes to it later is news."""
-    is_empty = ~exists().where(changes.c.event_id == announcements.c.event_id)
-    told = delete(announcements).where(IsAmong(announcements.c.event_id, "ids"), is_empty)
-    connection.execute(told, {"ids": event_ids})

@@ -6,7 +6,7 @@ reads however much is stored. All numbers are little-endian. This layout is stor
 
 import zlib
 from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -28,6 +28,10 @@ class Block(NamedTuple):
     counts: bytes  # How many samples each result has, as 32-bit integers.
     samples: bytes  # All of them, one result after another, as 64-bit floats.
     details: bytes | None  # Compressed JSON: for each offset that has any, the result's rarer fields.
+
+
+def blocks_of(slots: Iterable[int]) -> list[int]:
+    return sorted({slot // BLOCK_SIZE for slot in slots})
 
 
 def compress(document: object) -> bytes:

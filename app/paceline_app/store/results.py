@@ -133,7 +133,7 @@ def _read_blocks(
     """Blocks in batches, so that memory holds the result and little more."""
     parameters = {"runs": run_ids}
     if slots is not None:
-        query, parameters["blocks"] = _of_some_blocks(query), sorted({slot // BLOCK_SIZE for slot in slots})
+        query, parameters["blocks"] = _of_some_blocks(query), packing.blocks_of(slots)
     if run_ids:
         yield from connection.execute(query, parameters).partitions(_BLOCKS_AT_ONCE)
 

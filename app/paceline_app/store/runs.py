@@ -8,14 +8,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, and_, bindparam, insert, select, update
+from sqlalchemy import Connection, Executable, and_, bindparam, func, insert, select, update
 
 from paceline.evidence import Host, host_of
 from paceline.wire import Purpose, Run
 from paceline_app.errors import NotFoundError
 from paceline_app.store import slot_sets
-from paceline_app.store.schema import runs
+from paceline_app.store.schema import runs, summaries
 from paceline_app.store.slot_sets import SlotSet
+from paceline_app.store.sql import IsAmong
 
 
 class StoredRun(NamedTuple):
@@ -46,6 +47,9 @@ COLUMNS = [runs.c[name] for name in StoredRun._fields]
 NOT_EXCLUDED = ~runs.c.excluded
 FEEDS_HISTORY = and_(runs.c.pull_number.is_(None), runs.c.purpose == "regular", NOT_EXCLUDED)
 USABLE = select(*COLUMNS).where(runs.c.project_id == bindparam("project"), NOT_EXCLUDED)  # For `read_in_order`.
+# Given `packing.blocks_of` some series, this leaves out the files that cannot hold them.
+_OWN_BLOCKS = select(summaries.c.block).where(summaries.c.run_id == runs.c.id, IsAmong(summaries.c.block, "blocks"))
+HAS_BLOCKS = _OWN_BLOCKS.limit(1).scalar_subquery().is_not(None)  # Not EXISTS, which Postgres would make a join.
 _OF_PULL = USABLE.where(runs.c.pull_number == bindparam("number"))
 _AT_COMMIT = USABLE.where(runs.c.sha == bindparam("sha"))
 _AT_PULL_HEAD = USABLE.where(runs.c.pull_head == bindparam("sha"))
@@ -122,7 +126,6 @@ def newest(
     pull_number: int | None = None,
     stream_ids: Collection[int] | None = None,
     commits: Collection[str] | None = None,
-    feeding_history: bool = False,
 ) -> list[StoredRun]:
     """The last runs to arrive, newest first, excluded ones too. `commits` also match a pull request's own head."""
     query = select(*COLUMNS).where(runs.c.project_id == project_id).order_by(runs.c.id.desc())
@@ -136,9 +139,17 @@ def newest(
         query = query.where(runs.c.stream_id.in_(stream_ids))
     if commits is not None:
         query = query.where(runs.c.sha.in_(commits) | runs.c.pull_head.in_(commits))
-    if feeding_history:
-        query = query.where(FEEDS_HISTORY)
     return [StoredRun(*row) for row in connection.execute(query.limit(limit).offset(offset))]
+
+
+def last_of_commits(
+    connection: Connection, project_id: int, stream_ids: Collection[int], limit: int
+) -> list[StoredRun]:
+    """Among the last runs that feed these streams' histories, one for each commit and stream, in order."""
+    recent = select(runs.c.id, runs.c.sha, runs.c.stream_id).where(runs.c.stream_id.in_(stream_ids), FEEDS_HISTORY)
+    among = recent.order_by(runs.c.id.desc()).limit(limit).subquery()
+    last = select(func.max(among.c.id)).group_by(among.c.sha, among.c.stream_id)
+    return read_in_order(connection, USABLE.where(runs.c.id.in_(last)), project=project_id)
 
 
 def last_at(connection: Connection, project_id: int, sha: str, pull_number: int | None = None) -> StoredRun | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sqlalchemy import BigInteger, Connection, bindparam, case, insert, select, update
 
+from paceline_app.errors import NotFoundError
 from paceline_app.store import slot_sets
 from paceline_app.store.schema import streams
 
@@ -53,7 +54,9 @@ def listed(connection: Connection, project_id: int) -> list[Stream]:
 
 
 def get(connection: Connection, stream_id: int) -> Stream:
-    return Stream(*connection.execute(select(*_COLUMNS).where(streams.c.id == stream_id)).one())
+    if row := connection.execute(select(*_COLUMNS).where(streams.c.id == stream_id)).first():
+        return Stream(*row)
+    raise NotFoundError("the suite has been deleted")
 
 
 def find(connection: Connection, project_id: int, testbed: str, suite: str) -> Stream | None:

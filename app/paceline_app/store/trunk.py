@@ -27,6 +27,7 @@ from paceline_app.store import commits as commit_store
 from paceline_app.store import runs as run_store
 from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import MAX_ID
+from paceline_app.store.packing import blocks_of
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import FEEDS_HISTORY, StoredRun
 from paceline_app.store.schema import commits, runs
@@ -42,12 +43,13 @@ _OF_STREAM = and_(_ON_BRANCH, runs.c.stream_id == bindparam("stream"))
 _AT_COMMITS = IsAmong(runs.c.sha, "shas")
 _RUNS_AT = run_store.USABLE.where(FEEDS_HISTORY, _AT_COMMITS)
 _RUNS_ON_BRANCH = run_store.USABLE.where(_OF_STREAM, _AT_COMMITS)
+_RUNS_HOLDING = _RUNS_ON_BRANCH.where(run_store.HAS_BLOCKS)
 _COMMITS = select(*commit_store.COLUMNS)
 _STARTED = select(func.max(runs.c.started)).where(_RUN_OF_COMMIT).scalar_subquery()
 _OUTLINES = select(commits.c.sha, commits.c.title, func.coalesce(commits.c.time, commits.c.first_measured, _STARTED))
 _RUN_IDS = (
     select(runs.c.sha, runs.c.id)
-    .where(runs.c.project_id == bindparam("project"), _OF_STREAM, _AT_COMMITS)
+    .where(runs.c.project_id == bindparam("project"), _OF_STREAM, _AT_COMMITS, run_store.HAS_BLOCKS)
     .order_by(runs.c.started, runs.c.id)
 )
 
@@ -68,13 +70,20 @@ def measured(
     branch: str | None = None,
     last: int | None = None,
     first: int | None = None,
+    slots: Sequence[int] | None = None,
 ) -> list[MeasuredCommit]:
-    """The commits with regular runs on `branch` (default: trunk), oldest first: all, the `last` few, or the `first`."""
+    """The commits with regular runs on `branch` (default: trunk), oldest first: all, the `last` few, or the `first`.
+
+    With `slots`, a commit has only the runs that may hold them, and so perhaps none.
+    """
     found = _chosen(connection, _COMMITS, project, stream_id, bounds, branch, last, first)
     ordered = [StoredCommit._make(row) for row in found]
     by_sha = defaultdict(list)
     wanted = {"stream": stream_id, "branch": branch or project.settings.trunk, "shas": [each.sha for each in ordered]}
-    for run in run_store.read_in_order(connection, _RUNS_ON_BRANCH, project=project.id, **wanted) if ordered else ():
+    query, blocks = _RUNS_ON_BRANCH if slots is None else _RUNS_HOLDING, blocks_of(slots or ())
+    for run in (
+        run_store.read_in_order(connection, query, project=project.id, blocks=blocks, **wanted) if ordered else ()
+    ):
         by_sha[run.sha].append(run)
     return [MeasuredCommit(commit, by_sha[commit.sha]) for commit in ordered]
 
@@ -88,12 +97,14 @@ class Outline(NamedTuple):
     run_ids: list[int]
 
 
-def outline(connection: Connection, project: Project, stream_id: int, last: int | None = None) -> list[Outline]:
+def outline(
+    connection: Connection, project: Project, stream_id: int, slots: Sequence[int], last: int | None = None
+) -> list[Outline]:
     """What a history shows of trunk's commits, oldest first. `measured` would make that request a quarter slower."""
     found = _chosen(connection, _OUTLINES, project, stream_id, (), None, last, None)
     by_sha = {sha: Outline(sha, title, when, []) for sha, title, when in found}
     wanted = {"project": project.id, "stream": stream_id, "branch": project.settings.trunk, "shas": by_sha}
-    for sha, run_id in connection.execute(_RUN_IDS, wanted).all():
+    for sha, run_id in connection.execute(_RUN_IDS, wanted | {"blocks": blocks_of(slots)}).all():
         by_sha[sha].run_ids.append(run_id)
     return list(by_sha.values())
 

@@ -62,7 +62,8 @@ def _of_stream(connection: Connection, stream: Stream, event_numbers: Mapping[in
         entry.joined_to = None if entry.joined_to is None else places[entry.joined_to]
     yield records.StreamRecord(testbed=stream.testbed, suite=stream.suite, series=list(by_slot.values()))
     for acceptance in record_tables.acceptances(connection, stream.id):
-        yield acceptance.model_copy(update={"slot": places[acceptance.slot]})
+        if acceptance.slot in places:  # Its series may have been deleted while it was being accepted.
+            yield acceptance.model_copy(update={"slot": places[acceptance.slot]})
     for event_id, change in changes.with_events(connection, stream.id):
         yield records.ChangeRecord(**change._replace(slot=places[change.slot])._asdict(), event=event_numbers[event_id])
     for triaged in triage.of_stream(connection, stream.id):

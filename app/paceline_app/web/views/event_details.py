@@ -35,10 +35,12 @@ def surroundings(
     connection: Connection, project: Project, event: EventReport, changes: Sequence[ChangeReport]
 ) -> list[Surroundings]:
     by_key = {(stream.testbed, stream.suite): stream for stream in streams.of_project(connection, project.id)}
+    identities = {change.identity for change in changes}
+    places = {(change.testbed, change.suite) for change in changes}
+    catalogs = {place: catalog.with_identities(connection, by_key[place], identities) for place in places}
     located = []
     for change in changes:
-        stream = by_key[change.testbed, change.suite]
-        known = catalog.load(connection, stream)
+        stream, known = by_key[change.testbed, change.suite], catalogs[change.testbed, change.suite]
         located.append(LocatedSeries(stream, known, known.column_of(change.identity, change.unit)))
     commit = commits.find_all(connection, project.id, [event.commit])[event.commit]
     found = {}

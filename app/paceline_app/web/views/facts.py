@@ -63,10 +63,8 @@ class TestbedFacts:
 def testbed_facts(connection: Connection, project: Project, name: str) -> TestbedFacts:
     """A testbed's facts and their changes, from its runs on trunk unless it has only others."""
     stream_ids = [stream.id for stream in series.streams_at(connection, project, name, None)]
-    found = runs.in_order(
-        runs.newest(connection, project.id, stream_ids=stream_ids, feeding_history=True, limit=_FACT_RUNS)
-        or runs.newest(connection, project.id, stream_ids=stream_ids, limit=1)
-    )
+    found = runs.last_of_commits(connection, project.id, stream_ids, _FACT_RUNS)
+    found = found or runs.newest(connection, project.id, stream_ids=stream_ids, limit=1)
     if not found:
         raise NotFoundError(f"the project has no testbed {name}")
     found_changes = changes(connection, [run.id for run in found])

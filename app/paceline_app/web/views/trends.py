@@ -135,7 +135,10 @@ def of_series(
     pull: int | None = None,
 ) -> Trend:
     groups = list(series.by_stream(chosen))
-    histories = [history.measured_commits(connection, project, stream, branch, last) for stream, _, _ in groups]
+    histories = [
+        history.measured_commits(connection, project, stream, known.slots_of(columns), branch, last)
+        for stream, known, columns in groups
+    ]
     by_sha = {each.commit.sha: each.commit for measured in histories for each in measured}
     axis = sorted(by_sha.values(), key=lambda commit: (commit.position, commit.sha))
     commit_indices = {commit.sha: commit_index for commit_index, commit in enumerate(axis)}
@@ -145,8 +148,9 @@ def of_series(
         for each, line in zip(own, _lines(connection, project, own, measured, commit_indices), strict=True):
             line.proposals = [] if pull is None else _proposals(connection, project, each, pull, commit_indices)
             lines[each.key] = line
-        for change in facts.changes(connection, [each.runs[-1].id for each in measured]):
-            fact_changes.append((stream.testbed, change._replace(at=commit_indices[measured[change.at].commit.sha])))
+        newest = [each.runs[-1] for each in measured if each.runs]
+        for change in facts.changes(connection, [run.id for run in newest]):
+            fact_changes.append((stream.testbed, change._replace(at=commit_indices[newest[change.at].sha])))
     return Trend(axis, [lines[key] for key in dict.fromkeys(each.key for each in chosen)], fact_changes)
 
 
