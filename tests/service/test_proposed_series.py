@@ -131,19 +131,20 @@ def test_requests_read_no_series_that_they_are_not_about(wound, monkeypatch):
     monkeypatch.setattr(
         catalog.Catalog, "__init__", lambda self, *parts: (build(self, *parts), loaded.append(len(self)))[0]
     )
-    project.upload(trunk_run(0, sizes(50)), *(trunk_run(number, sizes(100, b=1)) for number in (1, 2)))
-    project.upload(pull_run(1, 2, sizes(200, b=1)))
+    levels = [50] * 6 + [100] * 6
+    project.upload(*(trunk_run(number, sizes(size, b=1)) for number, size in enumerate(levels)))
+    project.upload(pull_run(1, 11, sizes(200, b=1)))
     [row, _] = project.call("POST", "/pulls/1/accept", json={"note": "Intended"})["rows"]
     assert (row["name"], row["excused"]) == ("a", "accepted")
     key = project.get("/benchmarks")["items"][0]["key"]
     assert key.endswith("-200")
-    assert [point["value"] for point in project.get("/history", name="a")["series"][0]["points"]] == [50, 100, 100]
+    assert [point["value"] for point in project.get("/history", name="a")["series"][0]["points"]] == levels
     assert key in page(project, "/pull/1")
     assert "200 B" in page(project, "/pull/1", row=key)
     assert "200" in page(project, "/trend", series=key, pull=1)
     assert project.request("GET", "/pulls/1/comment").is_success
     [change] = project.get("/changes", fresh=True, name="a")["items"]
-    assert (change["name"], change["commit"], change["after"]) == ("a", sha(1), 100)
+    assert (change["name"], change["commit"], change["after"]) == ("a", sha(6), 100)
     assert key in page(project, f"/event/{change['event']}")
     assert max(loaded) == 2
 
