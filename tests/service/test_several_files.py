@@ -1,6 +1,5 @@
 """A commit's results mean the same, and cost about the same, however they are dealt out to files."""
 
-import gzip
 import random
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from paceline_app.analysis import comparisons
 from paceline_app.store import catalog, projects, results, runs, slot_sets, streams
 from paceline_app.store.migrate import open_database
-from tests.promises.release import RELEASES
+from tests.support.first_release import as_first_release_left_it
 from tests.support.runs import pull_run, sha, trunk_run
 
 NAMES = [f"b{index}" for index in range(12)]
@@ -58,6 +57,16 @@ def test_three_files_are_read_as_one(server):
     assert [row["name"] for row in whole["pull"]["rows"] if row["verdict"] == "regression"] == ["b2"]
 
 
+def test_a_series_that_every_file_has_is_averaged_unless_it_fails(project):
+    def files(number, *of_shared):
+        own = [dict.fromkeys(NAMES[index::3], 1.0) for index in range(3)]
+        return [pull_run(number, 0, names | {"shared": value}) for names, value in zip(own, of_shared, strict=True)]
+
+    project.upload(trunk_run(0, {"shared": 1.0}), *files(1, 1.0, 2.0, 6.0), *files(2, 1.0, "broken", 1.0))
+    shared = [next(row for row in project.get(f"/pulls/{n}")["rows"] if row["name"] == "shared") for n in (1, 2)]
+    assert (len(evidence_of(project).head), shared[0]["head"], shared[1]["error"]) == (1, 3.0, "broken")
+
+
 def on(cpu):
     return {"testbed": {"name": "cpu", "facts": {"cpu": cpu}}}
 
@@ -85,9 +94,8 @@ def test_only_files_that_one_host_could_have_measured_in_one_go_are_grouped(sqli
         assert ["".join(str(ids.index(run.id)) for run in group) for group in grouping(stored)] == expected
 
 
-def test_the_runs_of_the_first_release_know_their_series(tmp_path):
-    (tmp_path / "old.db").write_bytes(gzip.decompress((RELEASES / "0.1.0" / "database.sqlite.gz").read_bytes()))
-    database = open_database(f"sqlite:///{tmp_path}/old.db")
+def test_the_runs_of_the_first_release_know_their_series(new_database_url, tmp_path):
+    database = open_database(as_first_release_left_it(new_database_url(), tmp_path))
     with database.read() as connection:
         stored = runs.newest(connection, 1, limit=100)
         assert len(stored) == 18

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, Select, insert, select
 
 from paceline.evidence import RunMatrix, Series
 from paceline.wire import Result
-from paceline_app.store import packing
+from paceline_app.store import packing, slot_sets
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.packing import BLOCK_SIZE
 from paceline_app.store.runs import StoredRun, host_of_all
@@ -58,11 +58,21 @@ def store(connection: Connection, run_id: int, slots: Sequence[int], results: Se
 def matrix(
     connection: Connection, catalog: Catalog, rows: Sequence[Sequence[StoredRun]], columns: Sequence[int] | None = None
 ) -> RunMatrix:
-    """One row for each group of runs in `rows`; one column for each of `columns` (default: all of the catalog's)."""
+    """One row for each group of runs in `rows`; one column for each of `columns` (default: all of the catalog's).
+
+    Where several runs of a row hold a series, its value is their mean.
+    """
     width = len(catalog if columns is None else columns)
     found = RunMatrix.blank([runs[0].sha for runs in rows], [host_of_all(runs) for runs in rows], width)
-    _fill(connection, catalog, found, {run.id: index for index, runs in enumerate(rows) for run in runs}, columns)
+    row_of = {run.id: index for index, runs in enumerate(rows) for run in runs}
+    _fill(connection, catalog, found, row_of, columns, has_repeats=any(map(_has_repeats, rows)))
     return found
+
+
+def _has_repeats(runs: Sequence[StoredRun]) -> bool:
+    if len(runs) == 1:
+        return False
+    return sum(run.result_count for run in runs) > slot_sets.union(run.slots for run in runs).bit_count()
 
 
 def of_runs(connection: Connection, catalog: Catalog, run_ids: Sequence[int], columns: Sequence[int]) -> RunMatrix:
@@ -73,7 +83,12 @@ def of_runs(connection: Connection, catalog: Catalog, run_ids: Sequence[int], co
 
 
 def _fill(
-    connection: Connection, catalog: Catalog, found: RunMatrix, row_of: Mapping[int, int], columns: Sequence[int] | None
+    connection: Connection,
+    catalog: Catalog,
+    found: RunMatrix,
+    row_of: Mapping[int, int],
+    columns: Sequence[int] | None,
+    has_repeats: bool = False,
 ) -> None:
     width, slots = found.values.shape[1], None
     output_columns = catalog.columns
@@ -84,6 +99,7 @@ def _fill(
     output_column_of = np.append(output_columns, -1)[catalog.own_columns]  # By slot; -1 for one that is not wanted.
     if columns is not None:
         slots = np.flatnonzero(output_column_of >= 0).tolist()
+    sums, counts = (np.zeros(found.values.size if has_repeats else 0) for _ in range(2))
     for blocks in _read_blocks(connection, _SUMMARIES, list(row_of), slots):
         run_ids, numbers, data = zip(*blocks, strict=True)
         entries = np.frombuffer(b"".join(data), packing.SUMMARY)
@@ -95,8 +111,15 @@ def _fill(
             wanted = np.flatnonzero(output_column >= 0)
             cells, entries = cells[wanted], entries.take(wanted)
         found.values.ravel()[cells] = entries["value"]
-        found.failed.ravel()[cells] = np.isnan(entries["value"])
+        failed = np.isnan(entries["value"])
+        found.failed.ravel()[cells[failed]] = True
         found.definitions.ravel()[cells] = entries["definition"]
+        if has_repeats:
+            np.add.at(sums, cells[~failed], entries["value"][~failed])
+            np.add.at(counts, cells[~failed], 1.0)
+    if has_repeats:
+        np.divide(sums, counts, out=found.values.ravel(), where=counts > 0)
+        found.failed.ravel()[counts > 0] = False
 
 
 def load(

@@ -43,6 +43,7 @@ class StoredRun(NamedTuple):
 
 
 _OWN_ANCESTORS = 100
+_MOST_SHARED = 0.25  # A run is a repeat once more than this share of its series has been measured.
 COLUMNS = [runs.c[name] for name in StoredRun._fields]
 NOT_EXCLUDED = ~runs.c.excluded
 FEEDS_HISTORY = and_(runs.c.pull_number.is_(None), runs.c.purpose == "regular", NOT_EXCLUDED)
@@ -211,9 +212,12 @@ class _Group:
     runs: list[StoredRun]
     slots: SlotSet
     host: Host
+    has_failures: bool
 
-    def takes(self, slots: SlotSet, host: Host) -> bool:
-        if slots & self.slots:
+    def takes(self, run: StoredRun, slots: SlotSet, host: Host) -> bool:
+        # A series that each file has is averaged, which would hide that it failed in some.
+        allowed = 0 if self.has_failures or run.failed_count else _MOST_SHARED * run.result_count
+        if (slots & self.slots).bit_count() > allowed:
             return False
         return host == self.host or _completed(host, self.host) == _completed(self.host, host)
 
@@ -221,8 +225,8 @@ class _Group:
 def by_host(of_one_commit: Sequence[StoredRun]) -> list[list[StoredRun]]:
     """The runs of one commit in groups that one host measured in one go, as far as anything tells.
 
-    Runs with no series in common, such as the files of one upload, are a group unless their hosts' facts conflict.
-    Each shard and each repeat is another.
+    Runs with few or no series in common, such as the files of one upload, are a group unless their hosts' facts
+    conflict. Each shard and each repeat is another.
     """
     found = []
     by_origin: dict[Hashable, list[_Group]] = {}
@@ -230,13 +234,14 @@ def by_host(of_one_commit: Sequence[StoredRun]) -> list[list[StoredRun]]:
         slots, host = slot_sets.unpack(run.slots), tuple(run.host)
         groups = by_origin.setdefault((run.sha, run.purpose, run.trusted, run.shard_count, run.shard_index), [])
         for group in groups:
-            if group.takes(slots, host):
+            if group.takes(run, slots, host):
                 group.runs.append(run)
                 group.slots |= slots
+                group.has_failures |= run.failed_count > 0
                 group.host = host if host == group.host else _completed(group.host, host)
                 break
         else:
-            groups.append(_Group([run], slots, host))
+            groups.append(_Group([run], slots, host, run.failed_count > 0))
             found.append(groups[-1].runs)
     return found
 
