@@ -12,6 +12,7 @@ from paceline.forges import stacked_pull
 from paceline.wire import Commit
 
 ANCESTORS = 500  # Enough to join two nightly runs of a very busy trunk.
+USUAL_TRUNKS = ("main", "master", "trunk")
 _LONGEST_TITLE = 1000
 _REMOTES = ("upstream", "origin")
 # Each of these would otherwise run the user's programs, write in the repository, or leave files out.
@@ -88,7 +89,7 @@ class Repository:
         for remote in _REMOTES:
             if ref := self.ask("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD"):
                 return ref.removeprefix(f"refs/remotes/{remote}/")
-        return next((name for name in ("main", "master", "trunk") if self.tips(name)), None)
+        return next((name for name in USUAL_TRUNKS if self.tips(name)), None)
 
     def tips(self, branch: str) -> list[str]:
         """Where a branch stands on the usual remotes and here; any of these may lag behind the others."""
@@ -97,7 +98,11 @@ class Repository:
 
     def lies_on(self, sha: str, branch: str) -> bool:
         """Whether the branch once stood at this commit, as opposed to having merged it."""
-        return any(sha in self._first_parents(tip, 100_000) for tip in set(self.tips(branch)))
+        return any(self.stood_at(tip, sha) for tip in set(self.tips(branch)))
+
+    def stood_at(self, tip: str, sha: str) -> bool:
+        """Whether the commit is `tip`, or among its first-parent ancestors."""
+        return sha in self._first_parents(tip, 100_000)
 
     def branches_at(self, sha: str) -> list[str]:
         refs = self.ask("for-each-ref", f"--points-at={sha}", "--format=%(refname)", "refs/heads", "refs/remotes")

@@ -49,6 +49,10 @@ def test_a_workflow_may_upload_only_what_its_event_and_ref_speak_for(bot):
         ("pull_request", "refs/pull/1/merge", OF_PULL_1, False),
         ("merge_group", f"refs/heads/gh-readonly-queue/main/pr-1-{sha(29)}", OF_PULL_1, False),
         ("workflow_run", "refs/heads/main", set(), True),
+        ("issue_comment", "refs/heads/main", set(), True),
+        ("repository_dispatch", "refs/heads/main", set(), True),
+        ("pull_request_review", "refs/pull/1/merge", set(), True),
+        ("pull_request", "refs/heads/main", set(), True),
         ("pull_request_target", "refs/heads/main", set(), True),
     ]:
         token = bot.forge.oidc_token("https://paceline.test", event_name=event, ref=ref, sha=sha(31))

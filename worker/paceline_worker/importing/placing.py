@@ -10,13 +10,12 @@ from fnmatch import fnmatchcase
 
 from paceline.errors import PacelineError
 from paceline.wire import DEFAULT_TESTBED, IMPORTED_KEY, Commit, Identity, Run, Testbed, validated
-from paceline_worker.git import Repository
+from paceline_worker.git import USUAL_TRUNKS, Repository
 from paceline_worker.importing.history import ImportedHistory, PastRun
 
 _EMAIL = re.compile(r"[^\s<>(),;:]{1,100}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,}")
 _SHA = re.compile(r"[0-9a-f]{7,}")
 _LONGEST_TITLE = 1000
-_USUAL_TRUNKS = ("main", "master", "trunk")
 
 
 @dataclass(frozen=True)
@@ -109,7 +108,7 @@ def _listed(names: Iterable[str]) -> str:
 def _old_trunk(branches: set[str], trunk: str) -> str:
     """What the history calls the project's trunk."""
     lone = [branch for branch in branches if len(branches) == 1 and not branch.startswith("pull/")]
-    return next((name for name in (trunk, *_USUAL_TRUNKS, *lone) if name in branches), trunk)
+    return next((name for name in (trunk, *USUAL_TRUNKS, *lone) if name in branches), trunk)
 
 
 def _commits(runs: list[PastRun]) -> dict[str, Commit]:

@@ -4,12 +4,13 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from paceline.errors import PacelineError
 
+_ROUTINE_EVENTS = ("push", "schedule")
 _PULL_REF = re.compile(r"refs/pull/(\d+)/(?:merge|head)")
 _QUEUE_REF = re.compile(r"refs/heads/gh-readonly-queue/(?P<target>.+)/pr-(?P<number>\d+)-(?P<base>[0-9a-f]+)")
 
@@ -17,7 +18,7 @@ _QUEUE_REF = re.compile(r"refs/heads/gh-readonly-queue/(?P<target>.+)/pr-(?P<num
 @dataclass(frozen=True)
 class CiPull:
     number: int
-    head: str | None = None  # The pull request's own head.
+    head: str | None = None  # The pull request's own head. A comment's event does not tell it.
     merge: str | None = None  # The synthetic commit that merges the head into the target, when CI made one.
     target: str | None = None
     target_tip: str | None = None  # Where the target stood; newer than the merge base if it has moved on.
@@ -34,15 +35,20 @@ class CiJob:
     pull: CiPull | None = None
     forwards: bool = False  # The job passes on another workflow's results, so its checkout is not what was measured.
     forwards_fork: bool = False  # Those results are a fork's, of which GitHub names no pull request.
+    own_branch: str | None = None  # The branch of the job's own repository that `sha` is on, if any.
+    repository: str | None = None  # Its path on the forge.
+    is_routine: bool = False  # A push or a schedule started it, so nobody chose what it checks out.
 
 
 def current_job() -> CiJob | None:
     variables = {name: value for name, value in os.environ.items() if value}
     if variables.get("GITHUB_ACTIONS") == "true":
-        return _github_job(variables)
-    if variables.get("GITLAB_CI") == "true":
-        return _gitlab_job(variables)
-    return None
+        job, repository, event = _github_job(variables), "GITHUB_REPOSITORY", "GITHUB_EVENT_NAME"
+    elif variables.get("GITLAB_CI") == "true":
+        job, repository, event = _gitlab_job(variables), "CI_PROJECT_PATH", "CI_PIPELINE_SOURCE"
+    else:
+        return None
+    return replace(job, repository=variables.get(repository), is_routine=variables.get(event) in _ROUTINE_EVENTS)
 
 
 def _github_job(variables: Mapping[str, str]) -> CiJob:
@@ -59,8 +65,11 @@ def _github_job(variables: Mapping[str, str]) -> CiJob:
         base = event.get("merge_group", {}).get("base_sha") or queued["base"]
         return CiJob(sha, branch, url, CiPull(int(queued["number"]), sha, target=queued["target"], merge_base=base))
     pull_ref = _PULL_REF.fullmatch(ref)
+    if "pull_request" in (issue := event.get("issue") or {}):  # A comment's job runs on the default branch.
+        pull = CiPull(issue["number"], target_tip=sha, title=issue.get("title"))
+        return CiJob(sha, f"pull/{pull.number}", url, pull, own_branch=branch)
     if not pull_ref and "pull_request" not in event:
-        return CiJob(sha, branch, url)
+        return CiJob(sha, branch, url, own_branch=branch)
     # Under `pull_request_target`, and once a pull request is merged, GITHUB_SHA is a commit of the target.
     merge = sha if ref.endswith("/merge") and pull_ref else None
     if "pull_request" in event:
@@ -68,7 +77,7 @@ def _github_job(variables: Mapping[str, str]) -> CiJob:
     else:
         pull = CiPull(int(ref.split("/")[2]), None if merge else sha, merge, variables.get("GITHUB_BASE_REF"))
     head_branch = variables.get("GITHUB_HEAD_REF") or event.get("pull_request", {}).get("head", {}).get("ref")
-    return CiJob(sha, head_branch or f"pull/{pull.number}", url, pull)
+    return CiJob(sha, head_branch or f"pull/{pull.number}", url, pull, own_branch=None if pull_ref else branch)
 
 
 def _github_event(path: str | None) -> dict[str, Any]:
@@ -99,6 +108,8 @@ def _forwarded_job(run: Mapping[str, Any], repository: str | None) -> CiJob:
     branch, source = run.get("head_branch"), (run.get("head_repository") or {}).get("full_name")
     if source != repository:
         branch = f"{source}:{branch}"  # A fork's `main` is not trunk.
+    elif run.get("event") in ("issue_comment", "repository_dispatch"):
+        branch = None  # GitHub names the default branch, whatever that workflow checked out.
     pulls = run.get("pull_requests") if str(run.get("event")).startswith("pull_request") else None
     pull = _github_pull(pulls[0]) if pulls else None
     return CiJob(
@@ -113,7 +124,7 @@ def _gitlab_job(variables: Mapping[str, str]) -> CiJob:
     if not request.get("IID", "").isdecimal():
         tag = variables.get("CI_COMMIT_TAG")
         branch = f"tags/{tag}" if tag else variables.get("CI_COMMIT_BRANCH") or variables.get("CI_COMMIT_REF_NAME")
-        return CiJob(sha, branch, url)
+        return CiJob(sha, branch, url, own_branch=branch)
     head = request.get("SOURCE_BRANCH_SHA", sha)  # Set only where CI_COMMIT_SHA is a merged result.
     pull = CiPull(
         int(request["IID"]),

@@ -15,15 +15,14 @@ from paceline.wire import (
     ResultFile,
     Testbed,
     WireModel,
-    same_commit,
     validated,
 )
 from paceline_worker.display.terminal import note
 from paceline_worker.git import Repository
+from paceline_worker.origin.branches import local_branch, may_be_a_forks, trunk_name
 from paceline_worker.origin.ci import CiJob, CiPull, current_job
+from paceline_worker.origin.job_commits import for_commit, same_sha
 from paceline_worker.service.options import UploadOptions
-
-_FULL_SHA = 40
 
 
 class Origin(WireModel):
@@ -55,18 +54,20 @@ def describe(file: ResultFile, upload: UploadOptions) -> ResultFile:
 def find_origin(upload: UploadOptions, stated: Origin | None = None) -> Origin:
     """What is `stated`, overridden by the flags and completed from CI variables and git."""
     stated = stated or Origin()
-    git, job = Repository(), current_job()
+    git = Repository()
+    job = started = current_job()
     if complaint := git.complaint():
         _note_once(f"git will not read this repository, so the commit's history is left out:\n{complaint}")
     commit = _commit(stated.commit, upload.commit, git, job)
-    in_pull_job = bool(job and job.pull)
-    if job and commit and not _is_about(job, commit):
-        job = _for_another_commit(job, commit)
+    if job and commit:
+        job = for_commit(job, commit, git)
     pull = _pull(stated, commit, upload, git, job.pull if job else None)
     branch = upload.branch or stated.branch or (job.branch if job else None)
-    # In a pull request's job, a checkout that CI does not know is on `main` more often than it is trunk.
-    if not branch and commit and (pull or not in_pull_job):
-        branch = _branch(commit, pull, upload, git)
+    # In a pull request's job, a checkout that CI does not know is on `main` more often than it is trunk. Nor does
+    # a checkout say anything of what another workflow measured.
+    may_guess = not (started and started.pull) and not (job and job.forwards)
+    if not branch and commit and (pull or may_guess):
+        branch = _branch(commit, pull, upload, git, started)
     found = {
         "commit": commit,
         "branch": branch,
@@ -83,19 +84,10 @@ def _note_once(text: str) -> None:
     note(text)
 
 
-def _same(one: str | None, other: str | None) -> bool:
-    """Whether two SHAs, either of which may be abbreviated, name one commit."""
-    if not one or not other:
-        return False
-    one, other = one.lower(), other.lower()
-    # A label such as `release-1` is no abbreviation of `release-10`.
-    return same_commit(one, other) if max(len(one), len(other)) >= _FULL_SHA else one == other
-
-
 def _is_relabelled(file: ResultFile, described: ResultFile) -> bool:
     """Whether flags made this another run than the one that the file's key names."""
     return bool(
-        (file.commit and described.commit and not _same(file.commit.sha, described.commit.sha))
+        (file.commit and described.commit and not same_sha(file.commit.sha, described.commit.sha))
         or (file.testbed and file.testbed.name != DEFAULT_TESTBED and file.testbed != described.testbed)
         or (file.pull and described.pull and file.pull.number != described.pull.number)
         or (file.branch and file.branch != described.branch)
@@ -113,9 +105,11 @@ def _commit(stated: Commit | None, flag: str | None, git: Repository, job: CiJob
         if git.is_dirty():
             _note_once(f"The working tree has uncommitted changes; the results are filed under {short_sha(head.sha)}.")
         return head
+    elif job and job.pull and job.own_branch:
+        return None  # The job's commit is the target's, and the results may as well be the pull request's.
     else:
         return (git.commit(job.sha) or validated(Commit, {"sha": job.sha})) if job and job.sha else None
-    return _completed(stated, known) if stated and _same(stated.sha, known.sha) else known
+    return _completed(stated, known) if stated and same_sha(stated.sha, known.sha) else known
 
 
 def _completed(stated: Commit, known: Commit) -> Commit:
@@ -131,22 +125,6 @@ def _completed(stated: Commit, known: Commit) -> Commit:
     )
 
 
-def _is_about(job: CiJob, commit: Commit) -> bool:
-    """Whether the job's branch and pull request are this commit's. A job may also measure the base, or backfill."""
-    if not job.pull:
-        return _same(job.sha, commit.sha)
-    if _same(commit.sha, job.pull.head) or _same(commit.sha, job.pull.merge):
-        return True
-    # The job may have merged the target into the head by itself. Trunk's own merge of it is not the pull request's.
-    return not _same(commit.sha, job.sha) and any(_same(parent, job.pull.head) for parent in commit.parents)
-
-
-def _for_another_commit(job: CiJob, commit: Commit) -> CiJob:
-    pull = job.pull
-    on_target = pull and any(_same(commit.sha, sha) for sha in (pull.target_tip, pull.merge_base, job.sha))
-    return CiJob(commit.sha, pull.target if pull and on_target else None, job.url)
-
-
 def _pull(
     stated: Origin, commit: Commit | None, upload: UploadOptions, git: Repository, ci: CiPull | None
 ) -> Pull | None:
@@ -160,10 +138,10 @@ def _pull(
         raise PacelineError(f"which commit of pull request {number} was measured? Give --commit SHA")
     ci = ci if ci and ci.number == number else CiPull(number)
     fields: dict[str, Any] = {"number": number, "target": ci.target, "title": ci.title}
-    if ci.head and not _same(ci.head, commit.sha):
+    if ci.head and not same_sha(ci.head, commit.sha):
         fields["head"] = ci.head
     if stated.pull and stated.pull.number == number:
-        moved = stated.commit and not _same(stated.commit.sha, commit.sha)
+        moved = stated.commit and not same_sha(stated.commit.sha, commit.sha)
         fields |= stated.pull.model_dump(exclude_none=True, exclude={"head"} if moved else None)
     fields["target"] = upload.target or fields["target"]
     if ci.from_fork or _forwards_a_fork():
@@ -171,7 +149,7 @@ def _pull(
     if upload.base:
         fields |= {"base": _named_base(upload.base, commit, git), "base_ancestors": []}
     elif "base" not in fields:
-        fields["base"] = _found_base(commit, ci, fields["target"] or _trunk(upload, git), git)
+        fields["base"] = _found_base(commit, ci, fields["target"] or trunk_name(upload, git), git)
     if fields["base"] not in commit.lineage and not fields.get("base_ancestors"):
         fields["base_ancestors"] = git.ancestors(fields["base"])
     return validated(Pull, fields)
@@ -195,10 +173,10 @@ def _merge_base(commit: Commit, tips: list[str], git: Repository) -> str | None:
 
 
 def _found_base(commit: Commit, ci: CiPull, target: str | None, git: Repository) -> str:
-    if _same(commit.sha, ci.merge):
+    if same_sha(commit.sha, ci.merge):
         if base := next(iter(commit.parents), ci.target_tip):
             return base
-    elif ci.merge_base and _same(commit.sha, ci.head):
+    elif ci.merge_base and same_sha(commit.sha, ci.head):
         return ci.merge_base
     tips = git.tips(target) if target else []
     if ci.target_tip and git.resolve(ci.target_tip):
@@ -217,22 +195,15 @@ def _found_base(commit: Commit, ci: CiPull, target: str | None, git: Repository)
     )
 
 
-def _trunk(upload: UploadOptions, git: Repository) -> str | None:
-    return upload.settings.trunk or git.default_branch()
-
-
-def _branch(commit: Commit, pull: Pull | None, upload: UploadOptions, git: Repository) -> str | None:
-    checked_out = git.checked_out_branch()
-    if checked_out and git.resolve("HEAD") == commit.sha:
-        return checked_out
-    if pull:
-        return f"pull/{pull.number}"
-    if upload.commit and not git.resolve(commit.sha):
-        return checked_out  # The flag gives a label of the user's own to what was measured here.
-    for branch in (_trunk(upload, git), checked_out):
-        if branch and git.lies_on(commit.sha, branch):
-            return branch
-    return next(iter(git.branches_at(commit.sha)), None)
+def _branch(commit: Commit, pull: Pull | None, upload: UploadOptions, git: Repository, job: CiJob | None) -> str | None:
+    branch = local_branch(commit, pull, upload, git)
+    if branch and not pull and may_be_a_forks(branch, commit, upload, git, job):
+        _note_once(
+            f"Nothing shows that {short_sha(commit.sha)} is on the project's {branch}, and not on a fork's. "
+            f"Give --pull N for a pull request, or --branch {branch} if it is the project's."
+        )
+        return None
+    return branch
 
 
 def _testbed(stated: Testbed | None, upload: UploadOptions) -> Testbed:
