@@ -56,15 +56,16 @@ def test_old_samples_go_and_every_result_stays_valid_with_its_value(project):
     before = project.get(f"/runs/{old}")["results"]
     histories = [project.get("/history", name=result["name"]) for result in RESULTS]
 
-    assert pruned(project, samples=limit, dry_run=True) == Pruned(samples=7)
+    assert pruned(project, samples=limit, dry_run=True) == Pruned(samples=6)
     assert project.get(f"/runs/{old}")["results"] == before
-    assert pruned(project, samples=limit) == Pruned(samples=7)
+    assert pruned(project, samples=limit) == Pruned(samples=6)
     assert pruned(project, samples=limit) == Pruned()
 
     after = project.get(f"/runs/{old}")["results"]
     plain, processes, paired = (Result.model_validate(as_sent(result)) for result in after[:3])
-    assert [plain.samples, processes.samples, paired.samples, paired.baseline.samples] == [[2.0], [3.0], [3.0], [2.0]]
-    summary = plain.summary.model_dump(exclude_none=True)
+    assert [plain.samples, processes.samples, paired.baseline.samples] == [[2.0], [1.0, 5.0], [2.0]]
+    assert paired.samples == pytest.approx([2 * (2 * 4 / 3) ** 0.5])
+    summary = plain.summary.model_dump(exclude_none=True, exclude={"spread", "spread_kind"})
     assert (summary, plain.definition) == ({"statistic": "median", "count": 3, "min": 1, "max": 6, "mean": 3}, "v1")
     assert after[3:] == before[3:]
     assert project.get(f"/runs/{young}")["results"] == before
@@ -114,8 +115,8 @@ def test_the_command_needs_a_period_and_says_what_goes(sqlite_server):
         return CliRunner().invoke(cli, ["prune", project.name, *flags], env=sqlite_server.env).output
 
     assert "retention is off" in output()
-    assert "would drop 0 runs of closed pull requests and 7 samples" in output("--keep-samples-days=0", "--dry-run")
-    assert "dropped 0 runs of closed pull requests and 7 samples" in output("--keep-samples-days=0")
+    assert "would drop 0 runs of closed pull requests and 6 samples" in output("--keep-samples-days=0", "--dry-run")
+    assert "dropped 0 runs of closed pull requests and 6 samples" in output("--keep-samples-days=0")
 
 
 def test_a_service_with_the_setting_prunes_by_itself(tmp_path):

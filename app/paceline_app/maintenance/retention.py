@@ -1,12 +1,11 @@
 """Dropping what is old: raw samples, and the runs of closed pull requests. Off unless a setting turns it on."""
 
-import statistics
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple, Self
 
-from paceline.wire import Result, Sampled, Summary
 from paceline_app import triggers
+from paceline_app.maintenance.thinning import thin
 from paceline_app.service import Service
 from paceline_app.settings import Settings
 from paceline_app.store import pruning, tasks
@@ -102,35 +101,9 @@ def _batches(database: Database, find: Callable[[Connection, int], list[int]], a
 
 
 def _thin(connection: Connection, run_id: int, number: int, dry_run: bool) -> int:
-    """Leave each result of a block one sample, and return how many went."""
+    """Leave each result of a block one sample for each process, and return how many went."""
     results = pruning.read_block(connection, run_id, number)
-    dropped = sum(_reduce(result) for result in results.values())
+    dropped = sum(thin(result) for result in results.values())
     if dropped and not dry_run:
         pruning.rewrite_samples(connection, run_id, number, results)
     return dropped
-
-
-def _reduce(result: Result) -> int:
-    if result.baseline and result.processes:
-        return sum(map(_keep_pairs, (result, result.baseline)))
-    if (raw := result.samples) and len(raw) > 1:
-        own = {"statistic": "median", "count": len(raw), "min": min(raw), "max": max(raw)}
-        mean = min(max(statistics.fmean(raw), min(raw)), max(raw))  # Rounding must not take it out of their range.
-        result.summary = (result.summary or Summary()).model_copy(update=own | {"mean": mean})
-    return sum(_keep_value(side) for side in (result, result.baseline) if side)
-
-
-def _keep_pairs(side: Sampled) -> int:
-    """Keep only each process's median, on which a paired verdict rests, and return how many samples went."""
-    count, medians = len(side.samples or ()), {n: statistics.median(own) for n, own in side.by_process().items()}
-    if medians:
-        side.samples, side.processes = list(medians.values()), list(medians)
-    return count - len(medians)
-
-
-def _keep_value(side: Sampled) -> int:
-    count, value = len(side.samples or ()), side.value
-    if value is None or count == 1:
-        return 0
-    side.samples, side.processes = [value], None
-    return count - 1

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, exists, func, select, update
 
 from paceline.wire import Result
 from paceline_app.store import packing
@@ -78,9 +78,6 @@ def _is_expired(project_id: int, before: datetime) -> ColumnElement[bool]:
     of_project = select(pulls.c.number).where(pulls.c.project_id == project_id)
     other = runs.alias("other")
     of_others = other.c.project_id == project_id
-    bases_in_use = select(other.c.pull_base).where(
-        of_others, other.c.pull_number.in_(of_project.where(pulls.c.state == "open"))
-    )
     # An acceptance reaches trunk through the commit that its pull request landed as. Until that commit has been
     # seen, only the runs know which heads it could be.
     accepted = select(acceptances.c.pull_number).join(streams).where(streams.c.project_id == project_id)
@@ -91,4 +88,20 @@ def _is_expired(project_id: int, before: datetime) -> ColumnElement[bool]:
     ).where(commits.c.pull_number.is_(None))
     yet_to_land = (pulls.c.state == "merged") & pulls.c.number.in_(accepted) & ~named & ~by_head
     closed = of_project.where(pulls.c.state != "open", pulls.c.updated < before, ~yet_to_land)
-    return runs.c.pull_number.is_not(None) & runs.c.pull_number.in_(closed) & runs.c.pull_head.not_in(bases_in_use)
+    return (
+        runs.c.pull_number.is_not(None)
+        & runs.c.pull_number.in_(closed)
+        & runs.c.id.not_in(_stacked_on(project_id, closed))
+    )
+
+
+def _stacked_on(project_id: int, closed: Select[int]) -> Select[int]:
+    """The runs below the pull requests that stay. The nearest are baselines, and the others show the way to trunk."""
+    above, below = runs.alias("above"), runs.alias("below")
+    staying = above.c.pull_number.is_not(None) & above.c.pull_number.not_in(closed)
+    bases = select(above.c.pull_base.label("sha")).where(above.c.project_id == project_id, staying)
+    stack = bases.cte("stack", recursive=True, nesting=True)
+    # A base may be abbreviated. A range can use the index, where LIKE could not.
+    is_base = (below.c.project_id == project_id) & below.c.pull_head.between(stack.c.sha, stack.c.sha + "g")
+    stack = stack.union(select(below.c.pull_base).join(stack, is_base))
+    return select(below.c.id).join(stack, is_base)
