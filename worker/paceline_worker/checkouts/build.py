@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from paceline.errors import PacelineError
 from paceline_worker.checkouts.cache import Cache
-from paceline_worker.checkouts.overlay import lay_over
+from paceline_worker.checkouts.overlay import lay_over, remove
 from paceline_worker.checkouts.sides import Side
 from paceline_worker.host.processes import run_command
 from paceline_worker.host.secrets import publishable, without_credentials
@@ -37,18 +37,24 @@ class Build:
     timeout: float  # Seconds for each step.
     note: Callable[[str], None]
 
-    def cached(self, side: Side, overlay: Mapping[Path, Path], cache: Cache) -> contextlib.AbstractContextManager[Path]:
-        """The folder that holds the side, built with `overlay` laid over it. Entering it may raise `BuildError`."""
+    def cached(
+        self, side: Side, overlay: Mapping[Path, Path], cache: Cache, stale: Sequence[Path] = ()
+    ) -> contextlib.AbstractContextManager[Path]:
+        """The folder that holds the side, built with `overlay` laid over it and without the `stale` files.
+
+        Entering it may raise `BuildError`.
+        """
         source = side.folder
         assert source
 
         def fill(folder: Path) -> None:
             shutil.copytree(source, folder, symlinks=True)
+            remove(folder, stale)
             lay_over(folder, overlay)
             self.run(side, folder)
 
         edits = sorted((str(name), hashlib.sha256(file.read_bytes()).hexdigest()) for name, file in overlay.items())
-        recipe = json.dumps([side.key, side.python, self.steps, edits], default=str)
+        recipe = json.dumps([side.key, side.python, self.steps, edits, *sorted(stale)], default=str)
         return cache.entry(hashlib.sha256(recipe.encode()).hexdigest()[:24], fill)
 
     def run(self, side: Side, folder: Path) -> None:

@@ -6,7 +6,7 @@ An overlay maps each path within the checkout to the file that replaces it.
 import filecmp
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from paceline_worker.checkouts.cache import remove_tree
@@ -36,6 +36,13 @@ def lay_over(folder: Path, overlay: Mapping[Path, Path]) -> None:
         remove_tree(folder / name)
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         copy_file(str(source.resolve()), str(folder / name))
+
+
+def remove(folder: Path, names: Iterable[Path]) -> None:
+    """Delete files in `folder`, but none that a link leads out to."""
+    for name in names:
+        if (folder / name).resolve().is_relative_to(folder.resolve()):
+            (folder / name).unlink(missing_ok=True)
 
 
 def copy_file(source: str, target: str) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from paceline_worker.checkouts.build import Build, BuildError, BuildStep
 from paceline_worker.checkouts.cache import Cache
 from paceline_worker.checkouts.import_path import built_only_where_installed, import_folders, within
-from paceline_worker.checkouts.overlay import copy_file, differing, lay_over
+from paceline_worker.checkouts.overlay import copy_file, differing, lay_over, remove
 from paceline_worker.checkouts.sides import Side
 
 
@@ -39,11 +39,17 @@ class Workspace:
     in_place: bool = False
     is_built: bool = False
     pristine: Path | None = None  # Its own files, where `folder` is a copy with the head's suite laid over it.
+    sources: Sequence[Path] = ()  # The head's files and folders that were.
 
     def locate(self, path: Path) -> Path:
         """This side's own version of a path in the head's checkout. A path from elsewhere stays as it is."""
         name = within(path, self.homes)
         return self.folder / name if self.folder and name else path
+
+    def has_own(self, path: Path) -> bool:
+        """Whether this side had a version of the head's file before that was laid over it."""
+        name = within(path, self.homes)
+        return bool(self.pristine and name and (self.pristine / name).exists())
 
     def restore(self, paths: Iterable[Path]) -> bool:
         """Put this side's own versions of these files or folders of the head back. Tells whether any differed."""
@@ -80,11 +86,21 @@ class Workspaces:
         self._copies: dict[tuple[Path, ...], list[Path]] = {}  # Suites with the same builds share their copies.
         self._built_in_place: set[tuple[BuildStep, ...]] = set()
 
-    def prepare(self, steps: Sequence[BuildStep], sources: Sequence[Path], compiled: bool) -> list[Workspace]:
+    def matching(self, top: Path, globs: Sequence[str]) -> list[Path]:
+        """What these patterns match under the head's folder `top`, and would match there of any other side's files."""
+        name = within(top, self._homes)
+        folders = [top, *(side.folder / name for side in self._sides[:-1] if side.folder and name)]
+        found = (top / path.relative_to(folder) for folder in folders for glob in globs for path in folder.glob(glob))
+        return list(dict.fromkeys(found))
+
+    def prepare(
+        self, steps: Sequence[BuildStep], sources: Sequence[Path], compiled: bool, before_build: bool = False
+    ) -> list[Workspace]:
         """Each side, built and with the head's `sources`, which are files or whole folders, laid over it.
 
         `compiled` sources are laid over before the build, and run where they were built, since build systems record
-        absolute paths. Others are laid over a copy, so that editing a benchmark does not cost a build.
+        absolute paths. Others run in a copy, where `restore` may change them. Unless they are wanted `before_build`,
+        they are laid over that copy alone, so that editing a benchmark does not cost a build.
         """
         if not all(side.folder for side in self._sides):
             return [Workspace(side.python) for side in self._sides]
@@ -92,15 +108,14 @@ class Workspaces:
         if self._sides[-1].in_place:
             return [self._in_place(self._sides[-1], build)]
         overlay = {name: file for path in sources for file in _files_under(path) if (name := within(file, self._homes))}
+        is_built_in = bool(steps) and (compiled or before_build)
+        early = (sources, overlay) if is_built_in else ([], {})
         # The head comes first: its build is the likelier to fail.
-        built = [self._built(side, build, overlay if compiled else {}) for side in reversed(self._sides)][::-1]
-        if compiled and steps:
-            folders = built
-        else:
-            folders = self._copies_of(tuple(built))
-            for side, folder in zip(self._sides, folders, strict=True):
-                self._remove_stale(side, folder, sources, overlay)
-                lay_over(folder, differing(folder, overlay))
+        built = [self._built(side, build, *early) for side in reversed(self._sides)][::-1]
+        folders = built if compiled and steps else self._copies_of(tuple(built))
+        for side, folder in () if is_built_in else zip(self._sides, folders, strict=True):
+            remove(folder, self._stale(side, sources, overlay))
+            lay_over(folder, differing(folder, overlay))
         originals = [*folders, *built, *self._homes]
         return [
             Workspace(
@@ -110,18 +125,18 @@ class Workspaces:
                 self._homes,
                 originals,
                 is_built=bool(steps),
-                pristine=None if folder == own else own,
+                pristine=None if folder == own else side.folder if is_built_in else own,
+                sources=sources,
             )
             for side, folder, own in zip(self._sides, folders, built, strict=True)
         ]
 
-    def _remove_stale(self, side: Side, copy: Path, sources: Sequence[Path], overlay: Mapping[Path, Path]) -> None:
-        """Remove the suite's files that the head has deleted or moved. What the side's build made stays."""
+    def _stale(self, side: Side, sources: Sequence[Path], overlay: Mapping[Path, Path]) -> list[Path]:
+        """The side's files of the suite that the head has deleted or moved. What its build makes is not among them."""
         assert side.folder
-        for source in filter(None, (within(path, self._homes) for path in sources)):
-            for name in (file.relative_to(side.folder) for file in _files_under(side.folder / source)):
-                if name not in overlay and (copy / name).resolve().is_relative_to(copy):
-                    (copy / name).unlink(missing_ok=True)
+        names = filter(None, (within(path, self._homes) for path in sources))
+        own = {file.relative_to(side.folder) for name in names for file in _files_under(side.folder / name)}
+        return list(own - overlay.keys())
 
     def _in_place(self, side: Side, build: Build) -> Workspace:
         assert side.folder
@@ -138,15 +153,15 @@ class Workspaces:
                 )
         return Workspace(side.python, side.folder, import_path, in_place=True, is_built=bool(build.steps))
 
-    def _built(self, side: Side, build: Build, overlay: Mapping[Path, Path]) -> Path:
+    def _built(self, side: Side, build: Build, sources: Sequence[Path], overlay: Mapping[Path, Path]) -> Path:
         assert side.folder
         if not build.steps:
             return side.folder
-        edits = differing(side.folder, overlay)
+        edits, stale = differing(side.folder, overlay), self._stale(side, sources, overlay)
         try:
-            return self._resources.enter_context(build.cached(side, edits, self._setup.cache))
+            return self._resources.enter_context(build.cached(side, edits, self._setup.cache, stale))
         except BuildError:
-            if side is self._sides[-1] or not edits:
+            if side is self._sides[-1] or not (edits or stale):
                 raise
         # The head's benchmarks may call what the base lacks. One of those must not keep the rest from being compared.
         self._note(

@@ -99,6 +99,7 @@ class Harness(ABC):
     benchmark_is: ClassVar[str] = ""  # What `find_files` looks for, in words.
     collects_by_itself: ClassVar[bool] = False  # When it is asked for, it may find benchmarks that `find_files` missed.
     compiled: ClassVar[bool] = False  # Its sources are laid over before the build, and run where they were built.
+    restores: ClassVar[bool] = False  # It may give the base its own sources back, and so needs a copy to run in.
     divisible: ClassVar[bool] = True  # It can measure a part of a suite in less time than the whole.
 
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:

@@ -59,7 +59,9 @@ def open_rounds(
         harnesses = []
         for suite in suites:
             steps = _build_steps(suite, setup, sides[HEAD].in_place)
-            prepared = workspaces.prepare(steps, _sources(suite), _is_compiled(suite))
+            is_declared = suite.declaration.sources is not None
+            compiled = suite.harness.compiled or (is_declared and not suite.harness.restores)
+            prepared = workspaces.prepare(steps, _sources(suite, workspaces), compiled, is_declared)
             harnesses.append(suite.harness(suite, prepared, Tally(len(sides), suite.declaration.statistic), context))
         yield Rounds(harnesses, sides, context)
 
@@ -194,11 +196,7 @@ def _build_steps(suite: Suite, setup: Setup, in_place: bool) -> list[BuildStep]:
     return [step for step in steps if step.command]
 
 
-def _is_compiled(suite: Suite) -> bool:
-    return suite.harness.compiled or suite.declaration.sources is not None
-
-
-def _sources(suite: Suite) -> list[Path]:
+def _sources(suite: Suite, workspaces: Workspaces) -> list[Path]:
     if (globs := suite.declaration.sources) is None:
         return list(suite.harness.sources(suite))
-    return [*suite.files, *(path for glob in globs for path in suite.top.glob(glob))]
+    return [*suite.files, *workspaces.matching(suite.top, globs)]

@@ -1,7 +1,7 @@
 """The first round of a Python suite: going through its files to find the benchmarks, and measuring each on the way."""
 
 import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from paceline.errors import PacelineError
 from paceline_worker.harnesses.python.iterator import Benchmark, Group, SuiteIterator
@@ -23,11 +23,11 @@ class Discovery:
         selection: Selection,
         found: Callable[[Benchmark], None],
         holds_benchmarks: Callable[[str], bool],
-        restore_base: Callable[[str | None], bool],
+        restore_base: Callable[[str | None], Iterator[None]],
     ) -> None:
         """`found` is called with each benchmark, while the side that gave it stands there.
 
-        `restore_base` gives the base its own version of a file, or of the whole suite, and tells whether that differs.
+        `restore_base` gives the base its own version of a file and then of the whole suite, and yields at each change.
         """
         self._restore_base = restore_base
         self._harness, self._tally, self._note = harness, harness.tally, harness.context.observer.note
@@ -43,8 +43,13 @@ class Discovery:
         """The head's file may import what the base lacks. That must not keep its older benchmarks from comparison."""
         if len(self._sides) == 1 or _can_import(self._sides[BASE], file) or not _can_import(self._sides[HEAD], file):
             return
-        if self._restore_base(file):
+        is_restored = False
+        for _ in self._restore_base(file):
+            is_restored = True
             self._sides[BASE].reload()
+            if _can_import(self._sides[BASE], file):
+                break
+        if is_restored:
             self._note(
                 f"The base cannot import the head's {file or 'suite'}, so it is measured with its own. Edited "
                 "benchmarks are not compared, but an edited fixture or helper may look like a change in the code."

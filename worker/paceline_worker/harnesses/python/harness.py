@@ -36,6 +36,7 @@ class PythonHarness(Harness):
     adapter: ClassVar[str]  # The module of `child` that runs the suite.
     tool: ClassVar[str]  # The module that the measuring interpreter must have. A fork server imports it beforehand.
     how_to_install: ClassVar[str]
+    restores = True
 
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         super().__init__(suite, workspaces, tally, context)
@@ -155,10 +156,14 @@ class PythonHarness(Harness):
     def _lacking(cls, python: str) -> str:
         return f"measuring {cls.name} suites needs {cls.tool}, which {python} lacks: {cls.how_to_install}"
 
-    def _restore_base(self, file: str | None) -> bool:
-        restored = self.workspaces[BASE].restore(self.paths_of(file) if file else self.sources(self.suite))
-        self._timing.compares_definitions |= restored
-        return restored
+    def _restore_base(self, file: str | None) -> Iterator[None]:
+        base = self.workspaces[BASE]
+        own = self.paths_of(file) if file else []
+        # The fault may lie in a helper. A file that is new at the head is no reason to give up the others, though.
+        for paths in (own, base.sources) if not file or any(map(base.has_own, own)) else ():
+            if base.restore(paths):
+                self._timing.compares_definitions = True
+                yield
 
     def _admit(self, sides: Sequence[SuiteIterator], selection: Selection, benchmark: Benchmark) -> None:
         group, done = benchmark.group, len(selection.matching)
