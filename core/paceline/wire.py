@@ -245,6 +245,11 @@ class Commit(WireModel):
     ancestors: list[Sha] = Field(
         default_factory=list, max_length=MAX_ANCESTORS, description="First-parent ancestors, newest first."
     )
+    merges: dict[Sha, Annotated[list[Sha], Field(max_length=MAX_PARENTS)]] | None = Field(
+        None,
+        max_length=MAX_ANCESTORS,
+        description="The other parents of `ancestors` that are merges. Trunk's earlier tip may lie behind one.",
+    )
     time: Time | None = None
     title: Text | None = None
     pull: int | None = Field(

@@ -6,10 +6,12 @@ import pytest
 
 from paceline.errors import PacelineError
 from paceline.wire import ResultFile
+from paceline_worker.git import Repository
 from paceline_worker.origin.describe import describe
 from paceline_worker.service.options import UploadOptions
 from paceline_worker.settings import FileSettings
 from tests.support.git import ScratchRepository
+from tests.support.runs import measured_on_trunk, trunk_run
 
 
 def described(file=None, **flags):
@@ -298,3 +300,15 @@ def test_ci_variables_are_enough_without_a_checkout(tmp_path, monkeypatch, gitla
     gitlab(COMMIT_SHA="a" * 40, COMMIT_BRANCH="main", PIPELINE_URL="https://gitlab.example/p/-/pipelines/5")
     run = described()
     assert (run.commit.sha, run.branch, run.ci_url) == ("a" * 40, "main", "https://gitlab.example/p/-/pipelines/5")
+
+
+@pytest.mark.parametrize("depth", [2, 50])
+def test_a_merge_that_was_never_measured_keeps_the_trunk_that_it_pulled(history, clone, sqlite_server, tmp_path, depth):
+    project = sqlite_server.project()
+    clone.merge("main")
+    tip = clone.commit("After the pull", time="2025-03-01T00:00:00Z")
+    pushed = Repository(clone.checkout_as_ci(tmp_path / "ci", tip, depth).folder).commit(tip)
+    for commit in (*map(Repository().commit, (history.fork, history.tip, history.head)), pushed):
+        branch = "fix" if commit.sha == history.head else "main"
+        project.upload(trunk_run(0, {"add": 1.0}, commit=commit.model_dump(mode="json"), branch=branch))
+    assert measured_on_trunk(project) == [history.fork, history.tip, tip]

@@ -1,6 +1,7 @@
 """The one place that runs git, and what git knows about the commits being measured."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,11 +10,12 @@ from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.forges import stacked_pull
-from paceline.wire import Commit
+from paceline.wire import MAX_PARENTS, Commit
 
 ANCESTORS = 500  # Enough to join two nightly runs of a very busy trunk.
 USUAL_TRUNKS = ("main", "master", "trunk")
 _LONGEST_TITLE = 1000
+_MERGED_BY_FORGE = re.compile(r"Merge pull request #|Merge branch '.*' into '")
 _REMOTES = ("upstream", "origin")
 # Each of these would otherwise run the user's programs, write in the repository, or leave files out.
 _PLAIN = (
@@ -67,8 +69,20 @@ class Repository:
             return None
         parents, time, message = self._read(sha)
         title = message.partition("\n")[0].strip()[:_LONGEST_TITLE] or None
-        ancestors = self.ancestors(sha)
-        return Commit(sha=sha, parents=parents, ancestors=ancestors, time=time, title=title, pull=stacked_pull(message))
+        ancestors, merges, pull = self.ancestors(sha), self._merges_before(sha) or None, stacked_pull(message)
+        return Commit(sha=sha, parents=parents, ancestors=ancestors, merges=merges, time=time, title=title, pull=pull)
+
+    def _merges_before(self, sha: str) -> dict[str, list[str]]:
+        """The other parents of its first-parent ancestors. A forge's own merges never have trunk behind those."""
+        flags = "--first-parent", "--skip=1", f"--max-count={ANCESTORS}", "--format=%P:%s"
+        found = {}
+        for merge, listed, title in re.findall(
+            r"(?m)^commit (\w+)\n([\w ]*):(.*)", self.ask("rev-list", *flags, sha) or ""
+        ):
+            parents = listed.split() or self._read(merge)[0]
+            if len(parents) > 1 and not _MERGED_BY_FORGE.match(title):
+                found[merge] = parents[1:MAX_PARENTS]
+        return found
 
     def ancestors(self, revision: str) -> list[str]:
         """First-parent ancestors, newest first."""

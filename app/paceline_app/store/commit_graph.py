@@ -112,14 +112,16 @@ def _differing(graph: Graph, stored: Graph) -> Graph:
 def _told(stored: Mapping[str, StoredCommit], commit: wire.Commit, measured: datetime | None) -> Graph:
     """The commit and its ancestors, as far as they agree with what is stored."""
     graph, lineage = {}, commit.lineage
+    merges = (commit.merges or {}) | {commit.sha: commit.parents[1:]}
     for sha, parent in zip(lineage, [*lineage[1:], None], strict=True):
         known = stored.get(sha) or StoredCommit(sha)
+        if merges.get(sha) and not known.other_parents:
+            known = known._replace(other_parents=tuple(merges[sha]))
         graph[sha] = known if known.parent else known._replace(parent=parent)
         if graph[sha].parent != parent:
             break
     known, landed = graph[commit.sha], _LANDED_FROM.search(commit.title or "")
     graph[commit.sha] = known._replace(
-        other_parents=known.other_parents or tuple(commit.parents[1:]) or None,
         time=known.time or commit.time,
         first_measured=known.first_measured or measured,
         title=known.title or commit.title,

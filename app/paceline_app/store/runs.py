@@ -95,7 +95,9 @@ def add(
         "failed_count": sum(result.error is not None for result in run.results),
         "host": host_of(run.testbed.facts),
         "slots": slot_sets.pack(slot_sets.of(slots)),
-        "context": run.model_dump(mode="json", exclude={"results": True, "commit": {"ancestors"}}, exclude_none=True),
+        "context": run.model_dump(
+            mode="json", exclude={"results": True, "commit": {"ancestors", "merges"}}, exclude_none=True
+        ),
     }
     if pull and (own := list(itertools.takewhile(lambda sha: sha != pull.base, run.commit.ancestors))):
         values["context"]["commit"]["ancestors"] = own[:_OWN_ANCESTORS]  # They order the pull request's pushes.

@@ -121,7 +121,9 @@ def _commits(runs: list[PastRun]) -> dict[str, Commit]:
             commits[commit.sha] = (in_checkout and _SHA.fullmatch(commit.sha) and git.commit(commit.sha)) or commit
     measured = {commit.sha for commit in commits.values()}
     return {
-        sha: commit.model_copy(update={"title": _title(commit), "ancestors": list(_up_to(measured, commit.ancestors))})
+        sha: commit.model_copy(
+            update={"title": _title(commit), "ancestors": list(_up_to(measured, commit.ancestors)), "merges": None}
+        )
         for sha, commit in commits.items()
     }
 

@@ -119,6 +119,7 @@ def _completed(stated: Commit, known: Commit) -> Commit:
         sha=max(stated.sha, known.sha, key=len),
         parents=stated.parents or (known.parents if agree else []),
         ancestors=max(stated.ancestors, known.ancestors if agree else [], key=len),
+        merges=stated.merges or (known.merges if agree else None),
         time=stated.time or known.time,
         title=stated.title or known.title,
         pull=stated.pull or known.pull,
