@@ -4,6 +4,7 @@ import math
 import sys
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -46,6 +47,23 @@ class Hit(NamedTuple):
     slot: int
 
 
+@dataclass(frozen=True)
+class _Hits(Sequence[Hit]):
+    """What a search found. A `Hit` is made only of those that are shown, since a project may have 500,000 series."""
+
+    streams: Sequence[Stream]  # One for each of `slots`.
+    slots: Sequence[int]
+    order: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return [self[index] for index in range(len(self))[at]]
+        return Hit(self.streams[self.order[at]], self.slots[self.order[at]])
+
+
 def _size_in_bytes(index: _Index) -> int:
     return index.slots.nbytes + sys.getsizeof(index.labels) + sys.getsizeof(index.sort_keys) + _ENTRY_BYTES
 
@@ -62,21 +80,23 @@ def _index(connection: Connection, stream: Stream) -> _Index:
 
 def search(
     connection: Connection, project: Project, query: str, testbed: str | None, suite: str | None, order: SeriesOrder
-) -> list[Hit]:
+) -> Sequence[Hit]:
     """The series that hold every word of the query. By `-change`, the one that worsened most comes first."""
-    hits: list[Hit] = []
+    streams: list[Stream] = []
+    every: list[int] = []
     ranks: list[Any] = []
     for stream in series.listed_at(connection, project, testbed, suite):
         index = _index(connection, stream)
         lines = _matching(index, f"{stream.testbed}/{stream.suite}/".lower(), query.lower().split())
         slots = index.slots[lines].tolist()
-        hits += [Hit(stream, slot) for slot in slots]
+        streams += [stream] * len(slots)
+        every += slots
         if order.endswith("name"):
             keys = index.sort_keys.split(_LINE_END)
             ranks += [keys[line] for line in lines]
         elif slots:
             ranks += _ranks(trunk_window.of_stream(connection, project, stream), slots, order)
-    return [hits[place] for place in sorted(range(len(hits)), key=ranks.__getitem__, reverse=order == "-name")]
+    return _Hits(streams, every, sorted(range(len(every)), key=ranks.__getitem__, reverse=order == "-name"))
 
 
 def _matching(index: _Index, prefix: str, words: Sequence[str]) -> list[int]:
