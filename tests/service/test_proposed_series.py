@@ -5,7 +5,7 @@ import itertools
 import pytest
 from sqlalchemy import event
 
-from paceline_app.store import catalog, series_limits
+from paceline_app.store import catalog, series_limits, streams
 from tests.support.runs import pull_run, sha, sizes, trunk_run
 from tests.support.wound import WoundServer
 
@@ -162,3 +162,11 @@ def test_a_history_asks_nothing_of_the_streams_that_lack_the_benchmark(wound):
     alone = cost()
     project.upload(*(trunk_run(0, {"b": 1.0}, suite=f"s{number}") for number in range(5)))
     assert cost() == alone
+
+
+def test_changes_can_be_listed_among_over_a_thousand_streams(wound):
+    project = wound.project()
+    with wound.database.write(project.id) as connection:
+        for number in range(1001):
+            streams.create(connection, project.id, "cpu", f"s{number}")
+    assert project.get("/changes")["items"] == []

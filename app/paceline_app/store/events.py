@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, exists, false, func, or_, select
+from sqlalchemy import ColumnElement, Connection, FromClause, and_, case, exists, func, select, tuple_
 
 from paceline_app.store import changes as change_store
 from paceline_app.store.changes import ChangeKind, StoredChange, is_much_larger, size_of
@@ -143,11 +143,11 @@ def changes_of_series(
     offset: int = 0,
 ) -> list[EventChange]:
     """The changes of some series, the newest commit first. A stream's slots are None for all of its series."""
-    of_streams = []
-    for stream_id, slots in slots_by_stream.items():
-        of_stream = changes.c.stream_id == stream_id
-        of_streams.append(of_stream if slots is None else of_stream & changes.c.slot.in_(slots))
-    wanted = or_(false(), *of_streams)
+    whole = [stream_id for stream_id, slots in slots_by_stream.items() if slots is None]
+    named = [(stream_id, slot) for stream_id, slots in slots_by_stream.items() for slot in slots or ()]
+    wanted: ColumnElement[bool] = changes.c.stream_id.in_(whole)
+    if named:  # Not a condition for each stream: SQLite takes no more than a thousand.
+        wanted |= changes.c.stream_id.in_(slots_by_stream) & tuple_(changes.c.stream_id, changes.c.slot).in_(named)
     if kind:
         wanted &= events.c.kind == kind
     return _changes(connection, project_id, wanted, limit=limit, offset=offset)
