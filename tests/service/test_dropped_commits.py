@@ -1,5 +1,7 @@
 """Commits that leave trunk leave its history, and no others do. bot/test_trunk_sync.py has this with a forge."""
 
+import random
+
 import pytest
 
 from tests.support.runs import hour, measured_on_trunk, pull_run, sha, steady_trunk, trunk_run
@@ -104,3 +106,24 @@ def test_another_branch_keeps_what_trunk_dropped_and_may_become_trunk(local):
     assert measured_on_trunk(project, branch="release/1") == list(map(sha, range(4)))
     project.call("PATCH", "/settings", json={"trunk": "release/1"})
     assert measured_on_trunk(project) == [sha(2), sha(3)]
+
+
+def test_a_head_that_was_pushed_as_a_branch_has_not_landed(project):
+    head = {"sha": sha("head")}
+    project.upload(*steady_trunk({"add": 1.0}, 10), *steady_trunk({"add": 3.0}, 3, 10))
+    project.upload(run_of("head", [9], 12.5, 3.0, branch="topic"), pull_run(1, 9, {"add": 3.0}, commit=head))
+    project.upload(*steady_trunk({"add": 1.0}, 6, 13))
+    assert project.get("/pulls/1")["status"] == "regression"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_history_ends_as_the_last_push_left_trunk_however_late_the_uploads_were(local, seed):
+    rng, line, runs = random.Random(seed), [0], [(0, trunk_run(0, {"add": 1.0}))]
+    for n in range(1, 50):
+        if rng.random() < 0.08:
+            del line[max(1, len(line) - rng.randrange(1, 5)) :]
+        runs.append((n + rng.choice([0, 0, 0, 1.5, 8]), run_of(n, line[-1:], n, ancestors=line[::-1])))
+        line.append(n)
+    project = local.project()
+    project.upload(*(run for _, run in sorted(runs, key=lambda each: each[0])))
+    assert measured_on_trunk(project) == list(map(sha, line))

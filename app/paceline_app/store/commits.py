@@ -4,9 +4,11 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, Integer, bindparam, literal, select, update
+from sqlalchemy import Connection, Integer, bindparam, exists, literal, select, update
 
-from paceline_app.store.schema import commits
+from paceline_app.store import projects
+from paceline_app.store.runs import FEEDS_HISTORY
+from paceline_app.store.schema import commits, runs
 from paceline_app.store.sql import IsAmong
 
 
@@ -59,12 +61,25 @@ def first_parents(
 def landing_position(connection: Connection, project_id: int, shas: Collection[str], pull_number: int) -> int | None:
     """The position of the first commit that is one of `shas`, or that landed from the pull request.
 
-    A commit that has left trunk has not landed.
+    A commit that has left trunk has not landed, and nor has the tip of a branch that was only measured as such.
     """
     is_landing = commits.c.sha.in_(shas) | (commits.c.pull_number == pull_number)
-    query = select(commits.c.position).where(commits.c.project_id == project_id, is_landing, ~commits.c.dropped)
+    own_runs = exists().where(runs.c.project_id == project_id, runs.c.sha == commits.c.sha, FEEDS_HISTORY)
+    is_tracked = runs.c.branch.in_(_tracked_branches(connection, project_id, shas))
+    child = commits.alias("child")
+    has_child = exists().where(child.c.project_id == project_id, child.c.parent == commits.c.sha)
+    is_aside = commits.c.sha.in_(shas) & own_runs & ~own_runs.where(is_tracked) & ~has_child
+    query = select(commits.c.position).where(
+        commits.c.project_id == project_id, is_landing, ~commits.c.dropped, ~is_aside
+    )
     position: int | None = connection.scalar(query.order_by(commits.c.position).limit(1))
     return position
+
+
+def _tracked_branches(connection: Connection, project_id: int, shas: Collection[str]) -> list[str]:
+    branches = select(runs.c.branch).where(runs.c.project_id == project_id, runs.c.sha.in_(shas), FEEDS_HISTORY)
+    found = connection.scalars(branches.distinct()).all()
+    return list(filter(projects.get(connection, project_id).settings.tracks, found)) if found else []
 
 
 def set_landed_from(connection: Connection, project_id: int, sha: str, number: int) -> None:

@@ -198,6 +198,7 @@ def untriaged_but_accepted(connection: Connection, project_id: int) -> Sequence[
     )
     landed_in_range = exists().where(
         landed.c.project_id == project_id,
+        ~landed.c.dropped,
         landed.c.position.between(previous.c.position + 1, commits.c.position),
         (landed.c.pull_number == acceptances.c.pull_number) | was_its_head.correlate(acceptances, landed),
     )

@@ -180,6 +180,13 @@ def test_every_new_trunk_commit_can_be_measured(sqlite_server):
     assert [(task["kind"], task["head"]) for task in done] == [("trunk", sha(TIP + 1)), ("trunk", sha(TIP + 2))]
 
 
+def test_a_commit_that_left_trunk_is_not_measured(sqlite_server):
+    project = with_trunk(sqlite_server, measure_trunk=True)
+    project.upload(*steady_trunk(LEVELS, 2, start=TIP + 1, testbed={"name": "gpu"}))
+    project.upload(trunk_run(TIP + 3, LEVELS, commit={"parents": [sha(TIP)]}, testbed={"name": "gpu"}))
+    assert [task["head"] for task in ScriptedWorker(project).work_until_idle(unchanged)] == [sha(TIP + 3)]
+
+
 def test_a_job_names_the_metric_and_takes_the_rest_of_a_stressed_benchmark(sqlite_server):
     def throughput(value):
         return {
