@@ -159,7 +159,7 @@ def test_a_history_asks_nothing_of_the_streams_that_lack_the_benchmark(wound):
         return len(statements)
 
     project.upload(trunk_run(0, {"a": 1.0}))
-    alone = cost()
+    _, alone = cost(), cost()  # The first fills a cache.
     project.upload(*(trunk_run(0, {"b": 1.0}, suite=f"s{number}") for number in range(5)))
     assert cost() == alone
 

@@ -113,11 +113,8 @@ def with_keys(connection: Connection, project: Project, keys: Sequence[str]) -> 
 def named(connection: Connection, project: Project, name: str) -> list[LocatedSeries]:
     """Every series of that name that the project's lists show, on every testbed, sizes in their order."""
     found = []
-    for stream, known in catalog.named(connection, streams.listed(connection, project.id), name).items():
-        vouched = slot_sets.unpack(stream.vouched)
-        columns = (column for column, slot in enumerate(known.slots) if vouched >> slot & 1)
-        shown = known.columns_by_name[name].intersection(known.columns[list(columns)].tolist())
-        own = [LocatedSeries(stream, known, column) for column in shown]
+    for stream, known in catalog.named(connection, streams.of_project(connection, project.id), name).items():
+        own = [LocatedSeries(stream, known, column) for column in known.columns_by_name[name]]
         found += sorted(own, key=lambda each: (each.identity.metric != "time", natural_order(str(each.identity))))
     return found
 

@@ -35,10 +35,8 @@ _OF_STREAM = series_table.c.stream_id == bindparam("stream")
 _ROWS = select(*(series_table.c[name] for name in _FIELDS)).where(_OF_STREAM).order_by(series_table.c.slot)
 _IN_SLOTS = _ROWS.where(IsAmong(series_table.c.slot, "slots"))
 _WITH_CODES = select(series_table.c.slot).where(_OF_STREAM, IsAmong(series_table.c.code, "codes"))
-_NAMED = select(series_table.c.stream_id, *(series_table.c[name] for name in _FIELDS)).where(
-    IsAmong(series_table.c.stream_id, "streams"),
-    series_table.c.code.between(bindparam("low"), bindparam("high")),
-    series_table.c.name == bindparam("name"),
+_NAMED = select(series_table.c.stream_id, series_table.c.slot).where(
+    IsAmong(series_table.c.stream_id, "streams"), series_table.c.code.between(bindparam("low"), bindparam("high"))
 )
 
 
@@ -162,20 +160,20 @@ def with_identities(connection: Connection, stream: Stream, identities: Collecti
 
 
 def named(connection: Connection, streams: Sequence[Stream], name: str) -> dict[Stream, Catalog]:
-    """For each of the streams that has any, the series of that name, with their earlier and later names."""
+    """For each of the streams that has any, the series of that name that a trusted run has held, with their earlier
+    and later names.
+    """
     low = code_of(Identity(name, (), "")) >> _IDENTITY_BITS << _IDENTITY_BITS
-    wanted = {"streams": [each.id for each in streams], "name": name, "low": low, "high": low + 2**_IDENTITY_BITS - 1}
-    rows: dict[int, dict[int, Sequence[Any]]] = defaultdict(dict)
-    for stream_id, *row in connection.execute(_NAMED, wanted):
-        rows[stream_id][row[0]] = row
-    joined = joins.of_streams(connection, rows)
-    found = {}
-    for stream in streams:
-        if own := rows.get(stream.id):
-            if others := joins.with_relatives(joined[stream.id], own) - own.keys():
-                own |= {row.slot: row for row in connection.execute(_IN_SLOTS, {"stream": stream.id, "slots": others})}
-            found[stream] = _catalog([own[slot] for slot in sorted(own)], joined[stream.id])
-    return found
+    wanted = {"streams": [each.id for each in streams], "low": low, "high": low + 2**_IDENTITY_BITS - 1}
+    by_stream = defaultdict(list)
+    for stream_id, slot in connection.execute(_NAMED, wanted):
+        by_stream[stream_id].append(slot)
+    found = {
+        stream: of_slots(connection, stream, slots)
+        for stream in streams
+        if stream.id in by_stream and (slots := slot_sets.of(by_stream[stream.id]) & slot_sets.unpack(stream.vouched))
+    }
+    return {stream: known for stream, known in found.items() if name in known.columns_by_name}  # Hashes can collide.
 
 
 def _size_in_series(found: Catalog) -> int:
