@@ -8,7 +8,7 @@ from datetime import timedelta
 from typing import Self
 
 from paceline_app import memory, triggers
-from paceline_app.analysis import update_changes
+from paceline_app.analysis import judged, update_changes
 from paceline_app.bot import announcing, culprits, pull_sync, trunk_sync
 from paceline_app.maintenance import retention
 from paceline_app.maintenance.retention import Retention
@@ -21,20 +21,41 @@ from paceline_app.workers import leasing, planning
 
 Handler = Callable[[Service, Project, str], None]  # The last argument is the task's subject.
 
+_MOST_ASKED = 100  # Pull requests about which the forge is asked though their comparisons have not changed.
+_PULLS_AT_ONCE = 50
+
 
 def refresh_project(service: Service, project: Project, _subject: str) -> None:
     update_changes.bring_up_to_date(service.database, project)
     planning.plan_trunk(service.database, project)
     with service.database.write(project.id) as connection:
-        for number in pulls.active(connection, project.id, only_unsettled=True):
+        for number in judged.unsettled(connection, project)[:_MOST_ASKED]:
             triggers.pull_changed(connection, project, number)
 
 
 def refresh_pull(service: Service, project: Project, number: str) -> None:
-    compared = planning.plan_pull(service.database, project, int(number))
-    comparison = compared.comparison if compared else None
+    planning.plan_pull(service.database, project, int(number))
+
+
+def refresh_stale_pulls(service: Service, project: Project, _subject: str) -> None:
+    """Judge a batch of them again, and come round for the rest, so that other tasks get their turn."""
+    with service.database.read() as connection:
+        in_hand = set(map(int, tasks.outstanding(connection, project.id, triggers.REFRESH_PULL)))
+        stale = [number for number in judged.stale(connection, project) if number not in in_hand]
+    for number in stale[:_PULLS_AT_ONCE]:
+        try:
+            planning.plan_pull(service.database, project, number)
+        except Exception:  # noqa: BLE001  A task of its own reports the error, and holds up no other.
+            with service.database.write(project.id) as connection:
+                triggers.found_stale(connection, project, [number])
+    if len(stale) > _PULLS_AT_ONCE:
+        with service.database.write(project.id) as connection:
+            tasks.enqueue(connection, project.id, triggers.REFRESH_STALE_PULLS)
+
+
+def end_wait(service: Service, project: Project, number: str) -> None:
     with service.database.write(project.id) as connection:
-        pulls.save_outcome(connection, project.id, int(number), comparison)
+        triggers.pull_changed(connection, project, int(number))
 
 
 def refresh_trunk_jobs(service: Service, project: Project, _subject: str) -> None:
@@ -48,7 +69,8 @@ def reconcile(service: Service, project: Project, _subject: str) -> None:
         if not link or not link.settings.posts:
             return
         triggers.ask_forge(connection, project, triggers.SYNC_TRUNK)
-        for number in pulls.active(connection, project.id):
+        tasks.enqueue(connection, project.id, triggers.REFRESH_STALE_PULLS)  # For those without news.
+        for number in pulls.active(connection, project.id, _MOST_ASKED):
             triggers.ask_forge(connection, project, triggers.SYNC_PULL, str(number))
     raise tasks.NotYetError(service.settings.reconcile_seconds)
 
@@ -57,6 +79,8 @@ HANDLERS: Mapping[str, Handler] = {
     triggers.PRUNE: retention.prune_project,
     triggers.ANALYSE: refresh_project,
     triggers.REFRESH_PULL: refresh_pull,
+    triggers.REFRESH_STALE_PULLS: refresh_stale_pulls,
+    triggers.END_WAIT: end_wait,
     triggers.PLAN_TRUNK: refresh_trunk_jobs,
     triggers.WATCH_WORKERS: leasing.watch_workers,
     triggers.SYNC_PULL: pull_sync.sync_pull,

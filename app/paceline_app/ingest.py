@@ -1,12 +1,23 @@
 """Storing a run: all of it, once, in one transaction, with no wait for a forge or for analysis."""
 
 import hashlib
+from contextlib import AbstractContextManager, nullcontext
 from typing import NamedTuple
 
 from paceline.wire import Commit, Pull, Run
 from paceline_app import triggers
 from paceline_app.errors import ConflictError
-from paceline_app.store import commit_graph, commits, pulls, results, runs, series_limits, streams
+from paceline_app.store import (
+    commit_graph,
+    commits,
+    other_pulls,
+    pulls,
+    results,
+    runs,
+    series_limits,
+    streams,
+    versions,
+)
 from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.projects import Project
 from paceline_app.store.slots import Assignment
@@ -49,7 +60,20 @@ def _store(
     if not trusted:
         started = min(started, received)  # A run from the future would stay the newest head for good.
     arrival = runs.Arrival(key, digest, trusted, started, received)
-    return IngestedRun(_insert(connection, project, run, arrival, max_series), is_new=True)
+    if run.pull:
+        run = run.model_copy(update={"pull": _completed_pull(connection, project, run, run.pull, trusted)})
+    with _reach_of(connection, project, run, trusted):
+        return IngestedRun(_insert(connection, project, run, arrival, max_series), is_new=True)
+
+
+def _reach_of(connection: Connection, project: Project, run: Run, trusted: bool) -> AbstractContextManager[None]:
+    """A pull request's run makes no other comparison stale, unless it may be the baseline of one."""
+    if not run.pull:
+        return nullcontext()
+    shas = {run.commit.sha, run.pull.head or run.commit.sha}
+    if trusted and other_pulls.any_stacked_on(connection, project.id, run.pull.number, shas):
+        return nullcontext()
+    return versions.confined_to(connection, run.pull.number)
 
 
 def _digest(run: Run) -> bytes:
@@ -62,8 +86,6 @@ def _insert(connection: Connection, project: Project, run: Run, arrival: runs.Ar
     stream = streams.find(connection, project.id, run.testbed.name, run.suite)
     if not stream:
         stream = streams.create(connection, project.id, run.testbed.name, run.suite)
-    if run.pull:
-        run = run.model_copy(update={"pull": _completed_pull(connection, project, run.commit, run.pull)})
     assigned = Assignment(connection, stream, run.results, from_pull=run.pull is not None)
     series_limits.check(connection, stream, run, arrival.trusted, assigned, max_series)
     assigned.save(connection)
@@ -85,14 +107,19 @@ def _insert(connection: Connection, project: Project, run: Run, arrival: runs.Ar
     return run_id
 
 
-def _completed_pull(connection: Connection, project: Project, commit: Commit, pull: Pull) -> Pull:
+def _completed_pull(connection: Connection, project: Project, run: Run, pull: Pull, trusted: bool) -> Pull:
     """The pull request as it is stored: with its own head, and only the ancestry that the graph of commits lacks."""
-    head = pull.head
+    head, commit = pull.head, run.commit
     if not head:
         # A merge commit that is measured again, away from CI, still belongs to the push that CI made it for.
-        earlier = runs.last_at(connection, project.id, commit.sha, pull.number)
-        if earlier and earlier.pull_head != commit.sha:
-            head = earlier.pull_head
+        earlier = [
+            each for each in runs.at_commit(connection, project.id, commit.sha) if each.pull_number == pull.number
+        ]
+        own = [each for each in earlier if each.trusted]
+        # An untrusted run must not move the project's own CI to another push. Measuring in turn is a check of it.
+        believed = own or ([] if trusted and not any(result.baseline for result in run.results) else earlier)
+        if believed and believed[-1].pull_head != commit.sha:
+            head = believed[-1].pull_head
     ancestors = _unknown_ancestry(connection, project, commit, pull)
     return pull.model_copy(update={"head": head, "base_ancestors": ancestors})
 

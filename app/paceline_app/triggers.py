@@ -1,12 +1,21 @@
-"""What becomes out of date when something is stored. Each is called inside the transaction that stores it."""
+"""What becomes out of date when something is stored. Each is called inside the transaction that stores it.
 
-from paceline_app.store import commit_graph, forges, notifiers, pulls, streams, tasks
+Comparisons need no call: store/versions.py notices by itself when their evidence is written.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from paceline_app.store import commit_graph, forges, notifiers, pulls, streams, tasks, versions
 from paceline_app.store.commit_graph import Reordering
-from paceline_app.store.database import Connection
+from paceline_app.store.database import Connection, now
 from paceline_app.store.projects import Project
+from paceline_app.store.tasks import QUIET_SECONDS
 
 ANALYSE = tasks.ANALYSE
-REFRESH_PULL = "refresh-pull"
+REFRESH_PULL = versions.REFRESH_PULL
+REFRESH_STALE_PULLS = versions.REFRESH_STALE_PULLS
+END_WAIT = "end-wait"
 PLAN_TRUNK = "plan-trunk"
 WATCH_WORKERS = "watch-workers"
 SYNC_PULL = "sync-pull"
@@ -15,7 +24,6 @@ RECONCILE = "reconcile"
 ANNOUNCE = "announce"
 TELL_CULPRIT = "tell-culprit"
 PRUNE = "prune"
-QUIET_SECONDS = 2  # Shards and imports come in bursts; wait for a pause.
 
 
 def trunk_changed(connection: Connection, project: Project, stream_id: int, position: int = streams.EVERYTHING) -> None:
@@ -44,14 +52,26 @@ def project_changed(connection: Connection, project: Project) -> None:
 
 
 def pull_changed(connection: Connection, project: Project, number: int) -> None:
-    """A pull request's comparison may have changed."""
-    outcome_changed(connection, project, number)
+    """A pull request has news, or what workers do for it may have changed."""
+    tasks.enqueue(connection, project.id, REFRESH_PULL, str(number), delay=QUIET_SECONDS)
     ask_forge(connection, project, SYNC_PULL, str(number))
 
 
-def outcome_changed(connection: Connection, project: Project, number: int) -> None:
-    """As `pull_changed`, for the task that is itself about to tell the forge."""
-    tasks.enqueue(connection, project.id, REFRESH_PULL, str(number), delay=QUIET_SECONDS)
+def comparison_changed(connection: Connection, project: Project, number: int) -> None:
+    """A pull request was judged again, with another result."""
+    if (pull := pulls.find(connection, project.id, number)) and pull.state == "open":
+        ask_forge(connection, project, SYNC_PULL, str(number), delay=0)
+
+
+def found_stale(connection: Connection, project: Project, numbers: Iterable[int]) -> None:
+    """A reader wanted these pull requests' judgements. Asking twice would put a task off."""
+    for subject in set(map(str, numbers)) - set(tasks.outstanding(connection, project.id, REFRESH_PULL)):
+        tasks.enqueue(connection, project.id, REFRESH_PULL, subject)
+
+
+def wait_ends(connection: Connection, project: Project, number: int, at: datetime) -> None:
+    """A pull request stops being pending at this time, whatever arrives."""
+    ask_forge(connection, project, END_WAIT, str(number), delay=(at - now(connection)).total_seconds())
 
 
 def trunk_jobs_changed(connection: Connection, project: Project) -> None:
@@ -76,7 +96,9 @@ def forge_connected(connection: Connection, project: Project) -> None:
         ask_forge(connection, project, SYNC_PULL, str(number))
 
 
-def ask_forge(connection: Connection, project: Project, kind: str, subject: str = "") -> None:
+def ask_forge(
+    connection: Connection, project: Project, kind: str, subject: str = "", delay: float = QUIET_SECONDS
+) -> None:
     """Ask for a task that needs a forge's credentials, if the service has them."""
     if (link := forges.find(connection, project.id)) and link.settings.posts:
-        tasks.enqueue(connection, project.id, kind, subject, delay=QUIET_SECONDS)
+        tasks.enqueue(connection, project.id, kind, subject, delay=delay)

@@ -17,6 +17,7 @@ Verdict = Literal[
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Status = Literal["failure", "regression", "pending", "inconclusive", "clean"]
 Doubt = Literal["noise", "edited", "host", "no baseline", "missing", "error"]
+_REASSURING = ("unchanged", "improvement", "flaky")
 _NOTHING_COMPARED = "No benchmark has a result on both sides: measure the base commit with the same benchmarks."
 
 
@@ -58,6 +59,31 @@ class Row:
     doubt: Annotated[
         Doubt | None, Field(description="What hid this row's change, if it is among those that `doubts` counts.")
     ] = None
+    required: Annotated[
+        bool, Field(description="It is missing, and counts as a failure because `gate.verdicts` names that.")
+    ] = False
+
+    @property
+    def counts_as(self) -> Verdict | None:
+        """The verdict by which the row moves the status; None when it is excused."""
+        if self.excused:
+            return None
+        return "failure" if self.required else self.verdict
+
+    @property
+    def caveat(self) -> str | None:
+        """A word to show beside the verdict, where that alone would mislead."""
+        return self.excused or ("unresolved" if self.unresolved and self.verdict in _REASSURING else None)
+
+    @property
+    def calls_for_action(self) -> bool:
+        """Whether it keeps the comparison from being clean."""
+        return self.counts_as in ("failure", "regression", "suspect") or self.doubt is not None
+
+    @property
+    def is_unmeasured(self) -> bool:
+        """Whether it has no value, through an error that is not the change's."""
+        return self.verdict in ("trunk", "flaky") and self.error is not None and self.head is None
 
     @property
     def identity(self) -> Identity:
@@ -102,11 +128,9 @@ class Comparison(BaseModel):
         awaiting: Iterable[str] = (),
         notes: Iterable[str] = (),
         doubts: Iterable[str] = (),
-        optional: Iterable[str] = (),
     ) -> Self:
         """A comparison whose status and counts follow from its rows, its doubts and what it awaits."""
-        optional, doubts = list(optional), list(doubts)
-        awaiting = list(dict.fromkeys([*awaiting, *optional]))
+        awaiting, doubts = list(awaiting), list(doubts)
         status = _status(rows, pending=bool(awaiting), doubted=bool(doubts))
         if status == "inconclusive" and not doubts and not any(map(_is_compared, rows)):
             doubts = [_NOTHING_COMPARED]
@@ -120,7 +144,20 @@ class Comparison(BaseModel):
             awaiting=awaiting,
             notes=list(notes),
             doubts=doubts,
-            optional=optional,
+        )
+
+    def waiting_for(self, required: Iterable[str] = (), optional: Iterable[str] = ()) -> Self:
+        """The comparison with more to wait for. It is then pending, unless a row has decided it."""
+        required, optional = [*self.awaiting, *required], list(optional)
+        awaiting = list(dict.fromkeys([*required, *optional]))
+        if not awaiting:
+            return self
+        return self.model_copy(
+            update={
+                "status": _status(self.rows, pending=True, doubted=True),
+                "awaiting": awaiting,
+                "optional": [*self.optional, *(each for each in dict.fromkeys(optional) if each not in required)],
+            }
         )
 
     def after_waiting(self) -> Self:
@@ -147,9 +184,9 @@ def urgency(row: Row) -> tuple[bool, bool, int, float]:
     """The sort key that puts rows in the order in which the terminal, the pages and the comment show them.
 
     Rows that count come before excused ones, then by verdict, then by size, with a halving as large as a doubling.
-    Unchanged rows come last and keep their order, which is easier to search than the order of their noise.
+    Unchanged rows come last, unless in doubt, and keep their order, which is easier to search than that of their noise.
     """
-    if row.verdict == "unchanged":
+    if row.verdict == "unchanged" and not row.doubt:
         return True, False, 0, 0.0
     has_ratio = row.change is not None and row.change > -1
     size = abs(math.log1p(row.change or 0)) if has_ratio else math.inf
@@ -161,7 +198,7 @@ def _is_compared(row: Row) -> bool:
 
 
 def _status(rows: list[Row], pending: bool, doubted: bool) -> Status:
-    counted = {row.verdict for row in rows if not row.excused}
+    counted = {row.counts_as for row in rows}
     if "failure" in counted:
         return "failure"
     if "regression" in counted:

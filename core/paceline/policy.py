@@ -3,7 +3,7 @@
 import fnmatch
 import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -21,6 +21,7 @@ Pattern = Annotated[
 ]
 Patterns = Annotated[list[Pattern], Field(max_length=MAX_PATTERNS)]
 Fraction = Annotated[float, Field(ge=0, le=100, allow_inf_nan=False)]
+GatedVerdict = Literal["failure", "regression", "missing"]
 
 
 class _Setting(BaseModel):
@@ -33,15 +34,18 @@ class Floor(_Setting):
 
 
 class Gate(_Setting):
-    """The rows that count towards a comparison's status. Suspects count where regressions do."""
+    """The rows that count towards a comparison's status. Suspects and doubts count where regressions do."""
 
-    verdicts: list[Literal["failure", "regression"]] = ["failure", "regression"]
+    verdicts: list[GatedVerdict] = ["failure", "regression"]
     patterns: Patterns = ["*"]
 
 
 class Requirement(_Setting):
     testbed: Label
     suite: Label | None = Field(None, description="Default: any suite.")
+
+    def is_met_by(self, testbed: str, suite: str) -> bool:
+        return self.testbed == testbed and self.suite in (None, suite)
 
 
 class Policy(_Setting):
@@ -59,8 +63,12 @@ class Policy(_Setting):
     def mutes(self, testbed: str, suite: str, identity: Identity) -> bool:
         return any_matches(self.mute, testbed, suite, identity)
 
-    def gates(self, testbed: str, suite: str, identity: Identity, verdict: Literal["failure", "regression"]) -> bool:
+    def gates(self, testbed: str, suite: str, identity: Identity, verdict: GatedVerdict) -> bool:
         return verdict in self.gate.verdicts and any_matches(self.gate.patterns, testbed, suite, identity)
+
+    def unmet_by(self, reported: Collection[tuple[str, str]]) -> list[Requirement]:
+        """The requirements that none of these testbeds and suites meets."""
+        return [need for need in self.required if not any(need.is_met_by(*place) for place in reported)]
 
     def floor_for(self, testbed: str, suite: str, identity: Identity) -> float:
         for rule in self.floors:

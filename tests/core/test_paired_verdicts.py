@@ -4,7 +4,7 @@ import pytest
 from paceline.stats.paired import FAMILY_WISE_ALPHA, PairedTest
 from paceline.verdicts.paired import is_settled
 from paceline.wire import Result
-from tests.support.evidence import noisy, rows
+from tests.support.evidence import FAILED, noisy, rows
 
 
 def paired(ratios, **fields):
@@ -16,10 +16,14 @@ def paired(ratios, **fields):
     return Result(name="s0", samples=samples, processes=processes, baseline=baseline, **fields)
 
 
-def judged(*results, **options):
-    [row] = rows(noisy(30, 1), [2], paired={0: results}, **options)
-    assert row.paired
+def judged(*results, unpaired=np.nan, **options):
+    [row] = rows(noisy(30, 1), [unpaired], paired={0: results}, **options)
     return row
+
+
+def failing(head=True, base=True):
+    sides = [{"error": "boom"} if fails else {"samples": [1.0]} for fails in (head, base)]
+    return Result(name="s0", baseline=sides[1], **sides[0])
 
 
 @pytest.mark.parametrize(
@@ -37,8 +41,45 @@ def judged(*results, **options):
         ([2], "suspect"),
     ],
 )
-def test_pairs_of_processes_replace_unpaired_evidence(ratios, verdict):
-    assert judged(paired(ratios)).verdict == verdict
+def test_pairs_of_processes_give_a_verdict(ratios, verdict):
+    row = judged(paired(ratios))
+    assert (row.verdict, row.paired) == (verdict, True)
+
+
+@pytest.mark.parametrize(
+    ("results", "verdict", "is_paired"),
+    [
+        ([paired([1.0, 1.001, 0.999, 1.0])], "unchanged", True),
+        ([paired([1.1, 0.9, 1.05, 0.97, 1.0])], "suspect", True),
+        ([paired([1.0])], "regression", False),
+        ([paired([1.0, 1.0])], "regression", False),
+        ([paired([0.7, 2.5, 1.0, 3.0])], "regression", False),
+        ([failing()], "regression", False),
+        ([failing(head=False)], "regression", False),
+        ([failing(base=False)], "failure", True),
+    ],
+)
+def test_a_regression_gives_way_only_to_pairs_that_refute_it(results, verdict, is_paired):
+    row = judged(*results, unpaired=2)
+    assert (row.verdict, row.paired) == (verdict, is_paired)
+
+
+@pytest.mark.parametrize(
+    ("result", "verdict"),
+    [(failing(), "failure"), (failing(head=False), "failure"), (paired([1.0, 1.001, 0.999, 1.0]), "suspect")],
+)
+def test_no_paired_run_makes_a_failure_clean(result, verdict):
+    assert judged(result, unpaired=FAILED).verdict == verdict
+
+
+@pytest.mark.parametrize("broken", [failing(), failing(head=False), failing(base=False)])
+def test_a_broken_paired_run_does_not_hide_a_paired_regression(broken):
+    assert judged(paired([1.5, 1.51, 1.49, 1.5, 1.5]), broken).verdict == "regression"
+
+
+def test_a_paired_error_that_does_not_recur_is_a_suspect():
+    good, bad = paired([1.0, 1.001, 0.999, 1.0]), failing(base=False)
+    assert [judged(*results).verdict for results in ([bad, good], [bad, bad, good])] == ["suspect", "failure"]
 
 
 def test_paired_runs_are_pooled():

@@ -55,7 +55,7 @@ def test_shards_are_awaited_and_nothing_is_missing_until_all_are_in(project):
     assert "missing" not in waiting["counts"]
     project.upload(pull_run(1, BASE, {"mul": 2.0}, shard={"index": 0, "count": 2}))
     done = project.get("/pulls/1")
-    assert (done["status"], verdicts(done)) == ("clean", {"add": "unchanged", "mul": "unchanged", "sub": "missing"})
+    assert (done["status"], verdicts(done)) == ("inconclusive", dict.fromkeys(LEVELS, "unchanged") | {"sub": "missing"})
 
 
 def test_a_required_testbed_is_awaited(project):

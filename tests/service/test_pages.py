@@ -183,4 +183,4 @@ def test_a_comparison_too_large_to_share_the_cache_is_still_judged_only_once(sql
         project = projects.get(connection, remote.id)
         first, second = (of_revisions(connection, project, sha(0), sha(1)) for _ in range(2))
     assert len(first.comparison.rows) == 12_001
-    assert second is first
+    assert second.comparison is first.comparison

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from paceline_app.analysis import comparisons
+from paceline_app.analysis import comparisons, pushes, sources
 from paceline_app.store import catalog, projects, results, runs, slot_sets, streams
 from paceline_app.store.migrate import open_database
 from tests.support.first_release import as_first_release_left_it
@@ -31,8 +31,9 @@ def history_and_pull():
 
 def evidence_of(project):
     with project.server.database.read() as connection:
-        [part] = comparisons.of_pull(connection, projects.get(connection, project.id), 1).streams.values()
-    return part.evidence
+        stored = projects.get(connection, project.id)
+        [part] = comparisons.sources_of_push(connection, stored, pushes.find(connection, stored, 1)).values()
+        return sources.evidence_of(connection, part)
 
 
 def test_three_files_are_read_as_one(server):

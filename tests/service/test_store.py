@@ -141,7 +141,7 @@ def test_a_project_whose_settings_cannot_be_read_holds_up_no_other(database, enq
     assert [task_runner.run_next() for _ in range(3)] == [True, True, False]
     assert done == ["of the sound"]
     with database.read() as connection:
-        assert [(each.waiting, each.failing) for each in tasks.backlogs(connection)] == [(1, 1)]
+        assert [(each.waiting, each.failing) for each in tasks.backlogs(connection) if each.kind == "test"] == [(1, 1)]
 
 
 def test_the_threads_outlive_any_error(database, enqueue, caplog):

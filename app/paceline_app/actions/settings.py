@@ -41,11 +41,9 @@ def _patch_settings(connection: Connection, project: Project, patch: Mapping[str
     if (before.trunk, before.policy, before.workers) != (after.trunk, after.policy, after.workers):
         for stream in streams.of_project(connection, project.id):
             triggers.trunk_changed(connection, project, stream.id)
+    if (before.workers, before.bot) != (after.workers, after.bot):  # Their comments change, if not their judgements.
         for number in pulls.active(connection, project.id):
             triggers.pull_changed(connection, project, number)
-    elif before.bot != after.bot:
-        for number in pulls.active(connection, project.id):
-            triggers.ask_forge(connection, project, triggers.SYNC_PULL, str(number))
     return after
 
 

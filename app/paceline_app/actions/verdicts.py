@@ -4,9 +4,11 @@ from collections import defaultdict
 
 from paceline.evidence import Acceptance
 from paceline.policy import any_matches
+from paceline.verdicts.excuses import can_be_accepted
 from paceline_app import triggers
+from paceline_app.analysis import judged
 from paceline_app.errors import ConflictError
-from paceline_app.store import pulls, runs
+from paceline_app.store import pulls, runs, versions
 from paceline_app.store.database import Database
 from paceline_app.store.projects import Project
 from paceline_app.workers.pulls import compare_pull
@@ -19,25 +21,23 @@ def set_excluded(database: Database, project: Project, run_id: int, excluded: bo
         if run.pull_number is None:
             triggers.trunk_changed(connection, project, run.stream_id)
             triggers.trunk_runs_changed(connection, project)
-        else:
-            triggers.pull_changed(connection, project, run.pull_number)
 
 
 def accept(database: Database, project: Project, number: int, note: str, author: str, pattern: str = "*") -> int:
-    """Accept a pull request's present regressions and suspects that match `pattern`, and return how many."""
+    """Accept a pull request's present slowdowns, removals and edits that match `pattern`, and return how many."""
     by_stream: dict[int, dict[int, Acceptance]] = defaultdict(dict)
     with database.read() as connection:
         compared = compare_pull(connection, project, number)
+        sources = judged.sources_of_push(connection, project, compared.push)
     for row in compared.comparison.rows:
-        if row.verdict in ("regression", "suspect") and any_matches([pattern], row.testbed, row.suite, row.identity):
-            part = compared.streams[row.testbed, row.suite]
+        if can_be_accepted(row) and any_matches([pattern], row.testbed, row.suite, row.identity):
+            part = sources[row.testbed, row.suite]
             column = part.catalog.column_of(row.identity, row.unit)
             by_stream[part.stream.id][part.catalog.slots[column]] = Acceptance(row.change, row.head, note)
     if not by_stream:
-        raise ConflictError(f"pull request {number} has no regression or suspect to accept")
-    with database.write(project.id) as connection:
+        raise ConflictError(f"pull request {number} has no regression, suspect, removal or edit to accept")
+    with database.write(project.id) as connection, versions.confined_to(connection, number):
         for stream_id, accepted in by_stream.items():
             pulls.accept(connection, stream_id, number, accepted, author)
-        triggers.pull_changed(connection, project, number)
         triggers.project_changed(connection, project)  # It may have landed already.
     return sum(map(len, by_stream.values()))

@@ -1,8 +1,9 @@
 """Choosing the runs that stand for a comparison's base, and the trunk history behind them."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from paceline_app.store import commits, revisions, run_contexts, runs, trunk
 from paceline_app.store.database import Connection
@@ -11,7 +12,9 @@ from paceline_app.store.runs import StoredRun
 from paceline_app.store.trunk import MeasuredCommit
 
 HISTORY_COMMITS = 100
-_LATER_COMMITS = 50
+_NEXT_COMMITS, _NEWEST_COMMITS = 5, 20  # Of those after the base.
+_LAST_COMMITS = 10
+_DENSE_SHARE = 0.75  # A stream is dense if it measured this share of its last commits right after the one before.
 _DEEPEST_STACK = 50
 
 
@@ -19,13 +22,24 @@ _DEEPEST_STACK = 50
 class BaseSide:
     """What stands for the base in one stream."""
 
+    commit: str  # The base itself.
     runs: list[StoredRun]  # Of the base or its nearest measured ancestor; empty when there is neither.
     history: list[MeasuredCommit]
-    exact: bool
 
     @property
     def sha(self) -> str | None:
         return self.runs[0].sha if self.runs else None
+
+    @property
+    def exact(self) -> bool:
+        return self.sha == self.commit
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether the stream measures about every commit, as one that runs on each push does."""
+        last = [each.commit for each in self.history[-_LAST_COMMITS:]]
+        follows = [commit.parent == before.sha for before, commit in itertools.pairwise(last)]
+        return len(follows) > 1 and sum(follows) >= _DENSE_SHARE * len(follows)
 
 
 class Base:
@@ -54,17 +68,30 @@ class Base:
         if not nearest or nearest[0].sha != self.sha:
             below = [run for run in self._of_pulls if run.stream_id == stream_id and run.pull_number != for_pull]
             nearest = [run for run in below if run.sha == below[-1].sha] or nearest
-        return BaseSide(nearest, history, exact=bool(nearest) and nearest[0].sha == self.sha)
+        return BaseSide(self.sha, nearest, history)
 
-    def later(self, stream_id: int, head_shas: Sequence[str], pull_number: int) -> list[MeasuredCommit]:
-        """Trunk after the base and before the head landed on it: from there on, a step would be the head's own."""
-        if self._route.junction is None:
+    def steps_from(self, ancestor: str) -> int | None:
+        """How many commits the base is ahead of this one, if it is on the way to trunk."""
+        approach, junction = self._route
+        line = [commit.sha for commit in (*approach, junction) if commit]
+        return line.index(ancestor) if ancestor in line else None
+
+    def later(self, stream_id: int, branch: str, head_shas: Sequence[str], pull_number: int) -> list[MeasuredCommit]:
+        """The branch after the base and before the head landed on it: from there on, a step would be the head's own."""
+        approach, start = self._route
+        if branch != self._project.settings.trunk and approach:
+            start = commits.find(self._connection, self._project.id, self.sha)
+        if start is None:
             return []
-        bounds = [trunk.after(self._route.junction)]
+        bounds = [trunk.after(start)]
         end = commits.landing_position(self._connection, self._project.id, head_shas, pull_number)
         if end is not None:
             bounds.append(trunk.before(end))
-        return trunk.measured(self._connection, self._project, stream_id, *bounds, first=_LATER_COMMITS)
+        measured = partial(trunk.measured, self._connection, self._project, stream_id, *bounds, branch=branch)
+        found = measured(first=_NEXT_COMMITS + _NEWEST_COMMITS)
+        if len(found) < _NEXT_COMMITS + _NEWEST_COMMITS:
+            return found
+        return [*found[:_NEXT_COMMITS], *measured(last=_NEWEST_COMMITS)]
 
     def _history(self, stream_id: int, off_trunk: Sequence[MeasuredCommit]) -> list[MeasuredCommit]:
         junction, settings = self._route.junction, self._project.settings

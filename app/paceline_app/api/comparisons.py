@@ -1,17 +1,16 @@
 """Comparisons: of a pull request, and of any two commits."""
 
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, ConfigDict, Field
 
-from paceline.comparison import Comparison, Status, Verdict
+from paceline.comparison import Comparison
 from paceline.policy import Pattern
 from paceline.wire import Label, Name, Sha
 from paceline_app import actions
-from paceline_app.analysis import comparisons
+from paceline_app.analysis import judged
 from paceline_app.api.parameters import Limit, Page, PageCursor, PullNumber, page_of
 from paceline_app.auth.access import Maintainer, Viewer
 from paceline_app.bot.comment import render_comment
@@ -19,7 +18,8 @@ from paceline_app.links import Links
 from paceline_app.service import ServiceDep
 from paceline_app.store import pulls
 from paceline_app.threads import in_one_trip
-from paceline_app.workers import planning
+from paceline_app.workers import planning, pull_lists
+from paceline_app.workers.pull_lists import PullReport
 from paceline_app.workers.pulls import compare_pull
 
 router = APIRouter(tags=["comparisons"])
@@ -30,15 +30,6 @@ _Head = Annotated[Sha | None, Query(description="Judge this push instead of the 
 
 class MarkdownResponse(PlainTextResponse):
     media_type = "text/markdown"
-
-
-class PullReport(BaseModel):
-    number: int
-    title: str | None
-    state: str
-    updated: datetime
-    status: Status | None = Field(description="With `counts`, a few seconds behind the comparison itself.")
-    counts: dict[Verdict, int] | None
 
 
 class AcceptRequest(BaseModel):
@@ -53,7 +44,7 @@ class AcceptRequest(BaseModel):
 def compare(access: Viewer, service: ServiceDep, base: _Revision, head: _Revision) -> Comparison:
     """Head against base, or against the base's nearest measured ancestor."""
     with service.database.read() as connection:
-        return comparisons.of_revisions(connection, access.project, base, head).comparison
+        return judged.of_revisions(connection, access.project, base, head).comparison
 
 
 @router.get("/pulls")
@@ -61,7 +52,7 @@ def list_pulls(access: Viewer, service: ServiceDep, limit: Limit = 100, cursor: 
     """Pull requests, highest number first."""
     with service.database.read() as connection:
         found = pulls.newest(connection, access.project.id, limit + 1, below=cursor)
-    return page_of([PullReport.model_validate(pull._asdict()) for pull in found], limit, lambda pull: pull.number)
+    return page_of(pull_lists.reports(service.database, access.project, found), limit, lambda pull: pull.number)
 
 
 @router.get("/pulls/{number}")
@@ -86,6 +77,6 @@ def get_comment(access: Viewer, service: ServiceDep, request: Request, number: P
 
 @router.post("/pulls/{number}/accept")
 def accept_pull(access: Maintainer, service: ServiceDep, number: PullNumber, asked: AcceptRequest) -> Comparison:
-    """Accept the present regressions. That holds through later pushes unless they grow, and carries to trunk."""
+    """Accept the present slowdowns, removals and edits. That holds until they grow, and carries to trunk."""
     actions.accept(service.database, access.project, number, asked.note, access.actor, asked.pattern)
     return get_pull(access, service, number)

@@ -8,9 +8,9 @@ from paceline.errors import PacelineError
 from paceline.forges.http import ForgeError
 from paceline.text import plural, short_sha
 from paceline_app import actions
-from paceline_app.analysis.comparisons import newest_head
+from paceline_app.analysis.pushes import newest_head, newest_measured
 from paceline_app.bot.forge_access import ForgeSession
-from paceline_app.store import comment_commands, pulls, runs
+from paceline_app.store import comment_commands, runs
 from paceline_app.store.comment_commands import CommentCommand
 from paceline_app.workers import requests
 
@@ -26,7 +26,7 @@ def _accept(session: ForgeSession, command: CommentCommand) -> str:
     database, project, number = session.service.database, session.project, command.pull_number
     with database.read() as connection:
         its_runs = runs.of_pull(connection, project.id, number)
-        head = newest_head(pulls.find(connection, project.id, number), its_runs)
+        head = newest_head(connection, project, number, its_runs)
     # After an outage this may run long after it was written, and must not accept what its author never saw.
     if not any(run.pull_head == head and run.received <= command.received for run in its_runs):
         raise PacelineError("the newest push had no results when this was written")
@@ -49,8 +49,9 @@ def _shown_head(session: ForgeSession, command: CommentCommand) -> str:
     """The push that was known, and so could have been read, when the command was written."""
     with session.service.database.read() as connection:
         its_runs = runs.of_pull(connection, session.project.id, command.pull_number)
-    if head := newest_head(None, [run for run in its_runs if run.received <= command.received]):
-        return head
+        known = [run for run in its_runs if run.received <= command.received]
+        if head := newest_measured(connection, session.project, command.pull_number, known):
+            return head
     raise PacelineError("no push had results when this was written: write /paceline approve SHA")
 
 

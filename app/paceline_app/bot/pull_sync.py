@@ -12,7 +12,6 @@ from paceline.forges import queued_pull
 from paceline.forges.forge import CHECK_PREFIX, Check, ForgePull
 from paceline.forges.http import ForgeError, ForgeUnavailableError, unless_absent
 from paceline.forges.posting import put_comment
-from paceline_app import triggers
 from paceline_app.bot import commands
 from paceline_app.bot.comment import render_comment
 from paceline_app.bot.comment.headline import headline
@@ -70,13 +69,10 @@ def _read_pull(session: ForgeSession, number: int) -> ForgePull:
     finally:
         with session.service.database.write(session.project.id) as connection:
             if pull:
-                has_news = pulls.learn(connection, project.id, number, pull)
-            else:
+                pulls.learn(connection, project.id, number, pull)
+            elif runs.newest(connection, project.id, pull_number=number, limit=1):
                 # Without the forge's word the newest run decides, so that an outage cannot pin an old head.
-                has_runs = bool(runs.newest(connection, project.id, pull_number=number, limit=1))
-                has_news = has_runs and pulls.forget_forge_head(connection, project.id, number)
-            if has_news:
-                triggers.outcome_changed(connection, session.project, number)
+                pulls.forget_forge_head(connection, project.id, number)
 
 
 def _correct_bases(session: ForgeSession, pull: ForgePull, its_runs: list[StoredRun]) -> None:
@@ -87,7 +83,6 @@ def _correct_bases(session: ForgeSession, pull: ForgePull, its_runs: list[Stored
             if not (true_base := session.forge.merge_base(base, pull.head)).startswith(base):
                 with session.service.database.write(session.project.id) as connection:
                     run_contexts.set_base(connection, [run.id for run in of_head if run.pull_base == base], true_base)
-                    triggers.outcome_changed(connection, session.project, pull.number)
 
 
 def _note_other_jobs(session: ForgeSession, pull: ForgePull, its_runs: list[StoredRun]) -> None:

@@ -4,7 +4,6 @@ import contextlib
 import sqlite3
 import threading
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url, text
@@ -14,6 +13,8 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from paceline.errors import PacelineError
 from paceline.retries import with_retries
 from paceline_app.clock import Clock, system_clock
+from paceline_app.store import versions
+from paceline_app.store.sql import now
 
 # Code outside the store only passes a connection on, and catches the database's errors.
 __all__ = ["MAX_ID", "OUTAGES", "Connection", "Database", "DatabaseError", "cause_of", "is_outage", "now"]
@@ -54,7 +55,15 @@ class Database:
 
     @contextlib.contextmanager
     def write(self, project_id: int | None = None) -> Iterator[Connection]:
-        """A transaction that is durable once it ends. Those that name the same project run one at a time."""
+        """A transaction that is durable once it ends. Those that name the same project run one at a time.
+
+        If it writes evidence, the comparisons of that project become stale, or of every project if it names none.
+        """
+        with self._locked(project_id) as connection, versions.watching(connection, project_id):
+            yield connection
+
+    @contextlib.contextmanager
+    def _locked(self, project_id: int | None) -> Iterator[Connection]:
         with self._turn_to_write(), self.engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
@@ -66,7 +75,7 @@ class Database:
     def alter(self) -> Iterator[Connection]:
         """A transaction that may change the schema. One runs at a time, in whichever process."""
         if not self.is_sqlite:
-            with self.write(_SCHEMA_LOCK) as connection:
+            with self._locked(_SCHEMA_LOCK) as connection:
                 yield connection
             return
         with self._turn_to_write(), self.engine.begin() as connection:
@@ -104,12 +113,6 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
-
-
-def now(connection: Connection) -> datetime:
-    """The present time, by the clock of the `Database` that gave this connection."""
-    clock: Clock = connection.get_execution_options()["clock"]
-    return clock()
 
 
 def is_outage(error: Exception) -> bool:

@@ -126,6 +126,11 @@ def of_stream(connection: Connection, stream: Stream) -> list[Job]:
     return _find(connection, stream.project_id, table.c.testbed == stream.testbed, table.c.suite == stream.suite)
 
 
+def runs_for_pull(connection: Connection, project_id: int, number: int) -> set[int]:
+    """The ids of the runs with which workers answered the pull request's jobs."""
+    return set(connection.scalars(select(table.c.run_id).filter_by(project_id=project_id, pull_number=number)))
+
+
 def of_bisection(connection: Connection, project_id: int, stream_key: StreamKey, subject: str) -> list[Job]:
     testbed, suite = stream_key
     of_stream = (table.c.testbed == testbed) & (table.c.suite == suite)

@@ -15,6 +15,7 @@ from paceline_app.store.database import now
 from paceline_app.store.forges import ForgeKind
 from paceline_app.store.schema import forges, projects
 from paceline_app.store.sql import upsert
+from paceline_app.store.versions import NO_EVIDENCE
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 _PROJECTS = select(projects, forges.c.settings["kind"].as_string().label("forge_kind")).outerjoin(forges)
@@ -79,9 +80,8 @@ def create(connection: Connection, name: str, settings: ProjectSettings) -> Proj
     if not _NAME.fullmatch(name):
         raise InvalidError.at("name", "use up to 100 letters, digits, dots, dashes and underscores")
     values = {"name": name, "settings": settings.model_dump(mode="json"), "created": now(connection)}
-    project_id = connection.scalar(
-        upsert(connection, projects).values(values).on_conflict_do_nothing().returning(projects.c.id)
-    )
+    statement = upsert(connection, projects).values(values).on_conflict_do_nothing().returning(projects.c.id)
+    project_id = connection.scalar(statement.execution_options(**NO_EVIDENCE))
     if project_id is None:
         raise ConflictError(f"the project {name} exists already; `paceline token create {name}` makes a new token")
     return Project(project_id, name, settings)

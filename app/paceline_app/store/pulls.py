@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, func, select, update
 
-from paceline.comparison import Comparison, Status, Verdict
 from paceline.evidence import Acceptance
 from paceline.forges.forge import ForgePull
+from paceline_app.store import versions
 from paceline_app.store.database import now
 from paceline_app.store.schema import acceptances, pulls
 from paceline_app.store.sql import upsert
@@ -20,8 +20,6 @@ class StoredPull(NamedTuple):
     state: Literal["open", "merged", "closed"]
     forge_head: str | None
     updated: datetime
-    status: Status | None  # With `counts`, as of the last refresh; null before the first.
-    counts: dict[Verdict, int] | None
     from_fork: bool
     forge_target: str | None
 
@@ -31,7 +29,6 @@ class StoredPull(NamedTuple):
 
 
 _ACTIVE_FOR = timedelta(days=14)
-_MOST_ACTIVE = 100
 _COLUMNS = [pulls.c[name] for name in StoredPull._fields]
 
 
@@ -53,8 +50,8 @@ def find(connection: Connection, project_id: int, number: int) -> StoredPull | N
     return StoredPull(*row) if row else None
 
 
-def learn(connection: Connection, project_id: int, number: int, pull: ForgePull) -> bool:
-    """Store what the forge says of a pull request that is known here, and return whether any of it was new."""
+def learn(connection: Connection, project_id: int, number: int, pull: ForgePull) -> None:
+    """Store what the forge says of a pull request that is known here."""
     news: dict[str, object] = {
         "forge_head": pull.head,
         "forge_target": pull.target,
@@ -63,22 +60,22 @@ def learn(connection: Connection, project_id: int, number: int, pull: ForgePull)
     }
     if pull.from_fork:
         news["from_fork"] = True
-    return _update(connection, project_id, number, news)
+    _update(connection, project_id, number, news)
 
 
-def forget_forge_head(connection: Connection, project_id: int, number: int) -> bool:
-    """Let the newest run name the head again, and return whether that changed anything."""
-    return _update(connection, project_id, number, {"forge_head": None})
+def forget_forge_head(connection: Connection, project_id: int, number: int) -> None:
+    """Let the newest run name the head again."""
+    _update(connection, project_id, number, {"forge_head": None})
 
 
-def _update(connection: Connection, project_id: int, number: int, news: Mapping[str, object]) -> bool:
+def _update(connection: Connection, project_id: int, number: int, news: Mapping[str, object]) -> None:
     known = find(connection, project_id, number)
     if not known or all(getattr(known, name) == value for name, value in news.items()):
-        return False
+        return
     moved = {"updated": now(connection)} if news.get("state", known.state) != known.state else {}
     statement = update(pulls).where(pulls.c.project_id == project_id, pulls.c.number == number)
-    connection.execute(statement.values(**news, **moved))
-    return True
+    with versions.confined_to(connection, number):
+        connection.execute(statement.values(**news, **moved))
 
 
 def newest(connection: Connection, project_id: int, limit: int, below: int | None = None) -> list[StoredPull]:
@@ -99,25 +96,18 @@ def by_news(
     return [StoredPull(*row) for row in connection.execute(query.limit(limit).offset(offset))]
 
 
-def active(connection: Connection, project_id: int, *, only_unsettled: bool = False) -> list[int]:
-    """Open pull requests with recent news. One is unsettled while a run on trunk could still change its verdict."""
+def active(connection: Connection, project_id: int, limit: int | None = None) -> list[int]:
+    """Open pull requests with recent news, the latest first."""
     query = select(pulls.c.number).where(
         pulls.c.project_id == project_id, pulls.c.state == "open", pulls.c.updated > now(connection) - _ACTIVE_FOR
     )
-    if only_unsettled:
-        query = query.where((pulls.c.status != "clean") | ~pulls.c.baselines_exact)
-    return list(connection.scalars(query.order_by(pulls.c.updated.desc()).limit(_MOST_ACTIVE)))
+    return list(connection.scalars(query.order_by(pulls.c.updated.desc()).limit(limit)))
 
 
-def save_outcome(connection: Connection, project_id: int, number: int, comparison: Comparison | None) -> None:
-    outcome = update(pulls).where(pulls.c.project_id == project_id, pulls.c.number == number)
-    connection.execute(
-        outcome.values(
-            status=comparison and comparison.status,
-            counts=comparison and comparison.counts,
-            baselines_exact=comparison and all(baseline.exact for baseline in comparison.baselines),
-        )
-    )
+def open_on_forge(connection: Connection, project_id: int) -> list[int]:
+    """Those that the forge last said were open, however long ago their last news."""
+    query = select(pulls.c.number).filter_by(project_id=project_id, state="open").where(pulls.c.forge_head.is_not(None))
+    return list(connection.scalars(query))
 
 
 def accept(connection: Connection, stream_id: int, number: int, by_slot: Mapping[int, Acceptance], author: str) -> None:

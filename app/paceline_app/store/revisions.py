@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import Connection, bindparam, select, union
+from sqlalchemy import Column, ColumnElement, Connection, Executable, bindparam, select, true, union
 
 from paceline.wire import SHORTEST_SHA
 from paceline_app.errors import InvalidError, NoRunsError
@@ -10,34 +10,44 @@ from paceline_app.store.runs import FEEDS_HISTORY, NOT_EXCLUDED
 from paceline_app.store.schema import commits, runs
 
 _HEX = re.compile(r"[0-9a-fA-F]{4,64}")
-_SHA_COLUMNS = [commits.c.sha, runs.c.sha, runs.c.pull_head]
-_IN_RANGE = union(
-    *(
-        select(sha).where(
-            sha.table.c.project_id == bindparam("project"), sha.between(bindparam("start"), bindparam("end"))
+
+
+def _in_range(*spellings: tuple[Column[str], ColumnElement[bool]]) -> Executable:
+    return union(
+        *(
+            select(sha).where(
+                sha.table.c.project_id == bindparam("project"), sha.between(bindparam("start"), bindparam("end")), only
+            )
+            for sha, only in spellings
         )
-        for sha in _SHA_COLUMNS
-    )
-).limit(20)
+    ).limit(20)
+
+
+# Anyone may upload a commit whose SHA begins like another, so such commits count only where the project's own do not.
+_OWN = _in_range((commits.c.sha, true()), (runs.c.sha, runs.c.trusted), (runs.c.pull_head, runs.c.trusted))
+_UNTRUSTED = _in_range((runs.c.sha, ~runs.c.trusted), (runs.c.pull_head, ~runs.c.trusted))
 
 
 def resolve(connection: Connection, project_id: int, revision: str, field: str) -> str:
     """The commit that `revision` names: a SHA, else a branch's or tag's newest measured commit, else a short SHA."""
-    found = _matching(connection, project_id, revision)
-    if revision in found and _HEX.fullmatch(revision):
-        return revision
-    if tip := _tip(connection, project_id, revision):  # Before other labels: anyone may call a commit `main`.
-        return tip
-    if len(found) > 1:
-        raise InvalidError.at(field, f"{revision} could be {' or '.join(sorted(found)[:3])}; give more of it")
-    if not found:
-        raise NoRunsError(f"{field}: no run names a commit or a branch {revision}")
-    return found.pop()
+    for trusted in (True, False):
+        found = _matching(connection, project_id, revision, trusted)
+        if revision in found and _HEX.fullmatch(revision):
+            return revision
+        if tip := _tip(
+            connection, project_id, revision, trusted
+        ):  # Before other labels: a commit may be called `main`.
+            return tip
+        if len(found) > 1:
+            raise InvalidError.at(field, f"{revision} could be {' or '.join(sorted(found)[:3])}; give more of it")
+        if found:
+            return found.pop()
+    raise NoRunsError(f"{field}: no run names a commit or a branch {revision}")
 
 
 def canonical(connection: Connection, project_id: int, sha: str) -> str:
     """`sha` as other uploads spelt it, when one of them abbreviated it and another did not."""
-    found = _matching(connection, project_id, sha) if len(sha) >= SHORTEST_SHA else set()
+    found = _matching(connection, project_id, sha, trusted=True) if len(sha) >= SHORTEST_SHA else set()
     return found.pop() if len(found) == 1 else sha
 
 
@@ -51,12 +61,12 @@ def newest(connection: Connection, project_id: int) -> dict[str, str]:
     return dict.fromkeys(connection.scalars(branches), "branch or tag") | {sha: title or "" for sha, title in titles}
 
 
-def _matching(connection: Connection, project_id: int, text: str) -> set[str]:
+def _matching(connection: Connection, project_id: int, text: str, trusted: bool) -> set[str]:
     is_hex = _HEX.fullmatch(text)
     text = text.lower() if is_hex else text
     end = text + "g" if is_hex else text  # A range can use the index, where LIKE could not.
     shorter = [text[:length] for length in range(SHORTEST_SHA, min(len(text), 13))] if is_hex else []
-    longer = connection.scalars(_IN_RANGE, {"project": project_id, "start": text, "end": end})
+    longer = connection.scalars(_OWN if trusted else _UNTRUSTED, {"project": project_id, "start": text, "end": end})
     found = {sha for sha in longer if sha.startswith(text)}
     if text in found:
         return {text}
@@ -64,8 +74,8 @@ def _matching(connection: Connection, project_id: int, text: str) -> set[str]:
     return found or set(connection.scalars(abbreviated))
 
 
-def _tip(connection: Connection, project_id: int, branch: str) -> str | None:
-    on_branch = select(runs.c.sha).where(runs.c.project_id == project_id, runs.c.branch == branch).limit(1)
+def _tip(connection: Connection, project_id: int, branch: str, trusted: bool) -> str | None:
+    on_branch = select(runs.c.sha).filter_by(project_id=project_id, branch=branch, trusted=trusted).limit(1)
     pushed = (
         on_branch.join(commits, (commits.c.project_id == project_id) & (commits.c.sha == runs.c.sha))
         .where(FEEDS_HISTORY)

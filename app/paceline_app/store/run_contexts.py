@@ -10,6 +10,7 @@ from paceline_app.store.schema import runs
 
 class RunContext(NamedTuple):
     commit_title: str | None
+    own_ancestors: list[str]  # Its commit's parents, and in a pull request its ancestors as far as the base.
     host_facts: dict[str, Any]
     pull_target: str | None  # The branch that its pull request aims at.
     base_ancestors: list[str]  # Those of its pull request's base, as far as the graph of commits lacked them.
@@ -44,6 +45,7 @@ def _context(fields: dict[str, Any]) -> RunContext:
     pull = fields.get("pull", {})
     return RunContext(
         commit_title=fields["commit"].get("title"),
+        own_ancestors=[*fields["commit"].get("parents", ()), *fields["commit"].get("ancestors", ())],
         host_facts=fields["testbed"]["facts"],
         pull_target=pull.get("target"),
         base_ancestors=pull.get("base_ancestors", []),

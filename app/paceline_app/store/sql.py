@@ -1,7 +1,8 @@
-"""The two pieces of SQL that SQLite and Postgres spell differently: upserts, and `IN` with a list as one parameter."""
+"""What SQLite and Postgres would each do their own way: the time, upserts, and `IN` with a list as one parameter."""
 
 import json
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import ARRAY, ColumnElement, Connection, Dialect, Table, Text, TypeDecorator, bindparam
@@ -10,6 +11,14 @@ from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 from sqlalchemy.types import TypeEngine
+
+from paceline_app.clock import Clock
+
+
+def now(connection: Connection) -> datetime:
+    """The present time, by the clock of the `Database` that gave this connection."""
+    clock: Clock = connection.get_execution_options()["clock"]
+    return clock()
 
 
 class _List(TypeDecorator[Iterable[Any]]):

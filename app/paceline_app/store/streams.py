@@ -9,6 +9,7 @@ from sqlalchemy import BigInteger, Connection, bindparam, case, insert, select, 
 from paceline_app.errors import NotFoundError
 from paceline_app.store import slot_sets
 from paceline_app.store.schema import streams
+from paceline_app.store.versions import NO_EVIDENCE
 
 StreamKey = tuple[str, str]  # A testbed and a suite.
 
@@ -88,6 +89,5 @@ def mark_stale(connection: Connection, stream_id: int, position: int) -> None:
 def mark_analysed(connection: Connection, seen: Stream) -> None:
     """Record that the history was analysed as of `seen`. If it has changed since, it stays stale."""
     still_stale = case((streams.c.revision != seen.revision, streams.c.stale_from))
-    connection.execute(
-        update(streams).where(streams.c.id == seen.id).values(analysed_revision=seen.revision, stale_from=still_stale)
-    )
+    statement = update(streams).where(streams.c.id == seen.id).execution_options(**NO_EVIDENCE)
+    connection.execute(statement.values(analysed_revision=seen.revision, stale_from=still_stale))

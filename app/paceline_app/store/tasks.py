@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, Executable, case, delete, func, or_, select, update
 
-from paceline_app.store.database import now
 from paceline_app.store.schema import jobs as table
-from paceline_app.store.sql import upsert_in
+from paceline_app.store.sql import now, upsert_in
 
 ANALYSE = "analyse"  # The one kind that an upgrade asks for. triggers.py has the others.
 LEASE = timedelta(seconds=60)
+QUIET_SECONDS = 2  # Shards and imports come in bursts; wait for a pause.
 _LONGEST_DELAY = timedelta(seconds=30)
 
 

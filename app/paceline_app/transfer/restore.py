@@ -114,8 +114,6 @@ class _Restorer:
                 self._commits.add(record.sha)
             case records.PullRecord():
                 record_tables.add_pull(self._connection, self._project.id, record)
-                if record.state == "open":
-                    triggers.pull_changed(self._connection, self._project, record.number)
             case records.EventRecord():
                 self._add_event(record)
             case records.StreamRecord():

@@ -19,6 +19,7 @@ class SettingsForm(FormFields):
     release_branches: str = ""
     repository_url: str = ""
     floor: str = ""
+    resolution: str = ""
     floors: str = ""
     ignore: str = ""
     gate_verdicts: list[str] = []  # noqa: RUF012
@@ -35,6 +36,7 @@ class SettingsForm(FormFields):
             release_branches="\n".join(settings.release_branches),
             repository_url=settings.repository_url or "",
             floor=f"{policy.floor * 100:g}",
+            resolution=f"{policy.resolution * 100:g}",
             floors="\n".join(f"{rule.floor * 100:g}% {rule.pattern}" for rule in policy.floors),
             ignore="\n".join(policy.ignore),
             gate_verdicts=list(policy.gate.verdicts),
@@ -67,6 +69,7 @@ class SettingsForm(FormFields):
         required = [line.partition(",") for line in _lines(self.required)]
         policy = {
             "floor": _fraction(self.floor, "floor") if self.floor else None,
+            "resolution": _fraction(self.resolution, "resolution") if self.resolution else None,
             "floors": [{"floor": _fraction(size, "floors"), "pattern": rest.lstrip("% ")} for size, _, rest in floors],
             "ignore": _lines(self.ignore),
             "gate": {"verdicts": self.gate_verdicts, "patterns": _lines(self.gate_patterns) or None},

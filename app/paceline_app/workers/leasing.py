@@ -8,7 +8,7 @@ from typing import get_args
 from paceline.jobs import Assignment, JobKind, Offer, Reply
 from paceline.policy import Policy
 from paceline_app import triggers
-from paceline_app.analysis import update_changes
+from paceline_app.analysis import judged, update_changes
 from paceline_app.errors import ConflictError
 from paceline_app.service import Service
 from paceline_app.store import job_states, jobs, pulls, streams, tasks, workers
@@ -34,7 +34,7 @@ def lease(database: Database, project: Project, offer: Offer) -> Reply:
         trunk_changed = bool(tasks.outstanding(connection, project.id, triggers.ANALYSE))
         has_news = trunk_changed or bool(tasks.outstanding(connection, project.id, triggers.PLAN_TRUNK))
         numbers |= set(jobs.pulls_with_open_jobs(connection, project.id) if trunk_changed else ())
-        unsettled = set(pulls.active(connection, project.id, only_unsettled=True) if trunk_changed else ())
+        unsettled = set(judged.unsettled(connection, project) if trunk_changed else ())
         skipped = _of_unknown_origin(connection, project)
     for number in sorted(numbers):
         planning.plan_pull(database, project, number)

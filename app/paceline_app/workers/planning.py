@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from paceline.jobs import Task, is_git_sha
 from paceline_app import triggers
-from paceline_app.analysis.comparisons import Compared
+from paceline_app.analysis import judged
 from paceline_app.errors import NoRunsError
-from paceline_app.store import changes, commits, forges, job_states, jobs, projects, streams, trunk, workers
+from paceline_app.store import changes, commits, forges, job_states, jobs, judgements, projects, streams, trunk, workers
 from paceline_app.store.changes import Bisection
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.jobs import PlannedJob
@@ -14,14 +14,17 @@ from paceline_app.store.projects import Project
 from paceline_app.store.streams import StreamKey
 from paceline_app.workers import bisecting
 from paceline_app.workers.pull_plans import JobPlan
-from paceline_app.workers.pulls import compare_pull, plan_without_runs
+from paceline_app.workers.pulls import compare_pull, plan_without_runs, waits_until
 
 _MOST_NEW_COMMITS = 20  # After a long pause, the older ones are left to bisection.
 
 
-def plan_pull(database: Database, project: Project, number: int) -> Compared | None:
-    """Queue what the pull request needs, and cancel what it no longer does. Returns its comparison, if it has runs."""
+def plan_pull(database: Database, project: Project, number: int) -> None:
+    """Judge the pull request and store that, queue what it needs, and cancel what it no longer does."""
     with database.read() as connection:
+        project = projects.get(connection, project.id)
+        version = judged.versions_of(connection, project, [number])[number]
+        stamp = judgements.stamps(connection, project.id, [number]).get(number)
         try:
             compared = compare_pull(connection, project, number)
             plan = compared.plan
@@ -34,7 +37,14 @@ def plan_pull(database: Database, project: Project, number: int) -> Compared | N
         with database.write(project.id) as connection:
             job_states.cancel(connection, stale, "The pull request has moved on, or needs this no more.")
     queue_planned(database, project, plan)
-    return compared
+    if not stamp or stamp.version != version:
+        judgement = judged.to_store(version, compared.judged if compared else None)
+        with database.write(project.id) as connection:
+            if judged.store(connection, project.id, number, judgement):
+                triggers.comparison_changed(connection, project, number)
+    if compared and compared.comparison.optional:
+        with database.write(project.id) as connection:
+            triggers.wait_ends(connection, project, number, waits_until(compared.push))
 
 
 def queue_planned(database: Database, project: Project, plan: JobPlan) -> None:

@@ -5,7 +5,7 @@ pending from the moment that its run is stored.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from paceline.comparison import Comparison, Row
@@ -23,7 +23,8 @@ class JobPlan:
     jobs: list[Job] = field(default_factory=list)  # The pull request's jobs when this was worked out.
     unapproved: str | None = None  # The commit that workers may not run yet.
     rows_in_hand: set[int] = field(default_factory=set)  # By `id`, the rows that a live worker will measure again.
-    awaiting: list[str] = field(default_factory=list)  # With `notes`, for the comparison.
+    awaiting: list[str] = field(default_factory=list)  # With the next two, for the comparison.
+    optional: list[str] = field(default_factory=list)  # Waits for jobs that only lift a doubt.
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -40,7 +41,13 @@ def _stands(planned: PlannedJob, job: Job | None) -> bool:
 
 
 def needs_confirmation(row: Row) -> bool:
-    return not row.excused and (row.verdict == "suspect" or (row.verdict == "regression" and not row.paired))
+    """Whether measuring in turn would settle the row: it looks worse, or its change could not be seen."""
+    is_unseen = row.doubt not in (None, "error") or row.required
+    return row.counts_as == "suspect" or (not row.paired and not row.excused and (_looks_worse(row) or is_unseen))
+
+
+def _looks_worse(row: Row) -> bool:
+    return row.counts_as in ("suspect", "regression")
 
 
 def has_time_left(connection: Connection, project: Project) -> bool:
@@ -53,6 +60,7 @@ def plan_for(
     pull: pulls.StoredPull,
     comparison: Comparison,
     streams: Sequence[StreamRuns],
+    absent: Collection[StreamKey],
 ) -> JobPlan:
     """What workers are to measure for a pull request's newest head, whose comparison this is."""
     known = workers.of_project(connection, project.id)
@@ -64,10 +72,13 @@ def plan_for(
     for measured in streams:
         if measured.stream_key in offered:
             rows = [row for row in comparison.rows if (row.testbed, row.suite) == measured.stream_key]
-            planner.confirm(measured, rows, len(comparison.rows))
-            planner.fill_baseline(measured)
+            baseline = planner.baseline(measured)
+            rest = [row for row in rows if not (baseline and row.doubt == "no baseline")]
+            planner.confirm(measured, rest, sum(comparison.counts.values()))
+            if baseline:
+                planner.fill(baseline, measured)
     for stream_key in sorted(offered - {measured.stream_key for measured in streams}):
-        planner.measure_first(stream_key)
+        planner.measure_first(stream_key, is_usual=stream_key in absent)
     return planner.plan
 
 
@@ -92,8 +103,7 @@ class _Planner:
         for job in requested:
             if self._want(job, f"a worker's confirmation on {where}"):
                 named = {each.identity for each in job.task.benchmarks}
-                worse = (row for row in rows if row.verdict in ("suspect", "regression") and not row.excused)
-                self.plan.rows_in_hand |= {id(row) for row in worse if row.identity in named}
+                self.plan.rows_in_hand |= {id(row) for row in rows if _looks_worse(row) and row.identity in named}
         ended = [job for job in jobs if job.state in ("done", "failed")]
         if ended and ended[-1].state == "failed":
             if any(map(needs_confirmation, rows)) and not requested:
@@ -103,27 +113,31 @@ class _Planner:
         asked = {each.identity for job in requested for each in job.task.benchmarks}
         unconfirmed = [row for row in rows if needs_confirmation(row) and row.identity not in asked]
         unconfirmed = [row for row in unconfirmed if tries[row.identity] < self._settings.confirmations]
-        unconfirmed.sort(key=lambda row: (tries[row.identity], -abs(row.change or 0)))
+        unconfirmed.sort(key=lambda row: (not _looks_worse(row), tries[row.identity], -abs(row.change or 0)))
         turn = str(sum(not job.requested_by for job in ended))
         planned = self._push.confirmation(measured, unconfirmed, all_rows, turn) if unconfirmed else None
-        if planned and self._want(planned, f"a worker's confirmation on {where}"):
-            self.plan.rows_in_hand |= set(map(id, unconfirmed))
+        worse = list(filter(_looks_worse, unconfirmed))
+        if planned and self._want(planned, f"a worker's confirmation on {where}", is_optional=not worse):
+            self.plan.rows_in_hand |= set(map(id, worse))
 
-    def fill_baseline(self, measured: StreamRuns) -> None:
+    def baseline(self, measured: StreamRuns) -> PlannedJob | None:
+        """The job that would measure the stream's base, if one is needed and has not been tried."""
         planned = self._push.baseline(measured) if measured.lacks_baseline and self._settings.baselines else None
-        if planned and not self._has_ended(planned):
-            # Against a stand-in, whatever moved is a suspect, and the wait is for its confirmation.
-            self._want(
-                planned, None if measured.has_stand_in else f"a worker's baseline on {'/'.join(measured.stream_key)}"
-            )
+        return planned if planned and not self._has_ended(planned) else None
 
-    def measure_first(self, stream_key: StreamKey) -> None:
+    def fill(self, baseline: PlannedJob, measured: StreamRuns) -> None:
+        # Against a stand-in, whatever moved is a suspect, and the wait is for its confirmation.
+        where = "/".join(measured.stream_key)
+        self._want(baseline, None if measured.has_stand_in else f"a worker's baseline on {where}")
+
+    def measure_first(self, stream_key: StreamKey, is_usual: bool) -> None:
+        is_wanted = self._settings.measure_pulls or is_usual
         planned_jobs: list[PlannedJob] = [job for job in self._jobs("pull", stream_key, self._push.head) if job.is_open]
-        if not planned_jobs and self._settings.measure_pulls and (planned := self._push.first_run(stream_key)):
+        if not planned_jobs and is_wanted and (planned := self._push.first_run(stream_key)):
             planned_jobs = [] if self._has_ended(planned) else [planned]
         for planned in planned_jobs:
-            if planned.requested_by or self._settings.measure_pulls:
-                self._want(planned, f"a worker's run of {'/'.join(stream_key)}")
+            if (is_asked := bool(planned.requested_by or self._settings.measure_pulls)) or is_usual:
+                self._want(planned, f"a worker's run of {'/'.join(stream_key)}", is_optional=not is_asked)
 
     def _jobs(self, kind: str, stream_key: StreamKey, subject: str) -> list[Job]:
         return [
@@ -133,7 +147,7 @@ class _Planner:
     def _has_ended(self, planned: PlannedJob) -> bool:
         return any(job.key == planned.key and job.state in ("done", "failed") for job in self.plan.jobs)
 
-    def _want(self, planned: PlannedJob, awaited: str | None) -> bool:
+    def _want(self, planned: PlannedJob, awaited: str | None, *, is_optional: bool = False) -> bool:
         """Add a job to the plan, and return whether a live worker will see to it."""
         self.plan.planned_jobs.append(planned)
         if planned.approval_of and not workers.is_approved(self._connection, self._project.id, planned.approval_of):
@@ -145,7 +159,7 @@ class _Planner:
         if not is_running and not has_time_left(self._connection, self._project):
             self.plan.notes.append("The workers' time for today is spent, so nothing is being measured again.")
             return False
-        self.plan.awaiting.append(awaited)
+        (self.plan.optional if is_optional else self.plan.awaiting).append(awaited)
         return True
 
 

@@ -9,7 +9,7 @@ from paceline.jobs import is_git_sha
 from paceline.policy import any_matches
 from paceline.wire import SHORTEST_SHA
 from paceline_app import triggers
-from paceline_app.analysis import comparisons
+from paceline_app.analysis import pushes
 from paceline_app.errors import ConflictError, InvalidError, NoRunsError, NotFoundError
 from paceline_app.store import commits, job_states, jobs, pulls, revisions, runs, streams, workers
 from paceline_app.store.database import Connection, Database, now
@@ -20,7 +20,7 @@ from paceline_app.store.streams import StreamKey
 from paceline_app.workers import leasing, planning
 from paceline_app.workers.jobs_of_push import MOST_BENCHMARKS, PushJobs
 from paceline_app.workers.pull_plans import needs_confirmation
-from paceline_app.workers.pulls import compare_pull, measured_streams
+from paceline_app.workers.pulls import compare_pull
 
 
 def measure_pull(
@@ -35,7 +35,7 @@ def measure_pull(
         push, turn = PushJobs(connection, project, pull, head), secrets.token_hex(8)
         try:
             compared = compare_pull(connection, project, number)
-            reported, rows = measured_streams(compared), compared.comparison.rows
+            reported, rows = compared.measured_streams, compared.comparison.rows
         except NoRunsError:
             reported, rows = [], []
         chosen = _chosen([row for row in rows if (row.testbed, row.suite) in offered], pattern)
@@ -117,14 +117,15 @@ def _offered(connection: Connection, project: Project, testbed: str | None) -> s
 
 def _newest_push(connection: Connection, project: Project, number: int) -> tuple[pulls.StoredPull, str]:
     pull = pulls.find(connection, project.id, number)
-    head = comparisons.newest_head(pull, runs.of_pull(connection, project.id, number))
+    head = pushes.newest_head(connection, project, number, runs.of_pull(connection, project.id, number))
     if not pull or not head:
         raise NotFoundError(f"nothing is known of pull request {number}")
     return pull, head
 
 
 def _chosen(rows: Sequence[Row], pattern: str | None) -> list[Row]:
-    rows = [row for row in rows if row.verdict not in ("added", "missing")]  # A pair needs both sides.
+    # A pair needs both sides.
+    rows = [row for row in rows if row.verdict not in ("added", "missing") or needs_confirmation(row)]
     if not pattern:
         return [row for row in rows if needs_confirmation(row) or row.verdict in ("regression", "failure")] or rows
     for wanted in (pattern, f"*{pattern[:1000]}*"):

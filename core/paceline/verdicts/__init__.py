@@ -4,7 +4,8 @@
 tells what is new and theirs from what is flaky, already on trunk or caused by the host, and gives every row a reason.
 Evidence that cannot decide gives a `suspect`, never a guess. docs/verdicts.md explains the method.
 
-`judgement` sends each series to `failures`, `paired` or `unpaired`, and then applies the policy.
+`judgement` sends each series to `failures`, `paired` or `unpaired`, and `precedence` chooses where two have a row. Then
+`excuses` applies the policy, and `doubts` weighs what could not be seen.
 """
 
 from paceline.verdicts.files import compare_files

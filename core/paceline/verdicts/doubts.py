@@ -29,7 +29,7 @@ def weigh_doubts(rows: Sequence[Row], far_worse: Collection[int], resolution: fl
     """
     tracked = [row for row in rows if not row.excused and (row.doubt or row.verdict != "added")]
     doubted = [row for row in tracked if row.doubt]
-    uncompared = [row for row in doubted if row.doubt != "noise"]
+    uncompared = [row for row in doubted if row.doubt not in ("noise", "error")]
     counting = set(far_worse)
     if len(doubted) > MAX_DOUBTED_SHARE * len(tracked):
         counting.update(map(id, doubted))
@@ -37,7 +37,7 @@ def weigh_doubts(rows: Sequence[Row], far_worse: Collection[int], resolution: fl
         counting.update(map(id, uncompared))
     # However few its rows, a testbed is there because the others do not speak for it.
     seen = {row.testbed for row in tracked if row.doubt in (None, "noise")}
-    counting.update(id(row) for row in uncompared if row.testbed not in seen)
+    counting.update(id(row) for row in doubted if row.testbed not in seen)
 
     by_kind: dict[Doubt, list[Row]] = defaultdict(list)
     for row in rows:

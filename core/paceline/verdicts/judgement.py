@@ -6,18 +6,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paceline.comparison import Doubt, Row
-from paceline.evidence import Acceptance, Evidence, Series
+from paceline.evidence import Evidence
 from paceline.policy import Policy
 from paceline.stats import nanstats
 from paceline.stats.multiplicity import Multiplicity
+from paceline.text import plural
 from paceline.verdicts.cost_matrices import base_values
 from paceline.verdicts.doubts import weigh_doubts
+from paceline.verdicts.excuses import COUNTED, apply_acceptance, apply_policy
 from paceline.verdicts.failures import judge_failures
 from paceline.verdicts.paired import judge_paired
-from paceline.verdicts.rows import new_row, slowdown
+from paceline.verdicts.precedence import better_of
+from paceline.verdicts.rows import may_be_worse, new_row, slowdown
 from paceline.verdicts.unpaired import StreamRows, judge_unpaired
-
-_COUNTED = ("failure", "regression", "suspect")  # Towards the status, unless excused.
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
     floors = [_floors(one, policy) for one in evidence]
     counts = [_measured_at_head(one, its_floors) for one, its_floors in zip(evidence, floors, strict=True)]
     multiplicity = Multiplicity(rows=max(1, sum(counts)), streams=max(1, sum(map(bool, counts))))
-    rows, notes, far_worse = [], [], set()
+    rows, notes, far_worse, outgrown = [], [], set(), []
     for one, its_floors in zip(evidence, floors, strict=True):
         by_column, its_notes, above_level = _judge_stream(one, its_floors, policy.resolution, multiplicity)
         notes += its_notes
@@ -42,23 +43,30 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
             if row := by_column.get(column):
                 row.testbed, row.suite = one.testbed, one.suite
                 row.doubt = row.doubt or _doubt_of(row)
-                if policy.mute or row.verdict in _COUNTED or row.doubt:
-                    _excuse(row, one.series[column], one.accepted.get(column), floor, policy)
-                if row.unresolved and (column in above_level or _is_far_worse(row, max(policy.resolution, floor))):
+                if policy.mute or row.verdict in COUNTED or row.doubt:
+                    apply_policy(row, policy)
+                acceptance = one.accepted.get(column)
+                if acceptance and apply_acceptance(row, acceptance, floor, policy.resolution):
+                    outgrown.append(row)
+                is_above_level = column in above_level and not row.paired
+                if row.unresolved and (is_above_level or _is_far_worse(row, max(policy.resolution, floor))):
                     far_worse.add(id(row))
                 rows.append(row)
-    return Judgement(rows, notes, weigh_doubts(rows, far_worse, policy.resolution))
+    doubts = weigh_doubts(rows, far_worse, policy.resolution)
+    if count := sum(row.verdict in COUNTED or bool(row.doubt) for row in outgrown):
+        doubts.insert(0, f"{plural(count, 'benchmark')} outgrew what was accepted: mend that, or accept again.")
+    return Judgement(rows, notes, doubts)
 
 
 def _doubt_of(row: Row) -> Doubt | None:
     """What hid the row's change, if its verdict is not one that counts by itself."""
-    if row.verdict in _COUNTED:
+    if row.verdict in COUNTED:
         return None
     if row.verdict == "missing":
         return "missing"
     if row.verdict == "environment":
         return "host"
-    if row.error and row.head is None:
+    if row.is_unmeasured:
         return "error"
     return "noise" if row.unresolved else None
 
@@ -89,14 +97,12 @@ def _judge_stream(
     base, base_is_earlier = base_values(evidence)
     head = nanstats.mean(evidence.head.values)
     has_base, has_head = (~np.isnan(base)).tolist(), (~np.isnan(head)).tolist()
-    edited = _edited(evidence).tolist()
+    edited, any_unpaired = _edited(evidence).tolist(), any(has_head)
     rows: dict[int, Row] = {}
     compared = {}
     for column, floor in floors.items():
         series = evidence.series[column]
-        if results := evidence.paired.get(column):
-            rows[column] = judge_paired(series, results, floor, multiplicity.rows)
-        elif has_head[column] and has_base[column] and not edited[column]:
+        if has_head[column] and has_base[column] and not edited[column]:
             compared[column] = floor
         elif column in failures or column in absorbed:
             continue
@@ -115,10 +121,25 @@ def _judge_stream(
     for column, failure in failures.items():
         # Where only some runs failed, a regression in the others still counts.
         other = rows.get(column)
-        still_counts = other and other.verdict == "regression" and failure.verdict != "failure"
-        if not (other and other.paired) and not still_counts:
+        if not (other and other.verdict == "regression" and failure.verdict != "failure"):
             rows[column] = failure
+    for column in evidence.paired.keys() & floors.keys():
+        paired = _paired_row(evidence, column, floors[column], resolution, multiplicity, has_base[column])
+        # Where all results are paired, none is missing for lack of an unpaired one.
+        other = rows.get(column) if any_unpaired or column in failures else None
+        rows[column] = better_of(paired, other, evidence.paired[column])
     return unpaired._replace(rows=rows)
+
+
+def _paired_row(
+    evidence: Evidence, column: int, floor: float, resolution: float, multiplicity: Multiplicity, is_tracked: bool
+) -> Row:
+    row = judge_paired(evidence.series[column], evidence.paired[column], floor, multiplicity.rows)
+    if row.verdict == "suspect":
+        row.unresolved = not row.interval or may_be_worse(row, max(resolution, floor))
+    elif row.verdict == "added" and is_tracked:
+        row.doubt = "no baseline"
+    return row
 
 
 def _edited(evidence: Evidence) -> nanstats.Flags:
@@ -132,32 +153,3 @@ def _why_added(evidence: Evidence, column: int) -> str:
     if not len(evidence.base):
         return "No run of the base to compare with"
     return "Runs here, and failed at the base" if evidence.base.failed[:, column].any() else "Not measured at the base"
-
-
-def _excuse(row: Row, series: Series, acceptance: Acceptance | None, floor: float, policy: Policy) -> None:
-    """Set `row.excused` if the policy or an acceptance keeps it from counting towards the status."""
-    place = (row.testbed, row.suite, series.identity)
-    if policy.mutes(*place):
-        row.excused = "muted"
-    if row.excused or not (row.verdict in _COUNTED or row.doubt):
-        return
-    if not policy.gates(*place, "failure" if row.verdict == "failure" else "regression"):
-        row.excused = "not gated"
-    elif acceptance and row.error is None:
-        if _has_grown(row, acceptance, floor):
-            row.reason += "; it has grown since it was accepted"
-        else:
-            row.excused = "accepted"
-
-
-def _has_grown(row: Row, acceptance: Acceptance, floor: float) -> bool:
-    """Whether the lower bound of the row's slowdown exceeds the accepted one by more than the floor."""
-    if row.base and acceptance.change is not None:
-        accepted = row.base * (1 + acceptance.change)
-    elif acceptance.head is not None:
-        accepted = acceptance.head
-    else:
-        return True
-    heads = [(row.base or 0) * (1 + end) for end in row.interval] if row.interval else [row.head or 0]
-    sign = 1 if row.better == "lower" else -1
-    return min(sign * (head - accepted) for head in heads) > (floor + 1e-9) * abs(accepted)

@@ -17,7 +17,13 @@ _MIN_LEEWAY = 0.01
 
 def judge_paired(series: Series, results: Sequence[Result], floor: float, rows: int) -> Row:
     """The series' row, from the pooled pairs of all `results`. `rows` share the family-wise false-positive rate."""
-    row = _failure(series, results) or _measured(series, results, floor, rows)
+    # A run in which the base failed says nothing against one in which it ran.
+    results = [result for result in results if result.baseline and result.baseline.samples] or results
+    ran, failed = ([result for result in results if bool(result.error) == fails] for fails in (False, True))
+    row = _measured(series, ran, floor, rows) if len(ran) >= len(failed) else _failure(series, failed)
+    if failed and row.base is not None and row.verdict not in ("failure", "regression"):
+        row.verdict, row.error = "suspect", failed[0].error
+        row.reason = f"Failed in {len(failed)} of {len(results)} runs here, and not at the base"
     row.paired = True
     return row
 
@@ -31,19 +37,13 @@ def is_settled(result: Result, floor: float, rows: int) -> bool:
     return row.verdict != "suspect"
 
 
-def _failure(series: Series, results: Sequence[Result]) -> Row | None:
-    """The row of a series that failed at the head; None if it did not."""
-    failed = [result for result in results if result.error]
-    if not failed:
-        return None
-    if new := [result for result in failed if result.baseline and result.baseline.samples]:
-        base = statistics.median(
-            value for result in new if result.baseline and (value := result.baseline.value) is not None
-        )
-        row = new_row(series, "failure", "Fails here, and ran at the base on the same host", base)
+def _failure(series: Series, failed: Sequence[Result]) -> Row:
+    """The row of a series that failed at the head."""
+    if bases := [value for result in failed if result.baseline and (value := result.baseline.value) is not None]:
+        row = new_row(series, "failure", "Fails here, and ran at the base on the same host", statistics.median(bases))
     else:
         row = new_row(series, "trunk", "Fails at the base too")
-    row.error = (new or failed)[0].error
+    row.error = failed[0].error
     return row
 
 

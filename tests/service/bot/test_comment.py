@@ -59,7 +59,7 @@ def busy(sqlite_server):
 
 
 def test_the_opening_gives_the_verdict_the_commits_and_what_is_awaited(busy):
-    assert busy.splitlines()[1] == "### ❌ 5 new regressions, 1 new failure · 1 improvement · 1 unrelated"
+    assert busy.splitlines()[1] == "### ❌ 5 new regressions, 1 new failure · 1 improvement · 1 could not be measured"
     assert f"as of commit {sha('pull 1 push 0')[:7]} with merge base {sha(29)[:7]}" in busy
     assert "Still waiting for h100." in busy
 

@@ -54,11 +54,11 @@ def test_a_pull_request_stops_waiting_when_the_last_worker_dies(wound):
     project = with_suspects(wound)
     ScriptedWorker(project).lease()
 
-    def stored_status_after(seconds):
+    def listed_status_after(seconds):
         wound.after(seconds=seconds)
         return project.get("/pulls")["items"][0]["status"]
 
-    assert [stored_status_after(seconds) for seconds in (5, 20, 20, 5)] == ["pending"] * 3 + ["regression"]
+    assert [listed_status_after(seconds) for seconds in (5, 20, 20)] == ["pending"] * 2 + ["regression"]
     assert [each["live"] for each in project.get("/workers")["items"]] == [False]
 
 

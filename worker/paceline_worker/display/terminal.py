@@ -48,13 +48,15 @@ def print_comparison(comparison: Comparison, *, as_json: bool = False, every_row
         click.echo(comparison.model_dump_json(indent=2).encode())
         return
     rows = sorted(comparison.rows, key=urgency)
-    footer = [*_baseline_notes(comparison), *comparison.notes]
+    in_headline = comparison.status == "inconclusive"
+    footer = [*comparison.doubts[in_headline:], *_baseline_notes(comparison), *comparison.notes]
     if comparison.awaiting:
         footer.append(f"Waiting for: {', '.join(comparison.awaiting)}.")
     for verdict in ("unchanged", "added"):
         if not every_row and (count := comparison.counts.get(verdict, 0)) > _QUIET_ROWS:
-            rows = [row for row in rows if row.verdict != verdict]
-            footer.append(f"{count:,} {verdict} rows are not shown.")
+            in_doubt = {id(row) for row in [row for row in rows if row.verdict == verdict and row.doubt][:_QUIET_ROWS]}
+            rows = [row for row in rows if row.verdict != verdict or id(row) in in_doubt]
+            footer.append(f"{count - len(in_doubt):,} {verdict} rows are not shown.")
 
     places = [name for name in ("testbed", "suite") if len({getattr(row, name) for row in comparison.rows}) > 1]
     columns = ["Verdict", "Benchmark", "Base", "Head", "Change", "95% interval"]
@@ -87,7 +89,12 @@ def _headline(comparison: Comparison) -> str:
         for verdict in VERDICTS
         if (count := comparison.counts.get(verdict))
     ]
-    return f"{comparison.status.capitalize()}: {', '.join(counts) or 'no results'}"
+    headline = f"{comparison.status.capitalize()}: {', '.join(counts) or 'no results'}"
+    if unmeasured := sum(row.is_unmeasured and not row.doubt for row in comparison.rows):
+        headline += f"; {unmeasured:,} could not be measured"
+    if comparison.status == "inconclusive" and comparison.doubts:
+        headline += f". {comparison.doubts[0]}"
+    return headline
 
 
 def _baseline_notes(comparison: Comparison) -> Iterator[str]:
@@ -103,7 +110,7 @@ def _row_cells(row: Row, places: Sequence[str]) -> list[Cell]:
     place = "/".join(getattr(row, name) for name in places)
     style = "" if row.excused else row.verdict
     return [
-        (f"{row.verdict} ({row.excused})" if row.excused else row.verdict, style),
+        (f"{row.verdict} ({row.caveat})" if row.caveat else row.verdict, style),
         f"{place}: {row.identity}" if place else str(row.identity),
         format_value(row.base, row.unit),
         "failed" if row.error else format_value(row.head, row.unit),
@@ -113,7 +120,7 @@ def _row_cells(row: Row, places: Sequence[str]) -> list[Cell]:
 
 
 def _why(row: Row) -> str:
-    if row.verdict == "unchanged":
+    if row.verdict == "unchanged" and not row.unresolved:
         return ""
     error = last_line(row.error)
     return row.reason if error[:40] in row.reason else f"{row.reason}: {error}"

@@ -20,7 +20,7 @@ class _NoVerdictYetError(TransientError):
 
 
 def await_verdict(service: Endpoint, number: int, head: str | None, timeout: float) -> Comparison:
-    """The first comparison that is not pending, or the pending one at the deadline. Outlasts a service's restart."""
+    """The first comparison that is not pending, or what is known at the deadline. Outlasts a service's restart."""
     announce = functools.lru_cache(maxsize=1)(note)  # Says nothing that it has just said.
 
     def ask() -> Comparison:
@@ -38,8 +38,9 @@ def await_verdict(service: Endpoint, number: int, head: str | None, timeout: flo
             message = f"no verdict within {timeout:g} s: still waiting for {awaited}"
             if awaited.pending is None:
                 raise PacelineError(message) from None
-            note(f"paceline: {message}")
-            return awaited.pending
+            if (last := awaited.pending.after_waiting()).status == "pending":
+                note(f"paceline: {message}")
+            return last
 
 
 def _verdict(client: Client, number: int, head: str | None) -> Comparison:

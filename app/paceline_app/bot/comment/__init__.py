@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from paceline.comparison import Comparison, Row, urgency
 from paceline.forges import COMMENT_BYTES, comment_marker
 from paceline.text import plural, short_sha
+from paceline_app.analysis import judged
 from paceline_app.bot.comment import markdown
 from paceline_app.bot.comment.full_table import full_tables
 from paceline_app.bot.comment.groups import GROUPS, ON_TRUNK, GroupTable
@@ -27,11 +28,11 @@ _MOST_NOTES = 4
 def render_comment(connection: Connection, project: Project, compared: ComparedPull, number: int, links: Links) -> str:
     """The comment, as Markdown that fits every forge's limit. Needs the transaction that made `compared`."""
     comparison = compared.comparison
-    context = RowContext(connection, project, compared)
+    context = RowContext(connection, project, judged.sources_of_push(connection, project, compared.push))
     rows = sorted(comparison.rows, key=urgency)
     jobs = checks.other_jobs(connection, project.id, number, comparison.head) if project.settings.bot.other_jobs else []
     failing_jobs = sum(job.verdict == "new" for job in jobs)
-    title = f"{ICONS[comparison.status]} {headline(comparison)}"
+    title = f"{ICONS[comparison.status]} {' · '.join(map(markdown.prose, headline(comparison).split(' · ')))}"
     title += f" · {plural(failing_jobs, 'CI job')} newly failing" if failing_jobs else ""
     blocks = [f"{comment_marker(project.name)}\n### {title}", *_opening(comparison, number, links)]
     blocks += [_reply(each) for each in comment_commands.of_pull(connection, project.id, number)[-1:] if each.outcome]
@@ -56,9 +57,11 @@ def _opening(comparison: Comparison, number: int, links: Links) -> Iterator[str]
         lines.append(
             f"⏳ Still waiting for {markdown.listed([markdown.prose(a, 100) for a in comparison.awaiting], 8)}."
         )
+    in_title = comparison.status == "inconclusive"
+    lines += [f"⚠️ {markdown.prose(doubt)}" for doubt in comparison.doubts[in_title:]]
     if comparison.status in ("clean", "inconclusive") and (seen := sensitivity(comparison)):
         lines.append(seen)
-    if added := comparison.counts.get("added"):
+    if added := sum(row.verdict == "added" and not row.doubt for row in comparison.rows):
         lines.append(f"{plural(added, 'result')} had no baseline.")
     yield "\n".join(lines)
     if notes := [markdown.prose(note) for note in comparison.notes]:

@@ -53,7 +53,7 @@ def _cells(row: Row, results: Sequence[Result], with_suite: bool) -> list[str]:
     rate = 1 / mean if mean and row.unit == SECONDS else None
     return [
         markdown.code(f"{row.suite}: {row.identity}" if with_suite else str(row.identity)),
-        f"{row.verdict}, {row.excused}" if row.excused else row.verdict,
+        f"{row.verdict}, {row.caveat}" if row.caveat else row.verdict,
         amount(row.base, row),
         head_amount(row),
         format_change(row.change),

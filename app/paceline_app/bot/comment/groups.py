@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from paceline.comparison import Row, urgency
 from paceline.units import format_change, format_value
+from paceline.verdicts.excuses import COUNTED
 from paceline_app.bot.comment import markdown
 from paceline_app.bot.comment.markdown import code, prose
 from paceline_app.bot.comment.row_context import RowContext
 from paceline_app.links import Links
 
-_WORSE = ("failure", "regression", "suspect")
 _FOLD_FROM = 3
 _NO_BREAK = "\N{NO-BREAK SPACE}"
 _HEAD = markdown.table_head(["Benchmark"], ["Base", "Head", "Change", "Trunk, head"])
@@ -25,22 +25,18 @@ class RowGroup(NamedTuple):
     most_lines: int = 20
 
 
-NEW = RowGroup(
-    "❌ New regressions and failures",
-    lambda row: row.verdict in ("failure", "regression") and not row.excused,
-    True,
-    60,
-)
+NEW = RowGroup("❌ New regressions and failures", lambda row: row.counts_as in ("failure", "regression"), True, 60)
 ON_TRUNK = RowGroup("🌳 Already on trunk", lambda row: row.verdict == "trunk")
 GROUPS = (
     NEW,
-    RowGroup("🔎 Suspects, to be confirmed", lambda row: row.verdict == "suspect" and not row.excused, True),
-    RowGroup("🚀 Improvements", lambda row: row.verdict == "improvement", True),
-    RowGroup("❔ No longer measured", lambda row: row.verdict == "missing"),
-    RowGroup("☑️ Accepted, muted or not gated", lambda row: row.verdict in _WORSE and bool(row.excused)),
-    RowGroup("🎲 Flaky", lambda row: row.verdict == "flaky"),
+    RowGroup("🔎 Suspects, to be confirmed", lambda row: row.counts_as == "suspect", True),
+    RowGroup("⚠️ Could not be seen", lambda row: row.doubt in ("noise", "edited", "host", "no baseline"), True),
+    RowGroup("🚀 Improvements", lambda row: row.verdict == "improvement" and not row.doubt, True),
+    RowGroup("❔ No longer measured", lambda row: row.verdict == "missing" and not row.required, True),
+    RowGroup("☑️ Accepted, muted or not gated", lambda row: row.verdict in COUNTED and bool(row.excused)),
+    RowGroup("🎲 Flaky", lambda row: row.verdict == "flaky" and row.doubt != "noise"),
     ON_TRUNK,
-    RowGroup("🖥️ Environment changed", lambda row: row.verdict == "environment"),
+    RowGroup("🖥️ Environment changed", lambda row: row.verdict == "environment" and not row.doubt),
 )
 
 
@@ -91,7 +87,7 @@ class GroupTable:
 
     def _where(self, row: Row) -> str:
         """Only what tells this row's testbed and suite from the others."""
-        testbeds, suites = map(set, zip(*self.context.compared.streams, strict=True))
+        testbeds, suites = map(set, zip(*self.context.sources, strict=True))
         names = [name for name, others in ((row.testbed, testbeds), (row.suite, suites)) if len(others) > 1]
         return f" on {code('/'.join(names), 60)}" if names else ""
 

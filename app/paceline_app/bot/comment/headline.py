@@ -5,49 +5,58 @@ from collections import Counter
 from paceline.comparison import Comparison, Status
 from paceline.text import plural
 from paceline.units import format_percent
+from paceline.verdicts.excuses import COUNTED
 
 ICONS: dict[Status, str] = {"failure": "❌", "regression": "❌", "pending": "⏳", "inconclusive": "⚠️", "clean": "✅"}
+_SUSPECTED = "Possibly slower: measure both sides in turn"
 
 
 def headline(comparison: Comparison) -> str:
-    """A comparison's counts in one line, as in `2 new regressions, 1 new failure · 8 unrelated`."""
-    counting = Counter(row.verdict for row in comparison.rows if not row.excused)
-    excused = Counter(
-        row.excused for row in comparison.rows if row.excused and row.verdict in ("failure", "regression", "suspect")
-    )
+    """A comparison in one line of plain text, as in `2 new regressions, 1 new failure · 8 unrelated`."""
+    counting = Counter(row.counts_as for row in comparison.rows)
+    excused = Counter(row.excused for row in comparison.rows if row.excused and row.verdict in COUNTED)
     counts = Counter(comparison.counts)
     new = ", ".join(plural(counting[kind], f"new {kind}") for kind in ("regression", "failure") if counting[kind])
-    unrelated = counts["flaky"] + counts["trunk"] + counts["environment"]
-    parts = [new or _nothing_new(comparison, counting["suspect"])]
+    unmeasured = sum(row.is_unmeasured and not row.doubt for row in comparison.rows)
+    is_unrelated = (row for row in comparison.rows if row.verdict in ("flaky", "trunk", "environment"))
+    unrelated = sum(not row.doubt and not row.is_unmeasured for row in is_unrelated)
+    parts = [new or _nothing_new(comparison)]
     if counting["suspect"]:
         parts.append(plural(counting["suspect"], "suspect"))
     if counts["improvement"]:
         parts.append(plural(counts["improvement"], "improvement"))
-    if counts["missing"]:
+    if counts["missing"] and "missing" not in parts[0]:
         parts.append(f"{counts['missing']:,} missing")
+    if unmeasured:
+        parts.append(f"{unmeasured:,} could not be measured")
     parts += [f"{count:,} {why}" for why, count in excused.items()]
     if unrelated:
         parts.append(f"{unrelated:,} unrelated")
     return " · ".join(parts)
 
 
-def _nothing_new(comparison: Comparison, suspects: int) -> str:
+def _nothing_new(comparison: Comparison) -> str:
     if comparison.status == "pending":
-        return "Nothing proven slower so far" if comparison.rows else "Waiting for results"
+        return "No verdict yet" if comparison.rows else "Waiting for results"
     if comparison.status == "inconclusive":
-        return "Nothing proven slower" if suspects else "Nothing to compare with"
+        return comparison.doubts[0].removesuffix(".") if comparison.doubts else _SUSPECTED
     return "No new regressions"
 
 
 def sensitivity(comparison: Comparison) -> str | None:
     """How small a change could have been seen where none was."""
     limits = sorted(
-        row.detectable for row in comparison.rows if row.verdict == "unchanged" and row.detectable is not None
+        row.detectable
+        for row in comparison.rows
+        if row.verdict == "unchanged" and not row.unresolved and row.detectable is not None
     )
+    unresolved = sum(row.unresolved and row.verdict == "unchanged" and not row.doubt for row in comparison.rows)
+    aside = f" {unresolved:,} more {'was' if unresolved == 1 else 'were'} too noisy to tell." if unresolved else ""
     if not limits:
         return None
     typical, nearly_all = (format_percent(limits[int(len(limits) * share)]) for share in (0.5, 0.9))
-    unchanged = f"{plural(comparison.counts['unchanged'], 'result')} did not change."
+    unchanged = f"{plural(len(limits), 'result')} did not change."
     if typical == nearly_all:
-        return f"{unchanged} A change of {typical} would have been seen."
-    return f"{unchanged} A change of {typical} would have been seen in half of them, and {nearly_all} in nine of ten."
+        return f"{unchanged} A change of {typical} would have been seen.{aside}"
+    seen = f"A change of {typical} would have been seen in half of them, and {nearly_all} in nine of ten."
+    return f"{unchanged} {seen}{aside}"

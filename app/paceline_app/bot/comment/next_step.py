@@ -14,7 +14,7 @@ from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.workers.jobs_of_push import StreamRuns
 from paceline_app.workers.pull_plans import needs_confirmation
-from paceline_app.workers.pulls import ComparedPull, measured_streams
+from paceline_app.workers.pulls import ComparedPull
 
 _MOST_LINES, _MOST_NAMES = 3, 8
 _LONGEST_LINE = 600
@@ -53,7 +53,7 @@ def _unattended(connection: Connection, project: Project, compared: ComparedPull
         return []
     live = workers.offered_streams(workers.of_project(connection, project.id), live=True)
     found = []
-    for measured in measured_streams(compared):
+    for measured in compared.measured_streams:
         key, run = measured.stream_key, measured.newest
         if key in unconfirmed and key not in live and is_git_sha(run.pull_base) and is_git_sha(run.sha):
             found.append((measured, unconfirmed[key]))

@@ -3,18 +3,20 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from paceline import profiles
 from paceline.comparison import Row
+from paceline.evidence import Evidence
 from paceline.wire import Result
 from paceline_app.analysis.baseline import HISTORY_COMMITS
-from paceline_app.analysis.comparisons import Compared, ComparedStream
+from paceline_app.analysis.sources import Sources, evidence_of
 from paceline_app.store import results, trunk
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
+from paceline_app.store.streams import StreamKey
 
 _BARS = "▁▂▃▄▅▆▇█"
 _TREND_RUNS = 12
@@ -25,12 +27,13 @@ _LEAST_SPAN = 0.1  # Of the level. Stretched to the full height, a quiet series 
 class RowContext:
     connection: Connection
     project: Project
-    compared: Compared
+    sources: dict[StreamKey, Sources]
+    _read: dict[StreamKey, Evidence] = field(default_factory=dict)
 
     def sparkline(self, row: Row) -> str | None:
         """Trunk's last runs up to the base, a gap, then the head. A cross is a failure."""
         part, column = self._locate(row)
-        history = part.evidence.history
+        history = self._evidence(part).history
         values = history.values[:, column]
         trend = values[~np.isnan(values) | history.failed[:, column]][-_TREND_RUNS:].tolist()
         if len(trend) < 2:
@@ -62,9 +65,11 @@ class RowContext:
 
     def head_results(self, rows: Sequence[Row]) -> list[Sequence[Result]]:
         """For each row, the results that its head value rests on."""
-        loaded = {key: part.evidence.head_results(columns) for key, (part, columns) in self._by_stream(rows).items()}
+        loaded = {
+            key: self._evidence(part).head_results(columns) for key, (part, columns) in self._by_stream(rows).items()
+        }
         return [
-            part.evidence.paired.get(column) or loaded[row.testbed, row.suite].get(column, ())
+            self._evidence(part).paired[column] if row.paired else loaded[part.key].get(column, ())
             for row, (part, column) in zip(rows, map(self._locate, rows), strict=True)
         ]
 
@@ -81,12 +86,17 @@ class RowContext:
             )
         return max(set.intersection(*good), key=positions.__getitem__, default=None)
 
-    def _locate(self, row: Row) -> tuple[ComparedStream, int]:
-        part = self.compared.streams[row.testbed, row.suite]
+    def _evidence(self, part: Sources) -> Evidence:
+        if part.key not in self._read:
+            self._read[part.key] = evidence_of(self.connection, part)
+        return self._read[part.key]
+
+    def _locate(self, row: Row) -> tuple[Sources, int]:
+        part = self.sources[row.testbed, row.suite]
         return part, part.catalog.column_of(row.identity, row.unit)
 
-    def _by_stream(self, rows: Iterable[Row]) -> dict[tuple[str, str], tuple[ComparedStream, list[int]]]:
+    def _by_stream(self, rows: Iterable[Row]) -> dict[tuple[str, str], tuple[Sources, list[int]]]:
         columns = defaultdict(set)
         for row in rows:
             columns[row.testbed, row.suite].add(self._locate(row)[1])
-        return {key: (self.compared.streams[key], sorted(its)) for key, its in columns.items()}
+        return {key: (self.sources[key], sorted(its)) for key, its in columns.items()}

@@ -5,7 +5,7 @@ from paceline_app.store.schema.bot import checks, comment_commands, forges
 from paceline_app.store.schema.columns import UtcTime, metadata
 from paceline_app.store.schema.commit_graph import commits
 from paceline_app.store.schema.measurements import attachments, runs, samples, series, streams, summaries
-from paceline_app.store.schema.pull_requests import acceptances, pulls
+from paceline_app.store.schema.pull_requests import acceptances, evidence_versions, judgements, pulls
 from paceline_app.store.schema.trunk import announcements, changes, events, notifiers, triaged_changes
 from paceline_app.store.schema.work import approvals, jobs, worker_jobs, workers
 
@@ -20,8 +20,10 @@ __all__ = [
     "comment_commands",
     "commits",
     "events",
+    "evidence_versions",
     "forges",
     "jobs",
+    "judgements",
     "members",
     "metadata",
     "notifiers",

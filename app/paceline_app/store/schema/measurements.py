@@ -85,6 +85,7 @@ runs = Table(
     Index(None, "project_id", "sha", "stream_id"),
     Index(None, "project_id", "pull_number"),
     Index(None, "project_id", "pull_head"),
+    Index(None, "project_id", "pull_base"),
     Index(None, "project_id", "branch"),
     Index(None, "stream_id", "id"),
     sqlite_autoincrement=True,  # A deleted run's address never leads to another run.

@@ -1,11 +1,11 @@
-"""Pull requests, and what maintainers accepted on them."""
+"""Pull requests, what maintainers accepted on them, and their judged comparisons."""
 
 from sqlalchemy import (
-    JSON,
     Boolean,
     Column,
     Double,
     Integer,
+    LargeBinary,
     Table,
     Text,
     false,
@@ -22,10 +22,6 @@ pulls = Table(
     required("state", Text, default="open"),  # open, merged or closed.
     Column("forge_head", Text),  # The head that the forge names, which outranks that of the newest run.
     required("updated", UtcTime),
-    # Of the comparison when a background task last made it, for lists. Null until then.
-    Column("status", Text),
-    Column("counts", JSON),
-    Column("baselines_exact", Boolean),
     Column("forge_target", Text),  # The branch that the forge says it aims at.
     required("from_fork", Boolean, server_default=false()),  # Workers run its commits only once they are approved.
 )
@@ -41,4 +37,25 @@ acceptances = Table(
     required("note", Text),
     required("author", Text),
     required("created", UtcTime),
+)
+
+# See store/versions.py.
+evidence_versions = Table(
+    "evidence_versions",
+    metadata,
+    owner("project_id", "projects", primary_key=True),
+    Column("pull_number", Integer, primary_key=True),  # Negative for what is not one pull request's own.
+    required("token", Text),
+)
+
+judgements = Table(
+    "judgements",
+    metadata,
+    owner("project_id", "projects", primary_key=True),
+    Column("number", Integer, primary_key=True),
+    required("version", Text),
+    required("judged", UtcTime),
+    required("is_settled", Boolean),
+    required("abridged", LargeBinary),
+    required("whole", LargeBinary),
 )

@@ -22,7 +22,7 @@ from paceline_app.web.views import comparison as comparison_view
 from paceline_app.web.views import pivots, row_details
 from paceline_app.web.views.comparison import ComparisonView, RowOrder
 from paceline_app.web.views.row_details import RowDetail
-from paceline_app.workers import reports
+from paceline_app.workers import pull_lists, reports
 
 router = APIRouter()
 
@@ -65,9 +65,11 @@ class AcceptForm(FormFields):
 def pull_list(request: Request, access: Viewer, service: ServiceDep, view: Annotated[PullsQuery, Query()]) -> Response:
     with service.database.read() as connection:
         found = pulls.by_news(connection, access.project.id, view.state, *view.window())
+    listed = pull_lists.reports(service.database, access.project, found)
     if view.format:
-        return tables.export(view, "pulls", (pull._asdict() for pull in found))
-    return render(request, "pulls.html", access, view=view, paged=tables.page_of_window(found, view))
+        rows = (pull._asdict() | report.model_dump() for pull, report in zip(found, listed, strict=True))
+        return tables.export(view, "pulls", rows)
+    return render(request, "pulls.html", access, view=view, paged=tables.page_of_window(listed, view))
 
 
 @router.get("/pull/{number}")

@@ -9,6 +9,7 @@ from paceline_app.service import ServiceDep
 from paceline_app.store import pulls, streams
 from paceline_app.store.events import count_open_regressions
 from paceline_app.web.rendering import HEADERS, render, templates
+from paceline_app.workers import pull_lists
 
 site_router = APIRouter()
 router = APIRouter()
@@ -36,7 +37,7 @@ def project_page(request: Request, access: Viewer, service: ServiceDep) -> Respo
         "project.html",
         access,
         events=untriaged,
-        pulls=open_pulls,
+        pulls=pull_lists.reports(service.database, project, open_pulls),
         suites=reports,
         forge=forge,
         shown=_SHOWN,

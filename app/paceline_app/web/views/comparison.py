@@ -1,42 +1,26 @@
 """A comparison for browsing: judged once, then searched, sorted and paged many times."""
 
 import math
-import threading
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from cachetools import TTLCache, cached
-
 from paceline.comparison import Comparison, Row, Verdict, urgency
-from paceline_app.analysis import comparisons, series, trunk_window
-from paceline_app.analysis.baseline import BaseSide
-from paceline_app.analysis.comparisons import Compared
+from paceline.verdicts.excuses import can_be_accepted
+from paceline_app.analysis import judged, series, trunk_window
+from paceline_app.analysis.pushes import heads_newest_first
 from paceline_app.analysis.series import LocatedSeries
-from paceline_app.memory import size_within
-from paceline_app.store import results, run_contexts, runs, trunk, versions
-from paceline_app.store.catalog import Catalog
+from paceline_app.analysis.sources import Sources
+from paceline_app.store import results, run_contexts, runs, trunk
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
-from paceline_app.store.streams import Stream
 from paceline_app.workers.pulls import compare_pull
 
 RowOrder = Literal["verdict", "name", "-name", "change", "-change", "head", "-head"]
 
 _SPARKLINE_COMMITS = 30
-_CACHED_ROWS, _CACHED_SECONDS = 12_000, 120
-_ENTRY_ROWS = 200  # What a cached comparison takes beyond its rows, counted in rows.
-
-
-class Sources(NamedTuple):
-    """The runs behind one stream's rows."""
-
-    stream: Stream
-    catalog: Catalog
-    base: BaseSide
-    head_runs: list[StoredRun]
 
 
 @dataclass(frozen=True)
@@ -47,8 +31,8 @@ class ComparisonView:
     sources: dict[tuple[str, str], Sources]  # By testbed and suite.
 
     def locate(self, row: Row) -> LocatedSeries:
-        stream, known, *_ = self.sources[row.testbed, row.suite]
-        return LocatedSeries(stream, known, known.column_of(row.identity, row.unit))
+        part = self.sources[row.testbed, row.suite]
+        return LocatedSeries(part.stream, part.catalog, part.catalog.column_of(row.identity, row.unit))
 
     @property
     def testbeds(self) -> list[str]:
@@ -56,7 +40,7 @@ class ComparisonView:
 
     @property
     def can_be_accepted(self) -> bool:
-        return any(row.verdict in ("regression", "suspect") and not row.excused for row in self.comparison.rows)
+        return any(can_be_accepted(row) and not row.excused for row in self.comparison.rows)
 
 
 class MeasuredPush(NamedTuple):
@@ -68,30 +52,13 @@ class MeasuredPush(NamedTuple):
 
 
 def of_pull(connection: Connection, project: Project, number: int, head: str | None = None) -> ComparisonView:
-    return _cached_view(connection, project, compare_pull, number, head)
+    compared = compare_pull(connection, project, number, head)
+    return ComparisonView(compared.comparison, judged.sources_of_push(connection, project, compared.push))
 
 
 def of_revisions(connection: Connection, project: Project, base: str, head: str) -> ComparisonView:
-    return _cached_view(connection, project, comparisons.of_revisions, base, head)
-
-
-def _size_in_rows(compared: ComparisonView) -> int:
-    return len(compared.comparison.rows) + _ENTRY_ROWS
-
-
-@cached(
-    TTLCache(_CACHED_ROWS, _CACHED_SECONDS, getsizeof=size_within(_CACHED_ROWS, _size_in_rows)),
-    key=lambda connection, project, *question: (versions.of_comparisons(connection, project), *question),
-    lock=threading.Lock(),
-)
-def _cached_view(
-    connection: Connection, project: Project, compare: Callable[..., Compared], *sides: object
-) -> ComparisonView:
-    judged = compare(connection, project, *sides)
-    sources = {
-        key: Sources(part.stream, part.catalog, part.base, part.head_runs) for key, part in judged.streams.items()
-    }
-    return ComparisonView(judged.comparison, sources)
+    compared = judged.of_revisions(connection, project, base, head)
+    return ComparisonView(compared.comparison, compared.sources)
 
 
 def select(
@@ -136,10 +103,12 @@ def histories(connection: Connection, compared: ComparisonView, rows: Sequence[R
 def pushes(connection: Connection, project: Project, number: int) -> list[MeasuredPush]:
     """The heads that were measured, newest first."""
     by_head: dict[str, list[StoredRun]] = {}
-    for run in runs.of_pull(connection, project.id, number):
+    of_pull = runs.of_pull(connection, project.id, number)
+    for run in of_pull:
         by_head.setdefault(run.pull_head or run.sha, []).append(run)
     contexts = run_contexts.of_runs(connection, [own[0].id for own in by_head.values()])
+    in_order = [(head, by_head[head]) for head in heads_newest_first(connection, of_pull)]
     return [
         MeasuredPush(head, own[-1].pull_base or "", contexts[own[0].id].commit_title, own[0].started, own)
-        for head, own in reversed(by_head.items())
+        for head, own in in_order
     ]

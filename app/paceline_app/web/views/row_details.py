@@ -8,13 +8,14 @@ import numpy as np
 
 from paceline.comparison import Row
 from paceline.wire import Result, Sampled
+from paceline_app.analysis.sources import Sources
 from paceline_app.errors import NotFoundError
 from paceline_app.store import results, trunk
 from paceline_app.store.database import Connection
 from paceline_app.store.runs import StoredRun
 from paceline_app.web.views import attachments
 from paceline_app.web.views.attachments import AttachmentDiff
-from paceline_app.web.views.comparison import ComparisonView, Sources
+from paceline_app.web.views.comparison import ComparisonView
 
 _TRUNK_COMMITS = 30
 

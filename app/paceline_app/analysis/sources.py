@@ -1,0 +1,113 @@
+"""The runs that a comparison rests on in one stream, and reading them as evidence."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from paceline.evidence import Acceptance, Evidence, RunMatrix
+from paceline.wire import Result, same_commit
+from paceline_app.analysis.baseline import BaseSide, awaited_shards
+from paceline_app.store import catalog, results, runs, trunk
+from paceline_app.store.catalog import Catalog
+from paceline_app.store.database import Connection
+from paceline_app.store.runs import StoredRun
+from paceline_app.store.streams import Stream, StreamKey
+from paceline_app.store.trunk import MeasuredCommit
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The runs behind one stream's rows."""
+
+    stream: Stream
+    catalog: Catalog
+    base: BaseSide
+    head_runs: list[StoredRun]
+    later: Sequence[MeasuredCommit]
+    accepted: Mapping[int, Acceptance] = field(default_factory=dict)  # By slot.
+    is_new: bool = False  # See `Evidence`.
+
+    @classmethod
+    def of(
+        cls,
+        connection: Connection,
+        stream: Stream,
+        base: BaseSide,
+        head_runs: list[StoredRun],
+        later: Sequence[MeasuredCommit] = (),
+    ) -> Self:
+        on_trunk = [run for each in (*base.history, *later) for run in each.runs]
+        return cls(
+            stream, catalog.of_runs(connection, stream, [*on_trunk, *base.runs, *head_runs]), base, head_runs, later
+        )
+
+    @property
+    def key(self) -> StreamKey:
+        return self.stream.testbed, self.stream.suite
+
+    @property
+    def place(self) -> str:
+        return "/".join(self.key)
+
+
+def evidence_of(connection: Connection, sources: Sources) -> Evidence:
+    """Read the results of these runs. The evidence's loaders work only inside this transaction."""
+    series, side, head = sources.catalog, sources.base, sources.head_runs
+    paired_runs = [run for run in head if run.paired_with and same_commit(run.paired_with, side.commit)]
+    # A bisection's runs count only as a pair with this very base; a confirmation's only where they are paired.
+    single_runs = [
+        run for run in head if run.purpose == "regular" or (run.purpose == "confirm" and not run.paired_with)
+    ]
+    by_host = runs.by_host(single_runs)
+    head_matrix = results.matrix(connection, series, by_host)
+    return Evidence(
+        testbed=sources.stream.testbed,
+        suite=sources.stream.suite,
+        series=series.series,
+        history=results.matrix(connection, series, trunk.rounds(side.history)),
+        base=results.matrix(connection, series, runs.rounds(side.runs)),
+        head=head_matrix,
+        later=results.matrix(connection, series, trunk.rounds(sources.later)),
+        base_results=functools.partial(results.load, connection, series, side.runs),
+        head_results=functools.partial(results.load, connection, series, single_runs),
+        paired=_paired(connection, series, paired_runs, by_host, head_matrix),
+        accepted={int(series.columns[own]): each for own, each in series.by_column(sources.accepted).items()},
+        base_is_exact=side.exact,
+        head_is_complete=any(run.purpose == "regular" and not run.partial for run in head)
+        and not awaited_shards(head)[0],
+        is_new=sources.is_new,
+    )
+
+
+def _paired(
+    connection: Connection,
+    series: Catalog,
+    paired: Sequence[StoredRun],
+    single: Sequence[Sequence[StoredRun]],
+    head: RunMatrix,
+) -> dict[int, list[Result]]:
+    """The paired results by column. Those of regular runs are also taken out of `head`, so none counts twice."""
+    found: dict[int, list[Result]] = defaultdict(list)
+    vouched: dict[int, list[Result]] = defaultdict(list)  # Pairs that anyone could send are not pooled with these.
+    row_of = {run.id: row for row, group in enumerate(single) for run in group}
+    for run in paired:
+        for column, (result, *_) in results.load(connection, series, [run]).items():
+            if not result.baseline:
+                continue
+            found[column].append(result)
+            if result.baseline.samples and (run.trusted or run.purpose != "regular"):
+                vouched[column].append(result)
+            if run.id in row_of:
+                head.values[row_of[run.id], column] = np.nan
+                head.failed[row_of[run.id], column] = False
+    return {**found, **vouched}
+
+
+def lacks_baseline(evidence: Evidence) -> bool:
+    """Whether the head has unpaired results, and the base itself has none to set against them."""
+    is_all_paired = bool(evidence.paired) and not np.isfinite(evidence.head.values).any()
+    return not evidence.base_is_exact and not is_all_paired
