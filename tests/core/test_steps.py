@@ -64,6 +64,31 @@ def test_a_step_near_the_noise_has_less_confidence():
     assert 0 < faint.confidence < clear.confidence
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_streaks_at_a_level_that_the_series_keeps_visiting_are_no_steps(seed):
+    logs = noise(seed, 120, 2)
+    for first, length in ((15, 3), (48, 6), (90, 5)):
+        logs[first : first + length] += 0.6
+    logs[70:, 1] -= 0.2
+    assert steps(np.exp(logs)) == [(1, 70)]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_level_that_was_visited_before_is_a_step_once_it_has_lasted(seed):
+    logs = noise(seed, 100, 1)
+    logs[30:33] += 0.6
+    logs[90:] += 0.6
+    assert steps(np.exp(logs[:94])) == []
+    assert steps(np.exp(logs)) == [(0, 90)]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_regression_that_was_reverted_after_a_few_commits_is_two_steps(seed):
+    logs = noise(seed, 100, 1)
+    logs[50:55] += 0.6
+    assert steps(np.exp(logs)) == [(0, 50), (0, 55)]
+
+
 def test_a_step_within_a_gap_spans_the_gap():
     values = np.exp(noise(0, 40, 2))
     values[20:, 0] *= 1.3

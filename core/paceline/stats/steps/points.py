@@ -8,7 +8,7 @@ from paceline.stats.steps.spans import Floats, Ints, Spans, loss
 
 NOISE_OF_FLOOR = 0.02  # A series that repeats exactly is given this share of its floor as noise.
 
-SMOOTHING_KERNEL = (1, 2, 3, 2, 1)  # A cut goes where most probability lies around it, not on a lone peak.
+SMOOTHING_KERNEL = (3, 4, 5, 4, 3)  # A cut goes where most probability lies around it, not on a lone peak.
 
 
 def min_points(exact: bool) -> int:

@@ -11,11 +11,11 @@ from scipy.special import xlogy
 from paceline.stats.steps.noise import NoiseModel, SharedNoise, robust_squares
 from paceline.stats.steps.points import Cuts, Points
 from paceline.stats.steps.spans import INEFFICIENCY, Bools, Floats, Ints, Ranking
+from paceline.stats.steps.streaks import BRIEF_RATIO, streaks
 
 BASE_EVIDENCE, EVIDENCE_PER_LOG_POINT = 2.4, 2.0
 EXCURSION_FACTOR = 2.0  # A brief level that returns to the old one pays for both of its cuts.
 SAME_EVENT_ROWS = 4  # Steps this close may be one event.
-BRIEF_RATIO = 3  # A brief level is this many times shorter than one beside it.
 AMPLE_MARGIN = 10.0  # A larger margin than this changes nothing.
 SIDE_PRIOR = 3  # A side has its series' noise until more points than this say otherwise.
 MIN_PARTIAL_CORRELATION = 0.1  # Above it, one series' cut depends on another's.
@@ -76,7 +76,7 @@ class CutTests:
         evidence = np.minimum.reduce([self._likelihood_ratio(cuts), self._welch_test(cuts), self._g_test(cuts)])
         threshold = evidence_threshold(self.points)[cuts.series] * np.where(_excursions(cuts), EXCURSION_FACTOR, 1)
         margin: Floats = evidence - threshold
-        refuted = np.minimum(cuts.left, cuts.right) < self.points.shortest
+        refuted = (np.minimum(cuts.left, cuts.right) < self.points.shortest) | streaks(cuts)
         if self.shared:
             refuted |= self._contradicted(cuts)
         # Below zero, but still in order of merit.
