@@ -11,6 +11,7 @@ from benchmarks.accuracy.histories import StreamHistory, read_streams
 from benchmarks.accuracy.other_rules import RULES
 from paceline.errors import PacelineError
 
+_HEADLINE = ["false alarms", "false green", "green", "caught"]
 _SIZES = [f"+{size:.0%}" for size in pulls.SLOWDOWNS]
 
 
@@ -40,22 +41,23 @@ def _print_pulls(streams: Sequence[StreamHistory], seed: int, history: int) -> N
         replays.append(scores)
         own = scores[pulls.REGRESSIONS]
         sizes = [len(stream.series), len(own.trials["false alarms"])]
-        by_stream.append([stream.name, *sizes, f"{own.rate('false alarms'):.1%}", f"{own.rate('caught'):.0%}"])
+        by_stream.append([stream.name, *sizes, *_percentages(own, _HEADLINE)])
     if not replays:
         raise click.ClickException(f"a stream needs more than {pulls.MIN_HISTORY + pulls.HINDSIGHT} commits on trunk")
-    _print_table(["History", "Series", "Pull requests", "False alarms", "Caught"], by_stream)
+    _print_table(["History", "Series", "Pull requests", *map(str.capitalize, _HEADLINE)], by_stream)
 
     by_rule = pulls.pooled(replays)
-    names = ["caught", *_SIZES, "alone", "broad"]
-    rows = [
-        [rule, f"{rates.rate('false alarms'):.1%}", *(f"{rates.rate(name):.0%}" for name in names)]
-        for rule, rates in by_rule.items()
-    ]
-    _print_table(["Rule", "False alarms", *map(str.capitalize, names)], rows)
+    names = [*_HEADLINE, *_SIZES, "alone", "broad"]
+    rows = [[rule, *_percentages(rates, names)] for rule, rates in by_rule.items()]
+    _print_table(["Rule", *map(str.capitalize, names)], rows)
     own = by_rule[pulls.REGRESSIONS]
     click.echo(f"{len(own.trials['false alarms']):,} pull requests; {len(own.trials['caught']):,} slowdowns planted.")
     click.echo(f"Slowed pull requests in which an untouched row was a regression too: {own.rate('bystanders'):.1%}.")
     click.echo(f"Steady rows whose interval covers zero: {own.rate('covered'):.1%}.\n")
+
+
+def _percentages(rates: pulls.Rates, names: Iterable[str]) -> list[str]:
+    return [format(rates.rate(name), ".1%" if name.startswith("false") else ".0%") for name in names]
 
 
 def _print_trunk(streams: Sequence[StreamHistory], seeds: range) -> None:

@@ -6,12 +6,13 @@ Only *steady* series count: those whose level, with hindsight, is the same after
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.accuracy.histories import Matrix, StreamHistory
 from benchmarks.accuracy.other_rules import Rule
-from paceline.comparison import Row
+from paceline.comparison import Comparison, Row
 from paceline.evidence import Evidence, RunMatrix
 from paceline.policy import Policy
 from paceline.stats import nanstats
@@ -20,7 +21,7 @@ from paceline.verdicts import judge
 
 REGRESSIONS, WITH_SUSPECTS = "Paceline", "Paceline, with suspects"
 SLOWDOWNS = (0.05, 0.1, 0.25, 0.5, 1.0)
-BROAD_SLOWDOWN = 0.5
+BROAD_SLOWDOWN, DOUBLING = 0.5, 1.0
 MIN_HISTORY = 20
 HINDSIGHT = 7  # Commits on each side whose medians are compared. The commit itself is in neither.
 MIN_STEADY_TOLERANCE = 0.03
@@ -72,6 +73,12 @@ def _steady_series(values: Matrix, commit: int) -> Indices:
     return np.flatnonzero(steady & measured & ~np.isnan(logs[commit - 1] + logs[commit]))
 
 
+class _Judged(NamedTuple):
+    rows: dict[int, Row]  # Paceline's, by column.
+    flags: dict[str, Flags]  # By rule.
+    clean: dict[str, bool]  # By rule. Another tool's pull request is clean when it flags nothing.
+
+
 @dataclass(frozen=True)
 class _PullRequest:
     stream: StreamHistory
@@ -82,14 +89,17 @@ class _PullRequest:
     def score(self, random: np.random.Generator, scores: dict[str, Rates]) -> None:
         """Judge it four times: unaltered, and with a few series, one series and most series made slower."""
         steady, width = self.steady, len(self.stream.series)
-        rows, flags = self._judged(steady[:0], 0.0)
+        rows, flags, clean = self._judged(steady[:0], 0.0)
         scores[REGRESSIONS].add("covered", (_covers_zero(rows[column]) for column in steady if column in rows))
         for rule, flagged in flags.items():
             scores[rule].add("false alarms", [flagged[steady].any()])
+            scores[rule].add("green", [clean[rule]])
 
         few = random.choice(steady, np.clip(len(steady) // 8, 1, 10), replace=False)
         sizes = random.choice(SLOWDOWNS, len(few))
-        for rule, flagged in self._judged(few, sizes)[1].items():
+        _, flags, clean = self._judged(few, sizes)
+        for rule, flagged in flags.items():
+            scores[rule].add("false green", [clean[rule]] if sizes.max() >= DOUBLING else [])
             scores[rule].add("caught", flagged[few])
             scores[rule].add("bystanders", [flagged[np.setdiff1d(steady, few)].any()])
             for size in SLOWDOWNS:
@@ -100,17 +110,20 @@ class _PullRequest:
             scores[rule].add("alone", flagged[one])
 
         most = np.flatnonzero(random.random(width) < random.choice([0.6, 1.0]))
-        for rule, flagged in self._judged(most, BROAD_SLOWDOWN)[1].items():
+        _, flags, clean = self._judged(most, BROAD_SLOWDOWN)
+        for rule, flagged in flags.items():
+            scores[rule].add("false green", [clean[rule]] if np.isin(most, steady).any() else [])
             scores[rule].add("broad", [flagged[np.intersect1d(most, steady)].any()])
 
-    def _judged(self, slowed: Indices, sizes: Matrix | float) -> tuple[dict[int, Row], dict[str, Flags]]:
-        """Paceline's rows by column, and what each rule flags, once these series are slower by these fractions."""
+    def _judged(self, slowed: Indices, sizes: Matrix | float) -> _Judged:
+        """The outcome once these series are slower by these fractions."""
         stream, sign = self.stream, self.stream.sign
         head = stream.values[self.history.stop].copy()
         head[slowed] *= (1 + sizes) ** sign[slowed]
 
         columns = {series.identity: column for column, series in enumerate(stream.series)}
-        rows = {columns[row.identity]: row for row in judge([self._evidence(head)], Policy()).rows}
+        judgement = judge([self._evidence(head)], Policy())
+        rows = {columns[row.identity]: row for row in judgement.rows}
         verdicts = np.array([rows[column].verdict if column in rows else "" for column in columns.values()])
         flags = {REGRESSIONS: verdicts == "regression", WITH_SUSPECTS: np.isin(verdicts, ["regression", "suspect"])}
         for name, rule in self.rules.items():
@@ -118,7 +131,9 @@ class _PullRequest:
             for column in self.steady:
                 past = stream.values[self.history, column]
                 flags[name][column] = rule(past[~np.isnan(past)], head[column], sign[column])
-        return rows, flags
+        is_clean = Comparison.of("base", "head", judgement.rows, doubts=judgement.doubts).status == "clean"
+        clean = {name: not flags[name].any() for name in self.rules} | {REGRESSIONS: is_clean, WITH_SUSPECTS: is_clean}
+        return _Judged(rows, flags, clean)
 
     def _evidence(self, head: Matrix) -> Evidence:
         """What the service would know when the pull request arrives: no later commit, and no raw samples."""

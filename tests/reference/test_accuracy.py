@@ -39,7 +39,9 @@ def test_harmless_pull_requests_are_seldom_flagged_and_slowdowns_are_caught(stre
     assert regressions.rate("caught") >= 0.43
     assert regressions.rate("broad") >= 0.83
     assert regressions.rate("covered") >= 0.95
-    assert with_suspects.rate("false alarms") <= 0.12
+    assert regressions.rate("false green") <= 0.01
+    assert regressions.rate("green") >= 0.7
+    assert with_suspects.rate("false alarms") <= 0.09
     assert with_suspects.rate("caught") >= 0.62
 
 

@@ -13,8 +13,8 @@ import numpy as np
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Flags, Floats, Indices
 
-LARGEST_COST = 1e9
-NEARLY_ZERO = 1e-9
+LARGEST_COST, NEARLY_ZERO = 1e9, 1e-9  # Ratios are clipped to these, so that sums and logarithms stay finite.
+LARGE_EFFECT = 1.4  # 4 times: beyond what hosts and nearly all outliers do, whatever a series' tail.
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,10 @@ from paceline.stats.nanstats import MAD_TO_DEVIATION, Flags, Floats, Indices
 
 MIN_RUNS = 5
 MEDIAN_RADIUS = 3  # A level is the median of a run and this many on either side, so a longer stretch is a step.
+VARIED_HOSTS = 0.02  # Where hosts move whole runs by more than this, a streak of one kind can pass for a level.
+LONG_RADIUS = 12  # Of a running median that outlasts such streaks.
+LONG_MEDIAN_SERIES = 50  # That median is slow, and this many series show a streak as well as all would.
+HOST_STREAK = 2.0  # In the hosts' standard deviations. A stretch further from the long median is a step.
 HALF_LIFE = 20.0  # In runs: noise changes as hosts and code do.
 MIN_NOISE = 0.004
 SHRINKAGE_RUNS = 2.0  # A quiet series' variance is shrunk to the median series', with this many runs' weight,
@@ -132,7 +136,7 @@ def _fit_hosts(history: Floats, groups: Sequence[Indices]) -> tuple[Floats, list
     deviations = _less_levels(history, history)
     host_effects = np.zeros_like(history)
     for place in places:
-        host_effects[:, place] = host_model.common_shift(deviations[:, place])
+        host_effects[:, place] = _common_host_effect(history[:, place], deviations[:, place])
     models: list[HostModel] = []
     for _ in range(2):  # Levels are clearer without the hosts, and hosts without the levels.
         models.clear()
@@ -142,6 +146,22 @@ def _fit_hosts(history: Floats, groups: Sequence[Indices]) -> tuple[Floats, list
             models.append(HostModel.fit(own, np.ascontiguousarray(host_effects[:, place])))
             host_effects[:, place] = models[-1].predict(own, fitted=True)
     return host_effects, list(zip(groups, models, strict=True))
+
+
+def _common_host_effect(history: Floats, deviations: Floats) -> Floats:
+    """A first guess at what each run's host did to all of its series, as a column.
+
+    Where hosts vary widely, a few fast ones in a row move a short running median. A long one takes that back, unless
+    the two differ by more than hosts would make them, as they do after a step.
+    """
+    shifts = host_model.common_shift(deviations)
+    spread = float(np.sqrt(np.mean(shifts**2)))
+    if spread < VARIED_HOSTS:
+        return shifts
+    some = slice(None, None, -(-history.shape[1] // LONG_MEDIAN_SERIES))
+    long = nanstats.running_median(history[:, some], LONG_RADIUS, level_end=True)
+    offsets = host_model.common_shift(history[:, some] - deviations[:, some] - long)
+    return shifts + np.where(np.abs(offsets) < HOST_STREAK * spread, offsets, 0)
 
 
 def _less_levels(history: Floats, adjusted: Floats) -> Floats:

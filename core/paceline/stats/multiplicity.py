@@ -35,11 +35,11 @@ class Strictness:
     excess: float
     minimum: float
     maximum: float
-    rate: float
+    rate: float  # The most that plain noise may give a whole comparison, by Student's t. It overrides `maximum`.
 
 
 FOR_REGRESSION = Strictness(normal=1.7, excess=6.0, minimum=5.0, maximum=30.0, rate=0.001)  # And for an improvement.
-FOR_SUSPECT = Strictness(normal=1.6, excess=1.5, minimum=2.75, maximum=12.0, rate=0.03)
+FOR_SUSPECT = Strictness(normal=1.6, excess=1.4, minimum=2.75, maximum=12.0, rate=0.06)
 
 
 class Thresholds:

@@ -13,16 +13,15 @@ from paceline.stats.nanstats import Floats, Indices
 
 QUIET_SHARE, MIN_QUIET_SERIES = 1 / 3, 6  # The series that a run's shift is read from.
 SHIFT_SHARE = 0.35  # The shift is the effect that at least this share of them reach.
-MIN_DEVIATION = 0.012
-SUSPECT_Z = 2.8
-REGRESSION_Z = 5.0
+MIN_DEVIATION = 0.012  # Even a dedicated host moves a whole run by about this much.
+SUSPECT_Z, REGRESSION_Z = 2.8, 5.0  # In standard deviations of trunk's shifts, whose tail is heavier than normal.
 BEYOND_LARGEST = 1.25  # A regression must also be this many times the largest shift on trunk.
 HIDING_Z = 2.2  # How fast a host is allowed to have been, when asking what it may hide.
 
 SIGNATURE_SERIES = 200  # More add cost, and little knowledge of a host.
-SIGNATURE_RIDGE = 1.0
-SIGNATURE_LIMIT = 3.0
-MIN_SIGNATURE_RUNS = 15
+SIGNATURE_RIDGE = 3.0  # Keeps a few dozen runs from being fitted exactly.
+SIGNATURE_LIMIT = 4.0  # In a series' scales, so that one outlier does not make a signature.
+MIN_SIGNATURE_RUNS = 15  # Fewer show each kind of host too seldom.
 
 
 @dataclass(frozen=True)
@@ -73,7 +72,7 @@ class RunShift:
         signatures = np.clip(signatures / scale, -SIGNATURE_LIMIT, SIGNATURE_LIMIT)
         # Ridge regression, with each run's error as if it had been left out. The constant stands for an intercept.
         kernel = signatures @ signatures.T / np.sqrt(runs.shape[1]) + 1
-        inverse = np.linalg.inv(kernel[:-1, :-1] + SIGNATURE_RIDGE * 10 * np.eye(len(runs) - 1))
+        inverse = np.linalg.inv(kernel[:-1, :-1] + SIGNATURE_RIDGE * np.eye(len(runs) - 1))
         weights = inverse @ medians[:-1]
         return cls.among(float(medians[-1] - kernel[-1, :-1] @ weights), weights / inverse.diagonal())
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from paceline.stats import host_model, nanstats
-from paceline.stats.effects import Effects, Floors, Rule, VerdictCode
+from paceline.stats.effects import LARGE_EFFECT, Effects, Floors, Rule, VerdictCode
 from paceline.stats.history_model import MEDIAN_RADIUS, MIN_NOISE, HistoryModel, difference_noise
 from paceline.stats.multiplicity import (
     FOR_REGRESSION,
@@ -13,7 +13,7 @@ from paceline.stats.multiplicity import (
     Strictness,
     Thresholds,
 )
-from paceline.stats.nanstats import MAD_TO_DEVIATION, Floats
+from paceline.stats.nanstats import MAD_TO_DEVIATION, Flags, Floats
 from paceline.stats.recurrence import FLAKY_SPELLS, TwoLevels, outlier_spells, round_trips
 from paceline.stats.run_shift import RunShift
 
@@ -21,15 +21,15 @@ INTERVAL_Z = 2.2  # The standard errors that hold 95% of real runs.
 LEVEL_VARIANCE = 0.25  # The share of a run's variance that lies in the level, and that repeats do not average out.
 SHORT_HISTORY = 20  # Runs under which a history says little about its tail.
 SHORT_HISTORY_EXPONENT = 0.7  # Thresholds grow with this power of how far a history falls short of that.
-LARGE_EFFECT = 1.4  # 4 times: significant whatever trunk's tail, if it also exceeds LARGE_EFFECT_Z.
-LARGE_EFFECT_IF_SHORT = 0.6  # 1.8 times, in a short history.
-LARGE_EFFECT_Z = 3.5  # In standard deviations of the difference between two runs.
-LARGE_SUSPECT = 0.45
-LARGE_SUSPECT_Z = 1.75
+LARGE_EFFECT_IF_SHORT = 0.6  # 1.8 times: what stands for LARGE_EFFECT in a short history.
+LARGE_EFFECT_Z = 3.5  # What a large effect must also exceed, in standard deviations of the difference of two runs.
+LARGE_SUSPECT, LARGE_SUSPECT_Z = 0.45, 1.75  # For a suspect: its share of a large effect, and its deviations.
 OUTLIER_Z = 5.0  # In robust standard deviations, for a run of a flaky series to be an outlier.
 MIN_SHIFTED_SHARE = 0.3  # Of the series quiet enough to show a shift, the share that must, for it to be the run's.
+NOTABLE_SIZE = 0.1  # Smaller moves hardly bear on a large slowdown, so trunk is not searched for their like.
+AGREEING = 1.5  # In margins: the head and the base are both noisy, so their difference is about √2 times as much.
 WIDE_NOISE = 0.08  # Beyond this, a series is examined for two levels.
-SIGNATURE_PENALTY = 1.2
+SIGNATURE_PENALTY = 1.2  # The test by signature is a second look at the same shift, so its limits are higher.
 
 
 def estimate(model: HistoryModel, head: Floats, floors: Floors, multiplicity: Multiplicity) -> Effects:
@@ -62,8 +62,9 @@ def estimate(model: HistoryModel, head: Floats, floors: Floors, multiplicity: Mu
     effects.margin[:] = INTERVAL_Z * standard_error
     # A head that agrees with a poor base shows that trunk has stepped. Otherwise the base may be an outlier.
     from_base = np.minimum(*np.abs([pooled - model.newest, as_measured - model.base_run]))
-    stepped = np.where(from_base < 2 * effects.margin, high, 0)
-    as_if_no_host = as_measured - stepped - _unusual_dip(model, is_short)
+    stepped = np.where(from_base < AGREEING * effects.margin, high, 0)
+    dip = _unless_usual(np.maximum(-model.base_run, 0), -model.deviations, is_short)
+    as_if_no_host = _unless_usual(as_measured - stepped, model.deviations, is_short) + dip
     effects.worst[:] = np.maximum(pooled - stepped - low + effects.margin, as_if_no_host)
     effects.above_level[:] = np.where(from_base < effects.margin, np.nan, pooled - stepped)
     effects.detectable[:] = np.clip(large, floors.worse, regression_size)
@@ -99,12 +100,12 @@ def _short_history_penalty(model: HistoryModel) -> Floats:
     return penalty
 
 
-def _unusual_dip(model: HistoryModel, is_short: nanstats.Flags) -> Floats:
-    """How far the base's own run lies below the level; zero where trunk's runs often do, and so mean nothing by it."""
-    dip = np.minimum(model.base_run, 0)
-    deep = np.flatnonzero((dip < -0.1) & ~is_short)
-    dip[deep[outlier_spells(-dip[deep], -model.deviations[:-1, deep]) >= FLAKY_SPELLS]] = 0
-    return dip
+def _unless_usual(sizes: Floats, deviations: Floats, is_short: Flags) -> Floats:
+    """`sizes`, less those that trunk's own runs have shown again and again, and which therefore mean nothing."""
+    sizes = sizes.copy()
+    large = np.flatnonzero((sizes > NOTABLE_SIZE) & ~is_short)
+    sizes[large[outlier_spells(sizes[large], deviations[:-1, large]) >= FLAKY_SPELLS]] = 0
+    return sizes
 
 
 def _mark_outliers(effects: Effects, model: HistoryModel, floors: Floors, worst_run: Floats) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from paceline.stats import host_model, nanstats
-from paceline.stats.effects import Effects, Floors, Rule, VerdictCode
+from paceline.stats.effects import LARGE_EFFECT, Effects, Floors, Rule, VerdictCode
 from paceline.stats.history_model import MEDIAN_RADIUS, MIN_RUNS
 from paceline.stats.nanstats import MAD_TO_DEVIATION, Flags, Floats
 from paceline.stats.recurrence import FLAKY_SPELLS, RECENT_RUNS, outlier_spells, round_trips
@@ -68,7 +68,7 @@ def hold_to_range(effects: Effects, history: Floats, base: Floats, size: Floats,
     least, most = (extreme.reduce(recent, axis=0, initial=np.nan) for extreme in (np.fmin, np.fmax))
     suspect_above, regression_above = np.full((2, len(size)), np.inf)
     suspect_above[wild] = most + np.maximum(ONE_PROCESS_SIZE, (most - least) / 2)
-    regression_above[wild] = most + np.maximum(BEYOND_HOSTS, most - least)
+    regression_above[wild] = most + np.maximum(LARGE_EFFECT, most - least)
     for verdict, limit in ((VerdictCode.SUSPECT, suspect_above), (VerdictCode.REGRESSION, regression_above)):
         escalated = effects.escalate(verdict, size > np.maximum(floors.worse, limit), Rule.BEYOND_RANGE)
         effects.size[escalated] = size[escalated]

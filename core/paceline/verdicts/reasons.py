@@ -23,7 +23,7 @@ _WHY_BY_RULE: dict[int, str] = {
     Rule.BASE_OUTLIER: "; the base's run differs from those before it, and may be a step or an outlier",
     Rule.SINGLE_RUN: " over all its runs, but one of them alone would be a regression",
     Rule.ONE_TICK: "; that is one step of the clock or of the last digit, so it may be rounding",
-    Rule.BEYOND_RANGE: "; trunk's runs differ widely, but this is far worse than any of them",
+    Rule.BEYOND_RANGE: "; that is far worse than any of trunk's recent runs",
 }
 
 
