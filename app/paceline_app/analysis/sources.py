@@ -11,7 +11,7 @@ import numpy as np
 from paceline.evidence import Acceptance, Evidence, RunMatrix
 from paceline.wire import Result, same_commit
 from paceline_app.analysis.baseline import BaseSide, awaited_shards
-from paceline_app.store import catalog, results, runs, trunk
+from paceline_app.store import catalog, results, runs, slot_sets, trunk
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.database import Connection
 from paceline_app.store.runs import StoredRun
@@ -40,10 +40,11 @@ class Sources:
         head_runs: list[StoredRun],
         later: Sequence[MeasuredCommit] = (),
     ) -> Self:
-        on_trunk = [run for each in (*base.history, *later) for run in each.runs]
-        return cls(
-            stream, catalog.of_runs(connection, stream, [*on_trunk, *base.runs, *head_runs]), base, head_runs, later
-        )
+        sides = [*base.runs, *head_runs, *(run for each in later for run in each.runs)]
+        slots = slot_sets.union(run.slots for run in sides)
+        # Of the rest, only an error that recurs can bear on a row. Throw-away names would widen every matrix.
+        slots |= catalog.recurring(connection, stream, (each.runs for each in base.history))
+        return cls(stream, catalog.of_slots(connection, stream, slots), base, head_runs, later)
 
     @property
     def key(self) -> StreamKey:
