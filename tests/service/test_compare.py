@@ -171,6 +171,43 @@ def test_a_merge_commit_measured_again_by_hand_stays_with_its_push(project):
     assert (comparison["head"], comparison["status"]) == (sha("pushed"), "regression")
 
 
+def in_turn(name, base, head):
+    def side(value):
+        return {"error": value} if isinstance(value, str) else {"samples": [value] * 8, "processes": list(range(8))}
+
+    return [{"name": name, **side(head), "baseline": side(base)}]
+
+
+@pytest.mark.parametrize(
+    ("results", "partial", "verdict"),
+    [
+        (in_turn("mul", 2.0, 2.0), True, "regression"),
+        (in_turn("add", "No GPU", "No GPU") + in_turn("mul", 2.0, 2.0), False, "regression"),
+        ({"mul": 2.0}, True, "regression"),
+        (in_turn("add", 1.5, 1.5), True, "unchanged"),
+    ],
+)
+def test_a_check_against_another_base_settles_only_what_it_measured(project, results, partial, verdict):
+    project.upload(pull_run(1, BASE, SLOWER), pull_run(1, BASE - 2, results, partial=partial))
+    comparison = project.get("/pulls/1")
+    assert comparison["base"] == sha(BASE)
+    assert verdicts(comparison) == {"add": verdict, "mul": "unchanged", "sub": "unchanged"}
+
+
+def test_a_selection_against_another_base_leaves_a_paired_regression(project):
+    project.upload(
+        pull_run(1, BASE, in_turn("add", 1.0, 1.3)), pull_run(1, BASE - 2, in_turn("mul", 2.0, 2.0), partial=True)
+    )
+    assert verdicts(project.get("/pulls/1")) == {"add": "regression", "mul": "unchanged", "sub": "missing"}
+
+
+def test_a_whole_run_merged_with_a_newer_trunk_replaces_the_earlier_ones(project):
+    earlier = pull_run(1, BASE - 2, SLOWER), pull_run(1, BASE - 2, in_turn("add", 1.0, 1.3), partial=True)
+    project.upload(*earlier, pull_run(1, BASE, LEVELS))
+    comparison = project.get("/pulls/1")
+    assert (comparison["base"], comparison["status"]) == (sha(BASE), "clean")
+
+
 def test_a_pull_only_token_cannot_overrule_the_projects_own_ci(project):
     project.upload(pull_run(1, BASE, SLOWER))
     outsider = project.holding("upload-pulls")

@@ -13,7 +13,7 @@ from paceline.text import short_sha
 from paceline.verdicts import judge
 from paceline_app.analysis import expectations
 from paceline_app.analysis.baseline import Base
-from paceline_app.analysis.pushes import Push, by_stream, newest_regular
+from paceline_app.analysis.pushes import Push, by_stream, leading_run
 from paceline_app.analysis.sources import Sources, evidence_of, lacks_baseline
 from paceline_app.errors import NoRunsError
 from paceline_app.store import commits, pulls, revisions, run_contexts, runs, streams, trunk
@@ -53,7 +53,7 @@ def of_push(connection: Connection, project: Project, push: Push) -> JudgedPush:
         pending = Comparison.of(push.of_pull[-1].pull_base or "", push.head, [], awaiting=awaiting or ["its first run"])
         return JudgedPush(head=push.head, comparison=pending)
     parts, bases = _chosen_for(connection, project, push)
-    newest = newest_regular(push.runs)
+    newest = leading_run(push.runs)
     base = bases[newest.pull_base].sha if newest.pull_base in bases else newest.pull_base
     absent = [(each.testbed, each.suite) for each in expectations.usual_but_absent(connection, project, push)]
     doubts = [f"Nothing from {_named(absent)}, which pull requests usually have: check that job."] if absent else []
@@ -78,7 +78,7 @@ def sources_of_push(connection: Connection, project: Project, push: Push) -> dic
 
 def _chosen_for(connection: Connection, project: Project, push: Push) -> tuple[list[Sources], dict[str, Base]]:
     """The push's sources, and its bases by the SHA that its runs gave."""
-    newest = [newest_regular(its_runs) for _, its_runs in push.by_stream]
+    newest = [leading_run(its_runs) for _, its_runs in push.by_stream]
     contexts = run_contexts.of_runs(connection, [run.id for run in newest])
     parts, bases = [], {}
     for (stream, its_runs), run in zip(push.by_stream, newest, strict=True):
@@ -91,7 +91,8 @@ def _chosen_for(connection: Connection, project: Project, push: Push) -> tuple[l
         branch = next((each for each in named if each and project.settings.tracks(each)), project.settings.trunk)
         later = bases[sha].later(stream.id, branch, [run.sha, run.pull_head or run.sha], push.number)
         part = Sources.of(connection, stream, side, its_runs, later)
-        parts.append(replace(part, accepted=pulls.accepted(connection, stream.id, push.number)))
+        others = {each.pull_base for each in its_runs if each.pull_base} - {sha}
+        parts.append(replace(part, accepted=pulls.accepted(connection, stream.id, push.number), other_bases=others))
     return _with_additions(connection, project, parts), bases
 
 

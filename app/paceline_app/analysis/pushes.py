@@ -1,5 +1,6 @@
 """A pull request's pushes: which is the newest, and which of its runs count."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -47,15 +48,10 @@ def find(connection: Connection, project: Project, number: int, head: str | None
         for stream, its_runs in grouped
         if (kept := [run for run in its_runs if run.id not in outweighed])
     ]
-    # An earlier merge with an older trunk is other code, and cannot be pooled with this one.
-    bases = [newest_regular(its_runs).pull_base for _, its_runs in counting]
-    of_one_base = [
-        (stream, [run for run in its_runs if run.pull_base == base])
-        for (stream, its_runs), base in zip(counting, bases, strict=True)
-    ]
+    current = [(stream, _not_replaced(its_runs)) for stream, its_runs in counting]
     left_out = f"Left out: {plural(len(outweighed), 'run')} from a pull-only credential. The project's own runs decide."
     own = [run for run in of_head if run.id not in outweighed]
-    return Push(number, head, of_pull, own, of_one_base, [left_out] if outweighed else [])
+    return Push(number, head, of_pull, own, current, [left_out] if outweighed else [])
 
 
 def newest_head(connection: Connection, project: Project, number: int, of_pull: Sequence[StoredRun]) -> str | None:
@@ -107,6 +103,27 @@ def _descendants(connection: Connection, first_runs: dict[str, StoredRun]) -> di
 
 def newest_regular(in_order: Sequence[StoredRun]) -> StoredRun:
     return next((run for run in reversed(in_order) if run.purpose == "regular"), in_order[-1])
+
+
+def leading_run(in_order: Sequence[StoredRun]) -> StoredRun:
+    """The newest run against the base by which these are judged.
+
+    That is the newest base, but a check by hand often names another than CI's, and must not hide what CI found. So
+    neither a run in turn displaces an unpaired one, nor a selection a whole run.
+    """
+    regular = [run for run in in_order if run.purpose == "regular"] or in_order[-1:]
+    base = max(reversed(regular), key=lambda run: (not run.paired_with, not run.partial)).pull_base
+    return newest_regular([run for run in in_order if run.pull_base == base])
+
+
+def _not_replaced(in_order: Sequence[StoredRun]) -> list[StoredRun]:
+    """The runs against the leading base, and later runs in turn, which bring their own.
+
+    A merge with another trunk is other code, so its unpaired results cannot be pooled with these.
+    """
+    base = leading_run(in_order).pull_base
+    since = itertools.dropwhile(lambda run: run.pull_base != base, in_order)
+    return [run for run in since if run.pull_base == base or (run.purpose == "regular" and run.paired_with)]
 
 
 def by_stream(

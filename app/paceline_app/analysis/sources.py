@@ -2,7 +2,7 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -30,6 +30,7 @@ class Sources:
     later: Sequence[MeasuredCommit]
     accepted: Mapping[int, Acceptance] = field(default_factory=dict)  # By slot.
     is_new: bool = False  # See `Evidence`.
+    other_bases: Collection[str] = ()  # Those that the push's runs in turn named instead of the base.
 
     @classmethod
     def of(
@@ -50,6 +51,10 @@ class Sources:
     def key(self) -> StreamKey:
         return self.stream.testbed, self.stream.suite
 
+    def is_paired(self, run: StoredRun) -> bool:
+        """Whether the run's own baselines stand for the base."""
+        return any(same_commit(run.paired_with or "", sha) for sha in (self.base.commit, *self.other_bases) if sha)
+
     @property
     def place(self) -> str:
         return "/".join(self.key)
@@ -58,7 +63,7 @@ class Sources:
 def evidence_of(connection: Connection, sources: Sources) -> Evidence:
     """Read the results of these runs. The evidence's loaders work only inside this transaction."""
     series, side, head = sources.catalog, sources.base, sources.head_runs
-    paired_runs = [run for run in head if run.paired_with and same_commit(run.paired_with, side.commit)]
+    paired_runs = [run for run in head if sources.is_paired(run)]
     # A bisection's runs count only as a pair with this very base; a confirmation's only where they are paired.
     single_runs = [
         run for run in head if run.purpose == "regular" or (run.purpose == "confirm" and not run.paired_with)

@@ -20,7 +20,7 @@ class StreamRuns(NamedTuple):
     """What one stream has of the push that is being judged."""
 
     stream_key: StreamKey
-    runs: Sequence[StoredRun]  # Against one base.
+    runs: Sequence[StoredRun]  # Against one base, unless they were measured in turn.
     newest: StoredRun
     lacks_baseline: bool  # It has unpaired results, and the base itself has none.
     has_stand_in: bool  # An older commit's results serve meanwhile.

@@ -10,7 +10,7 @@ from paceline.wire import same_commit
 from paceline_app.analysis import judged as judgements
 from paceline_app.analysis import pushes
 from paceline_app.analysis.comparisons import JudgedPush
-from paceline_app.analysis.pushes import Push, newest_regular
+from paceline_app.analysis.pushes import Push, leading_run, newest_regular
 from paceline_app.store import pulls, workers
 from paceline_app.store.database import Connection, now
 from paceline_app.store.projects import Project
@@ -71,7 +71,7 @@ def _measured_streams(push: Push, judged: JudgedPush) -> list[StreamRuns]:
     based = {(each.testbed, each.suite) for each in judged.comparison.baselines if each.commit}
     by_key = {(stream.testbed, stream.suite): its_runs for stream, its_runs in push.by_stream}
     return [
-        StreamRuns(key, its_runs, newest_regular(its_runs), key in judged.lacking_baseline, key in based)
+        StreamRuns(key, its_runs, leading_run(its_runs), key in judged.lacking_baseline, key in based)
         for key, its_runs in by_key.items()
     ]
 

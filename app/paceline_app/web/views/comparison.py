@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from paceline.comparison import Comparison, Row, Verdict, urgency
 from paceline.verdicts.excuses import can_be_accepted
 from paceline_app.analysis import judged, series, trunk_window
-from paceline_app.analysis.pushes import heads_newest_first
+from paceline_app.analysis.pushes import heads_newest_first, leading_run
 from paceline_app.analysis.series import LocatedSeries
 from paceline_app.analysis.sources import Sources
 from paceline_app.store import results, run_contexts, runs, trunk
@@ -109,6 +109,6 @@ def pushes(connection: Connection, project: Project, number: int) -> list[Measur
     contexts = run_contexts.of_runs(connection, [own[0].id for own in by_head.values()])
     in_order = [(head, by_head[head]) for head in heads_newest_first(connection, of_pull)]
     return [
-        MeasuredPush(head, own[-1].pull_base or "", contexts[own[0].id].commit_title, own[0].started, own)
+        MeasuredPush(head, leading_run(own).pull_base or "", contexts[own[0].id].commit_title, own[0].started, own)
         for head, own in in_order
     ]
