@@ -2,6 +2,7 @@
 
 import hashlib
 from contextlib import AbstractContextManager, nullcontext
+from datetime import timedelta
 from typing import NamedTuple
 
 from paceline.wire import Commit, Pull, Run
@@ -18,6 +19,7 @@ from paceline_app.store import (
     streams,
     versions,
 )
+from paceline_app.store.ancestry import CLOCK_SKEW
 from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.projects import Project
 from paceline_app.store.slots import Assignment
@@ -57,8 +59,8 @@ def _store(
         return IngestedRun(earlier_id, is_new=False)
     received = now(connection)
     started = run.started or received
-    if not trusted:
-        started = min(started, received)  # A run from the future would stay the newest head for good.
+    if started > received + (CLOCK_SKEW if trusted else timedelta()):
+        started = received  # A run from the future would stay the newest head for good.
     arrival = runs.Arrival(key, digest, trusted, started, received)
     if run.pull:
         run = run.model_copy(update={"pull": _completed_pull(connection, project, run, run.pull, trusted)})

@@ -34,6 +34,12 @@ def test_the_push_that_started_last_is_judged_whichever_arrives_last(project):
     assert project.get("/pulls/1", head=sha("pull 1 push 0"))["status"] == "regression"
 
 
+def test_a_push_that_started_in_the_future_gives_way_to_the_next(project):
+    project.upload(pull_run(1, BASE, LEVELS, started="2136-01-01T00:00:00Z"), pull_run(1, BASE, SLOWER, push=1))
+    comparison = project.get("/pulls/1")
+    assert (comparison["head"], comparison["status"]) == (sha("pull 1 push 1"), "regression")
+
+
 def test_a_disturbed_gpu_is_mentioned_and_excuses_nothing(project):
     facts = {"gpu": "H100", "disturbed": "another process was on the GPU"}
     project.upload(pull_run(1, BASE, SLOWER, testbed={"name": "cpu", "facts": facts}))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from paceline_app.errors import InvalidError
 from paceline_app.store.commits import StoredCommit
 
-_CLOCK_SKEW = timedelta(minutes=10)
+CLOCK_SKEW = timedelta(minutes=10)
 _EARLIEST = datetime(2001, 2, 1, tzinfo=UTC)  # A clock that was never set starts in 1970, 1980, 2000 or 2001.
 
 
@@ -40,7 +40,7 @@ class Ancestry:
         plausible = {
             sha: time
             for sha, time in claimed.items()
-            if _EARLIEST <= time <= (sightings[sha].received if sha in sightings else now) + _CLOCK_SKEW
+            if _EARLIEST <= time <= (sightings[sha].received if sha in sightings else now) + CLOCK_SKEW
         }
         self.dates = plausible or claimed  # If none is plausible, they may at least agree with each other.
 
