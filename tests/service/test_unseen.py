@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from paceline.cli import cli
 from tests.support.runs import hour, pull_run, sha, steady_trunk, trunk_run
 from tests.support.scripted_worker import ScriptedWorker
+from tests.support.showcase import visit
 
 LEVELS = {"add": 1.0, "mul": 2.0, "sub": 3.0}
 SLOWER = LEVELS | {"add": 10.0}
@@ -44,6 +45,13 @@ def test_a_testbed_that_pull_requests_usually_have_is_named_until_it_reports(ser
     assert headline(project, 4) == "### ⚠️ Nothing from gpu/default, which pull requests usually have: check that job"
     project.upload(pull_run(4, BASE, LEVELS, **GPU))
     assert status(project, 4) == "clean"
+
+
+def test_the_list_says_why_a_pull_request_is_inconclusive(sqlite_server):
+    project = with_trunk(sqlite_server)
+    project.upload(pull_run(1, BASE, dict([*LEVELS.items()][:1])))
+    [doubt] = project.get("/pulls/1")["doubts"]
+    assert doubt in visit(project, "/pulls").text
 
 
 def test_a_nightly_or_muted_testbed_is_not_missed(sqlite_server):

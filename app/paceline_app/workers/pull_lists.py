@@ -25,6 +25,7 @@ class PullReport(BaseModel):
     updated: datetime
     status: Status | None = Field(description="With `counts`, null without runs, or while it is being judged again.")
     counts: dict[Verdict, int] | None
+    doubt: str | None = Field(None, exclude=True)  # For pages: the counts alone may not explain `inconclusive`.
 
 
 def reports(database: Database, project: Project, listed: Sequence[StoredPull]) -> list[PullReport]:
@@ -62,4 +63,5 @@ def _stored(
 
 def _report(pull: StoredPull, comparison: Comparison | None) -> PullReport:
     outcome = {"status": comparison and comparison.status, "counts": comparison and comparison.counts}
-    return PullReport.model_validate(pull._asdict() | outcome)
+    doubts = comparison.doubts if comparison and comparison.status == "inconclusive" else []
+    return PullReport.model_validate(pull._asdict() | outcome | {"doubt": next(iter(doubts), None)})
