@@ -100,6 +100,15 @@ def test_a_step_that_trunk_took_after_the_base_is_not_the_authors(project):
     assert verdicts(project.get("/pulls/1"))["add"] == "trunk"
 
 
+@pytest.mark.parametrize(("on_trunk", "verdict"), [("first", "trunk"), ("edited", "regression")])
+def test_a_step_that_trunk_took_by_editing_the_benchmark_excuses_nothing(project, on_trunk, verdict):
+    def slower(definition):
+        return [{"name": "add", "samples": [1.3], "definition": definition}]
+
+    project.upload(*(trunk_run(BASE + n, slower(on_trunk)) for n in (1, 2, 3)), pull_run(1, BASE, slower("first")))
+    assert verdicts(project.get("/pulls/1"))["add"] == verdict
+
+
 def test_landing_does_not_turn_a_pull_requests_own_regression_into_trunks(project):
     landed = steady_trunk(SLOWER, 6, start=BASE + 1)
     landed[0]["commit"]["title"] = "Check bounds (#1)"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from paceline.evidence import HOST_FACTS, Evidence, Host
 from paceline.stats import nanstats
@@ -79,11 +80,16 @@ def base_values(evidence: Evidence) -> tuple[Floats, Flags]:
     wanted = np.flatnonzero(earlier & (nanstats.count(evidence.head.values) > 0))
     if len(evidence.history):
         newest = -1 - np.isnan(evidence.history.values[::-1, wanted]).argmin(axis=0)
-        then = evidence.history.definitions[newest, wanted]
-        now = evidence.head.definitions[:, wanted].max(axis=0, initial=0)
-        is_edited = (then != now) & (then != 0) & (now != 0)
+        is_edited = _differs_from_head(evidence, evidence.history.definitions[newest, wanted], wanted)
         values[wanted] = np.where(is_edited, np.nan, evidence.history.values[newest, wanted])
     return values, earlier
+
+
+def _differs_from_head(evidence: Evidence, definitions: NDArray[np.uint32], columns: Indices) -> Flags:
+    """Where these definitions of `columns` are known to be other than the head's."""
+    head = evidence.head.definitions[:, columns].max(axis=0, initial=0)
+    differs: Flags = (definitions != head) & (definitions != 0) & (head != 0)
+    return differs
 
 
 def is_overdue(evidence: Evidence, columns: Indices) -> Flags:
@@ -129,6 +135,8 @@ class CostMatrices:
         history = translated(hosts, history)
         pooled = nanstats.mean(translated(evidence.base.hosts, scale.of(evidence.base.values[:, columns])))
         later = translated(evidence.later.hosts, scale.of(evidence.later.values[:, columns]))
+        # Once trunk has edited a benchmark, its values no longer tell what the head's would be.
+        later[_differs_from_head(evidence, evidence.later.definitions[:, columns], columns)] = np.nan
         newest = nanstats.packed(history)[-2:]
         definitions = np.vstack([part.definitions[-2:, columns] for part in parts])[-2:]
         stepped = off_trunk | (definitions[0] != definitions[-1])
