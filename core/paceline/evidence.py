@@ -85,3 +85,4 @@ class Evidence:
     base_is_exact: bool = True  # False when an older commit stands in for the base.
     head_is_complete: bool = True  # False while shards are awaited or after partial runs: then nothing is missing.
     is_new: bool = False  # The stream is an addition to those that trunk measures, so it is owed no baseline.
+    later_is_current: bool = True  # False when other streams have measured many commits after the last of `later`.

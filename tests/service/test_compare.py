@@ -109,6 +109,15 @@ def test_a_step_that_trunk_took_by_editing_the_benchmark_excuses_nothing(project
     assert verdicts(project.get("/pulls/1"))["add"] == verdict
 
 
+@pytest.mark.parametrize("results", [SLOWER, LEVELS | {"add": "Out of memory"}])
+def test_an_excuse_lapses_when_trunk_goes_on_without_its_testbed(project, results):
+    project.upload(trunk_run(BASE + 1, results), pull_run(1, BASE, results))
+    project.upload(*steady_trunk(LEVELS, 9, start=BASE + 2, testbed={"name": "other"}))
+    assert verdicts(project.get("/pulls/1"))["add"] == "trunk"
+    project.upload(trunk_run(BASE + 11, LEVELS, testbed={"name": "other"}))
+    assert verdicts(project.get("/pulls/1"))["add"] == "suspect"
+
+
 def test_landing_does_not_turn_a_pull_requests_own_regression_into_trunks(project):
     landed = steady_trunk(SLOWER, 6, start=BASE + 1)
     landed[0]["commit"]["title"] = "Check bounds (#1)"

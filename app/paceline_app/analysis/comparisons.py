@@ -11,6 +11,7 @@ from paceline.comparison import Baseline, Comparison
 from paceline.evidence import HOST_FACTS
 from paceline.text import short_sha
 from paceline.verdicts import judge
+from paceline.verdicts.cost_matrices import GAP_RUNS
 from paceline_app.analysis import expectations
 from paceline_app.analysis.baseline import Base
 from paceline_app.analysis.pushes import Push, by_stream, leading_run
@@ -80,7 +81,7 @@ def _chosen_for(connection: Connection, project: Project, push: Push) -> tuple[l
     """The push's sources, and its bases by the SHA that its runs gave."""
     newest = [leading_run(its_runs) for _, its_runs in push.by_stream]
     contexts = run_contexts.of_runs(connection, [run.id for run in newest])
-    parts, bases = [], {}
+    parts, bases, present = [], {}, _start_of_present(connection, project, push)
     for (stream, its_runs), run in zip(push.by_stream, newest, strict=True):
         sha, context = run.pull_base or "", contexts[run.id]
         if sha not in bases:
@@ -92,8 +93,18 @@ def _chosen_for(connection: Connection, project: Project, push: Push) -> tuple[l
         later = bases[sha].later(stream.id, branch, [run.sha, run.pull_head or run.sha], push.number)
         part = Sources.of(connection, stream, side, its_runs, later)
         others = {each.pull_base for each in its_runs if each.pull_base} - {sha}
-        parts.append(replace(part, accepted=pulls.accepted(connection, stream.id, push.number), other_bases=others))
+        is_behind = later and present and branch == project.settings.trunk and later[-1].commit.position < present
+        accepted = pulls.accepted(connection, stream.id, push.number)
+        parts.append(replace(part, accepted=accepted, other_bases=others, later_is_current=not is_behind))
     return _with_additions(connection, project, parts), bases
+
+
+def _start_of_present(connection: Connection, project: Project, push: Push) -> int | None:
+    """The position from which a run tells trunk's present level, or its level when the push landed."""
+    shas = list({sha for run in push.runs for sha in (run.sha, run.pull_head) if sha})
+    landed = commits.landing_position(connection, project.id, shas, push.number)
+    found = trunk.newest_commits(connection, project, 1, GAP_RUNS - 1, before=landed)
+    return found[0].position if found else None
 
 
 def _with_additions(connection: Connection, project: Project, parts: list[Sources]) -> list[Sources]:

@@ -29,7 +29,8 @@ class Sources:
     head_runs: list[StoredRun]
     later: Sequence[MeasuredCommit]
     accepted: Mapping[int, Acceptance] = field(default_factory=dict)  # By slot.
-    is_new: bool = False  # See `Evidence`.
+    is_new: bool = False  # See `Evidence`, as for the next.
+    later_is_current: bool = True
     other_bases: Collection[str] = ()  # Those that the push's runs in turn named instead of the base.
 
     @classmethod
@@ -83,6 +84,7 @@ def evidence_of(connection: Connection, sources: Sources) -> Evidence:
         paired=_paired(connection, series, paired_runs, by_host, head_matrix),
         accepted={int(series.columns[own]): each for own, each in series.by_column(sources.accepted).items()},
         base_is_exact=side.exact,
+        later_is_current=sources.later_is_current,
         head_is_complete=any(run.purpose == "regular" and not run.partial for run in head)
         and not awaited_shards(head)[0],
         is_new=sources.is_new,

@@ -83,7 +83,7 @@ def _classify(evidence: Evidence, column: int, sources: list[int]) -> tuple[Verd
         if head.all() and len(head) >= PERSISTENT_RUNS:
             return "suspect", f"{flakiness}, but here it failed in all {len(head)} runs"
         return "flaky", flakiness
-    if failed_last and not len(_outcomes(newest_runs, column, sources, GAP_RUNS)):
+    if failed_last and not (evidence.later_is_current and len(_outcomes(newest_runs, column, sources, GAP_RUNS))):
         return "suspect", "Failed when trunk last ran it too, but that was some time ago"
     if failed_last:
         return "trunk", "Ran at the base, but trunk has since begun to fail too" if len(base) else "Fails on trunk too"

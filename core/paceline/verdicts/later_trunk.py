@@ -21,8 +21,8 @@ class Followed(NamedTuple):
     beyond: Floats  # How much worse the head is than trunk's newest value.
 
 
-def trunk_followed(effects: Effects, later: Floats, floors: Floors) -> Followed:
-    """`later` is trunk's runs since the base by series, as effects."""
+def trunk_followed(effects: Effects, later: Floats, floors: Floors, is_current: bool) -> Followed:
+    """`later` is trunk's runs since the base by series, as effects. Unless `is_current`, they all are long ago."""
     if not len(later):
         nowhere = np.zeros(later.shape[1], bool)
         return Followed(nowhere, nowhere, np.full(later.shape[1], np.nan))
@@ -34,5 +34,5 @@ def trunk_followed(effects: Effects, later: Floats, floors: Floors) -> Followed:
     # Trunk may have taken another step on top of this one, as long as it never came back.
     never_back = np.logical_and.accumulate(offsets[::-1] > -tolerance)[::-1]
     followed = alike[-1] | (np.count_nonzero(alike & never_back, axis=0) >= SETTLED_RUNS)
-    is_recent = nanstats.count(later[-GAP_RUNS:]) > 0
+    is_recent = is_current & (nanstats.count(later[-GAP_RUNS:]) > 0)
     return Followed(followed & is_recent, followed & ~is_recent, -offsets[-1] * np.sign(effects.size))

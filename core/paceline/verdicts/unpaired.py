@@ -132,7 +132,7 @@ def _estimate(
         estimated = without_history.estimate_exact(size[exact], error[exact], costs.history[:, exact], floors.at(exact))
         effects.put(exact, estimated)
     without_history.hold_to_range(effects, costs.history, costs.base, size, floors, noisy & (runs >= MIN_TRUNK_RUNS))
-    return effects, trunk_followed(effects, later, floors)
+    return effects, trunk_followed(effects, later, floors, evidence.later_is_current)
 
 
 def _allow_for_ticks(effects: Effects, ticks: Floats, floors: Floors) -> None:
