@@ -47,6 +47,20 @@ def test_a_testbed_that_pull_requests_usually_have_is_named_until_it_reports(ser
     assert status(project, 4) == "clean"
 
 
+@pytest.mark.parametrize(
+    ("usually_partial", "doubts"),
+    [(False, ["No whole run from gpu/default, which pull requests usually have: check that job."]), (True, [])],
+)
+def test_a_selection_in_turn_does_not_stand_for_a_whole_job(sqlite_server, usually_partial, doubts):
+    project, side = with_trunk(sqlite_server, GPU), {"samples": [1.0] * 8, "processes": list(range(8))}
+    project.upload(
+        *(pull_run(n, BASE, LEVELS, **on) for n in (1, 2) for on in ({}, GPU | {"partial": usually_partial}))
+    )
+    checked = pull_run(3, BASE, [{"name": "add", **side, "baseline": side}], partial=True, **GPU)
+    project.upload(pull_run(3, BASE, LEVELS), checked)
+    assert project.get("/pulls/3")["doubts"] == doubts
+
+
 def test_the_list_says_why_a_pull_request_is_inconclusive(sqlite_server):
     project = with_trunk(sqlite_server)
     project.upload(pull_run(1, BASE, dict([*LEVELS.items()][:1])))

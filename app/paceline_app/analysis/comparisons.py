@@ -57,7 +57,8 @@ def of_push(connection: Connection, project: Project, push: Push) -> JudgedPush:
     newest = leading_run(push.runs)
     base = bases[newest.pull_base].sha if newest.pull_base in bases else newest.pull_base
     absent = [(each.testbed, each.suite) for each in expectations.usual_but_absent(connection, project, push)]
-    doubts = [f"Nothing from {_named(absent)}, which pull requests usually have: check that job."] if absent else []
+    lack = "No whole run" if any(part.key in absent for part in parts) else "Nothing"
+    doubts = [f"{lack} from {_named(absent)}, which pull requests usually have: check that job."] if absent else []
     notes = [*_stack_notes(connection, project, newest, parts), *push.notes]
     placed = {each.sha: each for each in bases.values()}
     comparison, lacking = _judged(

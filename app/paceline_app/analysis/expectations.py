@@ -37,7 +37,10 @@ def unreported_shards(parts: Sequence[Sources]) -> Iterator[str]:
 
 
 def usual_but_absent(connection: Connection, project: Project, push: Push) -> list[Stream]:
-    """The streams that earlier pull requests usually had, and of which the push has no run."""
+    """The streams that earlier pull requests usually had, and of which the push has no run.
+
+    A few benchmarks that somebody checked in turn do not stand for a job that usually measures them all.
+    """
     before = max(run.id for run in push.runs)  # So that no later pull request changes this one's status.
     earlier = other_pulls.streams_reported(connection, project.id, push.number, before, _LAST_PULLS)
     run_ids = defaultdict(list)
@@ -45,13 +48,15 @@ def usual_but_absent(connection: Connection, project: Project, push: Push) -> li
         for stream_id, run_id in of_pull.items():
             run_ids[stream_id].append(run_id)
     usual = {stream_id for stream_id, ids in run_ids.items() if len(earlier) / 2 < len(ids) >= _FEWEST_PULLS}
-    absent = usual - {run.stream_id for run in push.runs}
-    return [
-        stream
-        for stream in (streams.of_project(connection, project.id) if absent else ())
-        if stream.id in absent
-        and counts_for_gate(connection, project, stream, runs.with_ids(connection, project.id, run_ids[stream.id]))
-    ]
+    absent = usual - {run.stream_id for run in push.runs if not (run.partial and run.paired_with)}
+    checked, found = {run.stream_id for run in push.runs}, []
+    for stream in streams.of_project(connection, project.id) if absent else ():
+        if stream.id in absent:
+            its_runs = runs.with_ids(connection, project.id, run_ids[stream.id])
+            is_as_usual = stream.id in checked and 2 * sum(run.partial for run in its_runs) >= len(its_runs)
+            if not is_as_usual and counts_for_gate(connection, project, stream, its_runs):
+                found.append(stream)
+    return found
 
 
 def counts_for_gate(connection: Connection, project: Project, stream: Stream, its_runs: Sequence[StoredRun]) -> bool:
