@@ -31,6 +31,11 @@ def test_a_noisy_row_that_looks_no_worse_leaves_the_comparison_clean():
     assert (found.status, found.rows[0].unresolved) == ("clean", True)
 
 
+def test_noisy_neighbours_do_not_make_a_steady_row_unresolved():
+    history = np.hstack([noisy(14, 2, 0.5), noisy(14, 2, 0.005, seed=1)])
+    assert [row.unresolved for row in rows(history, np.ones(4))[2:]] == [False, False]
+
+
 def test_a_suite_that_is_noisy_throughout_is_not_clean_until_the_resolution_allows():
     history = np.vstack([noisy(30, 12, 0.3), np.ones(12)])
     assert comparison(history, np.ones(12)).status == "inconclusive"

@@ -28,6 +28,7 @@ OUTLIER_Z = 5.0  # In robust standard deviations, for a run of a flaky series to
 MIN_SHIFTED_SHARE = 0.3  # Of the series quiet enough to show a shift, the share that must, for it to be the run's.
 NOTABLE_SIZE = 0.1  # Smaller moves hardly bear on a large slowdown, so trunk is not searched for their like.
 AGREEING = 1.5  # In margins: the head and the base are both noisy, so their difference is about √2 times as much.
+STEADY_REACH = 2.0  # A host moves a series by at most this many times its largest deviation on trunk.
 WIDE_NOISE = 0.08  # Beyond this, a series is examined for two levels.
 SIGNATURE_PENALTY = 1.2  # The test by signature is a second look at the same shift, so its limits are higher.
 
@@ -179,7 +180,12 @@ def _test_run_shift(effects: Effects, model: HistoryModel, unadjusted: Floats, f
         if direction > 0:
             signed = RunShift.beyond_signature(unadjusted[shared], deviations)
             best = signed if signed and signed.hidden < quiet.hidden else quiet
-            effects.worst[shared] = np.maximum(effects.worst[shared], best.size + best.hidden * penalty)
+            # However the others move, no host hides much of a series that is steady on all of them.
+            own_reach = (
+                unadjusted[shared] + STEADY_REACH * nanstats.as_zeros(np.fmax.reduce(np.abs(deviations))) * penalty
+            )
+            reach = np.minimum(best.size + best.hidden * penalty, own_reach)
+            effects.worst[shared] = np.maximum(effects.worst[shared], reach)
             shifts += [(signed, penalty * SIGNATURE_PENALTY)] if signed else []
         for shift, factor in shifts:
             if shift.size > shift.regression_above * factor * streams**STREAM_EXPONENT:
