@@ -13,7 +13,7 @@ from paceline.errors import PacelineError
 from paceline.wire import Run
 from paceline_app.ingest import store_run
 from paceline_app.maintenance import backup
-from paceline_app.store import migrate, projects, schema, tokens
+from paceline_app.store import checks, migrate, projects, schema, tokens
 from paceline_app.store.database import Database
 from tests.support.forked import ForkedServer
 from tests.support.load import Uploads, numbered_run, repeating, stored_numbers
@@ -45,8 +45,9 @@ def test_a_backup_taken_under_load_restores_to_a_service_that_goes_on(new_databa
 
 def contents(url):
     with contextlib.closing(Database(url)) as database, database.read() as connection:
-        tables = [table for table in schema.metadata.sorted_tables if table is not schema.jobs]
-        nulls = connection.scalar(select(func.count()).where(schema.pulls.c.counts.is_(None)))
+        renewed = (schema.jobs, schema.evidence_versions)  # A restore has everything judged afresh.
+        tables = [table for table in schema.metadata.sorted_tables if table not in renewed]
+        nulls = connection.scalar(select(func.count()).where(schema.checks.c.other_jobs.is_(None)))
         return nulls, [connection.execute(select(table).order_by(*table.primary_key)).all() for table in tables]
 
 
@@ -55,6 +56,7 @@ def test_a_database_moves_between_the_engines_unchanged(postgres, tmp_path):
     with contextlib.closing(migrate.open_database(first)) as database:
         with database.write() as connection:
             project = projects.create(connection, "p", projects.ProjectSettings())
+            checks.set_reported(connection, project.id, 1, "abc", "clean")  # Leaves a JSON column NULL.
         for run in (numbered_run(0), pull_run(1, 0, {"µ": "failed"})):
             store_run(database, project, Run.model_validate(run))
     assert CliRunner().invoke(cli, ["backup", f"{tmp_path}/one", "--db", first]).exit_code == 0

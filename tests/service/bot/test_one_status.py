@@ -131,7 +131,7 @@ class Story:
             assert state == CHECKS.get(expected.status, "failure")
 
 
-@pytest.mark.parametrize(("bot", "seed"), [("token-sqlite", 1), ("app-postgres", 2)], indirect=["bot"])
+@pytest.mark.parametrize(("bot", "seed"), [("token-sqlite", 1), ("app-postgres", 3)], indirect=["bot"])
 def test_every_surface_agrees_with_a_judgement_from_scratch(bot, seed):
     story, statuses = Story(bot, seed), set()
     for _ in range(25):

@@ -185,7 +185,19 @@ def test_a_forge_that_is_down_fails_no_upload_and_pins_no_old_head(bot):
     assert "answered 503" in bot.get("/forge")["problem"]
 
 
-@pytest.mark.parametrize("bot", ["app-postgres", "token-sqlite"], indirect=True)
+@pytest.mark.parametrize("bot", ["app-postgres"], indirect=True)
+def test_an_app_whose_token_was_revoked_gets_another(bot, caplog):
+    bot.work()
+    revoked = {*bot.forge.tokens}
+    bot.forge.tokens.clear()
+    bot.push()
+    bot.wait(reconciling=True)
+    assert "The credentials are wrong" in caplog.text
+    assert not any(secret in caplog.text for secret in revoked)
+    assert (len(bot.forge.said()), bot.get("/forge")["ok"]) == (1, True)
+
+
+@once
 def test_a_refusal_is_shown_without_the_secret_and_mended_by_reconciliation(bot, caplog):
     bot.work()
     revoked = {*bot.forge.tokens}
