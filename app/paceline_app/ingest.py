@@ -102,7 +102,8 @@ def _insert(connection: Connection, project: Project, run: Run, arrival: runs.Ar
         measured = arrival.started if run.purpose == "regular" else None
         reordering = commit_graph.record(connection, project, run.commit, measured)
         triggers.commits_reordered(connection, project, reordering)
-        if run.branch == project.settings.trunk and run.purpose == "regular":
+        is_in_turn = run.purpose == "confirm" and run.paired_with is not None
+        if run.branch == project.settings.trunk and (run.purpose == "regular" or is_in_turn):
             triggers.trunk_changed(connection, project, stream.id, reordering.position)
         elif run.purpose != "bisect":
             triggers.project_changed(connection, project)

@@ -12,15 +12,17 @@ LEASE_HEADER = "Paceline-Lease"
 MAX_LOG = 60_000  # Characters, of the log's end.
 MAX_PROBLEM = 2000
 
-JobKind = Literal["confirm", "pull", "baseline", "trunk", "bisect"]  # In the order in which they are leased.
+JobKind = Literal["confirm", "pull", "baseline", "trunk", "parent", "bisect"]  # In the order in which they are leased.
+FIRST_KINDS = ("confirm", "pull", "baseline", "trunk", "bisect")  # A worker of 0.1.0 stops at any other.
 PURPOSES: dict[JobKind, Purpose] = {
     "confirm": "confirm",
     "pull": "regular",
     "baseline": "regular",
     "trunk": "regular",
+    "parent": "confirm",
     "bisect": "bisect",
 }
-PAIRED_KINDS: tuple[JobKind, ...] = ("confirm", "pull", "bisect")
+PAIRED_KINDS: tuple[JobKind, ...] = ("confirm", "pull", "parent", "bisect")
 
 _GIT_SHA = "[0-9a-f]{7,64}"  # Never a name, which could be moved to other code, or be read as an option.
 GitSha = Annotated[str, StringConstraints(pattern=f"^{_GIT_SHA}$")]
@@ -52,6 +54,7 @@ class Offer(WireModel):
     name: Label
     testbed: Label
     suites: list[Label] = Field(min_length=1, max_length=200)
+    kinds: list[Label] = Field(list(FIRST_KINDS), max_length=100, description="The kinds of job that it knows.")
     ready: bool = Field(True, description="False while something else measures on its host: it then gets no job.")
     idle_seconds: float = Field(0, ge=0, le=1e9, description="How long ago it started, or ended its last job.")
 

@@ -70,8 +70,10 @@ def covers(
 def _may_be(history: TrunkHistory, seen: TriagedChange, change: StoredChange, tip_at: TipAt) -> bool:
     if (seen.after > seen.before) != change.is_increase or (change.regression and not _was_worse(seen)):
         return False
-    if (gap := history.gap(seen, change)) < 0:
+    if (gap := history.gap(seen, change)) < 0 or (seen.previous_sha, seen.sha) == (change.previous_sha, change.sha):
         return True
+    if change.in_turn and not history.has_point(seen.sha):
+        return False  # Without points, distance says nothing, and what was triaged was proven at another commit.
     half = abs(seen.after - seen.before) / 2
     same_levels = abs(change.before - seen.before) < half and abs(change.after - seen.after) < half
     return gap < (_FURTHEST if same_levels else NEARBY) and not history.began_after(change, tip_at(seen.triaged))

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from paceline_app.analysis.series import SeriesDescription, in_slots, streams_at
 from paceline_app.errors import NotFoundError
 from paceline_app.store import catalog, commits, events, streams
-from paceline_app.store.changes import Bisection, ChangeKind, StoredChange
+from paceline_app.store.changes import Bisection, ChangeKind, Proof, StoredChange
 from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import Connection
 from paceline_app.store.events import Event, EventChange, EventState
@@ -29,8 +29,11 @@ class ChangeReport(SeriesDescription):
     regression: bool = Field(description="For the worse, and neither muted nor caused by editing the benchmark.")
     facts_changed: dict[str, Any] = Field(description="Testbed facts that changed with it, each as [before, after].")
     recovered: str | None = Field(description="The commit at which the level returned.")
-    first_measured: str = Field(description="The first commit at the new level that has a point in the history.")
+    first_measured: str = Field(
+        description="The first commit at the new level that has a point in the history, or was measured in turn."
+    )
     bisection: Bisection | None
+    in_turn: Proof | None = Field(description="Set when measuring `commit` in turn with its parent proved the step.")
     event: int
     state: EventState
 
@@ -55,6 +58,7 @@ class EventReport(BaseModel):
     withdrawn: bool = Field(description="Whether it has no changes any more. Lists leave such an event out.")
     series_count: int
     regression_count: int
+    proven_count: int = Field(description="Of its changes, those that were proven in turn.")
     facts_changed: dict[str, Any]
     changes: list[ChangeReport] = Field(
         description="Regressions first, the largest first. Lists give only the top few."
@@ -138,6 +142,7 @@ def _event_reports(
                 withdrawn=not own,
                 series_count=len(own),
                 regression_count=sum(each.change.regression for each in own),
+                proven_count=sum(each.change.in_turn is not None for each in own),
                 facts_changed={name: pair for each in own for name, pair in each.change.facts_changed.items()},
                 changes=_reports(connection, project, own[:changes_each]),
             )
@@ -149,7 +154,7 @@ def _ranges(connection: Connection, event: Event, own: Sequence[EventChange]) ->
     """The ranges of the changes that an event speaks for, or for a withdrawn one of those that were triaged."""
     if not own:
         return {(previous, event.sha) for previous in events.triaged_from(connection, event.id)}
-    return {range_of(change) for change in _spoken_for(own) or [each.change for each in own]}
+    return {change.ends for change in _spoken_for(own) or [each.change for each in own]}
 
 
 def _covering(
@@ -164,13 +169,6 @@ def _covering(
     return min(firsts, key=lambda commit: commit.position).sha, max(lasts, key=lambda commit: commit.position)
 
 
-def range_of(change: StoredChange) -> tuple[str, str]:
-    """The last commit at the old level and the first at the new: as bisected, or else as measured."""
-    if change.bisection and (bisection := Bisection(**change.bisection)).narrows:
-        return bisection.previous, bisection.commit
-    return change.previous_sha, change.sha
-
-
 def _spoken_for(own: Sequence[EventChange]) -> list[StoredChange]:
     """An event's regressions, without those that did not reproduce unless none did."""
     worse = [each.change for each in own if each.change.regression]
@@ -182,7 +180,7 @@ def _shared_bisection(own: Sequence[EventChange]) -> Bisection | None:
     worse = _spoken_for(own)
     ended = [Bisection(**change.bisection) for change in worse if change.bisection]
     alike = len({each.outcome for each in ended}) == 1 and len(ended) == len(worse)
-    return ended[0] if alike and (not ended[0].narrows or len(set(map(range_of, worse))) == 1) else None
+    return ended[0] if alike and (not ended[0].narrows or len({change.ends for change in worse}) == 1) else None
 
 
 def _importance(found: EventChange) -> tuple[bool, float]:
@@ -195,10 +193,10 @@ def _reports(connection: Connection, project: Project, found: Sequence[EventChan
         slots[each.stream_id].append(each.change.slot)
     every = streams.of_project(connection, project.id)
     located = {stream.id: in_slots(connection, stream, slots[stream.id]) for stream in every if stream.id in slots}
-    graph = commits.find_all(connection, project.id, {range_of(each.change)[1] for each in found})
+    graph = commits.find_all(connection, project.id, {each.change.ends[1] for each in found})
     reports = []
     for event_id, state, stream_id, change in found:
-        previous, commit = range_of(change)
+        previous, commit = change.ends
         reports.append(
             ChangeReport(
                 **change._asdict(),

@@ -6,7 +6,7 @@ was analysed, and a new run costs one or two windows however long the history is
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from paceline.stats import nanstats
 from paceline.stats.steps import Change, find_changes
+from paceline_app.analysis.trunk_ratios import TrunkRatios
 from paceline_app.store import catalog, commits, results, run_contexts, runs, trunk
 from paceline_app.store.changes import StoredChange
 from paceline_app.store.database import Connection
@@ -28,40 +29,56 @@ _MARGIN = 50  # Context on either side of them.
 _SERIES_AT_ONCE = 2500  # Bounds a window's memory. The search itself takes far fewer together.
 NEARBY = 5  # Two changes of a series this many commits apart, in one direction, are one change placed differently.
 _FACT_RUNS = 3  # A fact has changed when it differs from these runs before to these after, and not among either.
-_RECOVERED_SHARE = 0.25  # A level has returned once no more than this share of the step is left.
 
 EDITED = "benchmark definition"
 
 
 class TrunkHistory:
-    def __init__(self, connection: Connection, project: Project, stream: Stream) -> None:
+    def __init__(self, connection: Connection, project: Project, stream: Stream, ratios: TrunkRatios) -> None:
         self._connection = connection
         self._stream = stream
         self._policy = project.settings.policy
         self._measured = trunk.measured(connection, project, stream.id)
-        self._series = catalog.of_slots(connection, stream, self._recurring(self._measured))
+        self._series = catalog.of_slots(connection, stream, self._recurring(self._measured) | ratios.slots)
         self._row_of = {each.commit.sha: row for row, each in enumerate(self._measured)}
         self._positions = [each.commit.position for each in self._measured]
+        self._position_of = {each.commit.sha: each.commit.position for each in self._measured}
         self._between_rows: dict[str, float] = {}
+        self._place(connection, {sha for each in ratios.commits.values() for sha in (each.sha, *each.parents[:1])})
+        self._place(connection, ratios.outdated)
+        self._stale_from = min([stream.stale_from or 0, *(self._position_of[sha] for sha in ratios.outdated)])
         self._facts_changed_between: dict[tuple[int, int], dict[str, Any]] = {}
         named = [(stream.testbed, stream.suite, series.identity) for series in self._series.series]
         self._floors = np.array([self._policy.floor_for(*each) for each in named])
         self._ignored = np.array([self._policy.ignores(*each) for each in named], dtype=bool)
 
     def changes(self, known: Sequence[StoredChange]) -> list[StoredChange]:
-        """All of the stream's changes: the `known` ones where nothing is stale, and fresh ones from there on."""
-        stale = bisect.bisect_left(self._positions, self._stream.stale_from or 0)
+        """The changes that the points show: the `known` ones where nothing is stale, and fresh ones from there on."""
+        stale = bisect.bisect_left(self._positions, self._stale_from)
         first = max(0, min(stale, len(self._positions) - 1) - _MARGIN) // _CORE * _CORE
         by_slot: dict[int, list[StoredChange]] = defaultdict(list)
-        for change in sorted(known, key=lambda change: self._row_of.get(change.sha, first)):
-            if self._row_of.get(change.sha, first) < first:
+        for change in self.in_order(known):
+            # A proven step stands in for the change that it replaced, which was not stored.
+            if 0 <= self._row(change.sha, first) < first and (change.in_turn or change.sha in self._row_of):
                 by_slot[change.slot].append(change)
         for core in range(first, len(self._positions), _CORE):
             last_before = {slot: found[-1] for slot, found in by_slot.items()}
             for change in self._in_window(core):
                 if not (change.slot in last_before and self.is_same(last_before[change.slot], change)):
                     by_slot[change.slot].append(change)
-        return [change for found in by_slot.values() for change in _with_recoveries(found)]
+        return [change for found in by_slot.values() for change in found]
+
+    def in_order(self, found: Iterable[StoredChange]) -> list[StoredChange]:
+        return sorted(found, key=lambda change: self._position_of.get(change.sha, 0))
+
+    def counts_as_worse(self, slot: int, before: float, after: float) -> bool:
+        """Whether the series moved for the worse, and is not muted."""
+        series = self._series.series[self._series.own_columns[slot]]
+        muted = self._policy.mutes(self._stream.testbed, self._stream.suite, series.identity)
+        return (after > before) == (series.better == "lower") and not muted
+
+    def has_point(self, sha: str) -> bool:
+        return sha in self._row_of
 
     def column_of(self, slot: int) -> int:
         """The series that continues this one, after any joins."""
@@ -70,12 +87,21 @@ class TrunkHistory:
 
     def locate(self, connection: Connection, earlier: Sequence[StoredChange | TriagedChange]) -> None:
         """Place the commits of earlier changes that have left the history, as when their runs were excluded."""
-        absent = {sha for change in earlier for sha in (change.previous_sha, change.sha) if sha not in self._row_of}
+        self._place(connection, {sha for change in earlier for sha in (change.previous_sha, change.sha)})
+
+    def _place(self, connection: Connection, shas: set[str]) -> None:
+        absent = shas - self._position_of.keys()
         for sha, commit in commits.find_all(connection, self._stream.project_id, absent).items():
+            self._position_of[sha] = commit.position
             self._between_rows[sha] = bisect.bisect_left(self._positions, commit.position) - 0.5
+
+    def _row(self, sha: str, default: float) -> float:
+        return self._row_of.get(sha, self._between_rows.get(sha, default))
 
     def is_same(self, one: StoredChange, other: StoredChange) -> bool:
         """Whether two changes of one series are the same one, placed a little differently."""
+        if one.in_turn and other.in_turn and one.sha != other.sha:
+            return False
         return one.is_increase == other.is_increase and self.gap(one, other) < NEARBY
 
     def gap(self, one: StoredChange | TriagedChange, other: StoredChange) -> float:
@@ -88,7 +114,7 @@ class TrunkHistory:
         return sum(abs(own - others) for own, others in zip(self._span(one), self._span(other), strict=True))
 
     def began_after(self, change: StoredChange, position: int) -> bool:
-        return self._positions[self._row_of[change.sha]] > position
+        return self._position_of[change.sha] > position
 
     def _span(self, change: StoredChange | TriagedChange) -> tuple[float, float]:
         start, end = (self._row_of.get(sha, self._between_rows.get(sha)) for sha in (change.previous_sha, change.sha))
@@ -127,17 +153,15 @@ class TrunkHistory:
 
     def _stored(self, change: Change, column: int, start: int, edited: bool) -> StoredChange:
         previous, at = start + change.previous, start + change.at
-        series = self._series.series[column]
-        worse = (change.after > change.before) == (series.better == "lower")
-        muted = self._policy.mutes(self._stream.testbed, self._stream.suite, series.identity)
+        slot = self._series.slots[column]
         return StoredChange(
-            slot=self._series.slots[column],
+            slot=slot,
             sha=self._measured[at].commit.sha,
             kind=change.kind,
             previous_sha=self._measured[previous].commit.sha,
             before=change.before,
             after=change.after,
-            regression=worse and not edited and not muted,
+            regression=self.counts_as_worse(slot, change.before, change.after) and not edited,
             confidence=change.confidence,
             facts_changed=self._facts_changed(previous, at) | ({EDITED: ["earlier", "edited"]} if edited else {}),
         )
@@ -155,12 +179,3 @@ class TrunkHistory:
         contexts = run_contexts.of_runs(self._connection, [each.runs[-1].id for each in measured])
         first, *others = (context.host_facts for context in contexts.values())
         return {name: value for name, value in first.items() if all(facts.get(name) == value for facts in others)}
-
-
-def _with_recoveries(of_series: Sequence[StoredChange]) -> Iterator[StoredChange]:
-    for index, change in enumerate(of_series):
-        size = change.after - change.before
-        returns = (
-            later.sha for later in of_series[index + 1 :] if (later.after - change.before) / size <= _RECOVERED_SHARE
-        )
-        yield change._replace(recovered_sha=next(returns, None) if change.regression else None)

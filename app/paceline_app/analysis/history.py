@@ -8,11 +8,14 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel, Field
 
+from paceline_app.analysis import trunk_ratios
 from paceline_app.analysis.series import LocatedSeries, SeriesDescription, streams_at
 from paceline_app.store import catalog, results, trunk
 from paceline_app.store.catalog import Catalog
+from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
+from paceline_app.store.ratios import Ratio
 from paceline_app.store.streams import Stream
 from paceline_app.store.trunk import MeasuredCommit, Outline
 
@@ -31,9 +34,24 @@ class Failure(BaseModel):
     run: int
 
 
+class RatioPoint(BaseModel):
+    """A trunk commit, measured in turn with its first parent."""
+
+    commit: str
+    previous: str
+    time: datetime | None
+    title: str | None
+    change: float | None = Field(description="The commit's value / its parent's − 1; null from zero.")
+    interval: tuple[float, float] | None = Field(description="The 95% interval of `change`.")
+    pairs: int
+    proven: bool = Field(description="Whether it is significant and beyond the floor, and so a step.")
+    run: int = Field(description="The newest of the runs whose pairs are pooled.")
+
+
 class SeriesHistory(SeriesDescription):
     points: list[Point]
     failures: list[Failure]
+    ratios: list[RatioPoint] = Field([], description="On trunk only. They follow the runs by a few seconds.")
 
 
 def of_benchmark(
@@ -46,16 +64,36 @@ def of_benchmark(
     metric: str | None = None,
     branch: str | None = None,
     last: int | None = None,
+    in_turn: bool = False,
 ) -> list[SeriesHistory]:
-    """Every series of that name, oldest commit first."""
+    """Every series of that name, oldest commit first. With `in_turn`, those that have only ratios too."""
     found = []
     for stream, known in catalog.named(connection, streams_at(connection, project, testbed, suite), name).items():
         columns = sorted(known.columns_by_name[name])
         columns = [column for column in columns if metric in (None, known.series[column].identity.metric)]
         if columns:
             history = _outline(connection, project, stream, known.slots_of(columns), branch, last)
-            found += _of_columns(connection, stream, known, columns, history)
-    return [series for series in found if series.points or series.failures]
+            own = _of_columns(connection, stream, known, columns, history)
+            if branch in (None, project.settings.trunk):
+                by_slot = {known.slots[column]: series for column, series in zip(columns, own, strict=True)}
+                for commit, ratio in trunk_ratios.shown(connection, project, stream, list(by_slot), last):
+                    by_slot[ratio.slot].ratios.append(_ratio_point(commit, ratio))
+            found += own
+    return [series for series in found if series.points or series.failures or (in_turn and series.ratios)]
+
+
+def _ratio_point(commit: StoredCommit, ratio: Ratio) -> RatioPoint:
+    return RatioPoint(
+        commit=commit.sha,
+        previous=commit.parent or "",
+        time=commit.when,
+        title=commit.title,
+        change=ratio.change,
+        interval=ratio.interval,
+        pairs=ratio.pairs,
+        proven=ratio.proof is not None,
+        run=ratio.run_id,
+    )
 
 
 def measured_commits(

@@ -7,9 +7,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from paceline_app import triggers
-from paceline_app.analysis import carry_triage
+from paceline_app.analysis import carry_triage, proven_steps
 from paceline_app.analysis.carry_triage import Cover
 from paceline_app.analysis.find_changes import TrunkHistory
+from paceline_app.analysis.recoveries import with_recoveries
+from paceline_app.analysis.trunk_ratios import TrunkRatios
 from paceline_app.errors import NotFoundError
 from paceline_app.store import changes, commits, events, grouping, projects, streams, triage
 from paceline_app.store.changes import Bisection, PlacedChange, StoredChange, is_much_larger, size_of
@@ -41,15 +43,19 @@ def _analyse(database: Database, project: Project, stream_id: int) -> bool:
         stream = streams.get(connection, stream_id)
         if stream.stale_from is None:
             return True
-        history = TrunkHistory(connection, projects.get(connection, project.id), stream)
+        current = projects.get(connection, project.id)
+        ratios = TrunkRatios(connection, current, stream)
+        history = TrunkHistory(connection, current, stream, ratios)
         known = changes.of_stream(connection, stream_id)
         history.locate(connection, known)
-        found = _with_bisections(history, _bisected(connection, project, known), history.changes(known))
+        detected = _with_bisections(history, _bisected(connection, project, known), history.changes(known))
+        found = with_recoveries(history.in_order(proven_steps.reconciled(history, ratios, detected)))
     with database.write(project.id) as connection:
         analysed = streams.get(connection, stream_id).analysed_revision
         if analysed != stream.analysed_revision:
             return analysed >= stream.revision
         streams.mark_analysed(connection, stream)
+        ratios.store(connection)
         if columns := _changed_columns(history, known, found):
             _replace(connection, project, history, stream, columns, found)
             _carry_acceptances(connection, project)
@@ -84,7 +90,7 @@ def _with_bisections(history: TrunkHistory, known: list[StoredChange], found: li
 
 
 def _changed_columns(history: TrunkHistory, known: Sequence[StoredChange], found: Sequence[StoredChange]) -> set[int]:
-    old, new = ({(change.slot, change.sha, change.kind): change for change in each} for each in (known, found))
+    old, new = ({(one.slot, one.previous_sha, one.sha, one.kind): one for one in each} for each in (known, found))
     return {history.column_of(key[0]) for key in old.keys() | new.keys() if old.get(key) != new.get(key)}
 
 
@@ -116,7 +122,7 @@ def _replace(
         staying = []
         for index, change in enumerate(new[column]):
             cover = covers.get(index)
-            origin = cover.event_id if cover else _earlier_event(history, untriaged, change)
+            origin = cover.event_id if cover else _earlier_event(history, untriaged, change, new[column])
             if origin and PlacedChange(origin, change) in old[column]:
                 staying.append(PlacedChange(origin, change))
             else:
@@ -131,8 +137,12 @@ def _replace(
     _follow(connection, stream, [(placed, cover) for placed, cover in moved if placed.event_id != cover.event_id])
 
 
-def _earlier_event(history: TrunkHistory, earlier: Sequence[PlacedChange], change: StoredChange) -> int | None:
-    same = [placed for placed in earlier if history.is_same(placed.change, change)]
+def _earlier_event(
+    history: TrunkHistory, earlier: Sequence[PlacedChange], change: StoredChange, found: Sequence[StoredChange]
+) -> int | None:
+    """The event of the change that this one was. Beside a proven step, one that is still `found` is another."""
+    standing = {each.ends for each in found if each is not change and (each.in_turn or change.in_turn)}
+    same = [each for each in earlier if history.is_same(each.change, change) and each.change.ends not in standing]
     return min(same, key=lambda placed: history.shift(placed.change, change)).event_id if same else None
 
 

@@ -35,11 +35,20 @@ def get_history(
     metric: Filter = None,
     branch: Filter = None,
     limit: Annotated[int | None, Query(ge=1, le=MAX_ID, description="Only the newest commits.")] = None,
+    in_turn: Annotated[bool, Query(description="Also the series that have ratios and no points.")] = False,
 ) -> History:
     """Every series of that name on trunk, or on another branch: one point for each commit, oldest first."""
     with service.database.read() as connection:
         found = history.of_benchmark(
-            connection, access.project, name, testbed=testbed, suite=suite, metric=metric, branch=branch, last=limit
+            connection,
+            access.project,
+            name,
+            testbed=testbed,
+            suite=suite,
+            metric=metric,
+            branch=branch,
+            last=limit,
+            in_turn=in_turn,
         )
     return History(series=found)
 

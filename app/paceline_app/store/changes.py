@@ -35,6 +35,14 @@ class Bisection(BaseModel):
         return self.outcome in ("found", "range")
 
 
+class Proof(BaseModel):
+    """How a step was proven by measuring its commit in turn with the parent. The change's two levels are the pairs'."""
+
+    interval: tuple[float, float] | None = Field(None, description="The 95% interval of the change.")
+    pairs: int
+    evidence: Text
+
+
 class StoredChange(NamedTuple):
     slot: int
     sha: str  # The first commit at the new level.
@@ -47,10 +55,18 @@ class StoredChange(NamedTuple):
     facts_changed: dict[str, Any]
     recovered_sha: str | None = None
     bisection: dict[str, Any] | None = None  # A `Bisection`. It leaves `sha` as it is: a commit with a measured point.
+    in_turn: dict[str, Any] | None = None  # A `Proof`. Then neither commit need have a point.
 
     @property
     def size(self) -> float:
         return size_of(self.before, self.after)
+
+    @property
+    def ends(self) -> tuple[str, str]:
+        """The last commit at the old level and the first at the new: as bisected, or else as measured."""
+        if self.bisection and (bisection := Bisection(**self.bisection)).narrows:
+            return bisection.previous, bisection.commit
+        return self.previous_sha, self.sha
 
     @property
     def is_increase(self) -> bool:

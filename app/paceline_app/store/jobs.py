@@ -173,7 +173,7 @@ def most_urgent(
 
 
 def _suits(offer: Offer) -> ColumnElement[bool]:
-    return (table.c.testbed == offer.testbed) & table.c.suite.in_(offer.suites)
+    return (table.c.testbed == offer.testbed) & table.c.suite.in_(offer.suites) & table.c.kind.in_(offer.kinds)
 
 
 def logs(connection: Connection, job: Job) -> tuple[str, str]:

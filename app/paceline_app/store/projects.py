@@ -30,6 +30,7 @@ class WorkerSettings(BaseModel):
     baselines: bool = Field(True, description="Measure a merge base that has no run.")
     bisect_steps: bool = Field(True, description="Trace trunk's regressions to one commit.")
     measure_trunk: bool = Field(False, description="Measure every new trunk commit.")
+    measure_trunk_in_turn: bool = Field(False, description="Measure every new trunk commit in turn with its parent.")
     measure_pulls: bool = Field(False, description="Measure every new head of a pull request.")
     daily_minutes: float = Field(480, ge=0, le=1e6, description="All workers' time in any 24 hours.")
     job_minutes: float = Field(60, gt=0, le=1440, description="The time for one attempt at a job, with its builds.")

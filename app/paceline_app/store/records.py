@@ -6,7 +6,7 @@ from pydantic import Field, TypeAdapter
 
 from paceline.units import Better
 from paceline.wire import Document, Identity, Label, Name, Number, Params, Run, Sha, Text, Time, WireModel
-from paceline_app.store.changes import Bisection, ChangeKind
+from paceline_app.store.changes import Bisection, ChangeKind, Proof
 from paceline_app.store.database import MAX_ID
 from paceline_app.store.events import EventState
 from paceline_app.store.projects import ProjectSettings
@@ -104,6 +104,7 @@ class ChangeRecord(WireModel):
     facts_changed: dict[Label, Document]
     recovered_sha: Sha | None = None
     bisection: Bisection | None = None
+    in_turn: Proof | None = None
     event: _Count | None = None  # A place among the `event` records. Default: the first at this commit, of this kind.
 
 

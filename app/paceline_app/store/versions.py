@@ -30,6 +30,7 @@ _HARMLESS = {
         (schema.tokens, schema.members, schema.sessions, schema.session_tokens, schema.pull_tokens),
         (schema.forges, schema.checks, schema.comment_commands),
         (schema.events, schema.changes, schema.triaged_changes, schema.notifiers, schema.announcements),
+        (schema.paired_commits, schema.ratios),
         (schema.workers, schema.worker_jobs, schema.approvals, schema.jobs),
         (schema.judgements, evidence_versions),
     )

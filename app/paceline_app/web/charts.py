@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paceline.text import short_sha
+from paceline.text import plural, short_sha
 from paceline.units import display_scale, format_change, format_value
 from paceline_app.analysis.series import SeriesReport
 from paceline_app.web import wording
@@ -56,12 +56,63 @@ class TrendCharts:
     pull: int | None
 
     def all(self) -> list[Json]:
-        """One chart for each metric and unit."""
+        """One chart for each metric and unit, and below it one of the ratios, if there are any."""
         groups: dict[tuple[str, str], list[Line]] = {}
         for line in self.trend.lines:
-            if len(line.values) or line.failures or line.proposals:
+            if len(line.values) or line.failures or line.proposals or line.ratios:
                 groups.setdefault((line.series.metric, line.series.unit), []).append(line)
-        return [self._chart(lines) for lines in groups.values()]
+        found = []
+        for lines in groups.values():
+            if any(len(line.values) or line.failures or line.proposals for line in lines):
+                found.append(self._chart(lines))
+            if any(line.ratios for line in lines):
+                found.append(self._ratio_chart(lines))
+        return found
+
+    def _ratio_chart(self, lines: list[Line]) -> Json:
+        names, most = names_apart([line.series for line in lines]), _MOST_POINTS // max(2, len(lines))
+        return {
+            "kind": "ratios",
+            "label": f"{lines[0].series.metric} of {len(lines)} series at each commit, in turn with its parent",
+            "yTitle": "% against the parent",
+            **self._commit_axis(),
+            "lines": [self._ratios(line, _plain(name), most) for line, name in zip(lines, names, strict=True)],
+        }
+
+    def _ratios(self, line: Line, name: str, most: int) -> Json:
+        """The newest ratios, and the proven ones of any age."""
+        kept = [pair for pair in line.ratios[:-most] if pair[1].proof] + line.ratios[-most:]
+        points = []
+        for commit_index, ratio in kept:
+            if (change := ratio.change) is None:
+                continue
+            low, high = ratio.interval or (change, change)
+            within = f" ({format_change(low)} to {format_change(high)})" if low < high else ""
+            points.append(
+                {
+                    "x": self._x(commit_index),
+                    "y": 100 * change,
+                    "below": 100 * (change - low),
+                    "above": 100 * (high - change),
+                    "proven": bool(ratio.proof),
+                    "worse": (change > 0) == (line.series.better == "lower"),
+                    "text": f"<b>{format_change(change)}</b>{within}<br>{'Proven' if ratio.proof else 'Measured'} "
+                    f"in turn, in {plural(ratio.pairs, 'pair')}<br>{self._commit(commit_index)}",
+                    "url": self.url.page(f"/run/{ratio.run_id}"),
+                }
+            )
+        return {"name": name, "points": points}
+
+    def _commit_axis(self) -> Json:
+        """Where there are ratios, all charts get one range, so that a commit lies at one place in each."""
+        count = len(self.trend.commits)
+        ticks = list(range(count - 1, -1, -(count // _MOST_TICKS + 1)))
+        is_shared = not self.by_date and any(line.ratios for line in self.trend.lines)
+        margin = 0.5 + count / 50
+        return {
+            "ticks": None if self.by_date else {"at": ticks, "text": [self._sha(each) for each in ticks]},
+            "xRange": [-margin, count - 1 + margin] if is_shared else None,
+        }
 
     def _chart(self, lines: list[Line]) -> Json:
         typical = max((float(np.quantile(np.abs(line.values), 0.95)) for line in lines if len(line.values)), default=0)
@@ -70,15 +121,12 @@ class TrendCharts:
             title = f"% of the value at {short_sha(self.trend.commits[self.relative_to].sha)}"
         names = names_apart([line.series for line in lines])
         count = len(self.trend.commits)
-        ticks = list(range(count - 1, -1, -(count // _MOST_TICKS + 1)))
         return {
             "kind": "trend",
             "label": f"{lines[0].series.metric} of {len(lines)} series over {count:,} commits",
             "yTitle": title,
             "logY": self.log,
-            "ticks": None
-            if self.by_date
-            else {"at": ticks, "text": [self._sha(commit_index) for commit_index in ticks]},
+            **self._commit_axis(),
             "lines": [
                 self._line(line, _plain(name), self._divisor(line) or divisor, _MOST_POINTS // max(2, len(lines)))
                 for line, name in zip(lines, names, strict=True)
@@ -113,13 +161,13 @@ class TrendCharts:
             "steps": [
                 {
                     "x": self._x(step.at),
-                    "y": scaled(step.change.after),
+                    "y": scaled(line.level_after(step)),
                     "rises": step.change.is_increase,
                     "worse": step.change.regression,
                     "note": bool(step.event.note),
                     "text": f"<b>{step.change.kind.capitalize()}: {format_value(step.change.before, unit)} → "
                     f"{format_value(step.change.after, unit)}</b> "
-                    f"{format_change(step.size)}"
+                    f"{format_change(step.size)}{', proven in turn' if step.change.in_turn else ''}"
                     f"<br>{self._cause(step)}<br>{step.event.state}"
                     + (f": {_plain(step.event.note)}" if step.event.note else ""),
                     "url": self.url.page(f"/event/{step.event.id}"),

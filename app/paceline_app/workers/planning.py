@@ -6,8 +6,21 @@ from paceline.jobs import Task, is_git_sha
 from paceline_app import triggers
 from paceline_app.analysis import judged
 from paceline_app.errors import NoRunsError
-from paceline_app.store import changes, commits, forges, job_states, jobs, judgements, projects, streams, trunk, workers
+from paceline_app.store import (
+    changes,
+    commits,
+    forges,
+    job_states,
+    jobs,
+    judgements,
+    projects,
+    ratios,
+    streams,
+    trunk,
+    workers,
+)
 from paceline_app.store.changes import Bisection
+from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.jobs import PlannedJob
 from paceline_app.store.projects import Project
@@ -64,6 +77,8 @@ def plan_trunk(database: Database, project: Project) -> None:
         planned_jobs, conclusions = bisecting.advance(connection, project, offered)
         if project.settings.workers.measure_trunk:
             planned_jobs += _new_commits(connection, project, offered)
+        if project.settings.workers.measure_trunk_in_turn:
+            planned_jobs += _new_pairs(connection, project, offered)
     wanted = {planned.key for planned in planned_jobs}
     stale = [
         job.id for job in open_jobs if job.key not in wanted and not (job.requested_by and job.task.kind == "trunk")
@@ -91,13 +106,18 @@ def trunk_job(
     )
 
 
-def _new_commits(connection: Connection, project: Project, offered: set[StreamKey]) -> Iterator[PlannedJob]:
-    """Jobs for trunk's unmeasured commits, up to the forge's tip or else the newest that any stream has measured."""
+def _newest_line(connection: Connection, project: Project) -> list[StoredCommit]:
+    """Trunk's last commits, newest first, up to the forge's tip or else the newest that any stream has measured."""
     link = forges.find(connection, project.id)
     tip = link.trunk_tip if link else None
     if not tip:
         tip = next((commit.sha for commit in trunk.newest_commits(connection, project, 1)), None)
-    line = commits.first_parents(connection, project.id, tip, _MOST_NEW_COMMITS) if tip else []
+    return commits.first_parents(connection, project.id, tip, _MOST_NEW_COMMITS) if tip else []
+
+
+def _new_commits(connection: Connection, project: Project, offered: set[StreamKey]) -> Iterator[PlannedJob]:
+    """Jobs for trunk's unmeasured commits."""
+    line = _newest_line(connection, project)
     for stream_key in sorted(offered):
         stream = streams.find(connection, project.id, *stream_key)
         # From where this stream began, so that a new testbed does not go back through history.
@@ -107,3 +127,22 @@ def _new_commits(connection: Connection, project: Project, offered: set[StreamKe
         for commit in reversed(new):
             if commit.sha not in measured and is_git_sha(commit.sha):
                 yield trunk_job(project, stream_key, commit.sha)
+
+
+def _new_pairs(connection: Connection, project: Project, offered: set[StreamKey]) -> Iterator[PlannedJob]:
+    """Jobs for trunk's commits that have not been measured in turn with their parents."""
+    line = _newest_line(connection, project)
+    for testbed, suite in sorted(offered):
+        stream = streams.find(connection, project.id, testbed, suite)
+        paired = ratios.paired_on_trunk(connection, project, stream.id) if stream else []
+        points = trunk.measured(connection, project, stream.id, first=1) if stream else []
+        done = {commit.sha for commit, its_runs in paired if not all(run.partial for run in its_runs)}
+        began = min((commit.position for commit, _ in (*points, *paired[:1])), default=None)
+        for commit in reversed(line):
+            is_new = commit == line[0] or (began is not None and commit.position > began)
+            if is_new and commit.sha not in done and is_git_sha(commit.sha) and is_git_sha(commit.parent):
+                task = Task(
+                    kind="parent", suite=suite, head=commit.sha, base=commit.parent, branch=project.settings.trunk
+                )
+                key = repr(("parent", commit.sha, testbed, suite))
+                yield PlannedJob(key=key, testbed=testbed, task=task, subject=commit.sha)

@@ -10,11 +10,12 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import get_args
 
 from pydantic import ValidationError
 
 from paceline.errors import PacelineError, first_problem
-from paceline.jobs import PURPOSES, Assignment, Failure, Offer, Reply, Task
+from paceline.jobs import PURPOSES, Assignment, Failure, JobKind, Offer, Reply, Task
 from paceline.text import plural, printable, short_sha
 from paceline.wire import Run
 from paceline_worker.checkouts.cache import remove_tree
@@ -96,6 +97,7 @@ class Worker:
             name=config.name,
             testbed=config.plan.testbed,
             suites=list(config.suites),
+            kinds=list(get_args(JobKind)),
             ready=ready,
             idle_seconds=idle,
         )

@@ -6,7 +6,15 @@ from paceline_app.store.schema.columns import UtcTime, metadata
 from paceline_app.store.schema.commit_graph import commits
 from paceline_app.store.schema.measurements import attachments, runs, samples, series, streams, summaries
 from paceline_app.store.schema.pull_requests import acceptances, evidence_versions, judgements, pulls
-from paceline_app.store.schema.trunk import announcements, changes, events, notifiers, triaged_changes
+from paceline_app.store.schema.trunk import (
+    announcements,
+    changes,
+    events,
+    notifiers,
+    paired_commits,
+    ratios,
+    triaged_changes,
+)
 from paceline_app.store.schema.work import approvals, jobs, worker_jobs, workers
 
 __all__ = [
@@ -27,9 +35,11 @@ __all__ = [
     "members",
     "metadata",
     "notifiers",
+    "paired_commits",
     "projects",
     "pull_tokens",
     "pulls",
+    "ratios",
     "runs",
     "samples",
     "series",

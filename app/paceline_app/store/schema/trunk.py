@@ -1,7 +1,8 @@
-"""Changes on trunk, and the events that group them."""
+"""Changes on trunk, the events that group them, and what its commits measured against their parents."""
 
 from sqlalchemy import (
     JSON,
+    BigInteger,
     Boolean,
     Column,
     Double,
@@ -10,9 +11,12 @@ from sqlalchemy import (
     Integer,
     Table,
     Text,
+    text,
 )
 
 from paceline_app.store.schema.columns import UtcTime, metadata, owner, required
+
+_IS_PROVEN = text("proof IS NOT NULL")
 
 # An event outlives its changes, so that it keeps its address, and its triage if a later analysis finds them again.
 # One commit has several where ranges differ, or changes came after triage.
@@ -45,6 +49,34 @@ changes = Table(
     required("facts_changed", JSON),  # Testbed facts that changed with it: {name: [before, after]}.
     Column("recovered_sha", Text),  # Where the level returned.
     Column("bisection", JSON(none_as_null=True)),  # What workers found: see changes.Bisection.
+    Column("in_turn", JSON(none_as_null=True)),  # Set for a step that a paired run proved: see changes.Proof.
+)
+
+# The next two follow from the runs, so exports leave them out. They spare each analysis the judging of every pair.
+paired_commits = Table(
+    "paired_commits",
+    metadata,
+    owner("stream_id", "streams", primary_key=True),
+    Column("sha", Text, primary_key=True),
+    required("basis", BigInteger),  # A hash of the runs and settings from which its ratios were judged.
+)
+
+ratios = Table(
+    "ratios",
+    metadata,
+    owner("stream_id", "streams", primary_key=True),
+    Column("slot", Integer, primary_key=True),
+    Column("sha", Text, primary_key=True),
+    required("run_id", Integer),  # No foreign key: the next analysis drops what a deleted run leaves.
+    required("base", Double),
+    required("head", Double),
+    Column("low", Double),
+    Column("high", Double),
+    required("pairs", Integer),
+    required("has_failures", Boolean),
+    Column("proof", Text),  # The verdict's reason, if that is a regression or an improvement.
+    Index(None, "stream_id", "sha"),
+    Index("ix_ratios_proven", "stream_id", sqlite_where=_IS_PROVEN, postgresql_where=_IS_PROVEN),
 )
 
 # What each triage was given for: the event's changes as they were then. Analysis never removes one.

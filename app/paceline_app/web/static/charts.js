@@ -64,6 +64,26 @@ function trendTraces(chart) {
   return [...bands, ...lines, ...marked, ...facts];
 }
 
+function ratioTraces(chart) {
+  return chart.lines.map(({ name, points }, index) => {
+    const all = (field) => points.map((point) => point[field]);
+    const [own, worse, other] = [colourOf(index), themed("worse"), themed("text")];
+    const symbol = MARKERS[index % MARKERS.length];
+    return {
+      name, x: all("x"), y: all("y"), text: all("text"), customdata: all("url"), mode: "markers",
+      error_y: { array: all("above"), arrayminus: all("below"), color: colourOf(index, 0.6), thickness: 1.3, width: 0 },
+      marker: {
+        symbol: points.map((point) => (!point.proven ? symbol : point.y > 0 ? "triangle-up" : "triangle-down")),
+        color: points.map((point) => (!point.proven ? own : point.worse ? worse : other)),
+        size: points.map((point) => (point.proven ? 12 : 5)), opacity: 1, line: { width: 0 },
+      },
+      hovertemplate: "%{text}<extra>%{fullData.name}</extra>",
+    };
+  });
+}
+
+const TRACES = { trend: trendTraces, ratios: ratioTraces, scaling: (chart) => chart.lines.map(lineTrace) };
+
 // Plotly's own ticks on a log axis crowd every digit in between the powers of ten.
 function scaleOf(isLog, values) {
   if (!isLog) return {};
@@ -79,9 +99,15 @@ function layoutOf(chart, width) {
   return {
     paper_bgcolor: themed("surface"), plot_bgcolor: themed("surface"),
     font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: themed("muted") },
-    margin: { t: 28, r: 16, b: 32, l: 48 },
-    xaxis: { ...axis, ...ticks, title: { text: chart.xTitle }, ...scaleOf(chart.logX, chart.lines.flatMap((line) => line.x)) },
-    yaxis: { ...axis, title: { text: chart.yTitle, standoff: 10 }, ...scaleOf(chart.logY, chart.lines.flatMap((line) => line.y)) },
+    margin: { t: 28, r: 16, b: 32, l: chart.xRange ? 72 : 48 },
+    xaxis: {
+      ...axis, ...ticks, ...(chart.xRange && { range: [...chart.xRange] }), title: { text: chart.xTitle },
+      ...scaleOf(chart.logX, chart.lines.flatMap((line) => line.x)),
+    },
+    yaxis: {
+      ...axis, title: { text: chart.yTitle, standoff: 10 }, ...scaleOf(chart.logY, chart.lines.flatMap((line) => line.y)),
+      ...(chart.kind === "ratios" && { zeroline: true, zerolinecolor: themed("edge"), rangemode: "tozero" }),
+    },
     yaxis2: { overlaying: "y", range: [0, 1], visible: false, fixedrange: true },
     shapes: (chart.facts || []).map(({ x }) => ({
       type: "line", x0: x, x1: x, yref: "paper", y0: 0, y1: 1, line: { color: themed("muted"), width: 1, dash: "dot" },
@@ -114,7 +140,7 @@ for (const figure of document.querySelectorAll(".chart")) {
   plot.style.setProperty("--lines", Math.min(chart.lines.length, 8));
   const draw = () => Plotly.react(
     plot,
-    chart.kind === "trend" ? trendTraces(chart) : chart.lines.map(lineTrace),
+    TRACES[chart.kind](chart),
     layoutOf(chart, plot.clientWidth),
     { responsive: true, displaylogo: false, showSendToCloud: false, modeBarButtonsToRemove: ["lasso2d", "autoScale2d"] },
   );

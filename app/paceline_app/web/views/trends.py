@@ -1,5 +1,6 @@
 """Series through time, ready to draw: on one axis of commits, with their noise, steps and failures."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -8,8 +9,7 @@ import numpy as np
 
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Floats, Indices
-from paceline_app.analysis import history, series
-from paceline_app.analysis.events import range_of
+from paceline_app.analysis import history, series, trunk_ratios
 from paceline_app.analysis.series import LocatedSeries, SeriesReport
 from paceline_app.analysis.trunk_window import SIGMA_PER_MEDIAN_DIFFERENCE
 from paceline_app.errors import InvalidError
@@ -19,6 +19,7 @@ from paceline_app.store.commits import StoredCommit, find_all
 from paceline_app.store.database import Connection
 from paceline_app.store.events import Event
 from paceline_app.store.projects import Project
+from paceline_app.store.ratios import Ratio
 from paceline_app.store.trunk import MeasuredCommit
 from paceline_app.web.views import facts
 from paceline_app.web.views.facts import FactChange
@@ -68,6 +69,7 @@ class Line:
     failures: list[tuple[int, int]]  # A commit's index and a run's id.
     steps: list[MarkedStep]
     proposals: list[Proposal] = field(default_factory=list)
+    ratios: list[tuple[int, Ratio]] = field(default_factory=list)  # Each with its commit's index.
 
     def band(self) -> tuple[Floats, Floats] | None:
         """Where nineteen values in twenty lie. It breaks at each step."""
@@ -92,6 +94,15 @@ class Line:
         for after in np.searchsorted(self.at, [step.at for step in self.steps]).tolist():
             kept += [after - 1, after]
         return np.unique(np.clip(kept, 0, len(self.values) - 1))
+
+    def level_after(self, step: MarkedStep) -> float:
+        """Where a step's mark belongs among the points. The levels of a proven one are its pairs', which differ."""
+        if not (step.change.in_turn and len(self.values)):
+            return step.change.after
+        following = int(np.searchsorted(self.at, step.at))
+        if following < len(self.values):
+            return float(self.values[following])
+        return float(self.values[-1]) * (1 + (step.size or 0))
 
     def value_at(self, commit_index: int) -> float:
         """At that commit, else at the nearest before it, else the first."""
@@ -139,14 +150,28 @@ def of_series(
         history.measured_commits(connection, project, stream, known.slots_of(columns), branch, last)
         for stream, known, columns in groups
     ]
+    is_trunk = branch in (None, project.settings.trunk)
+    paired = [
+        trunk_ratios.shown(connection, project, stream, [known.slots[each] for each in columns], last)
+        if is_trunk
+        else []
+        for stream, known, columns in groups
+    ]
     by_sha = {each.commit.sha: each.commit for measured in histories for each in measured}
+    start = (
+        min((each.position for each in by_sha.values()), default=None) if len(by_sha) >= (last or math.inf) else None
+    )
+    by_sha |= {commit.sha: commit for own in paired for commit, _ in own if start is None or commit.position >= start}
     axis = sorted(by_sha.values(), key=lambda commit: (commit.position, commit.sha))
     commit_indices = {commit.sha: commit_index for commit_index, commit in enumerate(axis)}
     lines, fact_changes = {}, []
-    for (stream, known, columns), measured in zip(groups, histories, strict=True):
+    for (stream, known, columns), measured, ratios in zip(groups, histories, paired, strict=True):
         own = [LocatedSeries(stream, known, column) for column in columns]
         for each, line in zip(own, _lines(connection, project, own, measured, commit_indices), strict=True):
             line.proposals = [] if pull is None else _proposals(connection, project, each, pull, commit_indices)
+            line.ratios = [
+                (commit_indices[one.sha], one) for _, one in ratios if one.slot == each.slot and one.sha in by_sha
+            ]
             lines[each.key] = line
         newest = [each.runs[-1] for each in measured if each.runs]
         for change in facts.changes(connection, [run.id for run in newest]):
@@ -194,7 +219,7 @@ def _steps(
     every = events.changes_of_series(connection, project.id, {stream_id: slots})
     found = [each for each in every if each.change.sha in commit_indices]
     by_id = {event.id: event for event in events.with_ids(connection, project.id, {each.event_id for each in found})}
-    ranges = [range_of(each.change) for each in found]
+    ranges = [each.change.ends for each in found]
     graph = find_all(connection, project.id, {sha for _, sha in ranges})
     return [
         MarkedStep(
