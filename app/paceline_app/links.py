@@ -28,6 +28,9 @@ class Links:
     def run(self, run_id: int) -> str:
         return f"{self.project}/run/{run_id}"
 
+    def comparison(self, base: str, head: str) -> str:
+        return f"{self.project}/compare?{urlencode({'base': base, 'head': head}, quote_via=quote)}"
+
     def event(self, event_id: int) -> str:
         return f"{self.project}/event/{event_id}"
 

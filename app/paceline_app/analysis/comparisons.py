@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
+from paceline import upgrades
 from paceline.comparison import Baseline, Comparison
 from paceline.evidence import HOST_FACTS
 from paceline.text import short_sha
+from paceline.upgrades import Differences
 from paceline.verdicts import judge
 from paceline.verdicts.cost_matrices import GAP_RUNS
 from paceline_app.analysis import expectations
@@ -35,6 +37,7 @@ class Compared:
 
     comparison: Comparison
     sources: dict[StreamKey, Sources]
+    differences: Differences | None = None  # Set when the two sides are interpreters.
 
 
 class JudgedPush(BaseModel):
@@ -146,8 +149,16 @@ def of_revisions(connection: Connection, project: Project, base_name: str, head_
             parts.append(Sources.of(connection, stream, side, head_runs))
     doubts = [f"Nothing from {_named(unseen)} since the base: measure the head there."] if unseen else []
     parts = _with_additions(connection, project, parts)
+    differences = _of_interpreters(connection, next(iter(at_head.values()))[0], base.sha)
+    notes += [] if differences is None else [upgrades.describe(differences)]
     comparison, _ = _judged(connection, project, (base.sha, head), parts, {base.sha: base}, [], notes, doubts)
-    return Compared(comparison, {part.key: part for part in parts})
+    return Compared(comparison, {part.key: part for part in parts}, differences)
+
+
+def _of_interpreters(connection: Connection, run: StoredRun, base: str) -> Differences | None:
+    if (run.branch, run.paired_with) != (upgrades.BRANCH, base):
+        return None
+    return upgrades.differences_in(run_contexts.get(connection, run.id).host_facts)
 
 
 def _runs_of_commit(connection: Connection, project: Project, sha: str) -> list[StoredRun]:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
+from paceline import upgrades
 from paceline.wire import MAX_PULL_NUMBER, Receipt, Run
 from paceline_app import actions
 from paceline_app.analysis import run_reports
@@ -44,7 +45,10 @@ def accept_run(run: Run, access: Access, service: Service, request: Request, res
     stored = store_run(service.database, access.project, run, trusted=access.is_trusted, max_series=max_series)
     metrics.RESULTS.inc(len(run.results) if stored.is_new else 0)
     response.status_code = 201 if stored.is_new else 200
-    url = Links.for_request(request, access.project.name).run(stored.run_id)
+    links = Links.for_request(request, access.project.name)
+    url = links.run(stored.run_id)
+    if run.paired_with and run.branch == upgrades.BRANCH and upgrades.differences_in(run.testbed.facts) is not None:
+        url = links.comparison(run.paired_with, run.commit.sha)  # One side's numbers say nothing of an upgrade.
     return Receipt(id=stored.run_id, url=url, results=len(run.results))
 
 

@@ -123,6 +123,7 @@ def command(
             write_out_file(path, file)
             note(f"Wrote {path}")
     comparison = compare_paired(_name(base, base_argument), _name(head, head_argument), measured, plan.policy)
+    comparison.notes[:0] = destination.notes
     print_comparison(comparison, as_json=as_json, every_row=every_row)
     if not as_json:
         print_profile_changes(comparison, measured)

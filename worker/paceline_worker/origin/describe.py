@@ -72,7 +72,7 @@ def find_origin(upload: UploadOptions, stated: Origin | None = None) -> Origin:
         "commit": commit,
         "branch": branch,
         "pull": pull,
-        "testbed": _testbed(stated.testbed, upload),
+        "testbed": find_testbed(stated.testbed, upload),
         "ci_url": stated.ci_url or (job.url if job else None),
         "key": upload.key,
     }
@@ -207,7 +207,7 @@ def _branch(commit: Commit, pull: Pull | None, upload: UploadOptions, git: Repos
     return branch
 
 
-def _testbed(stated: Testbed | None, upload: UploadOptions) -> Testbed:
+def find_testbed(stated: Testbed | None, upload: UploadOptions) -> Testbed:
     named = stated.name if stated and stated.name != DEFAULT_TESTBED else None
     name = upload.testbed or named or upload.settings.testbed or DEFAULT_TESTBED
     return validated(Testbed, {"name": name, "facts": stated.facts if stated else {}})

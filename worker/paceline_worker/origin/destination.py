@@ -1,16 +1,21 @@
 """From paired results to runs that the service files in the right place."""
 
 import dataclasses
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
+from paceline import upgrades
 from paceline.errors import PacelineError
 from paceline.text import short_sha
-from paceline.wire import DEFAULT_TESTBED, ResultFile, Testbed
+from paceline.upgrades import Differences
+from paceline.wire import DEFAULT_TESTBED, Commit, ResultFile, Testbed
 from paceline_worker.checkouts.sides import Side
 from paceline_worker.display.terminal import note
-from paceline_worker.origin.describe import Origin, find_origin
+from paceline_worker.host.packages import compare_interpreters
+from paceline_worker.origin.ci import current_job
+from paceline_worker.origin.describe import Origin, find_origin, find_testbed
 from paceline_worker.service.deliver import check_origins, deliver
 from paceline_worker.service.options import UploadOptions
 
@@ -23,20 +28,17 @@ class Destination:
 
     origin: Origin
     upload: UploadOptions
+    differences: Differences | None = None  # Between two interpreters; None for two revisions.
 
     @classmethod
     def of(cls, base: Side, head: Side, upload: UploadOptions) -> Self:
         if upload.commit:
             raise PacelineError("--commit does not apply to `ab`: HEAD names what is measured")
         if not (base.commit and head.commit):
-            if upload.gate:
-                raise PacelineError("--gate needs two revisions: the service does not compare interpreters")
-            if upload.service:
-                note("The service compares commits, so this comparison of interpreters will not be uploaded.")
-            upload = dataclasses.replace(upload, service=None)
+            return cls._of_interpreters(base, head, upload)
         if head.uncommitted and upload.branch:
             raise PacelineError(f"uncommitted changes are not on {upload.branch}: commit them, or leave --branch out")
-        if upload.pull is not None and not upload.base and base.commit:
+        if upload.pull is not None and not upload.base:
             upload = dataclasses.replace(upload, base=base.commit.sha)
         origin = find_origin(
             upload, Origin(commit=head.commit, branch=UNCOMMITTED_BRANCH if head.uncommitted else None)
@@ -45,20 +47,47 @@ class Destination:
             if not origin.branch:  # A commit on no branch can still be compared, and enters no history.
                 origin = origin.model_copy(update={"branch": "detached"})
             check_origins([origin], upload)
-            if origin.pull and base.commit and not base.commit.sha.startswith(origin.pull.base):
+            if origin.pull and not base.commit.sha.startswith(origin.pull.base):
                 note(
                     f"Pull request {origin.pull.number} is compared with {short_sha(origin.pull.base)}, which is not "
                     "BASE, so the service will not judge it by these pairs."
                 )
         return cls(origin, upload)
 
+    @classmethod
+    def _of_interpreters(cls, base: Side, head: Side, upload: UploadOptions) -> Self:
+        """The sides get labels in place of commits: new ones each time, so that a shared page never changes."""
+        if upload.gate:
+            raise PacelineError("--gate needs two revisions: a comparison of interpreters belongs to no pull request")
+        if upload.service and (upload.branch or upload.pull is not None):
+            note("A comparison of interpreters belongs to no branch or pull request, and is filed on its own.")
+        differences = compare_interpreters(base.python, head.python)
+        token, job = secrets.token_hex(5), current_job()
+        origin = Origin(
+            commit=Commit(sha=f"new-{token}", parents=[f"old-{token}"], title="Two interpreters"),
+            branch=upgrades.BRANCH,
+            testbed=find_testbed(None, upload),
+            ci_url=job.url if job else None,
+            key=upload.key,
+        )
+        return cls(origin, upload, differences)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the comparison should say of its two sides."""
+        return [] if self.differences is None else [upgrades.describe(self.differences)]
+
     @property
     def testbed(self) -> str:
         return self.origin.testbed.name if self.origin.testbed else DEFAULT_TESTBED
 
     def label(self, file: ResultFile) -> ResultFile:
-        place = {name: getattr(self.origin, name) for name in ("branch", "pull", "ci_url", "key") if file.commit}
-        testbed = Testbed(name=self.testbed, facts=file.testbed.facts if file.testbed else {})
+        place = {name: getattr(self.origin, name) for name in ("branch", "pull", "ci_url", "key")}
+        facts: dict[str, Any] = dict(file.testbed.facts) if file.testbed else {}
+        if self.differences is not None and (labels := self.origin.commit):
+            place |= {"commit": labels, "paired_with": labels.parents[0]}
+            facts[upgrades.FACT] = {name: list(versions) for name, versions in self.differences.items()}
+        testbed = Testbed(name=self.testbed, facts=facts)
         # Paired samples are pinned and best-of-three, so they lie below `run`'s, and must not enter trunk's history.
         place |= {} if self.origin.pull else {"purpose": "confirm"}
         return file.model_copy(update=place | {"suite": self.upload.suite or file.suite, "testbed": testbed})

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+from paceline import upgrades
 from paceline.comparison import Comparison, Row, Verdict, urgency
+from paceline.upgrades import Differences
 from paceline.verdicts.excuses import can_be_accepted
 from paceline_app.analysis import judged, series, trunk_window
 from paceline_app.analysis.pushes import heads_newest_first, leading_run
@@ -29,6 +31,7 @@ class ComparisonView:
 
     comparison: Comparison
     sources: dict[tuple[str, str], Sources]  # By testbed and suite.
+    differences: Differences | None = None  # Set when the two sides are interpreters.
 
     def locate(self, row: Row) -> LocatedSeries:
         part = self.sources[row.testbed, row.suite]
@@ -58,7 +61,11 @@ def of_pull(connection: Connection, project: Project, number: int, head: str | N
 
 def of_revisions(connection: Connection, project: Project, base: str, head: str) -> ComparisonView:
     compared = judged.of_revisions(connection, project, base, head)
-    return ComparisonView(compared.comparison, compared.sources)
+    comparison = compared.comparison
+    if compared.differences:  # The page has a table for them.
+        listed = upgrades.describe(compared.differences)
+        comparison = comparison.model_copy(update={"notes": [note for note in comparison.notes if note != listed]})
+    return ComparisonView(comparison, compared.sources, compared.differences)
 
 
 def select(

@@ -158,10 +158,9 @@ def of_series(
         for stream, known, columns in groups
     ]
     by_sha = {each.commit.sha: each.commit for measured in histories for each in measured}
-    start = (
-        min((each.position for each in by_sha.values()), default=None) if len(by_sha) >= (last or math.inf) else None
-    )
-    by_sha |= {commit.sha: commit for own in paired for commit, _ in own if start is None or commit.position >= start}
+    # Ratios that are older than the newest points would lie where no point is shown.
+    start = min(each.position for each in by_sha.values()) if last and len(by_sha) >= last else -math.inf
+    by_sha |= {commit.sha: commit for own in paired for commit, _ in own if commit.position >= start}
     axis = sorted(by_sha.values(), key=lambda commit: (commit.position, commit.sha))
     commit_indices = {commit.sha: commit_index for commit_index, commit in enumerate(axis)}
     lines, fact_changes = {}, []
