@@ -10,8 +10,13 @@ import pytest
 from paceline_app import actions
 from paceline_app.maintenance.retention import Retention, prune
 from paceline_app.store import projects
+from tests.promises.release import PROJECT, TOKEN
+from tests.support.first_release import as_first_release_left_it
 from tests.support.runs import hour, pull_run, sha, trunk_run
 from tests.support.scripted_worker import ScriptedWorker
+from tests.support.service import RemoteProject
+from tests.support.showcase import visit
+from tests.support.wound import WoundServer
 
 KEYS = map(str, itertools.count())
 NUMBERS = {sha(number): number for number in range(400)}
@@ -248,3 +253,25 @@ def test_workers_leave_trunk_alone_unless_asked(plain):
     worker = ScriptedWorker(plain)
     worker.offer["kinds"] = ["parent"]
     assert worker.lease() is None
+
+
+@pytest.mark.parametrize("measured", [0, 4, 12])
+def test_the_pages_say_what_was_proven_with_or_without_points(plain, measured):
+    plain.upload(*points(range(measured)), in_turn(4, 1.0), in_turn(5, 1.1), in_turn(6, 1.0, pairs=1))
+    [event] = events(plain)
+    for path in ("", "/events", f"/event/{event['id']}", "/trend?name=add", "/trend?name=add&axis=date&scale=log"):
+        assert "proven in turn" in visit(plain, path).text
+    assert '"kind": "ratios"' in visit(plain, "/trend?name=add").text
+    assert visit(plain, "/trend?name=add&last=2").is_success
+    assert plain.get("/compare", base=sha(4), head=sha(5))["status"] == "regression"
+
+
+def test_the_first_releases_database_takes_ratios(new_database_url, tmp_path):
+    with WoundServer(as_first_release_left_it(new_database_url(), tmp_path)) as server:
+        project = RemoteProject(server, 0, PROJECT, TOKEN)
+        before = changes(project)
+        newest = project.get("/runs", branch="main")["items"][0]["commit"]["sha"]
+        commit = {"parents": [newest], "time": None}
+        project.upload(in_turn(399, 1.1, name="novel", commit=commit, paired_with=newest))
+        *earlier, proven = changes(project)
+        assert (earlier, proven["commit"], proven["in_turn"]["pairs"]) == (before, sha(399), 8)

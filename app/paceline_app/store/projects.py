@@ -26,7 +26,9 @@ class WorkerSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     confirmations: int = Field(2, ge=0, le=5, description="How often a suspect is measured again, at most.")
-    confirm_seconds: float = Field(100, ge=1, le=86_400, description="The time for one confirmation's pairs.")
+    confirm_seconds: float = Field(
+        100, ge=1, le=86_400, description="The time for one confirmation's pairs, or one trunk commit's."
+    )
     baselines: bool = Field(True, description="Measure a merge base that has no run.")
     bisect_steps: bool = Field(True, description="Trace trunk's regressions to one commit.")
     measure_trunk: bool = Field(False, description="Measure every new trunk commit.")

@@ -99,9 +99,8 @@ class Line:
         """Where a step's mark belongs among the points. The levels of a proven one are its pairs', which differ."""
         if not (step.change.in_turn and len(self.values)):
             return step.change.after
-        following = int(np.searchsorted(self.at, step.at))
-        if following < len(self.values):
-            return float(self.values[following])
+        if step.at <= self.at[-1]:
+            return float(np.interp(step.at, self.at, self.values))
         return float(self.values[-1]) * (1 + (step.size or 0))
 
     def value_at(self, commit_index: int) -> float:
