@@ -16,7 +16,7 @@ Verdict = Literal[
 ]  # In the order in which people should see them.
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Status = Literal["failure", "regression", "pending", "inconclusive", "clean"]
-Doubt = Literal["noise", "edited", "host", "no baseline", "missing", "error"]
+Doubt = Literal["noise", "edited", "host", "no baseline", "missing", "error", "unsettled"]
 _REASSURING = ("unchanged", "improvement", "flaky")
 _NOTHING_COMPARED = "No benchmark has a result on both sides: measure the base commit with the same benchmarks."
 
@@ -49,12 +49,25 @@ class Row:
     reason: str
     error: Annotated[str | None, Field(description="The head's error, when it failed.")] = None
     paired: Annotated[bool, Field(description="Both sides were measured in turn.")] = False
+    touched: Annotated[
+        bool | None,
+        Field(description="Paired rows: whether it runs anything that differs between the sides; null when unknown."),
+    ] = None
+    calls: Annotated[int | None, Field(description="Paired rows: how many calls were timed on each side.")] = None
+    typical_change: Annotated[
+        float | None,
+        Field(description="The change of the typical call, where the slowest calls set `change` apart from that."),
+    ] = None
     excused: Annotated[
         Literal["accepted", "muted", "not gated"] | None,
         Field(description="Why this verdict does not count towards the status."),
     ] = None
     unresolved: Annotated[
-        bool, Field(description="It is no regression, yet a slowdown of `policy.resolution` cannot be ruled out.")
+        bool,
+        Field(
+            description="It is no regression, yet a slowdown of `policy.resolution` cannot be ruled out; "
+            "or it is paired, may be touched, and was not settled."
+        ),
     ] = False
     doubt: Annotated[
         Doubt | None, Field(description="What hid this row's change, if it is among those that `doubts` counts.")

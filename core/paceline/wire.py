@@ -155,6 +155,13 @@ class Sampled(WireModel):
         fail_fast=True,
         description="For each sample, the process that gave it. In a paired result, equal numbers form a pair.",
     )
+    means: list[Number] | None = Field(
+        None,
+        fail_fast=True,
+        description="In a paired result, the mean of all calls in each process, in the order of `processes`. "
+        "Unlike a sample, it holds the costs that fall on only some calls.",
+    )
+    calls: int | None = Field(None, ge=1, le=10**18, description="In a paired result, how many calls were timed.")
     error: ErrorText | None = None
     attachments: dict[Label, Document] | None = Field(None, description="Histograms and profiles, by kind.")
 
@@ -180,6 +187,8 @@ class Sampled(WireModel):
             refuse((*at, "samples"), "give either at least one sample or an error")
         if self.processes is not None and len(self.processes) != len(samples or ()):
             refuse((*at, "processes"), "must have one entry for each sample")
+        if self.means is not None and len(self.means) != len(self.by_process()):
+            refuse((*at, "means"), "must have one entry for each process")
         if not samples:
             self.samples = None
             return
@@ -187,7 +196,8 @@ class Sampled(WireModel):
             refuse((*at, "samples", samples.index(least)), f"a value in {unit.name} cannot be negative")
         if unit.factor != 1:
             self.samples = [unit.convert(sample) for sample in samples]
-            if max(map(abs, self.samples)) > LARGEST_SAMPLE:
+            self.means = self.means and [unit.convert(mean) for mean in self.means]
+            if max(map(abs, [*self.samples, *(self.means or ())])) > LARGEST_SAMPLE:
                 refuse((*at, "samples"), f"a value cannot be larger than {LARGEST_SAMPLE:g} {unit.name}")
 
 
@@ -203,6 +213,9 @@ class Result(Sampled):
     summary: Summary | None = None
     definition: Label | None = Field(None, description="A hash of the benchmark's code; editing it is no regression.")
     baseline: Sampled | None = Field(None, description="The base's side, when both were measured in turn.")
+    touched: bool | None = Field(
+        None, description="In a paired result, whether the benchmark runs anything that differs between the sides."
+    )
 
     @property
     def identity(self) -> Identity:

@@ -4,7 +4,7 @@ import pytest
 from paceline.stats.paired import FAMILY_WISE_ALPHA, PairedTest
 from paceline.verdicts.paired import is_settled
 from paceline.wire import Result
-from tests.support.evidence import FAILED, noisy, rows
+from tests.support.evidence import FAILED, comparison, noisy, rows
 
 
 def paired(ratios, **fields):
@@ -33,24 +33,59 @@ def failing(head=True, base=True):
         ([1.01, 1.01, 1.01, 1.01, 1.01], "unchanged"),
         ([0.95, 0.94, 0.96, 0.95, 0.95], "improvement"),
         ([1.1, 0.99, 1.08, 1.0, 1.06], "suspect"),
-        ([1.1, 0.9, 1.05, 0.97, 1.0], "suspect"),
+        ([1.73, 2.2, 1.95], "regression"),
+        ([1.5, 4, 2], "regression"),
+        ([1.8, 2.6], "regression"),
+        ([0.5, 0.4], "improvement"),
+        ([1.3, 1.31], "suspect"),
         ([0.9, 0.99, 0.92, 1.0, 0.94], "unchanged"),
         ([1.05, 1.04, 1.06, 1.05, 1.05, 1.04, 1.05, 1.05, 0.7], "regression"),
         ([1.0, 1.01, 0.99, 1.0, 1.0, 1.01, 0.99, 1.5], "unchanged"),
-        ([1.0, 1.0], "suspect"),
         ([2], "suspect"),
     ],
 )
 def test_pairs_of_processes_give_a_verdict(ratios, verdict):
     row = judged(paired(ratios))
     assert (row.verdict, row.paired) == (verdict, True)
+    if verdict == "regression":
+        assert 0 < row.interval[0] < row.change < row.interval[1]
+
+
+@pytest.mark.parametrize("ratios", [[1.1, 0.9, 1.05, 0.97, 1.0], [1.0, 1.0], [0.99]])
+def test_a_row_that_is_not_worse_and_not_settled_is_no_suspect_and_not_clean(ratios):
+    found = comparison(noisy(30, 1), [np.nan], paired={0: [paired(ratios)]})
+    assert (found.status, found.rows[0].verdict, found.rows[0].unresolved) == ("inconclusive", "unchanged", True)
+    assert "not settled" in found.doubts[0]
+
+
+def test_a_suspects_reason_agrees_with_its_interval():
+    draw = np.random.default_rng(0)
+    found = [judged(paired(np.exp(draw.normal(0.04, 0.02, pairs)).tolist())) for pairs in draw.integers(2, 7, 40)]
+    said = {("is likely" in row.reason, row.interval[0] > 0) for row in found if row.verdict == "suspect"}
+    assert said == {(True, True), (False, False)}
+
+
+def test_an_untouched_row_needs_more_to_be_suspected_and_more_to_be_proven():
+    noise, small = [1.0, 1.07, 1.03], [1.05, 1.04, 1.06, 1.055, 1.042]
+    assert [judged(paired(noise, touched=touched)).verdict for touched in (None, False)] == ["suspect", "unchanged"]
+    assert [judged(paired(small, touched=touched)).verdict for touched in (True, False)] == ["regression", "suspect"]
+    assert judged(paired(noise, touched=False)).change == judged(paired(noise)).change
+
+
+def test_slow_samples_count_towards_the_total_only_where_the_neighbours_were_taken_out():
+    samples, processes = [1, 1, 1, 9.0] * 5, np.repeat(range(5), 4).tolist()
+    base = {"samples": [1.0] * 20, "processes": processes}
+    assert judged(Result(name="s0", samples=samples, processes=processes, baseline=base)).verdict == "unchanged"
+    means = {"means": [3, 2.9, 3.1, 3, 3], "baseline": base | {"means": [1] * 5}}
+    row = judged(Result(name="s0", samples=samples, processes=processes, **means))
+    assert (row.verdict, row.change, row.typical_change) == ("regression", pytest.approx(2, abs=0.01), 0)
 
 
 @pytest.mark.parametrize(
     ("results", "verdict", "is_paired"),
     [
         ([paired([1.0, 1.001, 0.999, 1.0])], "unchanged", True),
-        ([paired([1.1, 0.9, 1.05, 0.97, 1.0])], "suspect", True),
+        ([paired([1.1, 0.9, 1.05, 0.97, 1.0])], "unchanged", True),
         ([paired([1.0])], "regression", False),
         ([paired([1.0, 1.0])], "regression", False),
         ([paired([0.7, 2.5, 1.0, 3.0])], "regression", False),
@@ -109,7 +144,7 @@ def test_a_paired_error_is_classified_by_the_other_side(head, base, verdict):
 def test_looking_after_every_pair_keeps_the_false_alarm_rate():
     runs = np.random.default_rng(0).normal(0, 0.05, (2000, 24)).tolist()
     looks = [[PairedTest.of(effects[:pairs]) for pairs in range(2, 25)] for effects in runs]
-    sequential = np.mean([any(test.effect > test.threshold(rows=1) for test in tests) for tests in looks])
+    sequential = np.mean([any(test.effect > test.threshold(FAMILY_WISE_ALPHA) for test in tests) for tests in looks])
     naive = np.mean([any(test.effect > test.critical_effect(FAMILY_WISE_ALPHA) for test in tests) for tests in looks])
     assert 0 < sequential <= FAMILY_WISE_ALPHA < naive / 3
 

@@ -9,7 +9,7 @@ import pytest
 from paceline.policy import Policy
 from paceline.stats.effects import Floors, VerdictCode
 from paceline.stats.history_model import HistoryModel
-from paceline.stats.paired import FAMILY_WISE_ALPHA, PairedTest, alpha_spent
+from paceline.stats.paired import Family, PairedTest, alpha_spent
 from paceline.stats.steps import find_changes
 from paceline.stats.steps.points import Points
 from paceline.stats.steps.significance import evidence_threshold
@@ -57,8 +57,9 @@ def test_a_paired_verdict(pairs):
     file = ResultFile(results=[{"name": str(row), **measured} for row in range(10)])
     verdict = compare_files(file, file, Policy()).rows[0].verdict
     test = PairedTest.of(np.log(ratios).tolist())
-    alpha = FAMILY_WISE_ALPHA / 10 * (alpha_spent(pairs) - alpha_spent(pairs - 1))
-    figures = f"{test.effect:.3f} | {test.standard_error:.4f} | {alpha:.5f} | {test.threshold(10):.3f}"
+    share = Family(10).alpha(None)
+    alpha = share * (alpha_spent(pairs) - alpha_spent(pairs - 1))
+    figures = f"{test.effect:.3f} | {test.standard_error:.4f} | {alpha:.5f} | {test.threshold(share):.3f}"
     assert f"| {pairs} | {figures} | `{verdict}` |" in VERDICTS
 
 

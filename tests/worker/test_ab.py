@@ -234,11 +234,11 @@ def test_uncommitted_changes_are_measured_and_stay_out_of_trunks_history(small, 
     assert verdicts(project.get("/compare", base=comparison["base"], head=comparison["head"])) == {"work": "regression"}
 
 
-def test_what_the_budget_cannot_settle_is_a_suspect(small):
+def test_what_the_budget_cannot_settle_is_inconclusive(small):
     done = ab(small.folder, "HEAD", "HEAD", ".", "--budget=0", "--strict", "--out=../out.json")
     assert done.returncode == 1, done.stderr
     assert json.loads((small.folder.parent / "out.json").read_text())["suite"] == small.folder.name
-    assert done.stdout.startswith("Inconclusive: 1 suspect")
+    assert done.stdout.startswith("Inconclusive: 1 unchanged. 1 of 1 benchmark was not settled")
 
 
 def test_sides_that_do_not_fit_on_one_gpu_together_are_skipped_and_one_that_never_fits_fails(small, tmp_path):
@@ -263,7 +263,7 @@ def bench_gpu():
     for greedy in (False, True):
         small.commit("Change", {"suite.py": suite, "lib.py": f"cost = lambda: 1\nGREEDY = {greedy}"})
     done = ab(small.folder, "HEAD~", "HEAD", "suite.py", "--json", "--budget=0")
-    assert verdicts(json.loads(done.stdout)) == {"work": "suspect", "greedy": "failure", "after": "suspect"}
+    assert verdicts(json.loads(done.stdout)) == {"work": "unchanged", "greedy": "failure", "after": "unchanged"}
     assert "Skipped large [num_threads=1]: its two sides do not fit" in done.stderr
 
 
@@ -273,7 +273,7 @@ def test_a_benchmark_that_writes_to_a_large_file_leaves_the_users_own_alone(smal
     writing = "open(pathlib.Path(__file__).with_name('data.a.bin'), 'r+b').write(b'written')"
     (small.folder / "benchmarks/suite.py").write_text(f"{SMALL_SUITE}\n{writing}")
     done = ab(small.folder, "HEAD", "HEAD", "benchmarks", "--json", "--budget=0")
-    assert verdicts(json.loads(done.stdout)) == {"work": "suspect"}
+    assert verdicts(json.loads(done.stdout)) == {"work": "unchanged"}
     assert not any(data.read_bytes())
 
 
@@ -284,7 +284,7 @@ def test_two_interpreters_compare_with_no_repository(tmp_path):
     for cost in (1, 3):
         (folder / f"python{cost}").write_text(f'#!/bin/sh\nCOST={cost} exec "{sys.executable}" "$@"')
         (folder / f"python{cost}").chmod(0o755)
-    done = ab(folder, "./python1", "./python3", "suite.py", "--json", "--budget=0")
+    done = ab(folder, "./python1", "./python3", "suite.py", "--json", "--max-pairs=1")
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["rows"][0]["change"] == pytest.approx(2)
 
@@ -294,7 +294,7 @@ def test_a_project_that_torch_imports_is_still_each_sides_own(small):
     for cost in (1, 3):
         own = f"exec(open({installed!r}).read())\ncost = lambda: {cost}"
         small.commit("Vendor", {"typing_extensions.py": own, "lib.py": "from typing_extensions import cost"})
-    done = ab(small.folder, "HEAD~", "HEAD", "suite.py", "--json", "--budget=0")
+    done = ab(small.folder, "HEAD~", "HEAD", "suite.py", "--json", "--max-pairs=1")
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["rows"][0]["change"] == pytest.approx(2)
 

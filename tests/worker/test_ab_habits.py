@@ -21,7 +21,7 @@ def compare(tmp_path, base, head, *arguments, removed=(), **variables):
     for name in removed:
         repository.git("rm", name)
     repository.commit("Head", {"lib.py": "COST = 3", **head})
-    flags = arguments or ["benchmarks", "--budget=0"]
+    flags = arguments or ["benchmarks", "--max-pairs=1"]
     done = paceline(repository.folder, "ab", "HEAD~", "HEAD", *flags, "--json", **variables)
     assert done.stdout, done.stderr
     rows = json.loads(done.stdout)["rows"]

@@ -52,7 +52,7 @@ def test_drift_that_both_sides_of_a_pair_share_hampers_only_measuring_apart():
 def test_two_pairs_that_disagree_wildly_still_give_a_finding():
     sides = [{"samples": samples, "processes": [0, 0, 1, 1]} for samples in ([1, 1, 9, 9], [9, 9, 1, 1])]
     noise = Noise.of(Result(name="a", baseline=Sampled(**sides[0]), **sides[1]))
-    assert noise.detectable_in_turn == pytest.approx(1000)
+    assert noise.detectable_in_turn > 10
 
 
 @pytest.mark.parametrize(

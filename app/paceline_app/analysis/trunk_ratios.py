@@ -5,7 +5,8 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 
 from paceline.policy import Policy
-from paceline.verdicts.paired import judge_paired, pairs_of
+from paceline.verdicts.paired import judge_paired
+from paceline.verdicts.pairs import pairs_of
 from paceline_app.store import catalog, commits, forges, joins, ratios, results, slot_sets, trunk
 from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import Connection

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Mapping
 
 from paceline.stats.without_history import standard_error_of
-from paceline.verdicts.paired import pairs_of
+from paceline.verdicts.pairs import pairs_of
 from paceline.wire import LARGEST_SAMPLE, Result, Sampled, Summary
 
 

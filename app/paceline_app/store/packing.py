@@ -20,7 +20,7 @@ BLOCK_SIZE = 64
 # One for each result, in slot order. The value is NaN for a failure.
 SUMMARY = np.dtype([("offset", "u1"), ("value", "<f8"), ("definition", "<u4")])
 
-_DETAIL_FIELDS = {"processes", "error", "summary", "definition", "baseline"}
+_DETAIL_FIELDS = {"processes", "error", "summary", "definition", "baseline", "means", "calls", "touched"}
 
 
 class Block(NamedTuple):

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from paceline.jobs import BenchmarkName, Task, is_git_sha
 from paceline.stats.bisection import Decision, Probe, confirms, decide, effect_between
-from paceline.verdicts.paired import judge_paired, pairs_of
+from paceline.verdicts.paired import judge_paired
+from paceline.verdicts.pairs import pairs_of
 from paceline.wire import Result
 from paceline_app.store import catalog, commits, events, jobs, results, runs, streams
 from paceline_app.store.changes import Bisection, StoredChange

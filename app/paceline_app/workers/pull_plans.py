@@ -43,7 +43,9 @@ def _stands(planned: PlannedJob, job: Job | None) -> bool:
 def needs_confirmation(row: Row) -> bool:
     """Whether measuring in turn would settle the row: it looks worse, or its change could not be seen."""
     is_unseen = row.doubt not in (None, "error") or row.required
-    return row.counts_as == "suspect" or (not row.paired and not row.excused and (_looks_worse(row) or is_unseen))
+    if row.counts_as == "suspect" or row.doubt == "unsettled":
+        return True
+    return not row.paired and not row.excused and (_looks_worse(row) or is_unseen)
 
 
 def _looks_worse(row: Row) -> bool:

@@ -25,6 +25,7 @@ class Multiplicity(NamedTuple):
 
     rows: int
     streams: int
+    untouched: int = 0  # Of the rows, the paired ones that run nothing that changed.
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ _WORDS: dict[Doubt, tuple[str, str, str]] = {
     "no baseline": ("has no baseline", "have no baseline", "measure the base commit"),
     "missing": ("is missing", "are missing", "look for a crash, a skip or a rename"),
     "error": ("could not be measured", "could not be measured", "mend the errors that are not this change's"),
+    "unsettled": ("was not settled in the time given", "were not settled in the time given", "measure for longer"),
 }
 
 
@@ -29,14 +30,14 @@ def weigh_doubts(rows: Sequence[Row], far_worse: Collection[int], resolution: fl
     """
     tracked = [row for row in rows if not row.excused and (row.doubt or row.verdict != "added")]
     doubted = [row for row in tracked if row.doubt]
-    uncompared = [row for row in doubted if row.doubt not in ("noise", "error")]
-    counting = set(far_worse)
+    uncompared = [row for row in doubted if row.doubt not in ("noise", "error", "unsettled")]
+    counting = {*far_worse, *(id(row) for row in doubted if row.doubt == "unsettled" and row.touched is not False)}
     if len(doubted) > MAX_DOUBTED_SHARE * len(tracked):
         counting.update(map(id, doubted))
     elif len(uncompared) > MAX_UNCOMPARED_SHARE * len(tracked):
         counting.update(map(id, uncompared))
     # However few its rows, a testbed is there because the others do not speak for it.
-    seen = {row.testbed for row in tracked if row.doubt in (None, "noise")}
+    seen = {row.testbed for row in tracked if row.doubt in (None, "noise", "unsettled")}
     counting.update(id(row) for row in doubted if row.testbed not in seen)
 
     by_kind: dict[Doubt, list[Row]] = defaultdict(list)

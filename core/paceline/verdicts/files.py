@@ -75,10 +75,9 @@ def compare_paired(base: str, head: str, files: Sequence[ResultFile], policy: Po
         if result.samples and result.baseline and result.baseline.error
     ]
     notes = [*judgement.notes, *unrun[:10]]
-    if any(row.verdict == "suspect" for row in judgement.rows):
-        notes.append("To settle the suspects, give a larger --budget, or select them with -k.")
-    suspects = [row.identity for row in judgement.rows if row.verdict == "suspect"]
-    if instruments_of(suspects) or stress_threads_of(suspects):
+    if unsettled := [row.identity for row in judgement.rows if row.verdict == "suspect" or row.doubt == "unsettled"]:
+        notes.append("To settle what is left, give a larger --budget, or select it with -k.")
+    if instruments_of(unsettled) or stress_threads_of(unsettled):
         notes.append("Instruments take more pairs only with --min-pairs.")
     return Comparison.of(base, head, judgement.rows, notes=notes, doubts=judgement.doubts)
 

@@ -1,5 +1,6 @@
 """A verdict for each series of a comparison."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -15,7 +16,7 @@ from paceline.verdicts.cost_matrices import base_values
 from paceline.verdicts.doubts import weigh_doubts
 from paceline.verdicts.excuses import COUNTED, apply_acceptance, apply_policy
 from paceline.verdicts.failures import judge_failures
-from paceline.verdicts.paired import judge_paired
+from paceline.verdicts.paired import is_touched, judge_paired
 from paceline.verdicts.precedence import better_of
 from paceline.verdicts.rows import may_be_worse, new_row, slowdown
 from paceline.verdicts.unpaired import StreamRows, judge_unpaired
@@ -34,7 +35,13 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
     """A row for each series of every stream in one comparison, under one family-wise false-positive rate."""
     floors = [_floors(one, policy) for one in evidence]
     counts = [_measured_at_head(one, its_floors) for one, its_floors in zip(evidence, floors, strict=True)]
-    multiplicity = Multiplicity(rows=max(1, sum(counts)), streams=max(1, sum(map(bool, counts))))
+    untouched = sum(
+        is_touched(results) is False
+        for one, its_floors in zip(evidence, floors, strict=True)
+        for column, results in one.paired.items()
+        if column in its_floors
+    )
+    multiplicity = Multiplicity(max(1, sum(counts)), max(1, sum(map(bool, counts))), untouched)
     rows, notes, far_worse, outgrown = [], [], set(), []
     for one, its_floors in zip(evidence, floors, strict=True):
         by_column, its_notes, above_level = _judge_stream(one, its_floors, policy.resolution, multiplicity)
@@ -55,7 +62,18 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
     doubts = weigh_doubts(rows, far_worse, policy.resolution)
     if count := sum(row.verdict in COUNTED or bool(row.doubt) for row in outgrown):
         doubts.insert(0, f"{plural(count, 'benchmark')} outgrew what was accepted: mend that, or accept again.")
-    return Judgement(rows, notes, doubts)
+    return Judgement(rows, [*_reach_notes(rows), *notes], doubts)
+
+
+def _reach_notes(rows: Sequence[Row]) -> list[str]:
+    """How many of the benchmarks that were measured in turn the change reaches, if that is known of any."""
+    by_benchmark = {(row.testbed, row.suite, row.identity.benchmark): row.touched for row in rows if row.paired}
+    counts = Counter(by_benchmark.values())
+    if counts[None] == len(by_benchmark):
+        return []
+    whole = plural(len(by_benchmark), "benchmark") + " measured in turn" * (not all(row.paired for row in rows))
+    unknown = f", and {counts[None]:,} more may" * bool(counts[None])
+    return [f"{counts[True]:,} of {whole} {'runs' if counts[True] == 1 else 'run'} code that this changes{unknown}."]
 
 
 def _doubt_of(row: Row) -> Doubt | None:
@@ -68,7 +86,9 @@ def _doubt_of(row: Row) -> Doubt | None:
         return "host"
     if row.is_unmeasured:
         return "error"
-    return "noise" if row.unresolved else None
+    if not row.unresolved:
+        return None
+    return "unsettled" if row.paired else "noise"
 
 
 def _is_far_worse(row: Row, resolution: float) -> bool:
@@ -134,9 +154,11 @@ def _judge_stream(
 def _paired_row(
     evidence: Evidence, column: int, floor: float, resolution: float, multiplicity: Multiplicity, is_tracked: bool
 ) -> Row:
-    row = judge_paired(evidence.series[column], evidence.paired[column], floor, multiplicity.rows)
-    if row.verdict == "suspect":
-        row.unresolved = not row.interval or may_be_worse(row, max(resolution, floor))
+    row = judge_paired(
+        evidence.series[column], evidence.paired[column], floor, multiplicity.rows, multiplicity.untouched
+    )
+    if row.verdict in ("suspect", "unchanged"):
+        row.unresolved |= may_be_worse(row, max(resolution, floor)) or _is_far_worse(row, max(resolution, floor))
     elif row.verdict == "added" and is_tracked:
         row.doubt = "no baseline"
     return row

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from paceline.comparison import Row
-from paceline.verdicts.paired import MIN_PAIRS_TO_CLEAR, pairs_of
+from paceline.verdicts.paired import MIN_PAIRS_TO_CLEAR
+from paceline.verdicts.pairs import pairs_of
 from paceline.verdicts.rows import slowdown
 from paceline.wire import Result
 
@@ -18,7 +19,8 @@ def better_of(paired: Row, unpaired: Row | None, results: Sequence[Result]) -> R
     if unpaired.verdict == "failure":
         reason = "Failed by itself, and ran when measured in turn with the base"
         return replace(paired, verdict="suspect", reason=reason, error=unpaired.error)
-    if unpaired.verdict == "regression" and paired.verdict == "suspect" and not _refutes(paired, unpaired, results):
+    is_open = paired.verdict == "suspect" or paired.unresolved or paired.touched is False
+    if unpaired.verdict == "regression" and is_open and not _refutes(paired, unpaired, results):
         return _standing(unpaired, "measuring in turn has not settled it")
     return paired
 
@@ -29,7 +31,7 @@ def _standing(unpaired: Row, why: str) -> Row:
 
 def _refutes(paired: Row, unpaired: Row, results: Sequence[Result]) -> bool:
     """Whether enough pairs put the slowdown below the least that the unpaired results allow."""
-    if not paired.interval or len(pairs_of(results)) < MIN_PAIRS_TO_CLEAR:
+    if not paired.interval or (paired.touched is not False and len(pairs_of(results)) < MIN_PAIRS_TO_CLEAR):
         return False
     claimed = unpaired.interval or [unpaired.change or 0]
     return max(slowdown(paired, end) for end in paired.interval) < min(slowdown(unpaired, end) for end in claimed)

@@ -16,6 +16,10 @@ from paceline_worker.checkouts.import_path import built_only_where_installed, im
 from paceline_worker.checkouts.overlay import copy_file, differing, lay_over, remove
 from paceline_worker.checkouts.sides import Side
 
+# In a shared cache, one side would find what the other, or an earlier run, has had to compile.
+COMPILE_CACHES = ("TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR", "TORCH_EXTENSIONS_DIR", "NUMBA_CACHE_DIR")
+_SIDE_NAMES = ("base", "head")  # Of one length, since even that can shift a process's memory.
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -40,6 +44,8 @@ class Workspace:
     is_built: bool = False
     pristine: Path | None = None  # Its own files, where `folder` is a copy with the head's suite laid over it.
     sources: Sequence[Path] = ()  # The head's files and folders that were.
+    tree: Path | None = None  # Its own files before any build, where it is a revision's.
+    caches: Path | None = None  # Where its compilers keep what they make, when there is another side.
 
     def locate(self, path: Path) -> Path:
         """This side's own version of a path in the head's checkout. A path from elsewhere stays as it is."""
@@ -63,11 +69,12 @@ class Workspace:
 
     @property
     def variables(self) -> dict[str, str]:
-        """What leads the interpreters that a benchmark starts to this side's code."""
-        if not self.import_path:
-            return {}
-        folders = [*map(str, self.import_path), os.environ.get("PYTHONPATH")]
-        return {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
+        """What leads a benchmark, and the interpreters that it starts, to this side's code and caches."""
+        variables = {name: str(self.caches / name.lower()) for name in COMPILE_CACHES} if self.caches else {}
+        if self.import_path:
+            folders = [*map(str, self.import_path), os.environ.get("PYTHONPATH")]
+            variables["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
+        return variables
 
 
 class Workspaces:
@@ -84,6 +91,7 @@ class Workspaces:
         self._sides, self._setup, self._scratch, self._resources, self._note = sides, setup, scratch, resources, note
         self._homes = [home.resolve() for home in (sides[-1].folder, sides[-1].origin) if home]
         self._copies: dict[tuple[Path, ...], list[Path]] = {}  # Suites with the same builds share their copies.
+        self._caches = [scratch / "caches" / name for name in _SIDE_NAMES] if len(sides) > 1 else [None]
         self._built_in_place: set[tuple[BuildStep, ...]] = set()
 
     def matching(self, top: Path, globs: Sequence[str]) -> list[Path]:
@@ -103,7 +111,9 @@ class Workspaces:
         they are laid over that copy alone, so that editing a benchmark does not cost a build.
         """
         if not all(side.folder for side in self._sides):
-            return [Workspace(side.python) for side in self._sides]
+            return [
+                Workspace(side.python, caches=caches) for side, caches in zip(self._sides, self._caches, strict=True)
+            ]
         build = Build(steps, self._setup.build_timeout, self._note)
         if self._sides[-1].in_place:
             return [self._in_place(self._sides[-1], build)]
@@ -127,8 +137,10 @@ class Workspaces:
                 is_built=bool(steps),
                 pristine=None if folder == own else side.folder if is_built_in else own,
                 sources=sources,
+                tree=side.folder,
+                caches=caches,
             )
-            for side, folder, own in zip(self._sides, folders, built, strict=True)
+            for side, folder, own, caches in zip(self._sides, folders, built, self._caches, strict=True)
         ]
 
     def _stale(self, side: Side, sources: Sequence[Path], overlay: Mapping[Path, Path]) -> list[Path]:
@@ -172,11 +184,12 @@ class Workspaces:
 
     def _copies_of(self, built: tuple[Path, ...]) -> list[Path]:
         if built not in self._copies:
-            # The names are of one length, since even that can shift a process's memory.
-            names = ("base", "head")[-len(built) :]
+            names = _SIDE_NAMES[-len(built) :]
             copies = [self._scratch / f"checkouts-{len(self._copies)}" / name for name in names]
             for folder, copy in zip(built, copies, strict=True):
-                shutil.copytree(folder, copy, symlinks=True, copy_function=copy_file)
+                # One side's build may be old enough to have byte code, and the other's not.
+                ignore = shutil.ignore_patterns("__pycache__")
+                shutil.copytree(folder, copy, symlinks=True, ignore=ignore, copy_function=copy_file)
             self._copies[built] = copies
         return self._copies[built]
 

@@ -12,6 +12,7 @@ import click
 from paceline.comparison import gate_exit_code
 from paceline.errors import PacelineError
 from paceline.verdicts.files import compare_paired
+from paceline.verdicts.paired import MIN_PAIRS_TO_CLEAR
 from paceline_worker.checkouts.sides import Side, find_commit, revision_side, working_tree_side
 from paceline_worker.cluster.spread import measure_on
 from paceline_worker.cluster.target import RayTarget
@@ -43,7 +44,7 @@ WORKING_TREE = "."
 @click.option(
     "--budget",
     type=options.Seconds(min=0),
-    help="The most time for timing; instruments may take as long again. "
+    help="The time for timing. Instruments may take as long again, and what looks far worse gets three more pairs. "
     f"Default: {Plan.budget:.0f}, or what six pairs of a long suite take.",
 )
 @click.option(
@@ -52,6 +53,7 @@ WORKING_TREE = "."
     default=1,
     help="Take this many pairs of processes even of what is settled, for narrower intervals.",
 )
+@click.option("--max-pairs", type=click.IntRange(1), help="Take no more pairs than this, even of what is unsettled.")
 @options.build_option
 @options.build_timeout_option
 @click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
@@ -73,6 +75,7 @@ def command(
     patterns: tuple[str, ...],
     budget: float | None,
     min_pairs: int,
+    max_pairs: int | None,
     build: str | None,
     build_timeout: float,
     no_pin: bool,
@@ -107,7 +110,9 @@ def command(
             show_output=show_output,
             budget=Plan.budget if budget is None else budget,
             budget_pairs=6 if budget is None else 0,
-            least_pairs=min_pairs,
+            settles_obvious=True,
+            least_pairs=max(min_pairs, MIN_PAIRS_TO_CLEAR * destination.is_history),
+            most_pairs=max_pairs,
             policy=upload.settings.policy,
             pin=not no_pin,
         )

@@ -120,7 +120,7 @@ def _row_cells(row: Row, places: Sequence[str]) -> list[Cell]:
 
 
 def _why(row: Row) -> str:
-    if row.verdict == "unchanged" and not row.unresolved:
+    if row.verdict == "unchanged" and not row.unresolved and row.typical_change is None:
         return ""
     error = last_line(row.error)
     return row.reason if error[:40] in row.reason else f"{row.reason}: {error}"

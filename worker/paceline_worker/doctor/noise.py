@@ -9,7 +9,7 @@ from typing import Self
 from pydantic import JsonValue
 
 from paceline.errors import PacelineError
-from paceline.stats.paired import PairedTest
+from paceline.stats.paired import Family, PairedTest
 from paceline.wire import Result
 from paceline_worker.checkouts.sides import Side
 from paceline_worker.checkouts.workspace import Setup
@@ -54,7 +54,7 @@ class Noise:
 
 
 def _detectable(differences: list[float]) -> float:
-    return math.expm1(min(PairedTest.of(differences).threshold(ROWS), math.log1p(_HOPELESS)))
+    return math.expm1(min(PairedTest.of(differences).threshold(Family(ROWS).alpha(None)), math.log1p(_HOPELESS)))
 
 
 def measure_noise(pairs: int, observer: Observer) -> tuple[list[Noise], dict[str, JsonValue]]:

@@ -25,6 +25,10 @@ def pinned(pids: Sequence[int], cores: int) -> Iterator[None]:
         _move(pids, allowed)
 
 
+def any_core() -> int | None:
+    return random.choice(sorted(os.sched_getaffinity(0))) if hasattr(os, "sched_setaffinity") else None
+
+
 def _move(pids: Sequence[int], cores: Sequence[int]) -> None:
     for pid in pids:
         with contextlib.suppress(psutil.Error):

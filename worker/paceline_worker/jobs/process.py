@@ -17,6 +17,7 @@ from pydantic import BaseModel
 from paceline.errors import PacelineError
 from paceline.jobs import MAX_PROBLEM, Assignment, Failure
 from paceline.units import format_value
+from paceline.verdicts.paired import MIN_PAIRS_TO_CLEAR
 from paceline.wire import Identity, Result, ResultFile
 from paceline_worker.checkouts.build import BuildError
 from paceline_worker.checkouts.cache import remove_tree
@@ -151,7 +152,8 @@ def _plan(job: JobInput) -> Plan:
         budget=assignment.limit_seconds if task.pairs else assignment.pairing_seconds,
         policy=assignment.policy,
         other_rows=task.other_rows,
-        least_pairs=task.pairs or 1,
+        # A brief look at what seems untouched would not overrule a result or a step that the service already has.
+        least_pairs=task.pairs or (1 if task.kind == "pull" else MIN_PAIRS_TO_CLEAR),
         most_pairs=task.pairs,
     )
 

@@ -105,6 +105,7 @@ class Harness(ABC):
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         self.suite, self.workspaces, self.tally, self.context = suite, workspaces, tally, context
         self.facts: dict[str, str | None] = {}  # Of the head's interpreter or tool, such as its version.
+        self.seconds_spent_once = 0.0  # The part of the first round that later ones will not repeat.
 
     @classmethod
     def suite_path(cls, path: Path) -> Path:

@@ -55,6 +55,7 @@ class Plan:
     # For two sides.
     budget: float = 90.0  # Seconds in all. The first pair is always finished, so that every benchmark has a result.
     budget_pairs: int = 0  # The budget grows to hold this many pairs of a long suite.
+    settles_obvious: bool = False  # What looks far worse gets the few pairs that prove it, even beyond the budget.
     least_pairs: int = 1  # Taken even of what is settled, while the budget lasts.
     most_pairs: int | None = None
     policy: Policy = field(default_factory=Policy)  # For its floors, and the series that it ignores.

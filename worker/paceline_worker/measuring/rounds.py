@@ -11,8 +11,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from paceline.errors import PacelineError
-from paceline.verdicts.paired import is_settled
-from paceline.wire import Identity, Result, ResultFile, Testbed
+from paceline.wire import Identity, ResultFile, Testbed
 from paceline_worker.checkouts.build import BuildStep
 from paceline_worker.checkouts.sides import Side
 from paceline_worker.checkouts.workspace import Setup, Workspaces
@@ -21,10 +20,10 @@ from paceline_worker.host.gpus import GpuGuard
 from paceline_worker.measuring.harness import Context, Harness, Observer, Round, Suite
 from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.selection import Selection
+from paceline_worker.measuring.stopping import Stopping
 from paceline_worker.measuring.tally import BASE, HEAD, Tally
 
 _INSTRUMENT_PAIRS = 5
-_FEWEST_EXACT_PAIRS = 3  # A number that is said to be exact settles at once, so it must first be seen to repeat.
 
 
 @dataclass(frozen=True)
@@ -129,21 +128,27 @@ class Rounds:
         for harness in self._harnesses:
             harness.read_instruments(max(_INSTRUMENT_PAIRS, plan.least_pairs), time.monotonic() + plan.budget)
         yield
-        deadline = time.monotonic() + max(plan.budget, plan.budget_pairs * first_pair) - first_pair
-        rows = plan.other_rows + sum(
-            not self._ignores(harness, result.identity)
-            for harness in self._harnesses
-            for result in harness.tally.results()
-        )
+        later_pair = first_pair - sum(harness.seconds_spent_once for harness in self._harnesses)
+        budget = max(plan.budget, first_pair + (plan.budget_pairs - 1) * later_pair)
+        deadline = time.monotonic() + budget - first_pair
+        stopping = Stopping(self._harnesses, plan)
         for number in itertools.count(1):
-            unsettled = [(harness, self._unsettled(harness, rows, number)) for harness in self._harnesses]
+            unsettled = [(harness, stopping.unsettled(harness, number)) for harness in self._harnesses]
             if number == plan.most_pairs or not any(wanted for _, wanted in unsettled):
                 return
+            if number == 1 and budget > first_pair:
+                self._context.observer.note(stopping.forecast(first_pair, budget - first_pair))
+            is_late = time.monotonic() >= deadline
             for harness, wanted in unsettled:
-                if time.monotonic() >= deadline:
-                    return
-                if wanted:
+                if wanted and time.monotonic() < deadline:
                     harness.measure(wanted, Round(number, deadline))
+            if is_late:
+                obvious = [(harness, stopping.obvious(harness, wanted)) for harness, wanted in unsettled]
+                if not any(wanted for _, wanted in obvious):
+                    return
+                for harness, wanted in obvious:
+                    if wanted:
+                        harness.measure(wanted, Round(number))
             yield
 
     def _discover(self, round_: Round) -> None:
@@ -167,21 +172,6 @@ class Rounds:
                 harness.measure([repeat], Round(0))  # Only measuring tells whether this host can run it.
                 if harness.tally.has_benchmarks():
                     self._context.observer.note(f"This shard has no benchmark of its own here, so it repeats {repeat}")
-
-    def _unsettled(self, harness: Harness, rows: int, pairs: int) -> list[Identity]:
-        """The series that need another pair. It asks of the very results that are stored, so the service agrees."""
-
-        def needs_more(result: Result) -> bool:
-            if pairs < max(self._plan.least_pairs, _FEWEST_EXACT_PAIRS if result.counts_exactly else 1):
-                return True
-            floor = self._plan.policy.floor_for(self._plan.testbed, harness.suite.name, result.identity)
-            return not is_settled(result, floor, rows)
-
-        tally = harness.tally
-        return [one for one in tally.repeatable() if not self._ignores(harness, one) and needs_more(tally.result(one))]
-
-    def _ignores(self, harness: Harness, identity: Identity) -> bool:
-        return self._plan.policy.ignores(self._plan.testbed, harness.suite.name, identity)
 
 
 def _build_steps(suite: Suite, setup: Setup, in_place: bool) -> list[BuildStep]:

@@ -44,6 +44,8 @@ class Observation:
     definition: str | None = None
     attachments: dict[str, Any] = field(default_factory=dict)
     is_instruments: bool = False  # Then it is read a fixed number of times, and no round is taken for its sake.
+    mean: float | None = None  # Of all its timed calls, where the samples leave the slow ones out.
+    calls: int = 0
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -58,6 +60,7 @@ class Tally:
         self._series: dict[Identity, list[list[tuple[int, Observation]]]] = {}  # For each side, with their rounds.
         self._broken: set[Identity] = set()
         self.skips: dict[str, str] = {}  # What this host cannot measure, and why.
+        self.touched: dict[Identity, bool | None] = {}  # By benchmark: whether it runs what differs between the sides.
         self._reported = 0
 
     def add(self, side: int, round_: int, observation: Observation) -> None:
@@ -90,6 +93,9 @@ class Tally:
         observations = self._series[identity][side] if identity in self._series else []
         return bool(observations) and not any(one.error for _, one in observations)
 
+    def rounds_of(self, identity: Identity) -> int:
+        return len({round_ for round_, _ in self._series[identity][HEAD]}) if identity in self._series else 0
+
     def has_failed(self, identity: Identity, side: int) -> bool:
         return identity in self._series and any(one.error for _, one in self._series[identity][side])
 
@@ -111,6 +117,7 @@ class Tally:
         metric = next((one.metric for _, one in sides[HEAD] if one.samples), first.metric)
         about: dict[str, Any] = {"name": identity.name, "params": dict(identity.params), "metric": identity.metric}
         about |= {"unit": metric.unit, "better": metric.better, "definition": first.definition}
+        about["touched"] = self.touched.get(identity, self.touched.get(identity.benchmark))
         exact = metric.exact and all(map(_repeats_exactly, sides))
         baseline = self._sampled(sides[BASE]) if self._sides > 1 else None
         try:
@@ -137,12 +144,24 @@ class Tally:
             "samples": [sample for _, sample in numbered],
             "processes": [round_ for round_, _ in numbered],
             "attachments": _pooled([one.attachments for _, one in observations]) or None,
+            **_totals(observations),
         }
 
     def _samples(self, observation: Observation) -> Sequence[float]:
         if self._takes_means and not observation.is_instruments:
             return [statistics.fmean(observation.samples)]
         return observation.samples
+
+
+def _totals(observations: Sequence[tuple[int, Observation]]) -> dict[str, Any]:
+    """The mean of all calls in each round, and their number, if every process has counted them."""
+    by_round: dict[int, list[tuple[float, int]]] = {}
+    for round_, one in observations:
+        if one.mean is None:
+            return {}
+        by_round.setdefault(round_, []).append((one.mean, one.calls))
+    means = [statistics.fmean(*zip(*forks, strict=True)) for forks in by_round.values()]
+    return {"means": means, "calls": sum(one.calls for _, one in observations)}
 
 
 def _repeats_exactly(observations: Sequence[tuple[int, Observation]]) -> bool:

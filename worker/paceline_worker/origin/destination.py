@@ -78,6 +78,12 @@ class Destination:
         return [] if self.differences is None else [upgrades.describe(self.differences)]
 
     @property
+    def is_history(self) -> bool:
+        """Whether the results go to a service as a commit's own, where "no change" can withdraw a step."""
+        is_apart = self.origin.pull or self.origin.branch in (UNCOMMITTED_BRANCH, upgrades.BRANCH)
+        return bool(self.upload.service and not is_apart)
+
+    @property
     def testbed(self) -> str:
         return self.origin.testbed.name if self.origin.testbed else DEFAULT_TESTBED
 
@@ -88,7 +94,7 @@ class Destination:
             place |= {"commit": labels, "paired_with": labels.parents[0]}
             facts[upgrades.FACT] = {name: list(versions) for name, versions in self.differences.items()}
         testbed = Testbed(name=self.testbed, facts=facts)
-        # Paired samples are pinned and best-of-three, so they lie below `run`'s, and must not enter trunk's history.
+        # Paired samples are pinned, and the quickest of a turn, so they lie below `run`'s, and must enter no history.
         place |= {} if self.origin.pull else {"purpose": "confirm"}
         return file.model_copy(update=place | {"suite": self.upload.suite or file.suite, "testbed": testbed})
 

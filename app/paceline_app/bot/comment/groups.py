@@ -30,7 +30,7 @@ ON_TRUNK = RowGroup("🌳 Already on trunk", lambda row: row.verdict == "trunk")
 GROUPS = (
     NEW,
     RowGroup("🔎 Suspects, to be confirmed", lambda row: row.counts_as == "suspect", True),
-    RowGroup("⚠️ Could not be seen", lambda row: row.doubt in ("noise", "edited", "host", "no baseline"), True),
+    RowGroup("⚠️ Could not be seen", lambda row: row.doubt not in (None, "missing", "error"), True),
     RowGroup("🚀 Improvements", lambda row: row.verdict == "improvement" and not row.doubt, True),
     RowGroup("❔ No longer measured", lambda row: row.verdict == "missing" and not row.required, True),
     RowGroup("☑️ Accepted, muted or not gated", lambda row: row.verdict in COUNTED and bool(row.excused)),

@@ -24,6 +24,8 @@ from paceline_worker.harnesses.python.process import START_TIMEOUT, Launch, Spaw
 from paceline_worker.host.processes import kill_group
 
 _MOST_AT_ONCE = 4  # Servers wait in memory for their pair.
+_MOST_DEPENDENCIES = 300  # They go on a command line.
+_STANDARD = sys.stdlib_module_names
 
 
 class ForkServers:
@@ -36,6 +38,7 @@ class ForkServers:
         self._forks = sys.platform == "linux"  # Elsewhere the system's libraries do not survive a fork.
         self._waiting: list[list[_ForkServer]] = []
         self._current: list[_ForkServer] = []
+        self._dependencies: list[tuple[str, object]] = []
         self._pair: int | None = None
         self._seed = random.randrange(2**31)  # So that runs which are pooled share no hash seed.
         self.cost = 0.0  # The seconds that the servers of one pair took to start.
@@ -47,6 +50,13 @@ class ForkServers:
     def __exit__(self, *_: object) -> None:
         self._close_waiting()
         _close(self._current)
+
+    def preload(self, dependencies: Sequence[tuple[str, object]]) -> None:
+        """Have the servers of later pairs import these too, if they are more than the tool has."""
+        loaded = self._current[0].modules if self._current else set()
+        if len(self._served) == 1 and any(name.partition(".")[0] not in loaded | _STANDARD for name, _ in dependencies):
+            self._dependencies = list(dependencies)[:_MOST_DEPENDENCIES]
+            self._close_waiting()
 
     def spawners(self, pair: int, launches: Sequence[Launch]) -> list[Spawn]:
         """What starts the base's process and the head's in this pair, and their replacements."""
@@ -67,11 +77,15 @@ class ForkServers:
             self._seed += 1
             self._waiting.append([])
             for launch in self._served:
-                self._waiting[-1].append(_ForkServer(launch, self._seed, self._tool))
+                self._waiting[-1].append(_ForkServer(launch, self._seed, self._tool, self._dependencies))
         imported = [server.await_modules() for servers in self._waiting for server in servers]
         self.cost = (time.monotonic() - began) / len(self._waiting)
+        is_neutral = all(imported) and imported[0].isdisjoint(self._own_modules())
+        if self._dependencies and not is_neutral:
+            self._dependencies = []
+            self._close_waiting()
         # The project may be the tool itself, or something that the tool imports. Then each side needs its own server.
-        if len(self._served) == 1 and not (all(imported) and imported[0].isdisjoint(self._own_modules())):
+        elif len(self._served) == 1 and not is_neutral:
             self._served = list(self._launches)
             self._close_waiting()
         elif not all(imported):
@@ -93,18 +107,19 @@ class ForkServers:
 
 
 class _ForkServer:
-    def __init__(self, launch: Launch, seed: int, tool: str) -> None:
+    def __init__(self, launch: Launch, seed: int, tool: str, dependencies: Sequence[object]) -> None:
+        self.modules: set[str] = set()
         self._channel, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         with theirs:
-            arguments = [theirs.fileno(), tool, [str(folder) for folder in launch.import_path]]
+            arguments = [theirs.fileno(), tool, [str(folder) for folder in launch.import_path], dependencies]
             entry = ("fork_server", "serve_forks", arguments)
             self._process = launch.start(seed, entry, [theirs.fileno()], subprocess.DEVNULL)
 
     def await_modules(self) -> set[str]:
         """The top-level modules that it has imported; none when it could not start."""
-        if not select.select([self._channel], [], [], START_TIMEOUT)[0]:
-            return set()
-        return set(json.loads(self._channel.recv(1 << 17) or "[]"))
+        if select.select([self._channel], [], [], START_TIMEOUT)[0]:
+            self.modules = set(json.loads(self._channel.recv(1 << 17) or "[]"))
+        return self.modules
 
     def fork(self, launch: Launch, *pipes: int) -> "_Fork":
         report, theirs = os.pipe()

@@ -23,13 +23,15 @@ from paceline_worker.harnesses.python.instrument_rounds import InstrumentRounds
 from paceline_worker.harnesses.python.instruments import instruments_behind, most_series
 from paceline_worker.harnesses.python.iterator import Benchmark, Group, SuiteIterator
 from paceline_worker.harnesses.python.process import BenchmarkError, CannotMeasureError, Launch, MeasuringProcess, Spawn
-from paceline_worker.harnesses.python.timing import Timing
+from paceline_worker.harnesses.python.timing import SECONDS_OF_TURNS, Timing
+from paceline_worker.harnesses.python.touched import Reach
 from paceline_worker.measuring.harness import Context, Harness, Round, Suite
 from paceline_worker.measuring.selection import Selection
 from paceline_worker.measuring.tally import BASE, HEAD, Tally
 
 _LIBRARY = Path(paceline.__file__).parents[1]
 _MOST_FORKS = 6
+_MOST_SECONDS_OF_TURNS = 1.0
 
 
 class PythonHarness(Harness):
@@ -83,11 +85,19 @@ class PythonHarness(Harness):
 
     def discover(self, selection: Selection, round_: Round) -> None:
         spawners, began = self._spawners(round_), time.monotonic()
+        has_checkouts = len(self.workspaces) > 1 and self.workspaces[HEAD].tree
+        self._timing.reach = Reach(self.workspaces, self.suite.files) if has_checkouts else None
         with self._iterators(spawners) as sides:
+            opening = time.monotonic() - began
             found = partial(self._admit, sides, selection)
             Discovery(self, sides, selection, found, self.holds_benchmarks, self._restore_base).run()
             self.facts = sides[HEAD].facts
-        has_checkouts = len(sides) > 1 and self.workspaces[HEAD].folder
+        self._timing.reach = None
+        # About half of the first opening went on byte code and libraries that later pairs find ready.
+        self.seconds_spent_once = self._timing.seconds_spent_once + opening / 2
+        if self._servers and self._servers.users == 1:  # Another suite's would be no business of this one's.
+            base, head = (side.dependencies.items() for side in sides)
+            self._servers.preload([one for one in head if one in base])
         if has_checkouts and self.tally.repeatable() and not self._timing.imports_project:
             self.context.observer.note(
                 f"{self.suite.name} imported no module from the checkout. If your code lies neither at its top nor in "
@@ -113,7 +123,8 @@ class PythonHarness(Harness):
         if not cwd.is_dir():  # The base may be older than the folder.
             cwd = workspace.folder or self.suite.top
         on_output = self.context.observer.output if plan.show_output else None
-        return Launch(workspace.python, cwd, workspace.import_path, plan.hang_timeout, on_output)
+        in_turn = len(self.workspaces) > 1
+        return Launch(workspace.python, cwd, workspace.import_path, plan.hang_timeout, on_output, in_turn=in_turn)
 
     def _spawners(self, round_: Round) -> list[Spawn]:
         if self._servers:
@@ -131,6 +142,7 @@ class PythonHarness(Harness):
             "isolation": isolation if workspace.folder else None,
             "library": str(_LIBRARY),
             "options": self.options(workspace),
+            "changed": self._timing.reach.functions(side) if self._timing.reach else None,
         }
         return SuiteIterator(partial(MeasuringProcess, launch, spawn), opening, self.describe)
 
@@ -191,8 +203,11 @@ class PythonHarness(Harness):
             for position, one in enumerate(benchmarks)
             if one.identity in wanted and one.identity in self._dependent
         }
-        done, thinned_files = 0, set()
+        done, thinned_files, began = 0, set(), time.monotonic()
         with self._iterators(spawners) as sides:
+            # When few benchmarks are left, a pair costs little more than its start. They might as well be precise.
+            start = time.monotonic() - began + (self._servers.cost if self._servers else 0)
+            self._timing.seconds_each = min(max(SECONDS_OF_TURNS, start / len(wanted)), _MOST_SECONDS_OF_TURNS)
             for position, benchmark in enumerate(benchmarks):
                 identity, file = benchmark.identity, benchmark.group.file
                 if time.monotonic() > round_.deadline:

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from paceline.wire import Identity
 from paceline_worker.harnesses.python.process import (
@@ -46,6 +46,14 @@ class Benchmark:
     compiles: bool = False
 
 
+class Status(NamedTuple):
+    """What a process has done. Modules are those loaded since it last said, each with its file."""
+
+    own: dict[str, str]  # The checkout's modules.
+    strays: dict[str, str]  # Those of the project's other copies.
+    watch: dict[str, Any] | None  # What its `Watch` says of the current benchmark.
+
+
 class AbsentError(BenchmarkError):
     """The group ended without giving the benchmark."""
 
@@ -70,6 +78,7 @@ class SuiteIterator:
         self.seen: list[Identity] = []  # Of the current group, in order.
         self.skips: dict[str, str] = {}  # Of the current group.
         self.facts: dict[str, str | None] = {}
+        self.dependencies: dict[str, object] = {}  # As `child.dependencies` records them, in order.
         self._restart()
 
     def __enter__(self) -> Self:
@@ -188,14 +197,14 @@ class SuiteIterator:
         while self._is_running and self.process.alive and self.advance():
             pass
 
-    def new_imports(self) -> tuple[dict[str, str], dict[str, str]]:
-        """The files of the modules loaded since the last call: the checkout's own, and those of its other copies."""
+    def status(self) -> Status:
         status: dict[str, Any] = {}
         if self._is_running and self.process.alive:
             with contextlib.suppress(BenchmarkError):
                 status = self.process.request("status")
         self.facts |= status.get("facts", {})
-        return status.get("own", {}), status.get("strays", {})
+        self.dependencies |= dict(status.get("dependencies") or ())
+        return Status(status.get("own", {}), status.get("strays", {}), status.get("watch"))
 
     def _restart(self) -> None:
         self.process, self._files, self._is_running = self._start(), None, False

@@ -31,6 +31,15 @@ def start():
 start()
 """
 _CHILD_PACKAGE = Path(__file__).with_name("child") / "__init__.py"
+# For processes that take turns, unless the user has set these.
+_IN_TURN = {
+    # An idle side's OpenMP threads would spin for milliseconds, on the cores that the other side needs.
+    "GOMP_SPINCOUNT": "2000",
+    "KMP_BLOCKTIME": "1",
+    # glibc moves both limits by what a process has freed so far, and with them the page faults of every later call.
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),  # The most that it would choose itself.
+    "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
+}
 START_TIMEOUT = 300.0  # Importing a CUDA build of torch from a cold network disk takes minutes.
 _POLL_INTERVAL = 0.25
 _READ_OUTPUT = 1 << 17  # Bytes. A stack has its cause first, so it must be whole until its clutter is gone.
@@ -64,6 +73,7 @@ class Launch:
     timeout: float  # Seconds for any one request.
     on_output: Callable[[bytes], object] | None = None  # Is given whatever the suite prints.
     wrapper: Sequence[str] = ()  # A program to run the interpreter under.
+    in_turn: bool = False
 
     def start(self, seed: int, entry: tuple[str, str, list[object]], fds: Sequence[int], prints: int) -> "Child":
         """Start an interpreter that calls the `entry` (module, function, arguments) of the child package.
@@ -75,7 +85,7 @@ class Launch:
         return subprocess.Popen(
             [*self.wrapper, *command],
             cwd=self.cwd,
-            env={"PYTHONHASHSEED": str(seed + 1), **without_credentials()},
+            env={"PYTHONHASHSEED": str(seed + 1), **(_IN_TURN if self.in_turn else {}), **without_credentials()},
             stdin=subprocess.DEVNULL,
             stdout=prints,
             stderr=prints,

@@ -4,13 +4,17 @@ import contextlib
 import random
 import re
 import statistics
+import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from paceline.errors import PacelineError
+from paceline.policy import Policy
+from paceline.verdicts.paired import BRIEF_PAIRS
 from paceline.wire import Identity
-from paceline_worker.harnesses.python.iterator import AbsentError, Benchmark, SuiteIterator
+from paceline_worker.harnesses.python.iterator import AbsentError, Benchmark, Status, SuiteIterator
 from paceline_worker.harnesses.python.process import BenchmarkError, SkippedError
 from paceline_worker.harnesses.python.sampling import (
     CLOCK_STANDS_STILL,
@@ -18,8 +22,9 @@ from paceline_worker.harnesses.python.sampling import (
     Sampler,
     each_side,
     take_samples,
-    take_turns,
 )
+from paceline_worker.harnesses.python.touched import Reach
+from paceline_worker.harnesses.python.turns import Effort, mean_cost, take_turns
 from paceline_worker.measuring.harness import Harness
 from paceline_worker.measuring.tally import HEAD, Observation
 
@@ -31,6 +36,11 @@ _EDITED = "The benchmark was edited, and the base cannot import the new version"
 _NOT_ON_THIS_SIDE = "The suite gives no such benchmark on this side"
 _NOT_AGAIN = "The suite gave this benchmark in one process and not in another: its name and labels must not vary"
 
+SECONDS_OF_TURNS = 0.12  # For both sides of a pair, unless starting the pair costs much more.
+_PRECISION = 0.25  # The standard error that one pair's turns aim at, as a share of the floor.
+_LEAST_PRECISION = 0.001
+_BRIEF_EFFORT = Effort(precision=0.01, seconds=0.04, seeks_tail=False)
+
 
 class Timing:
     def __init__(self, harness: Harness) -> None:
@@ -39,6 +49,9 @@ class Timing:
         self._exclusive: set[Identity] = set()  # Benchmarks whose two sides cannot be set up at once.
         self.compares_definitions = False  # Whether the base runs its own version of some benchmarks.
         self.imports_project = False  # Whether the head has imported anything but the suite from its checkout.
+        self.reach: Reach | None = None  # While the processes are watched.
+        self.seconds_each = SECONDS_OF_TURNS
+        self.seconds_spent_once = 0.0  # On watching, calibrating and looking for periodic costs.
 
     def measure(
         self, benchmark: Benchmark, sides: Sequence[SuiteIterator], round_: int, only_if_sound: bool = False
@@ -48,6 +61,11 @@ class Timing:
         if identity in self._exclusive:
             samplers = self._sample_apart(benchmark, sides)
         else:
+            samplers = self._sample(benchmark, dict(enumerate(sides)))
+        if any(sampler.error and sampler.is_cut_short for sampler in samplers):
+            self._calibrations[identity].counts_calls = True
+            for iterator in sides:
+                iterator.begin(benchmark.group)
             samplers = self._sample(benchmark, dict(enumerate(sides)))
         errors = " ".join(str(sampler.error) for sampler in samplers if sampler.error)
         lacks_memory = bool(_NO_GPU_MEMORY.search(errors))
@@ -90,6 +108,8 @@ class Timing:
             else:
                 error = self._harness.publishable(side, str(sampler.error)) if sampler.error else ""
             observation = Observation(identity, sampler.samples, error, sampler.benchmark.metric, benchmark.definition)
+            if sampler.blocks and not error:
+                observation = replace(observation, mean=mean_cost(sampler.blocks), calls=sampler.calls)
             self._tally.add(side, round_, observation)
 
     def _sample(self, benchmark: Benchmark, sides: Mapping[int, SuiteIterator]) -> list[Sampler]:
@@ -100,7 +120,8 @@ class Timing:
             try:
                 own = iterator.seek(benchmark)
                 samplers[side] = Sampler(iterator.process, own, [] if own.value is None else [own.value])
-                gpus += iterator.prepare(self._context.scratch)
+                gpus += (its_gpus := iterator.prepare(self._context.scratch))
+                samplers[side].uses_gpu = bool(its_gpus)
             except BenchmarkError as error:
                 samplers[side].error = error
         timed = [one for one in samplers.values() if not one.error and one.benchmark.value is None]
@@ -108,11 +129,11 @@ class Timing:
             plan, calibration = self._context.plan, self._calibrations.setdefault(benchmark.identity, Calibration())
             with self._context.gpus.reserve(benchmark.identity, gpus, own_processes=len(sides)):
                 if len(sides) > 1:
-                    take_turns(timed, calibration, self._harness.suite.declaration.cores or benchmark.threads, plan.pin)
+                    self._take_turns(benchmark, sides, timed, calibration)
                 else:
                     each_side(timed, partial(take_samples, calibration=calibration, plan=plan))
+        self._inspect(benchmark, sides)
         for side, iterator in sides.items():
-            self._check_imports(side, iterator)
             if benchmark.group.listed:
                 samplers[side].error = _outcome(iterator, samplers[side].error)
         return list(samplers.values())
@@ -129,8 +150,41 @@ class Timing:
             samplers[side] = sampler
         return [samplers[side] for side in range(len(sides))]
 
-    def _check_imports(self, side: int, iterator: SuiteIterator) -> None:
-        own, strays = iterator.new_imports()
+    def _take_turns(
+        self, benchmark: Benchmark, sides: Mapping[int, SuiteIterator], timed: list[Sampler], calibration: Calibration
+    ) -> None:
+        began = time.monotonic()
+        if self.reach:
+            if not any(one.benchmark.blocks for one in timed):
+                each_side(timed, lambda one: one.process.request("follow", number=one.benchmark.block_size))
+            self._inspect(benchmark, sides)
+        cores = self._harness.suite.declaration.cores or benchmark.threads
+        take_turns(timed, calibration, cores, self._context.plan.pin, self._effort(benchmark.identity))
+        if not self._tally.rounds_of(benchmark.identity) and not any(one.benchmark.blocks for one in timed):
+            self.seconds_spent_once += time.monotonic() - began - calibration.usual_seconds
+
+    def _effort(self, identity: Identity) -> Effort:
+        plan, is_untouched = self._context.plan, self._tally.touched.get(identity) is False
+        # One that is measured again after a brief look has looked worse, and gets the full effort.
+        if is_untouched and max(self._tally.rounds_of(identity) + 1, plan.least_pairs) <= BRIEF_PAIRS:
+            return _BRIEF_EFFORT
+        floor = min(plan.policy.floor_for(plan.testbed, self._harness.suite.name, identity), Policy().floor)
+        return Effort(max(_PRECISION * floor, _LEAST_PRECISION), self.seconds_each, seeks_tail=True)
+
+    def _inspect(self, benchmark: Benchmark, sides: Mapping[int, SuiteIterator]) -> None:
+        """Check what each side has imported, and find out whether the change reaches the benchmark."""
+        statuses = {side: iterator.status() for side, iterator in sides.items()}
+        for side, status in statuses.items():
+            self._check_imports(side, status)
+            if self.reach:
+                self.reach.add_imports(side, status.own.values())
+        if self.reach:
+            touched = self.reach.touched({side: status.watch for side, status in statuses.items()})
+            # The base's own version of the suite differs in ways that are not watched.
+            self._tally.touched[benchmark.identity] = touched or (None if self.compares_definitions else touched)
+
+    def _check_imports(self, side: int, status: Status) -> None:
+        own, strays, _ = status
         workspace = self._harness.workspaces[side]
         if workspace is self._harness.workspaces[HEAD] and not self.imports_project:
             sources = list(map(workspace.locate, self._harness.sources(self._harness.suite)))

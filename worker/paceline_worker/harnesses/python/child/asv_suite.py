@@ -68,7 +68,7 @@ class _AsvSuite:
         if benchmark.do_setup():
             raise NotApplicableError("its setup raises NotImplementedError, or it skips these params")
         try:
-            _offer(benchmark, _listed(benchmark, values), offer)
+            _offer(benchmark, {**_listed(benchmark, values), "is_cached": bool(benchmark.setup_cache_key)}, offer)
         finally:
             benchmark.do_teardown()
             cuda.give_back_memory()

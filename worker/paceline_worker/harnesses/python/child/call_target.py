@@ -20,6 +20,7 @@ class CallTarget(Target):
         self.args: tuple[Any, ...] = ()
         self.kwargs: dict[str, Any] = {}
         self._clock = clock or time.perf_counter
+        self.has_wall_clock = self._clock is time.perf_counter
         self._collects_garbage = collects_garbage
         self._allocations_before = cuda.allocation_counts()
         self._gpus: list[int] | None = None  # Known once CUDA is in use.

@@ -16,19 +16,23 @@ import select
 import signal
 import socket
 import sys
+from typing import Any
 
+from .dependencies import import_dependencies
 from .importing import standard_library_first
 from .server import serve
 
 _LARGEST_MESSAGE = 1 << 17
 
 
-def serve_forks(socket_fd: int, tool: str, import_path: list[str]) -> None:
+def serve_forks(socket_fd: int, tool: str, import_path: list[str], dependencies: list[Any]) -> None:
     channel = socket.socket(fileno=socket_fd)
     sys.path[:0] = import_path
     gc.disable()  # Collecting only slows the import down.
     with standard_library_first():
         preload(tool)
+    if dependencies and not import_dependencies(dependencies):
+        os._exit(1)
     gc.freeze()  # A collection in a fork would copy every page that holds an object.
     gc.enable()
     del sys.path[: len(import_path)]

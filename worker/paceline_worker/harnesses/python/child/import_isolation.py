@@ -5,12 +5,23 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec, PathFinder
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
-from types import ModuleType
+from types import CodeType, ModuleType
 
 _OWN_PACKAGE = __name__.partition(".")[0]
+
+
+class _CachingLoader(SourceFileLoader):
+    """Writes byte code in our copy of the project even where that is turned off, or every pair would compile it all."""
+
+    def get_code(self, fullname: str) -> CodeType | None:
+        before, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+        try:
+            return super().get_code(fullname)
+        finally:
+            sys.dont_write_bytecode = before
 
 
 class ImportIsolation:
@@ -19,13 +30,22 @@ class ImportIsolation:
     def __init__(self, import_path: list[str], checkout: str, originals: list[str]) -> None:
         self._checkout, self._import_path = Path(checkout), import_path
         self._originals = [Path(folder) for folder in originals]
+        self._is_copy = bool(originals)
         self._installed = [Path(prefix).resolve() for prefix in (sys.prefix, sys.base_prefix)]
         self._checked: set[str] = set()
+        self.on_import: Callable[[str], None] | None = None  # Is given each of the checkout's files, before it runs.
         sys.path[:] = [str(self._twin(entry) or entry) for entry in sys.path]
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name.startswith(_OWN_PACKAGE):
-            return None
+        spec = None if name.startswith(_OWN_PACKAGE) else self._find(name, path, target)
+        if spec and spec.origin and self._holds(spec.origin):
+            if self._is_copy and type(spec.loader) is SourceFileLoader:
+                spec.loader = _CachingLoader(name, spec.origin)
+            if self.on_import:
+                self.on_import(spec.origin)
+        return spec
+
+    def _find(self, name: str, path: Sequence[str] | None, target: ModuleType | None) -> ModuleSpec | None:
         if self._is_ours(name) and (spec := PathFinder.find_spec(name, path or self._own_path())) and spec.origin:
             return self._moved(spec)
         for finder in sys.meta_path:

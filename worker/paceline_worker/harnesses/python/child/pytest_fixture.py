@@ -52,7 +52,7 @@ class BenchmarkFixture:
         warmup_rounds: int = 0,
         iterations: int = 1,
     ) -> Any:
-        """Measure a function with exactly the calls that pytest-benchmark makes, since a test may count on that."""
+        """Measure a function with no more calls than pytest-benchmark makes, since a test may count on that."""
         self._use()
         if min(rounds, iterations) < 1 or warmup_rounds < 0:
             raise ValueError("`rounds` and `iterations` must be positive, and `warmup_rounds` not negative")
@@ -64,7 +64,7 @@ class BenchmarkFixture:
             pedantic.run_round(iterations)
         rounds_per_block = math.ceil(rounds / _MOST_PEDANTIC_BLOCKS)
         self._measure(pedantic, {"block_size": rounds_per_block * iterations, "blocks": rounds // rounds_per_block})
-        while len(pedantic.seconds) < rounds:
+        while len(pedantic.seconds) < rounds and not pedantic.is_cut_short:
             pedantic.time_block(iterations)
         if iterations > 1:
             pedantic.run_round(1)

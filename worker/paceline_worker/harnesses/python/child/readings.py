@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import resource
 import time
 import tracemalloc
@@ -11,6 +12,7 @@ from typing import Any
 
 from . import callgrind, cuda
 from .errors import NotApplicableError
+from .own_time import OwnTime
 from .stress import StressRun
 from .target import Target, loaded_torch
 
@@ -21,6 +23,7 @@ _MOST_WATCHED_BLOCKS = 40
 class Readings:
     def __init__(self, target: Target) -> None:
         self._target = target
+        self._own_time = OwnTime(target.time_block)
         self._gpus: list[int] = []
         self._stress: StressRun | None = None
 
@@ -32,6 +35,18 @@ class Readings:
     def time_blocks(self, number: int, count: int) -> list[float]:
         """Blocks back to back, so that all but the first find the caches warm."""
         return [self._target.time_block(number) for _ in range(count)]
+
+    def time_own_blocks(self, number: int, count: int, core: int | None) -> list[float]:
+        """The same, less the neighbours' share, and begun on `core`. A GPU works on while its thread waits."""
+        if core is not None and core in (allowed := os.sched_getaffinity(0)):
+            os.sched_setaffinity(0, [core])
+            os.sched_setaffinity(0, allowed)  # The threads that it starts must not inherit that.
+        if not (OwnTime.is_possible and self._target.has_wall_clock) or cuda.is_in_use():
+            return self.time_blocks(number, count)
+        return [self._own_time.time_block(number) for _ in range(count)]
+
+    def cut_short(self) -> None:
+        self._target.is_cut_short = True
 
     def runs_serially(self, number: int) -> bool:
         """Whether this thread does all the work of a few blocks, and waits for no other thread or process."""

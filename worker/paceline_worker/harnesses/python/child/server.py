@@ -7,6 +7,7 @@ when this host cannot do it, or `{"fatal"}` when nothing at all can be measured.
       collect(file)          Gives the file's groups: its bench_* functions, tests or asv benchmarks
       begin(file, key)       Runs a group up to its first benchmark, and describes that; null when there is none
         time_block, ...      The methods of `Readings`, on the current benchmark
+        follow, status       Watches its calls for changed code; tells what it has run and imported
         advance              Lets the group go on to its next benchmark, or to its end
         end                  Lets it clean up without giving any more
       exit
@@ -18,6 +19,7 @@ fixtures, `with` blocks and loops that surround it.
 from __future__ import annotations
 
 import atexit
+import contextlib
 import faulthandler
 import importlib
 import json
@@ -31,11 +33,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
+from .dependencies import DependencyRecorder
 from .errors import FatalError, failure_reply
 from .import_isolation import ImportIsolation
 from .importing import LibraryLender, standard_library_first
 from .readings import Readings
 from .target import Target, loaded_torch
+from .watch import SERVER_THREAD, Watch
 
 # Describes a benchmark to the parent, and returns when that is done with it: True if it wants the group's next.
 Offer = Callable[["dict[str, Any]", "Target | None"], bool]
@@ -57,7 +61,7 @@ class Adapter(Protocol):
 def serve(request_fd: int, reply_fd: int) -> None:
     for fd in (request_fd, reply_fd):
         os.set_inheritable(fd, False)
-    threading.Thread(target=_die_with_parent, args=(request_fd,), daemon=True).start()
+    threading.Thread(target=_die_with_parent, args=(request_fd,), name=SERVER_THREAD, daemon=True).start()
     _Server(request_fd, reply_fd).run()
     atexit._run_exitfuncs()  # Suites may clean up there. The rest of a normal exit is slow, and can hang on threads.
     os._exit(0)
@@ -70,6 +74,8 @@ class _Server:
         self._prints = os.dup(2)  # pytest will turn the original elsewhere.
         self._pid = os.getpid()
         self._isolation: ImportIsolation | None = None
+        self._watch: Watch | None = None
+        self._dependencies: DependencyRecorder | None = None
 
     def run(self) -> None:
         self._print_stack_on_crash()
@@ -87,6 +93,7 @@ class _Server:
         isolation: dict[str, Any] | None,
         library: str,
         options: dict[str, Any],
+        changed: dict[str, Any] | None = None,
     ) -> None:
         sys.path[:0] = import_path
         os.environ.update(variables)
@@ -94,6 +101,11 @@ class _Server:
         if isolation:
             self._isolation = ImportIsolation(import_path, **isolation)
             sys.meta_path.insert(0, self._isolation)
+            if changed is not None:
+                self._watch = Watch(isolation["checkout"], changed)
+                self._isolation.on_import = self._watch.importing
+                self._dependencies = DependencyRecorder(isolation["checkout"])
+                sys.meta_path.insert(0, self._dependencies)
         try:
             with standard_library_first():
                 module = importlib.import_module(f".{adapter}", __package__)
@@ -111,21 +123,42 @@ class _Server:
             if method == "collect":
                 self._answer(partial(suite.collect, **arguments))
             elif suite.forks:
-                self._answer_in_fork(partial(suite.run, offer=self._offer, **arguments))
+                self._answer_in_fork(partial(self._run, suite, **arguments))
             else:
-                self._answer(partial(suite.run, offer=self._offer, **arguments))
+                self._answer(partial(self._run, suite, **arguments))
+
+    def _run(self, suite: Adapter, file: str, key: str) -> None:
+        if self._watch:
+            self._watch.begin()
+        suite.run(file, key, self._offer)
 
     def _offer(self, description: dict[str, Any], target: Target | None) -> bool:
+        if watch := self._watch:
+            watch.pause()
+            # Where the suite has fixed the number of calls, none is left to watch.
+            if description.get("blocks") or description.get("is_cached"):
+                watch.lose_sight()
         self._send({"value": {**description, "pid": self._pid}})
         readings = target and Readings(target)
         while True:
             method, arguments = self._receive()
             if method in ("advance", "end"):
+                if watch:
+                    watch.begin()
                 return method == "advance"
-            self._answer(self._status if method == "status" else partial(getattr(readings, method), **arguments))
+            if method == "status":
+                self._answer(self._status)
+            elif method == "follow" and watch and target:
+                self._answer(partial(watch.follow, target, **arguments))
+            else:
+                # Preparing may make the first call, which is the one that fills caches.
+                with watch.watching() if watch and method == "prepare" else contextlib.nullcontext():
+                    self._answer(partial(getattr(readings, method), **arguments))
 
     def _status(self) -> dict[str, Any]:
-        return {"facts": _facts(), **(self._isolation.new_imports() if self._isolation else {})}
+        imports = self._isolation.new_imports() if self._isolation else {}
+        watch, dependencies = self._watch and self._watch.report(), self._dependencies and self._dependencies.take_new()
+        return {"facts": _facts(), "watch": watch, "dependencies": dependencies, **imports}
 
     def _answer(self, action: Callable[[], object]) -> None:
         try:

@@ -17,6 +17,9 @@ def loaded_torch() -> Any:
 
 
 class Target(ABC):
+    has_wall_clock = False  # Else the suite has chosen what its clock counts.
+    is_cut_short = False  # Where the suite has fixed the number of calls, the rest of them are left out.
+
     @abstractmethod
     def prepare(self, builds: str) -> list[int]:
         """Get ready to be measured, keeping anything compiled in `builds`. Gives the GPUs that are used."""

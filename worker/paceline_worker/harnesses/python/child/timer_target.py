@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils.benchmark import Timer
+from torch.utils.benchmark import timer as default_clock
 
 from . import callgrind, cpp, cuda
 from .errors import NotApplicableError
@@ -20,6 +22,7 @@ class TimerTarget(Target):
         """`allocations_before` are the GPUs' counts from before the Timer was built."""
         self._timer, self._allocations_before = timer, allocations_before
         self._gpus: list[int] | None = None
+        self.has_wall_clock = getattr(timer._timer, "timer", default_clock) in (default_clock, time.perf_counter)
 
     def prepare(self, builds: str) -> list[int]:
         """Its GPUs are those that hold one of its globals, or on which building it or running it once allocates."""
