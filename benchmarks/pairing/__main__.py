@@ -1,87 +1,75 @@
-"""Run: python -m benchmarks.pairing run|summary. `run` appends to a file, and goes on from what that holds."""
+"""Run: python -m benchmarks.pairing record|replay|fresh."""
 
-import json
+import contextlib
+import random
 import statistics
-import time
-from collections.abc import Sequence
+from collections import Counter
 from pathlib import Path
 
 import click
 
-from benchmarks.pairing.trials import HERE, Trial, choose_slowdowns, run_ab, run_autorange
+from benchmarks.pairing.recording import Recording
+from benchmarks.pairing.trials import AB_ON_OPERATIONS, FLOOR, HERE, NAMES, operations, run_ab
+from paceline.policy import Policy
 
-# How many comparisons to make, by method and by whether some operations are slowed.
-WANTED = {("ab", False): 40, ("ab", True): 10, ("autorange", False): 8, ("autorange", True): 3}
-
-file_option = click.option("--file", type=click.Path(dir_okay=False, path_type=Path), default=HERE / "trials.jsonl")
+_SLOWDOWNS = (0.02, 0.03, 0.05, 0.1)
 
 
 @click.group()
 def cli() -> None:
-    """Comparisons of ten torch operations beside a bursty neighbour."""
+    """Comparisons beside a bursty neighbour."""
+
+
+@cli.command(context_settings={"ignore_unknown_options": True})
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("arguments", nargs=-1)
+@click.option("--clone", type=click.Path(exists=True, path_type=Path), help="Default: the ten operations.")
+@click.option("--pairs", type=click.IntRange(2), default=12)
+def record(file: Path, arguments: tuple[str, ...], clone: Path | None, pairs: int) -> None:
+    """Keep in FILE the pairs of a harmless edit, which ARGUMENTS give to `paceline ab` in the clone."""
+    with contextlib.nullcontext(clone) if clone else operations({}) as folder:
+        flags = [f"--min-pairs={pairs}", f"--max-pairs={pairs}", "--budget=86400"]
+        trial = run_ab(folder, [*(arguments or AB_ON_OPERATIONS), *flags])
+    file.write_text(Recording.of(trial.file, Policy().floor if clone else FLOOR).model_dump_json() + "\n")
+    touched = Counter(row["touched"] for row in trial.comparison["rows"])
+    click.echo(f"{trial.seconds:.0f} s; verdicts: {trial.comparison['counts']}; touched: {dict(touched)}")
 
 
 @cli.command()
-@file_option
-@click.option("--minutes", type=float, default=float("inf"), help="Start no comparison after this long.")
-@click.option("--scale", type=float, default=1.0, help="Make this many times the usual number of comparisons.")
-@click.option("--blocks", type=click.Path(file_okay=False, path_type=Path), help="Keep `ab`'s samples in this folder.")
-def run(file: Path, minutes: float, scale: float, blocks: Path | None) -> None:
-    """Make the comparisons that the file still lacks, one at a time, with the kinds interleaved."""
-    deadline = time.monotonic() + minutes * 60
-    while time.monotonic() < deadline:
-        trials = _read(file)
-        share = {kind: len(_of_kind(trials, *kind)) / wanted for kind, wanted in WANTED.items()}
-        method, slowed = min(share, key=share.__getitem__)
-        if share[method, slowed] >= scale:
-            break
-        if method == "ab":
-            trial = run_ab(choose_slowdowns(slowed), [f"--out={blocks.resolve()}/{len(trials)}.json"] if blocks else [])
-        else:
-            trial = run_autorange(choose_slowdowns(slowed), _of_kind(trials, "ab", slowed)[-1]["seconds"])
-        with file.open("a") as stream:
-            stream.write(json.dumps(trial) + "\n")
-    _summarise(_read(file))
+@click.argument("files", nargs=-1, type=click.Path(exists=True, path_type=Path))
+@click.option("--pairs", type=click.IntRange(1), default=1000, help="The most that the budget holds.")
+@click.option("--comparisons", type=click.IntRange(10), default=200)
+def replay(files: tuple[Path, ...], pairs: int, comparisons: int) -> None:
+    """How often the recorded pairs give a false regression, and show a slowdown by which they are scaled."""
+    sizes = " | ".join(f"+{size:.0%}" for size in _SLOWDOWNS)
+    click.echo(f"| Recording | Rows | Harmless, with a regression | Harmless rows cleared | {sizes} |")
+    for file in files or sorted((HERE / "recordings").glob("*.json")):
+        recording, draw = Recording.model_validate_json(file.read_bytes()), random.Random(0)
+        harmless = [recording.replay(draw, 0, pairs) for _ in range(comparisons)]
+        alarms = sum(any(row.verdict == "regression" for row in rows) for rows in harmless)
+        shares = [statistics.fmean(row.verdict == "unchanged" and not row.unresolved for r in harmless for row in r)]
+        for size in _SLOWDOWNS:
+            slowed = [row for _ in range(comparisons // 10) for row in recording.replay(draw, size, pairs)]
+            shares.append(statistics.fmean(row.verdict == "regression" for row in slowed))
+        cells = [file.stem, len(recording.rows), f"{alarms} of {comparisons}", *(f"{share:.0%}" for share in shares)]
+        click.echo(f"| {' | '.join(map(str, cells))} |")
 
 
 @cli.command()
-@file_option
-def summary(file: Path) -> None:
-    """Print the figures of the comparisons made so far."""
-    _summarise(_read(file))
-
-
-def _read(file: Path) -> list[Trial]:
-    return [json.loads(line) for line in file.read_text().splitlines()] if file.exists() else []
-
-
-def _of_kind(trials: Sequence[Trial], method: str, slowed: bool) -> list[Trial]:
-    return [
-        trial
-        for trial in trials
-        if trial["method"] == method and any(row["slowdown"] for row in trial["rows"].values()) == slowed
-    ]
-
-
-def _summarise(trials: Sequence[Trial]) -> None:
-    for method, slowed in WANTED:
-        if not (made := _of_kind(trials, method, slowed)):
-            continue
-        print(f"{method}, {'some operations slowed' if slowed else 'identical code'}: {len(made)} comparisons")
-        for measure in ("seconds", "load"):
-            values = [trial[measure] for trial in made]
-            print(f"  {measure}: median {statistics.median(values):.1f}, from {min(values)} to {max(values)}")
-        if not slowed:
-            for verdict in ("regression", "suspect"):
-                count = sum(any(row["verdict"] == verdict for row in trial["rows"].values()) for trial in made)
-                print(f"  with any {verdict}: {count}")
-        rows = [row for trial in made for row in trial["rows"].values()]
-        for slowdown in sorted({row["slowdown"] for row in rows}):
-            alike = [row for row in rows if row["slowdown"] == slowdown]
-            verdicts = [row["verdict"] for row in alike]
-            counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in sorted(set(verdicts)))
-            error = statistics.median(abs(100 * row["change"] - slowdown) for row in alike)
-            print(f"  {len(alike)} rows {slowdown}% slower: {counts}; median error {error:.2f} points")
+@click.option("--comparisons", type=click.IntRange(1), default=10)
+def fresh(comparisons: int) -> None:
+    """New comparisons of the ten operations, of which half do 2% more work."""
+    verdicts: dict[bool, Counter[str]] = {False: Counter(), True: Counter()}
+    seconds = []
+    for _ in range(comparisons):
+        slowed = dict.fromkeys(random.sample(NAMES, len(NAMES) // 2), 2)
+        with operations(slowed) as folder:
+            trial = run_ab(folder, AB_ON_OPERATIONS)
+        seconds.append(trial.seconds)
+        for row in trial.comparison["rows"]:
+            verdicts[row["name"] in slowed][row["verdict"]] += 1
+    click.echo(f"2% slower: {dict(verdicts[True])}; the same: {dict(verdicts[False])}")
+    click.echo(f"Median seconds: {statistics.median(seconds):.0f}")
 
 
 if __name__ == "__main__":

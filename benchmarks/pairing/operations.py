@@ -1,8 +1,7 @@
-"""The project under test: ten torch operations, each repeated as often as `repeats.json` beside it says."""
+"""The suite under test: ten torch operations, which the project's `repeat` runs as often as `REPEATS` says."""
 
-import json
+import importlib
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import torch
 from torch.nn import functional
@@ -29,7 +28,7 @@ def _operations() -> dict[str, Callable[[], object]]:
 
 
 def bench_operations() -> Iterator[Timer]:
-    repeats = json.loads(Path(__file__).with_name("repeats.json").read_text())
+    project = importlib.import_module("project")
     for name, operation in _operations().items():
-        inputs = {"operation": operation, "repeats": repeats[name]}
-        yield Timer("for _ in range(repeats): operation()", globals=inputs, label=name)
+        inputs = {"repeat": project.repeat, "operation": operation, "times": project.REPEATS[name]}
+        yield Timer("repeat(operation, times)", globals=inputs, label=name)
