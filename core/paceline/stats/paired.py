@@ -38,13 +38,13 @@ class Family(NamedTuple):
 
 def trim_count(pairs: int) -> int:
     """How many pairs are set aside at each end, since now and then one process is slow for all its life."""
-    return max(0, pairs - 4) // 4
+    return pairs // 8
 
 
 def alpha_spent(pairs: int) -> float:
-    """The share of alpha that the looks at up to this many pairs may use: none at two, and half by six."""
+    """The share of alpha that the looks at up to this many pairs may use: none at two, and half by seven."""
     beyond_two = max(0, pairs - 2)
-    return beyond_two**2 / (beyond_two**2 + 16)
+    return beyond_two**2 / (beyond_two**2 + 25)
 
 
 @dataclass(frozen=True)
