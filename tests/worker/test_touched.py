@@ -124,12 +124,26 @@ def test_what_may_rest_on_a_changed_function_is_not_called_untouched(tmp_path):
             benchmark(lib.in_thread)
         def test_process(benchmark):
             benchmark.pedantic(lib.in_process)
+        def test_hook(benchmark):
+            hooks = [lib.edited]
+            benchmark(lambda: hooks and spend(1))
+        def test_periodic(benchmark):
+            hook, calls = vars(lib)["edited"], iter(range(10**9))
+            benchmark(lambda: hook() if next(calls) % 900 == 899 else sum(range(10_000)) and spend(1))
         def test_other(benchmark):
             benchmark(lib.other)
+        class TestWithState:
+            @pytest.fixture(scope="class", autouse=True)
+            def warmed(self):
+                lib.edited()
+            def test_autouse(self, benchmark):
+                benchmark(lib.other)
+            def test_reautouse(self, benchmark):
+                benchmark(lib.other)
     """
     assert touched(compare(tmp_path, suite(tests), {"lib.py": EDITED})) == {
-        **dict.fromkeys(["setup", "fixture", "cache"], True),
-        **dict.fromkeys(["refixture", "recache", "rare", "thread", "process"]),
+        **dict.fromkeys(["setup", "fixture", "cache", "periodic", "autouse"], True),
+        **dict.fromkeys(["refixture", "recache", "rare", "thread", "process", "hook", "reautouse"]),
         "other": False,
     }
 
@@ -142,10 +156,11 @@ def test_what_may_rest_on_a_changed_function_is_not_called_untouched(tmp_path):
         ({}, {"requirements.txt": "numpy==2"}, None),
         ({}, {"src/kernel.cpp": "int x;"}, None),
         ({"lib.py": LIB + "GUIDE = 'README.md'"}, {"README.md": "2"}, None),
+        ({"lib.py": LIB + "def load(name): return runpy.run_path(name)"}, {"plugins/a.py": "X = 1"}, None),
         ({}, {"README.md": "2", "docs/a.png": "", "examples/a.py": "X = 1", ".github/ci.yml": ""}, False),
         ({}, {"lib.py": f'"""Now with a docstring."""\n# And a comment.\n{LIB}\ndef unused():\n    pass'}, False),
     ],
-    ids=["constant", "data", "pin", "compiled", "prose as data", "aside", "layout"],
+    ids=["constant", "data", "pin", "compiled", "prose as data", "plugin", "aside", "layout"],
 )
 def test_what_tracing_cannot_see_is_unknown(tmp_path, base, head, expected):
     assert touched(compare(tmp_path, suite(PLAIN) | base, head)) == {"edited": expected, "other": expected}

@@ -16,6 +16,7 @@ _ASIDE_FILE = re.compile(
     r".*\.(md|rst|pyi)|(README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGES|CHANGELOG|CODEOWNERS|CITATION)(\.\w+)?"
     r"|\.(gitignore|gitlab-ci\.yml|editorconfig|mailmap|flake8|pre-commit-config\.yaml|readthedocs\.ya?ml)"
 )
+_LOADS_BY_PATH = rb"\b(spec_from_file_location|SourceFileLoader|run_path)\("
 _RUN_UNASKED = {"setup.py", "sitecustomize.py", "usercustomize.py"}
 
 
@@ -50,12 +51,13 @@ class Difference:
 
 
 def mentions(code: bytes, names: Sequence[Path]) -> bool:
-    """Whether the code has a string by which it could open one of these files: its name, its ending or its folder."""
+    """Whether the code could open one of these files: by its name, its ending or its folder, or as a plugin."""
     endings = {name.name if name.suffix in (".py", "") else name.suffix for name in names}
     folders = {name.parts[0] for name in names if name.suffix != ".py" and len(name.parts) > 1}
     forms = [
         *(re.escape(os.fsencode(ending)) + b"[\"']" for ending in endings),
         *(b"[\"'](\\.+/)*" + re.escape(os.fsencode(folder)) + b"[\"'/]" for folder in folders),
+        *([_LOADS_BY_PATH] if any(name.suffix == ".py" for name in names) else []),
     ]
     return any(re.search(form, code) for form in forms)
 

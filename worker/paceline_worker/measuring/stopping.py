@@ -28,6 +28,8 @@ class Stopping:
 
     def unsettled(self, harness: Harness, pairs: int) -> list[Identity]:
         def needs_more(result: Result) -> bool:
+            if result.error:  # It ran, but gave a number that cannot be stored.
+                return False
             if pairs < max(self._plan.least_pairs, _FEWEST_EXACT_PAIRS if result.counts_exactly else 1):
                 return True
             floor = self._plan.policy.floor_for(self._plan.testbed, harness.suite.name, result.identity)

@@ -26,6 +26,7 @@ class BenchmarkFixture:
         self.param, self.params = getattr(callspec, "id", None), getattr(callspec, "params", None)
         self.extra_info: dict[str, Any] = {}
         self.stats: _Statistics | None = None
+        self._fixtures: list[str] = getattr(item, "fixturenames", [])
         self._offer, self._clock, self._collects_garbage = offer, clock, collects_garbage
         self._is_used = False
         self._cleanup_callbacks: list[Callable[[], object]] = []  # pytest-benchmark's own `weave` adds to these.
@@ -85,7 +86,7 @@ class BenchmarkFixture:
         sys.settrace(None)
         sys.setprofile(None)
         try:
-            self._offer(description, target)
+            self._offer({**description, "fixtures": self._fixtures}, target)
         finally:
             sys.settrace(tracer)
             sys.setprofile(profiler)

@@ -133,8 +133,10 @@ class _Server:
         suite.run(file, key, self._offer)
 
     def _offer(self, description: dict[str, Any], target: Target | None) -> bool:
+        fixtures = description.pop("fixtures", ())
         if watch := self._watch:
             watch.pause()
+            watch.uses(fixtures)
             # Where the suite has fixed the number of calls, none is left to watch.
             if description.get("blocks") or description.get("is_cached"):
                 watch.lose_sight()

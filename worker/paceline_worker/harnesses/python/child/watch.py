@@ -13,7 +13,8 @@ import resource
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any
@@ -21,7 +22,9 @@ from typing import Any
 from .target import Target
 
 SERVER_THREAD = "paceline"
-_MOST_CALLS, _MOST_SECONDS = 1000, 0.05  # Of the watched calls, among which a rare branch has to show.
+_MOST_CALLS, _MOST_SECONDS = 1000, 1.0  # Of the watched calls, among which a rare branch has to show.
+_BRIEF_SECONDS = 0.05  # For calls that are too slow for that.
+_MOST_BLAMES = 20  # For one caller and callee. Walking the stack at each call of a hot function would take minutes.
 _FINDS_SOURCE = inspect.findsource.__code__  # TorchScript and Triton run a function's text, and never the function.
 _COMPILED_CALLS = ("compile_wrapper", "_fn")  # torch.compile runs its bytecode, and would compile our tracer too.
 
@@ -56,6 +59,7 @@ class Watch:
     def _begin(self) -> None:
         self._ran = self._may_have = self._is_steady = False
         self._seen: dict[int, CodeType] = {}  # By `id`, since hashing code is slow.
+        self._blames: Counter[tuple[int, int]] = Counter()
         self._once: set[CodeType] = set()  # The callers of changed code, before the benchmark's own calls,
         self._always: set[CodeType] = set()  # and within them.
         self._children = _children_so_far()
@@ -74,6 +78,10 @@ class Watch:
         """The benchmark rests on work that was not watched."""
         self._may_have |= bool(self._names)
 
+    def uses(self, fixtures: Iterable[str]) -> None:
+        """The benchmark rests on these, which may have run for an earlier one."""
+        self._may_have |= not self._carrier_names.isdisjoint(fixtures)
+
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
         self.resume()
@@ -86,13 +94,15 @@ class Watch:
         """Watch the benchmark's own calls, in blocks of `number` if the suite has fixed that."""
         if not self._names:
             return
-        deadline = time.monotonic() + _MOST_SECONDS
-        self._is_steady, self._seen, calls = True, {}, 0
+        began = time.monotonic()
+        self._is_steady, self._seen, self._blames, calls = True, {}, Counter(), 0
         with self.watching():
-            while calls < _MOST_CALLS and not (self._ran and calls) and time.monotonic() < deadline:
-                size = number or calls or 1
+            while calls < _MOST_CALLS and not (self._ran and calls):
+                size = number or min(calls, _MOST_CALLS - calls) or 1
                 target.time_block(size)
                 calls += size
+                if (spent := time.monotonic() - began) > _BRIEF_SECONDS and spent / calls > _MOST_SECONDS / _MOST_CALLS:
+                    break
 
     def report(self) -> dict[str, Any]:
         has_threads = any(one.name != SERVER_THREAD for one in threading.enumerate() if one != threading.main_thread())
@@ -116,6 +126,7 @@ class Watch:
         elif code is threading.Thread.start.__code__ or self._may_lead_to_change(code):
             self._suspect(frame)
         else:
+            self._may_have |= self._may_hand_over_change(code)
             self._seen[id(code)] = code
 
     def _is_changed(self, code: CodeType) -> bool:
@@ -131,6 +142,11 @@ class Watch:
         is_own_call = self._is_steady and code.co_filename.startswith(self._checkout)
         return is_own_call and not self._names.isdisjoint(code.co_names)
 
+    def _may_hand_over_change(self, code: CodeType) -> bool:
+        """A setup may register a changed function as a hook, which is then called rarely and under another name."""
+        named = self._names.intersection(code.co_names) if code.co_filename.startswith(self._checkout) else ()
+        return code.co_name != "<module>" and any(not name.startswith("__") for name in named)
+
     def _is_projects(self, code: CodeType) -> bool:
         return code.co_filename.startswith((self._checkout, "<timeit"))
 
@@ -139,6 +155,10 @@ class Watch:
         self._blame(frame)
 
     def _blame(self, frame: FrameType) -> None:
+        call = id(frame.f_code), id(frame.f_back and frame.f_back.f_code)
+        self._blames[call] += 1
+        if self._blames[call] > _MOST_BLAMES:
+            return
         stack = list(filter(self._is_projects, _stack(frame)))
         (self._always if self._is_steady else self._once).update(stack)
         # What runs during an import can leave its mark anywhere.
@@ -169,6 +189,9 @@ def _has_live_children() -> bool:
     if lists := list(Path("/proc/self/task").glob("*/children")):
         with contextlib.suppress(OSError):
             return any(int(pid) != getattr(tracker, "_pid", None) for one in lists for pid in one.read_text().split())
+    if not hasattr(os, "waitid"):  # As on macOS before Python 3.13.
+        multiprocessing = sys.modules.get("multiprocessing")
+        return bool(multiprocessing and multiprocessing.active_children())
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
