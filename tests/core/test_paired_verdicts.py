@@ -66,7 +66,7 @@ def test_a_suspects_reason_agrees_with_its_interval():
 
 
 def test_an_untouched_row_needs_more_to_be_suspected_and_more_to_be_proven():
-    noise, small = [1.0, 1.07, 1.03], [1.05, 1.04, 1.06, 1.055, 1.042]
+    noise, small = [1.0, 1.07, 1.03], [1.05, 1.038, 1.062, 1.057, 1.04]
     assert [judged(paired(noise, touched=touched)).verdict for touched in (None, False)] == ["suspect", "unchanged"]
     assert [judged(paired(small, touched=touched)).verdict for touched in (True, False)] == ["regression", "suspect"]
     assert judged(paired(noise, touched=False)).change == judged(paired(noise)).change

@@ -21,7 +21,17 @@ def test_a_run_reads_back_with_everything_it_was_sent(project):
         "processes": [0, 0, 1],
         "definition": "abc",
         "attachments": {"histogram": [1, 2]},
-        "baseline": {"samples": [1e-6], "processes": [0], "error": None, "attachments": {"histogram": [3]}},
+        "means": [1.3e-6, 0.4],
+        "calls": 300,
+        "touched": True,
+        "baseline": {
+            "samples": [1e-6],
+            "processes": [0],
+            "means": [1.1e-6],
+            "calls": 100,
+            "error": None,
+            "attachments": {"histogram": [3]},
+        },
     }
     testbed = {"name": "cpu", "facts": {"cpu": "Xeon\0", "cores": 8}}
     run = pull_run(7, 0, [result, {"name": "matmul", "error": "out of\0memory"}], testbed=testbed, suite="ops")
