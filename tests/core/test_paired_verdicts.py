@@ -79,6 +79,15 @@ def test_slow_samples_count_towards_the_total_only_where_the_neighbours_were_tak
     means = {"means": [3, 2.9, 3.1, 3, 3], "baseline": base | {"means": [1] * 5}}
     row = judged(Result(name="s0", samples=samples, processes=processes, **means))
     assert (row.verdict, row.change, row.typical_change) == ("regression", pytest.approx(2, abs=0.01), 0)
+    assert "through the tail" in row.reason
+
+
+def test_a_tail_that_both_sides_have_is_not_blamed():
+    processes = list(range(5))
+    base = {"samples": [1.0] * 5, "processes": processes, "means": [2] * 5}
+    row = judged(Result(name="s0", samples=[2.0] * 5, processes=processes, means=[3] * 5, baseline=base))
+    assert (row.verdict, row.change, row.typical_change) == ("regression", pytest.approx(0.5), pytest.approx(1))
+    assert "through the tail" not in row.reason
 
 
 @pytest.mark.parametrize(

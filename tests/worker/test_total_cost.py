@@ -11,6 +11,8 @@ import time
 import pytest
 
 from paceline_worker.harnesses.python.child.own_time import OwnTime
+from paceline_worker.harnesses.python.sampling import Sampler
+from paceline_worker.harnesses.python.turns import mean_cost, warm_blocks
 from tests.support.git import ScratchRepository
 from tests.support.measuring import CLOCK, paceline
 
@@ -70,6 +72,16 @@ def test_slower_calls_that_end_a_stall_are_an_improvement(periodic):
 def test_a_stall_that_is_not_new_or_does_not_recur_is_no_change(periodic, name):
     assert (periodic[name]["verdict"], periodic[name]["unresolved"]) == ("unchanged", False)
     assert periodic[name]["calls"] >= 1000
+
+
+@pytest.mark.parametrize(
+    ("base", "head", "means"),
+    [([3, 1], [4, 2], [1, 2]), ([1, 1], [9, 1], [1, 5])],
+    ids=["cold on both sides", "a stall of every other call"],
+)
+def test_cold_caches_at_the_start_of_a_turn_do_not_dilute_the_mean(base, head, means):
+    sides = [Sampler(None, None, [min(turn)] * 10, blocks=turn * 10) for turn in (base, head)]
+    assert list(map(mean_cost, warm_blocks(sides))) == means
 
 
 def test_the_obvious_is_settled_on_no_budget_and_the_rest_says_that_it_was_not(tmp_path):

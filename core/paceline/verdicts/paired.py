@@ -206,7 +206,9 @@ def _evidence(series: Series, row: Row, judged: PairedEffect, is_exact: bool) ->
     if row.typical_change is None:
         return f"{moved} in {extent}"
     typical = format_change(row.typical_change)
-    return f"{moved} on average in {extent}, through the tail of slow calls: the typical call is at {typical}"
+    change = judged.fraction(judged.effect)
+    how = "through the tail of slow calls" if (change - row.typical_change) * change > 0 else "counting its slow calls"
+    return f"{moved} on average in {extent}, {how}: the typical call is at {typical}"
 
 
 def _what_is_open(costs: _Costs, floor: float, rows: int) -> str:

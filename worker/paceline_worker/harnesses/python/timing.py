@@ -24,7 +24,7 @@ from paceline_worker.harnesses.python.sampling import (
     take_samples,
 )
 from paceline_worker.harnesses.python.touched import Reach
-from paceline_worker.harnesses.python.turns import Effort, mean_cost, take_turns
+from paceline_worker.harnesses.python.turns import Effort, mean_cost, take_turns, warm_blocks
 from paceline_worker.measuring.harness import Harness
 from paceline_worker.measuring.tally import HEAD, Observation
 
@@ -98,7 +98,7 @@ class Timing:
         if isinstance(samplers[HEAD].error, SkippedError):
             self._tally.skip(identity, str(samplers[HEAD].error))
             return
-        for side, sampler in enumerate(samplers):
+        for side, (sampler, blocks) in enumerate(zip(samplers, warm_blocks(samplers), strict=True)):
             if isinstance(sampler.error, AbsentError):
                 error = _NOT_AGAIN if self._tally.ran(identity, side) else _NOT_ON_THIS_SIDE
             elif self.compares_definitions and sampler.benchmark.definition != benchmark.definition:
@@ -108,8 +108,8 @@ class Timing:
             else:
                 error = self._harness.publishable(side, str(sampler.error)) if sampler.error else ""
             observation = Observation(identity, sampler.samples, error, sampler.benchmark.metric, benchmark.definition)
-            if sampler.blocks and not error:
-                observation = replace(observation, mean=mean_cost(sampler.blocks), calls=sampler.calls)
+            if blocks and not error:
+                observation = replace(observation, mean=mean_cost(blocks), calls=sampler.calls)
             self._tally.add(side, round_, observation)
 
     def _sample(self, benchmark: Benchmark, sides: Mapping[int, SuiteIterator]) -> list[Sampler]:

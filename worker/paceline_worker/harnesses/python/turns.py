@@ -74,6 +74,15 @@ def _take_fixed_turns(samplers: Sequence[Sampler], most: int, calibration: Calib
             turns.take_one()
 
 
+def warm_blocks(samplers: Sequence[Sampler]) -> list[list[float]]:
+    """Each side's blocks, less what beginning a turn usually costs both, which would draw their means together."""
+    if any(not one.blocks or len(one.blocks) != _BLOCKS_PER_TURN * len(one.samples) for one in samplers):
+        return [one.blocks for one in samplers]
+    turns = [list(zip(one.blocks[::2], one.blocks[1::2], strict=True)) for one in samplers]
+    cold = max(0, min(statistics.median(first - second for first, second in side) for side in turns))
+    return [[block for turn in side for block in (max(turn[0] - cold, min(turn)), turn[1])] for side in turns]
+
+
 def mean_cost(blocks: Sequence[float]) -> float:
     """The mean seconds of a call. The slowest block counts as the next one does, since a cost has to recur."""
     ordered = sorted(blocks)
@@ -138,7 +147,7 @@ class _Turns:
 
     def _gap(self, average: Callable[[Sequence[float]], float]) -> float:
         """How far the ratio of the sides' average calls lies from that of their typical ones."""
-        base, head = (average(one.blocks) for one in self._samplers)
+        base, head = map(average, warm_blocks(self._samplers))
         return abs(math.log(head / base) - statistics.median(self._ratios())) if min(base, head) > 0 else 0
 
     def _is_within(self, precision: float) -> bool:
