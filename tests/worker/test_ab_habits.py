@@ -76,6 +76,7 @@ def test_a_test_that_needs_an_earlier_one_keeps_its_verdict_once_that_is_settled
     )
 
 
+@pytest.mark.slow
 def test_sides_that_wait_for_one_lock_are_measured_apart(tmp_path):
     test = """
         import fcntl

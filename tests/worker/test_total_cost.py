@@ -114,6 +114,7 @@ def test_slow_pedantic_rounds_are_cut_short_unless_the_test_counts_them(tmp_path
 
 
 @pytest.mark.parametrize("prepares", [False, True])
+@pytest.mark.slow
 def test_a_library_is_loaded_once_for_both_sides_unless_the_project_prepares_for_it(tmp_path, prepares):
     (tmp_path / "site").mkdir()
     (tmp_path / "site/heavy.py").write_text("import os\nLOADED_BY, MODE = os.getpid(), os.environ.get('MODE')")

@@ -176,6 +176,7 @@ def test_timers_are_watched(tmp_path):
     assert touched(found) == {"edited": True, "other": False}
 
 
+@pytest.mark.slow
 def test_what_torch_compiles_is_not_called_untouched(tmp_path):
     model = "import torch\ndef scale(x: torch.Tensor):\n    return x * {}\n"
     tests = """
