@@ -45,6 +45,12 @@ def test_a_run_reads_back_with_everything_it_was_sent(project):
     assert (stored["testbed"], stored["suite"], stored["paired_with"]) == (testbed, "ops", sha(0))
 
 
+@pytest.mark.parametrize("detail", [{"means": [1.5]}, {"calls": 7}, {"touched": False}])
+def test_a_results_only_detail_is_stored(project, detail):
+    [run] = project.upload(trunk_run(0, [{"name": "add", "samples": [1.0], **detail}]))
+    assert detail.items() <= project.get(f"/runs/{run}")["results"][0].items()
+
+
 def test_results_keep_their_values_across_many_blocks_and_orders(project):
     values = {f"b{index}": float(index) for index in range(300)}
     _, second = project.upload(trunk_run(0, values), trunk_run(1, dict(reversed(list(values.items())[50:]))))

@@ -8,6 +8,7 @@ import zlib
 from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ BLOCK_SIZE = 64
 SUMMARY = np.dtype([("offset", "u1"), ("value", "<f8"), ("definition", "<u4")])
 
 _DETAIL_FIELDS = {"processes", "error", "summary", "definition", "baseline", "means", "calls", "touched"}
+_details_of, _NO_DETAILS = attrgetter(*_DETAIL_FIELDS), (None,) * len(_DETAIL_FIELDS)
 
 
 class Block(NamedTuple):
@@ -50,7 +52,7 @@ def pack(results: Mapping[int, Result]) -> Block:
         summaries.append((offset, np.nan if value is None else value, definition_code(result.definition)))
         counts.append(len(result.samples or ()))
         samples.fromlist(result.samples or [])
-        if result.processes or result.error or result.summary or result.definition or result.baseline:
+        if _details_of(result) != _NO_DETAILS:
             details[offset] = result.model_dump(
                 include=_DETAIL_FIELDS, exclude={"baseline": {"attachments"}}, exclude_none=True
             )
