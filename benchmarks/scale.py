@@ -112,7 +112,7 @@ class _Subject:
         return self.watch.typical(lambda index: self.call(f"/history?name={name_of(index * 199)}"), _HISTORIES)
 
     def pull(self) -> float:
-        """The verdicts of a new pull request, whose number is the tip's."""
+        """Reading a new pull request's verdicts, which the background has stored. Its number is the tip's."""
         pull = {"number": self.tip, "base": sha_of(self.tip)}
         self.call("/runs", self.workload.run(self.tip + 1, commit={"sha": f"pull{self.tip}"}, branch="fix", pull=pull))
         _wait_for_tasks(self.remote.server)
