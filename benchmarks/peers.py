@@ -104,9 +104,7 @@ def filled_paceline(database_url: str, cpu: bool) -> Iterator[Filled]:
 
         def compare(number: int) -> None:
             head = W1.commits - 1 - number % _PAIRS
-            digits = (
-                40 - number // _PAIRS
-            )  # Each time another spelling of the pair, or the service's cache would answer.
+            digits = 40 - number // _PAIRS  # Another spelling of the pair, or the service's cache would answer.
             call(f"/compare?base={sha_of(head - 1)[:digits]}&head={sha_of(head)}")
 
         def history(number: int) -> None:
