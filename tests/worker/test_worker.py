@@ -122,7 +122,6 @@ def test_a_job_that_outlasts_the_projects_limit_is_ended_and_stops(sqlite_server
     assert (job["state"], "limit of 1.2 s" in job["problem"]) == ("failed", True)
 
 
-@pytest.mark.slow
 def test_a_slowdown_is_traced_to_the_unmeasured_commit_that_made_it(sqlite_server, tmp_path):
     project = sqlite_server.project()
     busy = BusyLibrary(tmp_path, project)
