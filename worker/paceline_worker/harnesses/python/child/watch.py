@@ -139,13 +139,14 @@ class Watch:
         if code in self._carriers or not self._carrier_names.isdisjoint(code.co_names + code.co_varnames):
             return True
         # It may call it more rarely than is watched. A Timer's statement also holds the names of its setup.
-        is_own_call = self._is_steady and code.co_filename.startswith(self._checkout)
-        return is_own_call and not self._names.isdisjoint(code.co_names)
+        return self._is_steady and bool(self._changes_named_in(code))
 
     def _may_hand_over_change(self, code: CodeType) -> bool:
         """A setup may register a changed function as a hook, which is then called rarely and under another name."""
-        named = self._names.intersection(code.co_names) if code.co_filename.startswith(self._checkout) else ()
-        return code.co_name != "<module>" and any(not name.startswith("__") for name in named)
+        return code.co_name != "<module>" and any(not name.startswith("__") for name in self._changes_named_in(code))
+
+    def _changes_named_in(self, code: CodeType) -> set[str]:
+        return self._names.intersection(code.co_names) if code.co_filename.startswith(self._checkout) else set()
 
     def _is_projects(self, code: CodeType) -> bool:
         return code.co_filename.startswith((self._checkout, "<timeit"))
