@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import BaseModel, Field
 
 from paceline.units import Better
-from paceline.wire import Identity
+from paceline.wire import Cause, Identity
 
 Verdict = Literal[
     "failure", "regression", "suspect", "missing", "improvement", "flaky", "trunk", "environment", "added", "unchanged"
@@ -58,6 +58,12 @@ class Row:
         float | None,
         Field(description="The change of the typical call, where the slowest calls set `change` apart from that."),
     ] = None
+    causes: Annotated[
+        tuple[Cause, ...], Field(description="For a paired regression: what explains it, the likeliest first.")
+    ] = ()
+    profiled: Annotated[
+        bool, Field(description="Its causes were looked for. If there are none, the evidence names nothing.")
+    ] = False
     excused: Annotated[
         Literal["accepted", "muted", "not gated"] | None,
         Field(description="Why this verdict does not count towards the status."),

@@ -30,6 +30,7 @@ MAX_NAME = 1024
 MAX_ERROR = 20_000
 MAX_ANCESTORS = 5000
 MAX_PARENTS = 100
+MAX_CAUSES = 5
 MAX_SHARDS = 10_000
 MAX_PULL_NUMBER = 2**31 - 1
 LARGEST_SAMPLE = 1e100  # Far beyond any measurement, and small enough that sums and squares stay finite.
@@ -75,6 +76,7 @@ Link = Annotated[str, StringConstraints(max_length=2048, pattern=r"^https?://[^\
 ErrorText = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ERROR)]
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST_SAMPLE, le=LARGEST_SAMPLE)]
 Params = Annotated[dict[Label, Annotated[Text, BeforeValidator(_scalar_as_text)]], Field(max_length=64)]
+Line = Annotated[int, Field(ge=0, le=2**31 - 1)]
 Purpose = Literal["regular", "confirm", "bisect"]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -201,6 +203,28 @@ class Sampled(WireModel):
                 refuse((*at, "samples"), f"a value cannot be larger than {LARGEST_SAMPLE:g} {unit.name}")
 
 
+class Place(WireModel):
+    """A function, or one of torch's operators, as the head has it."""
+
+    function: Name
+    file: Name | None = Field(None, description="From the repository's top, unless `in_project` is false.")
+    line: Line | None = None
+    in_project: bool = True
+    calls: tuple[Number, Number] | None = Field(
+        None, description="How often one call of the benchmark calls it, at the base and at the head."
+    )
+
+
+class Cause(Place):
+    """What explains a part of a regression. In a changed function, `line` is the edit that the cost follows from."""
+
+    share: float = Field(ge=0, le=1, description="Its part of the slowdown.")
+    changed: bool = Field(description="Whether the diff touches it.")
+    callee: Place | None = Field(None, description="Where most of that part is spent, if not in the function itself.")
+    indirect: bool = Field(False, description="It does not call `callee`, and is named as the only edit in reach.")
+    detail: Text | None = Field(None, description="What an instrument saw there, such as a graph break's reason.")
+
+
 class Result(Sampled):
     """One benchmark's samples for one metric, or its error."""
 
@@ -215,6 +239,11 @@ class Result(Sampled):
     baseline: Sampled | None = Field(None, description="The base's side, when both were measured in turn.")
     touched: bool | None = Field(
         None, description="In a paired result, whether the benchmark runs anything that differs between the sides."
+    )
+    causes: list[Cause] | None = Field(
+        None,
+        max_length=MAX_CAUSES,
+        description="In a paired result that was profiled, why the head is worse, the likeliest first.",
     )
 
     @property

@@ -21,7 +21,7 @@ BLOCK_SIZE = 64
 # One for each result, in slot order. The value is NaN for a failure.
 SUMMARY = np.dtype([("offset", "u1"), ("value", "<f8"), ("definition", "<u4")])
 
-_DETAIL_FIELDS = {"processes", "error", "summary", "definition", "baseline", "means", "calls", "touched"}
+_DETAIL_FIELDS = {"processes", "error", "summary", "definition", "baseline", "means", "calls", "touched", "causes"}
 _details_of, _NO_DETAILS = attrgetter(*_DETAIL_FIELDS), (None,) * len(_DETAIL_FIELDS)
 
 

@@ -50,6 +50,8 @@ def judge_paired(series: Series, results: Sequence[Result], floor: float, rows: 
         row.verdict, row.error = "suspect", failed[0].error
         row.reason = f"Failed in {len(failed)} of {len(results)} runs here, and not at the base"
     row.paired, row.touched = True, is_touched(results)
+    if row.verdict == "regression" and (found := [one.causes for one in results if one.causes is not None]):
+        row.profiled, row.causes = True, tuple(max(found, key=lambda causes: causes[0].share if causes else 0))
     return row
 
 

@@ -5,11 +5,12 @@ import math
 import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Protocol, TypeVar
 
+from paceline.causes.profile import Function, Profile
 from paceline.wire import Identity
 from paceline_worker.checkouts.workspace import Setup, Workspace
 from paceline_worker.declaration import Declaration
@@ -52,6 +53,13 @@ class Round:
 
     number: int  # From 0.
     deadline: float = math.inf  # On the monotonic clock. No benchmark is taken up again after it.
+
+
+@dataclass(frozen=True)
+class Profiled:
+    identity: Identity
+    profiles: Sequence[Profile]  # One for each side. Their seconds need only be in proportion within each.
+    edits_in_reach: Sequence[Function] = ()  # The head's changed code that it may rest on, if all of that is known.
 
 
 class Observer(Protocol):
@@ -149,6 +157,14 @@ class Harness(ABC):
         """Read the instruments of the benchmarks that ran. No round is begun after the deadline, but the first."""
         if self.context.plan.instruments:
             self.context.observer.note(f"{self.suite.name}: instruments do not apply to a {self.name} suite")
+
+    def profile(self, wanted: Sequence[Identity]) -> Generator[Profiled, None, None]:
+        """Profile the benchmarks that give these series, on every side and apart from the timing, in the order given.
+
+        One that cannot be profiled is left out, with a note. The caller may stop early, and then closes the iterator.
+        """
+        self.context.observer.note(f"{self.suite.name}: the benchmarks of a {self.name} suite cannot be profiled")
+        yield from ()
 
     def publishable(self, side: int, error: str) -> str:
         """An error of that side, without this host's paths, and with the remedy if something may be unbuilt."""

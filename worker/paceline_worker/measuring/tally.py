@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from paceline.errors import first_problem
 from paceline.units import Better
-from paceline.wire import Identity, Result
+from paceline.wire import Cause, Identity, Result
 
 BASE, HEAD = 0, -1  # A lone side is the head.
 _NOT_RUN = "The benchmark did not run on this side"
@@ -61,6 +61,7 @@ class Tally:
         self._broken: set[Identity] = set()
         self.skips: dict[str, str] = {}  # What this host cannot measure, and why.
         self.touched: dict[Identity, bool | None] = {}  # By benchmark: whether it runs what differs between the sides.
+        self.causes: dict[Identity, list[Cause]] = {}  # Of the series for which they were looked for.
         self._reported = 0
 
     def add(self, side: int, round_: int, observation: Observation) -> None:
@@ -118,6 +119,7 @@ class Tally:
         about: dict[str, Any] = {"name": identity.name, "params": dict(identity.params), "metric": identity.metric}
         about |= {"unit": metric.unit, "better": metric.better, "definition": first.definition}
         about["touched"] = self.touched.get(identity, self.touched.get(identity.benchmark))
+        about["causes"] = self.causes.get(identity)
         exact = metric.exact and all(map(_repeats_exactly, sides))
         baseline = self._sampled(sides[BASE]) if self._sides > 1 else None
         try:

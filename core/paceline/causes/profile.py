@@ -1,0 +1,102 @@
+"""Where one side's time goes in one benchmark, whichever profiler found it. It is stored as an attachment."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from paceline.wire import LARGEST_SAMPLE, Label, Line, Name, Sampled
+
+ATTACHMENT = "profile"
+MAX_STACKS = 1000
+MAX_DEPTH = 128
+
+Amount = Annotated[float, Field(ge=0, le=LARGEST_SAMPLE)]
+
+
+class Function(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: Name  # Qualified. An operator's ends with its arguments' dtypes and shapes.
+    file: Name | None = None  # From the repository's top for the project's, and from the import path for a library's.
+    line: Line | None = None  # Of its definition.
+    kind: Literal["project", "library", "operator"] = "library"
+    calls: Amount | None = None  # In one call of the benchmark, where they were counted.
+    # The lines in which it differs from the other side's, as ranges that exclude their end. A function of both sides
+    # has equally many on each, so a range is empty where the other side has lines of its own.
+    edits: tuple[tuple[Line, Line], ...] = ()
+
+    @property
+    def key(self) -> tuple[str | None, str]:
+        """The same on both sides, wherever its lines have moved."""
+        return self.file, self.name
+
+
+class Frame(NamedTuple):
+    function: Function
+    line: int = 0  # The one that is running; 0 when unknown.
+
+
+Stack = tuple[Frame, ...]  # The outermost first. It is empty for time in the benchmark's own loop.
+
+
+class Profile(BaseModel):
+    profiler: Label
+    samples: int | None = Field(None, ge=1, le=10**12)  # None where the profiler counts, and has no sampling error.
+    functions: list[Function] = Field(max_length=MAX_STACKS * MAX_DEPTH)
+    # Each frame as an index of `functions` and a line, with the seconds of one call that end in that stack.
+    stacks: list[tuple[Annotated[list[tuple[int, Line]], Field(max_length=MAX_DEPTH)], Amount]] = Field(
+        max_length=MAX_STACKS
+    )
+
+    @classmethod
+    def of(cls, profiler: str, seconds: Mapping[Stack, float], samples: int | None = None) -> Self:
+        """Within the bounds: the lightest stacks are cut short, so that their time stays with their callers."""
+        kept = _bounded(seconds)
+        functions = dict.fromkeys(frame.function for stack in kept for frame in stack)
+        index = {function: position for position, function in enumerate(functions)}
+        stacks = [([(index[function], line) for function, line in stack], spent) for stack, spent in kept.items()]
+        return cls(profiler=profiler, samples=samples, functions=list(functions), stacks=stacks)
+
+    @classmethod
+    def attached_to(cls, side: Sampled | None) -> Self | None:
+        """None also for an attachment of this name that is something else, since anyone may have written it."""
+        try:
+            return cls.model_validate(((side and side.attachments) or {}).get(ATTACHMENT))
+        except ValidationError:
+            return None
+
+    def as_attachment(self) -> dict[str, object]:
+        return {ATTACHMENT: self.model_dump(mode="json", exclude_defaults=True)}
+
+    @property
+    def seconds(self) -> float:
+        return sum(spent for _, spent in self.stacks)
+
+    def scaled_to(self, seconds: float) -> Self:
+        """With the same shares, of a call that takes so long."""
+        factor = seconds / self.seconds if self.seconds else 0
+        stacks = [(frames, float(f"{spent * factor:.5g}")) for frames, spent in self.stacks]
+        return self.model_copy(update={"stacks": stacks})
+
+    def timed_stacks(self) -> Iterator[tuple[Stack, float]]:
+        for frames, spent in self.stacks:
+            yield tuple(Frame(self.functions[index], line) for index, line in frames), spent
+
+    @model_validator(mode="after")
+    def _frames_have_functions(self) -> Self:
+        if any(not 0 <= index < len(self.functions) for frames, _ in self.stacks for index, _ in frames):
+            raise ValueError("a frame names a function that is not listed")
+        return self
+
+
+def _bounded(seconds: Mapping[Stack, float]) -> dict[Stack, float]:
+    kept: dict[Stack, float] = defaultdict(float)
+    for stack, spent in seconds.items():
+        # Of a deep recursion, the ends tell who asked and what it costs.
+        kept[stack if len(stack) <= MAX_DEPTH else stack[: MAX_DEPTH // 2] + stack[-MAX_DEPTH // 2 :]] += spent
+    while (excess := len(kept) - MAX_STACKS) > 0:
+        for stack in sorted(filter(None, kept), key=kept.__getitem__)[:excess]:
+            kept[stack[:-1]] += kept.pop(stack)
+    return kept

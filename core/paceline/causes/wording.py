@@ -1,0 +1,42 @@
+"""A cause as one sentence, the same in the terminal, the comment, a check and the pages."""
+
+from collections.abc import Callable
+
+from paceline.wire import Cause, Place
+
+NOTHING_NAMED = "The profiles name no cause: no function grew by more than their sampling error."
+
+
+def location(place: Place) -> str:
+    """`lib/parse.py:12`, or as much of that as is known."""
+    return ":".join(str(part) for part in (place.file, place.file and place.line) if part)
+
+
+def plain_place(place: Place) -> str:
+    return f"{place.function} ({where})" if (where := location(place)) else place.function
+
+
+def format_calls(calls: float) -> str:
+    return f"{calls:,.0f}" if calls >= 100 else f"{calls:.3g}"
+
+
+def describe_cause(cause: Cause, show: Callable[[Place], str] = plain_place, quote: Callable[[str], str] = str) -> str:
+    """`show` gives a function with its line, and `quote` the measured code's other words, as the surface needs them."""
+    standing = "was changed" if cause.changed else "is unchanged"
+    if cause.detail:
+        return f"{quote(cause.detail)}, in {show(cause)}, which {standing}."
+    share = f"{cause.share:.0%} of the slowdown is"
+    if not (callee := cause.callee):
+        return f"{share} in {show(cause)}{_counts(cause)}, which {standing}."
+    if cause.indirect:
+        return f"{share} under {show(callee)}, which is unchanged. The only edit that it can rest on is {show(cause)}."
+    counts = _counts(callee)
+    return f"{share} under {show(callee)}{counts}{',' * bool(counts)} from {show(cause)}, which {standing}."
+
+
+def _counts(place: Place) -> str:
+    if not place.calls:
+        return ""
+    before, after = map(format_calls, place.calls)
+    times = "once" if after == "1" else f"{after} times"
+    return f", now called {times} where it was {before}" * (before != after)
