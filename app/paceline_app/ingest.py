@@ -3,11 +3,14 @@
 import hashlib
 from contextlib import AbstractContextManager, nullcontext
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from pydantic_core import to_json
+
+from paceline.causes import profile
 from paceline.wire import Commit, Pull, Run
 from paceline_app import triggers
-from paceline_app.errors import ConflictError
+from paceline_app.errors import ConflictError, TooLargeError
 from paceline_app.store import (
     commit_graph,
     commits,
@@ -57,6 +60,7 @@ def _store(
             message = f"run {earlier_id} has the key {key!r} and other contents; give each run its own key"
             raise ConflictError.at("key", message)
         return IngestedRun(earlier_id, is_new=False)
+    _check_profiles(run)
     received = now(connection)
     started = run.started or received
     if started > received + (CLOCK_SKEW if trusted else timedelta()):
@@ -66,6 +70,19 @@ def _store(
         run = run.model_copy(update={"pull": _completed_pull(connection, project, run, run.pull, trusted)})
     with _reach_of(connection, project, run, trusted):
         return IngestedRun(_insert(connection, project, run, arrival, max_series), is_new=True)
+
+
+def _check_profiles(run: Run) -> None:
+    for index, result in enumerate(run.results):
+        for place, side in (("", result), (".baseline", result.baseline)):
+            attached: Any = side and side.attachments and side.attachments.get(profile.ATTACHMENT)
+            if not profile.is_profile(attached):
+                continue
+            has_too_many = isinstance(attached["stacks"], list) and len(attached["stacks"]) > profile.MAX_STACKS
+            if has_too_many or len(to_json(attached)) > profile.MAX_BYTES:
+                limits = f"{profile.MAX_STACKS:,} stacks or {profile.MAX_BYTES:,} bytes"
+                field = f"results[{index}]{place}.attachments.{profile.ATTACHMENT}"
+                raise TooLargeError.at(field, f"more than the limit of {limits} in a profile")
 
 
 def _reach_of(connection: Connection, project: Project, run: Run, trusted: bool) -> AbstractContextManager[None]:

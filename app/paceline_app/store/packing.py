@@ -15,7 +15,7 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from paceline.evidence import definition_code
-from paceline.wire import Result, Sampled, Summary
+from paceline.wire import Cause, Result, Sampled, Summary
 
 BLOCK_SIZE = 64
 # One for each result, in slot order. The value is NaN for a failure.
@@ -85,6 +85,8 @@ def unpack_models(block: Block, offsets: Sequence[int] | None = None) -> dict[in
             stored["summary"] = Summary.model_validate(stored["summary"])
         if "baseline" in stored:
             stored["baseline"] = Sampled.model_validate(stored["baseline"])
+        if "causes" in stored:
+            stored["causes"] = [Cause.model_validate(cause) for cause in stored["causes"]]
     return found
 
 

@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
+from pydantic_core import to_json
 
 from paceline.wire import LARGEST_SAMPLE, Label, Line, Name, Sampled
 
 ATTACHMENT = "profile"
 MAX_STACKS = 1000
 MAX_DEPTH = 128
+MAX_BYTES = 512 * 1024  # As JSON. A new profile takes half at most, which leaves room for what is added to it.
 
 Amount = Annotated[float, Field(ge=0, le=LARGEST_SAMPLE)]
 
@@ -41,23 +43,41 @@ class Frame(NamedTuple):
 Stack = tuple[Frame, ...]  # The outermost first. It is empty for time in the benchmark's own loop.
 
 
+def _read_frames(frames: object) -> object:
+    return [frame.split(":") for frame in frames.split(" ", MAX_DEPTH) if frame] if isinstance(frames, str) else frames
+
+
+# Each frame as an index of `functions` and a line. They are stored as one text, `0:12 3:40`: as lists, those of one
+# deep profile would pass the service's limit on the parts of a result.
+_Frames = Annotated[
+    list[tuple[int, Line]],
+    Field(max_length=MAX_DEPTH),
+    BeforeValidator(_read_frames),
+    PlainSerializer(lambda frames: " ".join(f"{index}:{line}" for index, line in frames), when_used="json"),
+]
+
+
 class Profile(BaseModel):
     profiler: Label
     samples: int | None = Field(None, ge=1, le=10**12)  # None where the profiler counts, and has no sampling error.
     functions: list[Function] = Field(max_length=MAX_STACKS * MAX_DEPTH)
-    # Each frame as an index of `functions` and a line, with the seconds of one call that end in that stack.
-    stacks: list[tuple[Annotated[list[tuple[int, Line]], Field(max_length=MAX_DEPTH)], Amount]] = Field(
-        max_length=MAX_STACKS
-    )
+    stacks: list[tuple[_Frames, Amount]] = Field(max_length=MAX_STACKS)  # With the seconds of one call that end there.
 
     @classmethod
     def of(cls, profiler: str, seconds: Mapping[Stack, float], samples: int | None = None) -> Self:
         """Within the bounds: the lightest stacks are cut short, so that their time stays with their callers."""
-        kept = _bounded(seconds)
-        functions = dict.fromkeys(frame.function for stack in kept for frame in stack)
-        index = {function: position for position, function in enumerate(functions)}
-        stacks = [([(index[function], line) for function, line in stack], spent) for stack, spent in kept.items()]
-        return cls(profiler=profiler, samples=samples, functions=list(functions), stacks=stacks)
+        kept = _bounded(seconds, MAX_STACKS)
+        while True:
+            functions = dict.fromkeys(frame.function for stack in kept for frame in stack)
+            index = {function: position for position, function in enumerate(functions)}
+            stacks = [([(index[function], line) for function, line in stack], spent) for stack, spent in kept.items()]
+            profile = cls(profiler=profiler, samples=samples, functions=list(functions), stacks=stacks)
+            if len(to_json(profile.as_attachment())) <= MAX_BYTES // 2:
+                return profile
+            if len(kept) > 1:
+                kept = _bounded(kept, len(kept) * 3 // 4)
+            else:
+                kept = {stack[: len(stack) // 2]: spent for stack, spent in kept.items()}
 
     @classmethod
     def attached_to(cls, side: Sampled | None) -> Self | None:
@@ -91,12 +111,17 @@ class Profile(BaseModel):
         return self
 
 
-def _bounded(seconds: Mapping[Stack, float]) -> dict[Stack, float]:
+def is_profile(attachment: object) -> bool:
+    """Whether it is meant as one of these. A suite may attach anything else under the same name."""
+    return isinstance(attachment, dict) and attachment.keys() >= {"profiler", "functions", "stacks"}
+
+
+def _bounded(seconds: Mapping[Stack, float], most: int) -> dict[Stack, float]:
     kept: dict[Stack, float] = defaultdict(float)
     for stack, spent in seconds.items():
         # Of a deep recursion, the ends tell who asked and what it costs.
         kept[stack if len(stack) <= MAX_DEPTH else stack[: MAX_DEPTH // 2] + stack[-MAX_DEPTH // 2 :]] += spent
-    while (excess := len(kept) - MAX_STACKS) > 0:
+    while (excess := len(kept) - most) > 0:
         for stack in sorted(filter(None, kept), key=kept.__getitem__)[:excess]:
             kept[stack[:-1]] += kept.pop(stack)
     return kept
