@@ -9,7 +9,8 @@ and forge clients. They know no database, HTML or torch. Of them only `paceline.
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Mapping
 
 from paceline.authoring import Metric, devices, grid, instruments, stress
 
@@ -28,12 +29,15 @@ def upload(
     url: str | None = None,
     project: str | None = None,
     token: str | None = None,
+    facts: Mapping[str, object] | None = None,
 ) -> None:
     """Post `torch.utils.benchmark` Measurements and CallgrindStats as one run, and print its address.
 
-    The keywords are the flags of `paceline upload`, and have the same defaults. Raises an exception that says why when
-    the run was not stored.
+    The keywords are the flags of `paceline upload`, and have the same defaults; `facts` holds each `--fact`. Raises an
+    exception that says why when the run was not stored.
     """
+    modules = list(sys.modules)  # What uploading goes on to import is none of the script's.
+    place = {"suite": suite, "testbed": testbed, "commit": commit, "branch": branch, "pull": pull, "base": base}
     importlib.import_module("paceline_worker.script_upload").upload(
-        results, url, project, token, suite=suite, testbed=testbed, commit=commit, branch=branch, pull=pull, base=base
+        results, modules, url, project, token, facts=facts or {}, **place
     )

@@ -31,6 +31,7 @@ MAX_ERROR = 20_000
 MAX_ANCESTORS = 5000
 MAX_PARENTS = 100
 MAX_CAUSES = 5
+MAX_FACTS = 200
 MAX_SHARDS = 10_000
 MAX_PULL_NUMBER = 2**31 - 1
 LARGEST_SAMPLE = 1e100  # Far beyond any measurement, and small enough that sums and squares stay finite.
@@ -330,7 +331,13 @@ class Testbed(WireModel):
     __test__ = False  # Not a test case, whatever pytest makes of the name.
 
     name: Label
-    facts: dict[Label, Document] = Field(default_factory=dict, max_length=200)
+    facts: dict[Label, Document] = Field(default_factory=dict, max_length=MAX_FACTS)
+
+    def with_facts(self, facts: Mapping[str, JsonValue]) -> "Testbed":
+        """These replace its own of the same name."""
+        if len(merged := {**self.facts, **facts}) > MAX_FACTS:
+            raise PacelineError(f"with those given the run has {len(merged)} facts, and it may have {MAX_FACTS}")
+        return validated(Testbed, {"name": self.name, "facts": merged})
 
 
 class Shard(WireModel):

@@ -69,6 +69,11 @@ def runs(project):
     return project.get("/runs", limit=1000)["items"]
 
 
+def test_imported_runs_get_the_given_facts(paceline, project, tmp_path):
+    paceline("import", data_js(tmp_path, all=[entry(0, "customSmallerIsBetter", custom(1))]), "--fact=blas=mkl")
+    assert project.get(f"/runs/{runs(project)[0]['id']}")["testbed"]["facts"] == {"blas": "mkl"}
+
+
 GO = "100 times\n2 procs"
 CONTINUED = {
     "pytest": (

@@ -183,6 +183,9 @@ def test_what_disturbed_any_part_shows_in_the_run():
     ]
     facts = merge(parts, "default", [], NOW, partial=False).testbed.facts
     assert facts == {"gpu_clock_mhz": [5, 10], "disturbed": "heat; x"}
+    for part, packages in zip(parts, [{"a": "1"}, {"b": "2"}], strict=False):
+        part.files[0].testbed.facts["packages"] = packages
+    assert merge(parts, "default", [], NOW, partial=False).testbed.facts["packages"] == {"a": "1", "b": "2"}
 
 
 @pytest.mark.parametrize("capacity", [1, 2, 3, 50])

@@ -39,12 +39,13 @@ def test_measurements_and_callgrind_stats_become_one_run(remote, torchs, monkeyp
         for n in (1000, 1020, 1010)
     )
     monkeypatch.setenv("PACELINE_TESTBED", "laptop")
-    paceline.upload([measurement, repeats], suite="script", **PLACE)
+    paceline.upload([measurement, repeats], suite="script", facts={"blas": "mkl"}, **PLACE)
 
     [listed] = remote.get("/runs")["items"]
     run = remote.get(f"/runs/{listed['id']}")
     by_metric = {result["metric"]: result for result in run["results"]}
     assert (run["suite"], run["testbed"]["name"], "torch" in run["testbed"]["facts"]) == ("script", "laptop", True)
+    assert (run["testbed"]["facts"]["blas"], "torch" in run["testbed"]["facts"]["packages"]) == ("mkl", True)
     assert by_metric["time"]["samples"] == pytest.approx(measurement.times)
     assert by_metric["instructions"]["samples"] == [100, 102, 101]
     assert by_metric["instructions"]["params"] == by_metric["time"]["params"]

@@ -73,10 +73,12 @@ def test_a_trunk_job_measures_its_commit_and_not_an_editable_install_of_the_clon
     ScriptedWorker(project, suite="sums").lease()
     project.holding("admin").call("POST", "/jobs", json={"commit": old})
     installed = os.pathsep.join(filter(None, [f"{busy.repository.folder}/python", os.environ.get("PYTHONPATH")]))
-    with busy.worker("one", "--until-idle", PYTHONPATH=installed) as worker:
+    with busy.worker("one", "--until-idle", "--fact=blas=mkl", PYTHONPATH=installed) as worker:
         assert worker.wait(LONG) == 0
     [series] = project.get("/history", name="version")["series"]
     assert [(point["commit"], point["value"]) for point in series["points"]] == [(old, 1)]
+    [run] = project.get("/runs")["items"]
+    assert project.get(f"/runs/{run['id']}")["testbed"]["facts"]["blas"] == "mkl"
 
 
 def test_a_passed_secret_is_hidden_in_the_log_and_in_errors(sqlite_server, tmp_path):

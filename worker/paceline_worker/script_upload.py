@@ -4,33 +4,48 @@ import os
 import platform
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from paceline.callgrind import INSTRUCTIONS, per_iteration, standard_name_of_annotated
 from paceline.errors import PacelineError
+from paceline.facts import check_given
 from paceline.formats import read_measurements
 from paceline.formats.measurements import subject_of
 from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile, Testbed
+from paceline_worker.checkouts.import_path import import_folders
 from paceline_worker.display.terminal import note
+from paceline_worker.git import Repository
 from paceline_worker.host.facts import testbed_facts
+from paceline_worker.host.imported_packages import package_facts
 from paceline_worker.origin.describe import describe
 from paceline_worker.service.deliver import deliver
 from paceline_worker.service.options import UploadOptions, check_credentials
 from paceline_worker.settings import FileSettings, required_service
 
 
-def upload(objects: Iterable[object], url: str | None, project: str | None, token: str | None, **flags: Any) -> None:
+def upload(
+    objects: Iterable[object],
+    modules: Iterable[str],
+    url: str | None,
+    project: str | None,
+    token: str | None,
+    **flags: Any,
+) -> None:
+    if not isinstance(flags["facts"], Mapping):
+        raise PacelineError('`facts` must be a mapping, such as {"blas": "mkl"}')
+    check_given(flags["facts"])
     settings = FileSettings.find()
     service = required_service(settings, url, project, token)
     check_credentials(service)
     flags["testbed"] = flags["testbed"] or os.environ.get("PACELINE_TESTBED", "").strip() or None
     options = UploadOptions(service, settings, **flags)
-    if deliver([describe(result_file(objects), options)], options):
+    if deliver([describe(result_file(objects, modules), options)], options):
         raise PacelineError("the run was not stored: the notes above say why, and where the results are kept")
 
 
-def result_file(objects: Iterable[object]) -> ResultFile:
+def result_file(objects: Iterable[object], modules: Iterable[str] = ()) -> ResultFile:
     found = list(_flattened(objects))
     results = _instruction_counts([one for one in found if not hasattr(one, "raw_times")])
     if timed := [vars(one) | {"task_spec": vars(one.task_spec)} for one in found if hasattr(one, "raw_times")]:
@@ -40,7 +55,9 @@ def result_file(objects: Iterable[object]) -> ResultFile:
             note(text)
     if not results:
         raise PacelineError("there is nothing to upload: the list is empty")
-    return ResultFile(results=results, testbed=Testbed(name=DEFAULT_TESTBED, facts=testbed_facts(_interpreter())))
+    top = Repository().top() or Path.cwd()
+    facts = testbed_facts(_interpreter() | package_facts(modules, sys.path, [top, *import_folders(top, top, ())]))
+    return ResultFile(results=results, testbed=Testbed(name=DEFAULT_TESTBED, facts=facts))
 
 
 def _flattened(item: object) -> Iterator[Any]:

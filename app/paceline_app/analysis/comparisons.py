@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from paceline import upgrades
 from paceline.comparison import Baseline, Comparison
 from paceline.evidence import HOST_FACTS
+from paceline.facts import STEADY_COMMITS, note_of_changes
 from paceline.text import short_sha
 from paceline.upgrades import Differences
 from paceline.verdicts import judge
@@ -206,6 +207,8 @@ def _judged(
         judgement = judge(evidence, project.settings.policy)
     lacking = [part for part, its in zip(parts, evidence, strict=True) if lacks_baseline(its)]
     of_baselines = [_baseline_note(part, bases[part.base.commit]) for part in lacking if part.base.commit in bases]
+    of_facts = [note for part in parts for note in _notes_of_facts(connection, part)]
+    of_facts += _disturbance_notes(connection, parts)
     comparison = Comparison.of(
         *sides,
         judgement.rows,
@@ -214,7 +217,7 @@ def _judged(
             for part in parts
         ],
         awaiting=[*awaiting, *expectations.unreported_shards(parts)],
-        notes=dict.fromkeys([*of_baselines, *_disturbance_notes(connection, parts), *notes, *judgement.notes]),
+        notes=dict.fromkeys([*of_baselines, *of_facts, *notes, *judgement.notes]),
         doubts=[*judgement.doubts, *doubts],
     )
     return comparison, [part.key for part in lacking]
@@ -241,6 +244,17 @@ def _disturbance_notes(connection: Connection, parts: Sequence[Sources]) -> Iter
             for context in run_contexts.of_runs(connection, on_gpus).values():
                 if cause := context.host_facts.get("disturbed"):
                     yield f"On {part.place}, a run of the {side} was disturbed: {str(cause)[:200]}."
+
+
+def _notes_of_facts(connection: Connection, part: Sources) -> list[str]:
+    """Runs in turn had one environment for both sides, so what the base's own runs had says nothing of them."""
+    apart = [run for run in part.head_runs if not run.paired_with]
+    if not (apart and part.base.runs):
+        return []
+    earlier = [each.runs for each in part.base.history[-STEADY_COMMITS:] if each.commit.sha != part.base.sha]
+    groups = [*earlier[1 - STEADY_COMMITS :], part.base.runs, apart]
+    *trunk_facts, head_facts = run_contexts.facts_of(connection, [[run.id for run in group] for group in groups])
+    return note_of_changes(trunk_facts, head_facts, part.place)
 
 
 def _stack_notes(connection: Connection, project: Project, run: StoredRun, parts: Sequence[Sources]) -> list[str]:

@@ -6,12 +6,13 @@ was analysed, and a new run costs one or two windows however long the history is
 
 import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from paceline.facts import STEADY_COMMITS, changed_facts
 from paceline.stats import nanstats
 from paceline.stats.steps import Change, find_changes
 from paceline_app.analysis.trunk_ratios import TrunkRatios
@@ -28,7 +29,6 @@ _CORE = 200  # The commits that a window decides about.
 _MARGIN = 50  # Context on either side of them.
 _SERIES_AT_ONCE = 2500  # Bounds a window's memory. The search itself takes far fewer together.
 NEARBY = 5  # Two changes of a series this many commits apart, in one direction, are one change placed differently.
-_FACT_RUNS = 3  # A fact has changed when it differs from these runs before to these after, and not among either.
 
 EDITED = "benchmark definition"
 
@@ -168,14 +168,10 @@ class TrunkHistory:
 
     def _facts_changed(self, previous: int, at: int) -> dict[str, Any]:
         if (previous, at) not in self._facts_changed_between:
-            before = self._steady_facts(self._measured[max(0, previous + 1 - _FACT_RUNS) : previous + 1])
-            after = self._steady_facts(self._measured[at : at + _FACT_RUNS])
-            self._facts_changed_between[previous, at] = {
-                name: [value, after[name]] for name, value in before.items() if after.get(name, value) != value
-            }
+            before = self._measured[max(0, previous + 1 - STEADY_COMMITS) : previous + 1]
+            sides = (self._facts(side) for side in (before, self._measured[at : at + STEADY_COMMITS]))
+            self._facts_changed_between[previous, at] = changed_facts(*sides)
         return self._facts_changed_between[previous, at]
 
-    def _steady_facts(self, measured: Sequence[MeasuredCommit]) -> Mapping[str, Any]:
-        contexts = run_contexts.of_runs(self._connection, [each.runs[-1].id for each in measured])
-        first, *others = (context.host_facts for context in contexts.values())
-        return {name: value for name, value in first.items() if all(facts.get(name) == value for facts in others)}
+    def _facts(self, measured: Sequence[MeasuredCommit]) -> list[list[dict[str, Any]]]:
+        return run_contexts.facts_of(self._connection, [[run.id for run in each.runs] for each in measured])

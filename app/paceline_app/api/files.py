@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from paceline import formats
 from paceline.errors import PacelineError
+from paceline.facts import parse_given
 from paceline.units import Better
 from paceline.wire import MAX_PULL_NUMBER, Label, Link, Receipt, Run, Sha, Text
 from paceline_app.api.body import Upload
@@ -31,6 +32,7 @@ class Description(BaseModel):
     commit: Sha
     branch: Label
     testbed: Label
+    fact: list[str] = Field([], description="A fact of the testbed, as NAME=VALUE. Repeatable.")
     parent: Sha | None = Field(None, description="The commit's first parent.")
     time: datetime | None = Field(None, description="The commit's time.")
     title: Text | None = None
@@ -94,7 +96,11 @@ def _fields(given: Description, reading: formats.Reading) -> dict[str, Any]:
     commit |= given.model_dump(include={"time", "title"}, exclude_none=True)
     fields = given.model_dump(include={"branch", "suite", "key", "ci_url"}, exclude_none=True)
     fields["commit"] = commit | ({"parents": [given.parent], "ancestors": []} if given.parent else {})
-    fields["testbed"] = {"name": given.testbed, "facts": own.testbed.facts if own.testbed else reading.facts}
+    try:
+        facts = {**(own.testbed.facts if own.testbed else reading.facts), **parse_given(given.fact)}
+    except PacelineError as error:
+        raise InvalidError.at("fact", str(error)) from None
+    fields["testbed"] = {"name": given.testbed, "facts": facts}
     if given.pull is not None:
         fields["pull"] = {"number": given.pull, "base": given.base}
     if given.shard:

@@ -6,6 +6,7 @@ import re
 
 import httpx2
 
+from paceline.facts import describe_changes
 from paceline.forges.http import ForgeError, ForgeUnavailableError
 from paceline.http import client_for, retry_after
 from paceline.text import plural, short_sha
@@ -80,6 +81,8 @@ def _describe(project: Project, event: EventReport, links: Links) -> str:
         lines.append(f"{line}, {_where(change)}" if is_apart else line)
     if len(worse) > _MOST_CHANGES:
         lines.append(f"• and {len(worse) - _MOST_CHANGES:,} more")
+    if facts := {name: pair for change in worse for name, pair in change.facts_changed.items()}:
+        lines.append(f"Changed at the same time, and may be the cause: {_code(describe_changes(facts), 1000)}")
     return "\n".join(lines)
 
 
@@ -88,9 +91,9 @@ def _where(found: EventReport | ChangeReport) -> str:
     return f"between {previous} and {commit}" if found.is_range else f"at {commit}"
 
 
-def _code(text: str) -> str:
+def _code(text: str, limit: int = 150) -> str:
     """In Slack's markup, where `<` starts mentions and links, and a code span cannot hold a backtick."""
-    return "`" + html.escape(re.sub(r"[\s`]+", " ", text)[:150], quote=False) + "`"
+    return "`" + html.escape(re.sub(r"[\s`]+", " ", text)[:limit], quote=False) + "`"
 
 
 def _link(text: str, url: str) -> str:

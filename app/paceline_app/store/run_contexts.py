@@ -1,11 +1,13 @@
 """What each run said about itself when it was sent: its commit, its pull request and its testbed's facts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select, update
 
 from paceline_app.store.schema import runs
+
+_MOST_RUNS = 64  # Of one commit, those whose facts are read. Further shards and repeats seldom add a package.
 
 
 class RunContext(NamedTuple):
@@ -24,6 +26,13 @@ def get(connection: Connection, run_id: int) -> RunContext:
 def of_runs(connection: Connection, run_ids: Collection[int]) -> dict[int, RunContext]:
     """The contexts of these runs, by id."""
     return {run_id: _context(fields) for run_id, fields in wire_fields(connection, run_ids).items()}
+
+
+def facts_of(connection: Connection, groups: Sequence[Sequence[int]]) -> list[list[dict[str, Any]]]:
+    """For each group of runs' ids, such as a commit's, the facts of its last runs."""
+    last = [group[-_MOST_RUNS:] for group in groups]
+    contexts = of_runs(connection, [run_id for group in last for run_id in group])
+    return [[contexts[run_id].host_facts for run_id in group] for group in last]
 
 
 def wire_fields(connection: Connection, run_ids: Collection[int]) -> dict[int, dict[str, Any]]:

@@ -10,6 +10,7 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+from paceline.facts import packages_in
 from paceline.text import plural, short_sha
 from paceline.units import format_change, format_percent, format_value
 
@@ -53,5 +54,5 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "value": format_value,
     "change": format_change,
     "short": short_sha,
-    **{function.__name__: function for function in (plural, verdicts, ago, breakable, percent, fact)},
+    **{function.__name__: function for function in (plural, verdicts, ago, breakable, percent, fact, packages_in)},
 }

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from paceline.comparison import Comparison
 from paceline.evidence import Evidence, ResultLoader, RunMatrix, Series, definition_code, host_of
+from paceline.facts import note_of_changes
 from paceline.instrument_metrics import instruments_of, stress_threads_of
 from paceline.policy import Policy
 from paceline.verdicts.judgement import judge
@@ -62,6 +63,8 @@ def compare_files(base: ResultFile, head: ResultFile, policy: Policy) -> Compari
         for identity, (before, after) in in_two_units.items()
     ]
     notes = [*judgement.notes, *unit_notes]
+    if unpaired and base.testbed and head.testbed:
+        notes += note_of_changes([[base.testbed.facts]], [head.testbed.facts])
     return Comparison.of(base_name, head_name, judgement.rows, notes=notes, doubts=judgement.doubts)
 
 

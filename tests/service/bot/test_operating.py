@@ -58,7 +58,8 @@ def test_a_regression_on_trunk_is_announced_once(bot, monkeypatch, caplog):
     name = "<!channel> `b`"
 
     def trunk(level, start):
-        bot.upload(*steady_trunk({name: level}, 15, start, suite="times"))
+        testbed = {"name": "cpu", "facts": {"packages": {"<!here>": str(level)}}}
+        bot.upload(*steady_trunk({name: level}, 15, start, suite="times", testbed=testbed))
         bot.work()
 
     with scripted_server() as slack:
@@ -77,4 +78,5 @@ def test_a_regression_on_trunk_is_announced_once(bot, monkeypatch, caplog):
     assert accepted.count(":x:") == 1
     assert "/event/" in accepted
     assert "&lt;!channel&gt; b" in accepted
+    assert "may be the cause: `&lt;!here&gt; 1.5 → 3.0`" in accepted
     assert "hidden" not in caplog.text

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from paceline.errors import PacelineError
+from paceline.facts import PACKAGES, packages_in
 from paceline.wire import Identity, Result, ResultFile, Sampled
 from paceline_worker.checkouts.sides import Side
 from paceline_worker.checkouts.workspace import Setup
@@ -134,6 +135,8 @@ def _merged_facts(files: Sequence[ResultFile]) -> dict[str, Any]:
     for name, separator in _LISTING_FACTS.items():
         if items := [item for facts in each if name in facts for item in facts[name].split(separator)]:
             merged[name] = separator.join(dict.fromkeys(items))
+    if packages := {name: version for facts in each for name, version in packages_in(facts).items()}:
+        merged[PACKAGES] = dict(sorted(packages.items()))
     if clocks := [clock for facts in each for clock in facts.get("gpu_clock_mhz", ())]:
         merged["gpu_clock_mhz"] = [min(clocks), max(clocks)]
     return merged

@@ -12,7 +12,7 @@ from paceline.forges.forge import ForgePull
 from paceline.forges.github import GitHub
 from paceline.text import printable, short_sha
 from paceline.wire import Commit, Run
-from paceline_worker.commands.options.sending import service_options
+from paceline_worker.commands.options.sending import fact_option, service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
 from paceline_worker.origin.forge import forwarded_pull, job_github, with_forge_retries
@@ -22,8 +22,11 @@ from paceline_worker.settings import FileSettings, required_service
 
 @click.command("forward")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...", type=click.Path(dir_okay=False, path_type=Path))
+@fact_option
 @service_options
-def command(files: tuple[Path, ...], url: str | None, project: str | None, token: str | None) -> None:
+def command(
+    files: tuple[Path, ...], facts: dict[str, str], url: str | None, project: str | None, token: str | None
+) -> None:
     """In a `workflow_run` job, upload the runs that a fork's job saved with `paceline upload --no-upload`.
 
     The files are not trusted. GitHub says which pull request and commit they belong to, and they are sent with a
@@ -37,6 +40,7 @@ def command(files: tuple[Path, ...], url: str | None, project: str | None, token
         note("Nothing is forwarded: the commit is no longer the head of an open pull request.")
         return
     runs = [_held_to_pull(run, where, job, pull, github) for path in files for where, run in _read(path)]
+    runs = [run.model_copy(update={"testbed": run.testbed.with_facts(facts)}) for run in runs]
     with Client(service) as client:
         secret = client.post(f"/pulls/{pull.number}/token", {"head": pull.head})["secret"]
     with Client(replace(service, token=secret)) as client:

@@ -13,7 +13,7 @@ from paceline.formats import ReadOptions
 from paceline.text import plural
 from paceline.wire import DEFAULT_TESTBED, Run
 from paceline_worker.commands.options.reading import reading_options
-from paceline_worker.commands.options.sending import service_options
+from paceline_worker.commands.options.sending import fact_option, service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.importing.history import ImportedHistory, ImportOptions
 from paceline_worker.importing.loading import load, past_changes
@@ -31,6 +31,7 @@ _NOTES_SHOWN = 15
 @click.argument("source", type=click.Path(exists=True, path_type=Path))
 @service_options
 @click.option("--testbed", metavar="NAME", envvar="PACELINE_TESTBED", help="The testbed that new uploads will name.")
+@fact_option
 @click.option("--suite", metavar="NAME", help="The suite that new uploads will name.")
 @click.option("--branch", metavar="NAME", help="Put every run on this branch. Default: the run's own, else trunk.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Only this machine, environment or chart. Repeatable.")
@@ -44,6 +45,7 @@ def command(
     project: str | None,
     token: str | None,
     testbed: str | None,
+    facts: dict[str, str],
     suite: str | None,
     branch: str | None,
     only: tuple[str, ...],
@@ -62,13 +64,13 @@ def command(
     if not service and not dry_run:
         raise PacelineError(f"there is no service to import into: give {how_to_set('url')}, or --dry-run")
     if exports.is_export(source):
-        if not service or dry_run or any((suite, branch, only, like)) or reading != ReadOptions():
+        if not service or dry_run or any((facts, suite, branch, only, like)) or reading != ReadOptions():
             raise PacelineError(f"{source} is a Paceline export, which is restored as it is: give only the service")
         note(f"Restored {exports.restore(service, source)}.")
         return
     with Client(service) if service else nullcontext() as client:
         trunk = client.get("/settings")["trunk"] if client else settings.trunk or "main"
-        placement = Placement(trunk, settings.testbed or DEFAULT_TESTBED, testbed, suite, branch, only)
+        placement = Placement(trunk, settings.testbed or DEFAULT_TESTBED, testbed, suite, branch, only, facts)
         todays = tuple(result for path in like for result in read_file(path).file.results)
 
         history = read_history(source, ImportOptions(reading, todays, date_format))

@@ -14,7 +14,7 @@ from paceline.jobs import Offer
 from paceline.text import printable
 from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.commands.options import measuring as options
-from paceline_worker.commands.options.sending import service_options
+from paceline_worker.commands.options.sending import fact_option, service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.harnesses.suites import SuiteFinder
 from paceline_worker.host.locks import LOCK_FOLDER
@@ -36,6 +36,7 @@ _SHARE_OF_MEMORY = 0.75
 @click.option(
     "--testbed", metavar="NAME", envvar="PACELINE_TESTBED", help="The kind of host. Default: PACELINE_TESTBED."
 )
+@fact_option
 @click.option(
     "--repo",
     metavar="PATH_OR_URL",
@@ -70,6 +71,7 @@ def command(
     harness: str | None,
     harness_args: tuple[str, ...],
     testbed: str | None,
+    facts: dict[str, str],
     repo: str,
     until_idle: bool,
     name: str | None,
@@ -113,6 +115,7 @@ def command(
         memory_bytes=memory_limit * 2**30 if memory_limit else psutil.virtual_memory().total * _SHARE_OF_MEMORY,
         passed_variables=pass_env,
         lock_folder=lock_dir.absolute(),
+        facts=facts,
     )
     _check_names(configuration)
     note(printable(f"Worker {configuration.name} offers {', '.join(configuration.suites)} on {testbed}"))

@@ -43,7 +43,7 @@ def gpu_state(uuid: str) -> GpuState | None:
         return None
 
 
-def testbed_facts(interpreter: Mapping[str, str | None]) -> dict[str, JsonValue]:
+def testbed_facts(interpreter: Mapping[str, Any]) -> dict[str, JsonValue]:
     """This host's facts, with those of the measuring interpreter. A GPU counts only if that one's torch can use it."""
     facts: dict[str, JsonValue] = {
         "cpu": _cpu_model(),

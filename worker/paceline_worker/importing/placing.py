@@ -3,8 +3,8 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import fnmatchcase
 
@@ -28,6 +28,7 @@ class Placement:
     suite: str | None = None
     branch: str | None = None
     only: tuple[str, ...] = ()  # Globs, each of which must match a run's group or suite.
+    facts: Mapping[str, str] = field(default_factory=dict)
 
 
 def place(history: ImportedHistory, placement: Placement) -> list[Run]:
@@ -56,7 +57,7 @@ def place(history: ImportedHistory, placement: Placement) -> list[Run]:
             "key": IMPORTED_KEY + hashlib.sha256(f"{key}{keys[key]}".encode(errors="replace")).hexdigest()[:32],
             "commit": commits[past.commit.sha],
             "branch": branch,
-            "testbed": validated(Testbed, {"name": testbed, "facts": past.facts}),
+            "testbed": validated(Testbed, {"name": testbed, "facts": past.facts}).with_facts(placement.facts),
             "suite": suite,
             "started": _started(past),
             "results": past.file.results[:1],  # They are valid already, and there may be very many.

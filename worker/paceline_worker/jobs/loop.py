@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import get_args
 
@@ -46,6 +46,7 @@ class WorkerConfig:
     memory_bytes: float
     passed_variables: Sequence[str]
     lock_folder: Path
+    facts: Mapping[str, str] = field(default_factory=dict)  # Those that the operator gives.
 
 
 class Worker:
@@ -173,7 +174,8 @@ class Worker:
         if not output.file:
             raise PacelineError("the job's process left no results")
         place = {"branch": task.branch, "purpose": PURPOSES[task.kind]}
-        return Run(**dict(output.file) | place)
+        run = Run(**dict(output.file) | place)
+        return run.model_copy(update={"testbed": run.testbed.with_facts(self._config.facts)})
 
 
 def git_environment(token: Sequence[str]) -> dict[str, str]:

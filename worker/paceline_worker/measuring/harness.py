@@ -15,6 +15,7 @@ from paceline.wire import Identity
 from paceline_worker.checkouts.workspace import Setup, Workspace
 from paceline_worker.declaration import Declaration
 from paceline_worker.host.gpus import GpuGuard
+from paceline_worker.host.imported_packages import package_facts
 from paceline_worker.host.secrets import publishable
 from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.selection import Selection
@@ -112,7 +113,7 @@ class Harness(ABC):
 
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         self.suite, self.workspaces, self.tally, self.context = suite, workspaces, tally, context
-        self.facts: dict[str, str | None] = {}  # Of the head's interpreter or tool, such as its version.
+        self.facts: dict[str, Any] = {}  # Of the head's interpreter or tool, such as its version.
         self.seconds_spent_once = 0.0  # The part of the first round that later ones will not repeat.
 
     @classmethod
@@ -165,6 +166,12 @@ class Harness(ABC):
         """
         self.context.observer.note(f"{self.suite.name}: the benchmarks of a {self.name} suite cannot be profiled")
         yield from ()
+
+    def record_packages(self, modules: Iterable[str], path: Sequence[str]) -> None:
+        """Add to the facts the packages behind what a process of the head has imported from its `sys.path`."""
+        head = self.workspaces[-1]
+        top = head.folder or self.suite.top
+        self.facts |= package_facts(modules, path, [top, top / "src", *head.import_path])
 
     def publishable(self, side: int, error: str) -> str:
         """An error of that side, without this host's paths, and with the remedy if something may be unbuilt."""

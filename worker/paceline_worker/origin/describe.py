@@ -89,6 +89,7 @@ def _is_relabelled(file: ResultFile, described: ResultFile) -> bool:
     return bool(
         (file.commit and described.commit and not same_sha(file.commit.sha, described.commit.sha))
         or (file.testbed and file.testbed.name != DEFAULT_TESTBED and file.testbed != described.testbed)
+        or (described.testbed and described.testbed.facts != (file.testbed.facts if file.testbed else {}))
         or (file.pull and described.pull and file.pull.number != described.pull.number)
         or (file.branch and file.branch != described.branch)
         or file.suite != described.suite
@@ -210,4 +211,4 @@ def _branch(commit: Commit, pull: Pull | None, upload: UploadOptions, git: Repos
 def find_testbed(stated: Testbed | None, upload: UploadOptions) -> Testbed:
     named = stated.name if stated and stated.name != DEFAULT_TESTBED else None
     name = upload.testbed or named or upload.settings.testbed or DEFAULT_TESTBED
-    return validated(Testbed, {"name": name, "facts": stated.facts if stated else {}})
+    return validated(Testbed, {"name": name, "facts": stated.facts if stated else {}}).with_facts(upload.facts)

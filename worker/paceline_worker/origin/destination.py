@@ -93,7 +93,7 @@ class Destination:
         if self.differences is not None and (labels := self.origin.commit):
             place |= {"commit": labels, "paired_with": labels.parents[0]}
             facts[upgrades.FACT] = {name: list(versions) for name, versions in self.differences.items()}
-        testbed = Testbed(name=self.testbed, facts=facts)
+        testbed = Testbed(name=self.testbed, facts=facts).with_facts(self.upload.facts)
         # Paired samples are pinned, and the quickest of a turn, so they lie below `run`'s, and must enter no history.
         place |= {} if self.origin.pull else {"purpose": "confirm"}
         return file.model_copy(update=place | {"suite": self.upload.suite or file.suite, "testbed": testbed})

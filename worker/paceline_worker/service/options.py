@@ -1,6 +1,9 @@
 """What a user says about an upload, whether with flags or with the keywords of `paceline.upload`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+
+from pydantic import JsonValue
 
 from paceline.errors import PacelineError
 from paceline_worker.service.oidc import job_identity
@@ -27,6 +30,7 @@ class UploadOptions:
     timeout: float = GATE_TIMEOUT
     strict: bool = False
     no_upload: bool = False
+    facts: Mapping[str, JsonValue] = field(default_factory=dict)  # They replace the file's of the same name.
 
 
 def check_credentials(service: Endpoint, otherwise: str = "") -> None:

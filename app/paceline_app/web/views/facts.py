@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from paceline.facts import flattened
 from paceline_app.analysis import series
 from paceline_app.errors import NotFoundError
 from paceline_app.store import run_contexts, runs
@@ -51,7 +52,7 @@ def changes(connection: Connection, run_ids: Sequence[int]) -> list[FactChange]:
 
 def _facts(connection: Connection, run_ids: Sequence[int], indices: Sequence[int]) -> dict[int, dict[str, Any]]:
     contexts = run_contexts.of_runs(connection, [run_ids[index] for index in indices])
-    return {index: contexts[run_ids[index]].host_facts for index in indices}
+    return {index: flattened(contexts[run_ids[index]].host_facts) for index in indices}
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import click
 from pydantic import TypeAdapter, ValidationError
 
 from paceline.errors import PacelineError, first_problem
+from paceline.facts import parse_given
 from paceline.wire import MAX_PULL_NUMBER, Label, Shard
 from paceline_worker.commands.options import Callback, Decorator, together
 from paceline_worker.service.options import GATE_TIMEOUT, UploadOptions, check_credentials
@@ -37,6 +38,13 @@ def parse_shard(ctx: click.Context, param: click.Parameter, value: str | None) -
         raise click.BadParameter(f"{value}: {first_problem(error)}") from None
 
 
+def _facts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    try:
+        return parse_given(values)
+    except PacelineError as error:
+        raise click.BadParameter(str(error)) from None
+
+
 def _label_option(flag: str, metavar: str, help_text: str, **more: Any) -> Decorator:
     return click.option(flag, metavar=metavar, callback=_label, help=help_text, **more)
 
@@ -45,6 +53,14 @@ service_options = together(
     click.option("--url", metavar="URL", help="The service's address. Default: PACELINE_URL."),
     click.option("--project", metavar="NAME", help="The project. Default: PACELINE_PROJECT."),
     click.option("--token", metavar="TOKEN", help="The project's token. Default: PACELINE_TOKEN, which is safer."),
+)
+fact_option = click.option(
+    "--fact",
+    "facts",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_facts,
+    help="A fact of the testbed, such as a library's version, to be named when it changes. Repeatable.",
 )
 strict_option = click.option("--strict", is_flag=True, help="Fail the gate when the comparison is inconclusive, too.")
 timeout_option = click.option(
@@ -64,6 +80,7 @@ _upload_flags = together(
     _label_option("--commit", "SHA", "The commit that was measured. Default: the file's, else HEAD."),
     _label_option("--branch", "NAME", "Its branch. Default: the file's, else from CI or git."),
     _label_option("--testbed", "NAME", "The kind of host. Default: PACELINE_TESTBED.", envvar="PACELINE_TESTBED"),
+    fact_option,
     _label_option("--suite", "NAME", "The suite's name. Default: the file's."),
     click.option("--pull", type=PULL_NUMBER, metavar="N", help="The pull request. Default: from CI."),
     _label_option("--base", "SHA", "The commit to compare the pull request with. Default: its merge base."),

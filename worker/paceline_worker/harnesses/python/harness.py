@@ -91,7 +91,8 @@ class PythonHarness(Harness):
             opening = time.monotonic() - began
             found = partial(self._admit, sides, selection)
             Discovery(self, sides, selection, found, self.holds_benchmarks, self._restore_base).run()
-            self.facts = sides[HEAD].facts
+        self.facts |= sides[HEAD].facts
+        self.record_packages(sides[HEAD].modules, list(sides[HEAD].path))
         self._timing.reach = None
         # About half of the first opening went on byte code and libraries that later pairs find ready.
         self.seconds_spent_once = self._timing.seconds_spent_once + opening / 2

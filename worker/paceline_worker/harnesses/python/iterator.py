@@ -78,6 +78,8 @@ class SuiteIterator:
         self.seen: list[Identity] = []  # Of the current group, in order.
         self.skips: dict[str, str] = {}  # Of the current group.
         self.facts: dict[str, str | None] = {}
+        self.modules: set[str] = set()  # All that its processes have imported.
+        self.path: dict[str, None] = {}  # Where they looked for those, in order.
         self.dependencies: dict[str, object] = {}  # As `child.dependencies` records them, in order.
         self._restart()
 
@@ -203,6 +205,8 @@ class SuiteIterator:
             with contextlib.suppress(BenchmarkError):
                 status = self.process.request("status")
         self.facts |= status.get("facts", {})
+        self.modules.update(status.get("modules", ()))
+        self.path |= dict.fromkeys(status.get("path", ()))
         self.dependencies |= dict(status.get("dependencies") or ())
         return Status(status.get("own", {}), status.get("strays", {}), status.get("watch"))
 

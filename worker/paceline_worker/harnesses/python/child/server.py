@@ -76,6 +76,7 @@ class _Server:
         self._isolation: ImportIsolation | None = None
         self._watch: Watch | None = None
         self._dependencies: DependencyRecorder | None = None
+        self._modules: set[str] = set()  # Those that the parent has been told of.
 
     def run(self) -> None:
         self._print_stack_on_crash()
@@ -160,7 +161,10 @@ class _Server:
     def _status(self) -> dict[str, Any]:
         imports = self._isolation.new_imports() if self._isolation else {}
         watch, dependencies = self._watch and self._watch.report(), self._dependencies and self._dependencies.take_new()
-        return {"facts": _facts(), "watch": watch, "dependencies": dependencies, **imports}
+        modules = sys.modules.keys() - self._modules
+        self._modules |= modules
+        loaded = {"modules": list(map(str, modules)), "path": [os.path.abspath(str(entry)) for entry in sys.path]}  # noqa: PTH100
+        return {"facts": _facts(), "watch": watch, "dependencies": dependencies, **loaded, **imports}
 
     def _answer(self, action: Callable[[], object]) -> None:
         try:
