@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-INSTRUMENTS = ("instructions", "memory", "operators", "cuda_time", "cuda_time_cold")
+INSTRUMENTS = ("instructions", "memory", "operators", "cuda_time", "cuda_time_cold", "profile")
 STRESS_SECONDS = 5
 MAX_STRESS_THREADS = 4096
 
@@ -41,7 +41,7 @@ def devices(*names: str) -> Callable[[Function], Function]:
 
 
 def instruments(*names: str) -> Callable[[Function], Function]:
-    """Measure more than time: any of instructions, memory, operators, cuda_time and cuda_time_cold."""
+    """Measure more than time: any of instructions, memory, operators, cuda_time, cuda_time_cold and profile."""
     if unknown := [name for name in names if name not in INSTRUMENTS]:
         raise ValueError(f"there is no instrument {unknown[0]!r}: choose from {', '.join(INSTRUMENTS)}")
     return lambda function: _with(function, instruments=[*_settings(function).get("instruments", ()), *names])

@@ -19,6 +19,11 @@ def short_sha(sha: str) -> str:
     return sha[:_ABBREVIATED_SHA] if _LONG_SHA.fullmatch(sha) else sha
 
 
+def last_line(error: str | None) -> str:
+    """Where a traceback says what happened."""
+    return (error or "").strip().rpartition("\n")[2][:300]
+
+
 def printable(text: str, limit: int | None = None) -> str:
     """`text` on one line, with every character that could steer a terminal spelt out, and cut after `limit`."""
     if limit is not None and len(text) > limit:

@@ -221,7 +221,8 @@ class Cause(Place):
 
     share: float = Field(ge=0, le=1, description="Its part of the slowdown.")
     changed: bool = Field(description="Whether the diff touches it.")
-    callee: Place | None = Field(None, description="Where most of that part is spent, if not in the function itself.")
+    callee: Place | None = Field(None, description="Where much of that part is spent, if not in the function itself.")
+    callee_share: float | None = Field(None, ge=0, le=1, description="The part of the slowdown that is under `callee`.")
     indirect: bool = Field(False, description="It does not call `callee`, and is named as the only edit in reach.")
     detail: Text | None = Field(None, description="What an instrument saw there, such as a graph break's reason.")
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, ValidationError, model_validator
 from pydantic_core import to_json
@@ -87,7 +87,7 @@ class Profile(BaseModel):
         except ValidationError:
             return None
 
-    def as_attachment(self) -> dict[str, object]:
+    def as_attachment(self) -> dict[str, Any]:
         return {ATTACHMENT: self.model_dump(mode="json", exclude_defaults=True)}
 
     @property

@@ -25,11 +25,11 @@ def describe_cause(cause: Cause, show: Callable[[Place], str] = plain_place, quo
     standing = "was changed" if cause.changed else "is unchanged"
     if cause.detail:
         return f"{quote(cause.detail)}, in {show(cause)}, which {standing}."
-    share = f"{cause.share:.0%} of the slowdown is"
+    share = f"{cause.callee_share or cause.share:.0%} of the slowdown is"
     if not (callee := cause.callee):
         return f"{share} in {show(cause)}{_counts(cause)}, which {standing}."
     if cause.indirect:
-        return f"{share} under {show(callee)}, which is unchanged. The only edit that it can rest on is {show(cause)}."
+        return f"{share} under {show(callee)}, which is unchanged. The only edit found in its reach is {show(cause)}."
     counts = _counts(callee)
     return f"{share} under {show(callee)}{counts}{',' * bool(counts)} from {show(cause)}, which {standing}."
 

@@ -14,7 +14,7 @@ from paceline.evidence import Series
 from paceline.stats.paired import TOTAL_SHARE, Family, PairedTest
 from paceline.text import plural
 from paceline.units import format_change, format_percent
-from paceline.verdicts.pairs import PairedEffect, means_of, pairs_of
+from paceline.verdicts.pairs import Pair, PairedEffect, means_of, pairs_of
 from paceline.verdicts.rows import describe_change, new_row
 from paceline.wire import Result
 
@@ -81,6 +81,16 @@ def is_settled(result: Result, floor: float, rows: int, untouched: int = 0) -> b
 def paired_effect(result: Result) -> float:
     """The effect size by which a result that has pairs would be judged."""
     return _costs([result], _series_of(result)).judged.effect
+
+
+def paired_costs(result: Result) -> Pair:
+    """The base's value and the head's, as its row would have them."""
+    judged = _costs([result], _series_of(result)).judged
+    return judged.base, judged.head
+
+
+def is_regression(result: Result, floor: float, rows: int, untouched: int = 0) -> bool:
+    return judge_paired(_series_of(result), [result], floor, rows, untouched).verdict == "regression"
 
 
 def _series_of(result: Result) -> Series:

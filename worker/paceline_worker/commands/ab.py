@@ -59,6 +59,7 @@ WORKING_TREE = "."
 @click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
 @click.option("--out", metavar="FILE", help="Save the paired results. Several suites get a file each, as with `run`.")
 @options.instrument_options
+@options.no_explain_option
 @comparison_options
 @options.hang_timeout_option
 @options.show_output_option
@@ -81,6 +82,7 @@ def command(
     no_pin: bool,
     out: str | None,
     instruments: Instruments,
+    no_explain: bool,
     as_json: bool,
     every_row: bool,
     hang_timeout: float,
@@ -115,6 +117,7 @@ def command(
             most_pairs=max_pairs,
             policy=upload.settings.policy,
             pin=not no_pin,
+            explains=not no_explain,
         )
         with ProgressDisplay("Measuring in turn", processes=None) as progress:
             measure_sides = functools.partial(measure_on, cluster) if cluster else measure

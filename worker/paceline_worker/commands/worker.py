@@ -64,6 +64,7 @@ _SHARE_OF_MEMORY = 0.75
 )
 @click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
 @options.instrument_options
+@options.no_explain_option
 @options.hang_timeout_option
 @service_options
 def command(
@@ -81,6 +82,7 @@ def command(
     lock_dir: Path,
     no_pin: bool,
     instruments: Instruments,
+    no_explain: bool,
     hang_timeout: float,
     url: str | None,
     project: str | None,
@@ -110,7 +112,9 @@ def command(
         suites=offered_suites(suite_arguments, finder, repository, note),
         finder=finder,
         repository=repository,
-        plan=Plan(instruments=instruments, testbed=testbed, hang_timeout=hang_timeout, pin=not no_pin),
+        plan=Plan(
+            instruments=instruments, testbed=testbed, hang_timeout=hang_timeout, pin=not no_pin, explains=not no_explain
+        ),
         setup=setup,
         memory_bytes=memory_limit * 2**30 if memory_limit else psutil.virtual_memory().total * _SHARE_OF_MEMORY,
         passed_variables=pass_env,

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from paceline.text import printable
+from paceline.text import last_line, printable
 from paceline.units import display_scale
 from paceline.wire import Result, ResultFile
-from paceline_worker.display.terminal import last_line, print_blocks, shown
+from paceline_worker.display.terminal import print_blocks, shown
 
 _ROW_ORDER = ("num_threads", "env", "sub_label")
 _MOST_FIGURES = 4

@@ -11,7 +11,7 @@ import click
 from rich.cells import cell_len
 
 from paceline.comparison import VERDICTS, Comparison, Row, urgency
-from paceline.text import plural, printable, short_sha
+from paceline.text import last_line, plural, printable, short_sha
 from paceline.units import format_change, format_percent, format_value
 from paceline.wire import Result, ResultFile
 
@@ -66,11 +66,6 @@ def print_comparison(comparison: Comparison, *, as_json: bool = False, every_row
     if (comparison.base, comparison.head) != ("base", "head"):  # Files need not name their commits.
         header.append(f"Base {short_sha(comparison.base)}, head {short_sha(comparison.head)}")
     print_table(header, columns, [(_row_cells(row, places)[: len(columns)], _why(row)) for row in rows], footer)
-
-
-def last_line(error: str | None) -> str:
-    """Where a traceback says what happened."""
-    return (error or "").strip().rpartition("\n")[2][:300]
 
 
 def _result_cells(result: Result) -> list[Cell]:

@@ -155,6 +155,7 @@ def _plan(job: JobInput) -> Plan:
         # A brief look at what seems untouched would not overrule a result or a step that the service already has.
         least_pairs=task.pairs or (1 if task.kind == "pull" else MIN_PAIRS_TO_CLEAR),
         most_pairs=task.pairs,
+        explaining_budget=min(job.plan.explaining_budget, assignment.limit_seconds / 10),
     )
 
 

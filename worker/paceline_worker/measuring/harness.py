@@ -17,7 +17,7 @@ from paceline_worker.declaration import Declaration
 from paceline_worker.host.gpus import GpuGuard
 from paceline_worker.host.imported_packages import package_facts
 from paceline_worker.host.secrets import publishable
-from paceline_worker.measuring.plan import Plan
+from paceline_worker.measuring.plan import PROFILE, Instruments, Plan
 from paceline_worker.measuring.selection import Selection
 from paceline_worker.measuring.tally import Tally
 
@@ -156,8 +156,13 @@ class Harness(ABC):
 
     def read_instruments(self, rounds: int, deadline: float) -> None:
         """Read the instruments of the benchmarks that ran. No round is begun after the deadline, but the first."""
-        if self.context.plan.instruments:
+        chosen = self.context.plan.instruments
+        if chosen.names - {PROFILE} or chosen.stress:
             self.context.observer.note(f"{self.suite.name}: instruments do not apply to a {self.name} suite")
+
+    def instruments_of(self, identity: Identity) -> Instruments:
+        """Those that are asked for in the benchmark that gives this series."""
+        return self.context.plan.instruments
 
     def profile(self, wanted: Sequence[Identity]) -> Generator[Profiled, None, None]:
         """Profile the benchmarks that give these series, on every side and apart from the timing, in the order given.

@@ -8,6 +8,7 @@ from paceline.authoring import STRESS_SECONDS
 from paceline.policy import Policy
 from paceline.wire import DEFAULT_TESTBED, Identity, Shard
 
+PROFILE = "profile"  # The one instrument that gives no series, and that is not only for Python.
 _USUAL_BUCKETS = tuple(float(f"{digit}e{power}") for power in range(-6, 1) for digit in (1, 2, 5))  # 1 µs to 5 s.
 
 
@@ -61,6 +62,8 @@ class Plan:
     policy: Policy = field(default_factory=Policy)  # For its floors, and the series that it ignores.
     other_rows: int = 0  # The comparison's rows that are not measured here. They count towards its multiplicity.
     pin: bool = True
+    explains: bool = True  # Each regression is profiled, the largest first,
+    explaining_budget: float = 300.0  # for as long as this lasts.
 
     @property
     def is_partial(self) -> bool:

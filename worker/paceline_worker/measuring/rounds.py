@@ -17,6 +17,7 @@ from paceline_worker.checkouts.sides import Side
 from paceline_worker.checkouts.workspace import Setup, Workspaces
 from paceline_worker.host.facts import testbed_facts
 from paceline_worker.host.gpus import GpuGuard
+from paceline_worker.measuring.explaining import explain
 from paceline_worker.measuring.harness import Context, Harness, Observer, Round, Suite
 from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.selection import Selection
@@ -72,12 +73,14 @@ class Rounds:
         self._harnesses, self._sides, self._context, self._plan = harnesses, sides, context, context.plan
         self._started = datetime.now(UTC)
         self._found: list[Identity] = []
+        self._stopping: Stopping | None = None
 
     def __iter__(self) -> Iterator[None]:
         for _ in self._pairs() if len(self._sides) > 1 else self._fixed_rounds():
             for harness in self._harnesses:
                 harness.tally.report_skips(self._context.observer.note)
             yield
+        explain(self._harnesses, self._context, self._stopping)
 
     def listing(self) -> list[Selection]:
         """Each suite's benchmarks, found in place of any round."""
@@ -131,7 +134,7 @@ class Rounds:
         later_pair = first_pair - sum(harness.seconds_spent_once for harness in self._harnesses)
         budget = max(plan.budget, first_pair + (plan.budget_pairs - 1) * later_pair)
         deadline = time.monotonic() + budget - first_pair
-        stopping = Stopping(self._harnesses, plan)
+        stopping = self._stopping = Stopping(self._harnesses, plan)
         for number in itertools.count(1):
             unsettled = [(harness, stopping.unsettled(harness, number)) for harness in self._harnesses]
             if number == plan.most_pairs or not any(wanted for _, wanted in unsettled):

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 
 from paceline.stats.paired import BEYOND_LUCK
 from paceline.text import plural
-from paceline.verdicts.paired import BRIEF_PAIRS, MIN_PAIRS_TO_CLEAR, MIN_PAIRS_TO_STOP, is_settled, paired_effect
+from paceline.verdicts.paired import (
+    BRIEF_PAIRS,
+    MIN_PAIRS_TO_CLEAR,
+    MIN_PAIRS_TO_STOP,
+    is_regression,
+    is_settled,
+    paired_effect,
+)
 from paceline.wire import Identity, Result
 from paceline_worker.measuring.harness import Harness
 from paceline_worker.measuring.plan import Plan
@@ -32,8 +39,7 @@ class Stopping:
                 return False
             if pairs < max(self._plan.least_pairs, _FEWEST_EXACT_PAIRS if result.counts_exactly else 1):
                 return True
-            floor = self._plan.policy.floor_for(self._plan.testbed, harness.suite.name, result.identity)
-            return not is_settled(result, floor, self._rows, self._untouched)
+            return not is_settled(result, self._floor(harness, result.identity), self._rows, self._untouched)
 
         tally = harness.tally
         return [one for one in tally.repeatable() if not self._ignores(harness, one) and needs_more(tally.result(one))]
@@ -46,6 +52,12 @@ class Stopping:
         size = BEYOND_LUCK / MIN_PAIRS_TO_STOP
         return [one for one in unsettled if paired_effect(harness.tally.result(one)) > size]
 
+    def regressions(self, harness: Harness, series: Sequence[Identity]) -> list[Identity]:
+        """Those of the series that the pairs prove worse, the largest first."""
+        results = [harness.tally.result(one) for one in series if not self._ignores(harness, one)]
+        worse = [r for r in results if is_regression(r, self._floor(harness, r.identity), self._rows, self._untouched)]
+        return [result.identity for result in sorted(worse, key=paired_effect, reverse=True)]
+
     def forecast(self, first_pair: float, left: float) -> str:
         """How long measuring will take, as far as the first pair tells."""
         pairs = max(self._plan.least_pairs, BRIEF_PAIRS if self._untouched == self._rows else MIN_PAIRS_TO_CLEAR)
@@ -55,6 +67,9 @@ class Stopping:
             f"The first pair took {first_pair:.0f} s for {rows}{untouched}. "
             f"Settling them takes {plural(pairs - 1, 'more pair')} at least, and ends within {left:.0f} s."
         )
+
+    def _floor(self, harness: Harness, identity: Identity) -> float:
+        return self._plan.policy.floor_for(self._plan.testbed, harness.suite.name, identity)
 
     def _ignores(self, harness: Harness, identity: Identity) -> bool:
         return self._plan.policy.ignores(self._plan.testbed, harness.suite.name, identity)

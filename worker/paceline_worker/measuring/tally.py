@@ -7,8 +7,10 @@ from typing import Any, Self
 
 from pydantic import ValidationError
 
+from paceline.causes.profile import Profile
 from paceline.errors import first_problem
 from paceline.units import Better
+from paceline.verdicts.paired import paired_costs
 from paceline.wire import Cause, Identity, Result
 
 BASE, HEAD = 0, -1  # A lone side is the head.
@@ -62,6 +64,7 @@ class Tally:
         self.skips: dict[str, str] = {}  # What this host cannot measure, and why.
         self.touched: dict[Identity, bool | None] = {}  # By benchmark: whether it runs what differs between the sides.
         self.causes: dict[Identity, list[Cause]] = {}  # Of the series for which they were looked for.
+        self.profiles: dict[Identity, Sequence[Profile]] = {}  # One for each side.
         self._reported = 0
 
     def add(self, side: int, round_: int, observation: Observation) -> None:
@@ -128,13 +131,24 @@ class Tally:
             failed = {"error": f"cannot be stored: {first_problem(invalid)}"}
             return Result.model_validate(about | failed | {"baseline": baseline and failed})
 
+    def costs(self, identity: Identity) -> Sequence[float]:
+        """Each side's value, as a comparison would give it."""
+        result = self.result(identity)
+        return paired_costs(result) if result.baseline else [result.value or 0.0]
+
     def results(self) -> list[Result]:
         """Each benchmark's metrics together, and broken files and functions last."""
         by_benchmark: dict[Identity, list[Result]] = {}
         for identity in sorted(self._series, key=self._broken.__contains__):
             if self._series[identity][HEAD]:
                 by_benchmark.setdefault(identity.benchmark, []).append(self.result(identity))
-        return [result for results in by_benchmark.values() for result in _with_operators(results)]
+        return [self._with_profiles(one) for results in by_benchmark.values() for one in _with_operators(results)]
+
+    def _with_profiles(self, result: Result) -> Result:
+        for side, profile in zip((result, result.baseline), self.profiles.get(result.identity, ())[::-1], strict=False):
+            if side:
+                side.attachments = {**(side.attachments or {}), **profile.as_attachment()}
+        return result
 
     def _sampled(self, observations: Sequence[tuple[int, Observation]]) -> dict[str, Any]:
         """The fields of a `Sampled`."""

@@ -73,6 +73,7 @@ harness_options = together(
         help="Pass this to the suite's tool, as in --harness-arg=-k --harness-arg='not slow'. May be repeated.",
     ),
 )
+no_explain_option = click.option("--no-explain", is_flag=True, help="Do not profile regressions to find their causes.")
 show_output_option = click.option("--show-output", is_flag=True, help="Pass what benchmarks print on to stderr.")
 
 

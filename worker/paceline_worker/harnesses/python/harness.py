@@ -2,11 +2,12 @@
 
 import contextlib
 import importlib.util
+import itertools
 import json
 import sys
 import time
 from abc import abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import Any, ClassVar
 import paceline
 from paceline import formats
 from paceline.errors import PacelineError
+from paceline.text import last_line
 from paceline.wire import Identity, Result
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.python.discovery import Discovery
@@ -23,11 +25,14 @@ from paceline_worker.harnesses.python.instrument_rounds import InstrumentRounds
 from paceline_worker.harnesses.python.instruments import instruments_behind, most_series
 from paceline_worker.harnesses.python.iterator import Benchmark, Group, SuiteIterator
 from paceline_worker.harnesses.python.process import BenchmarkError, CannotMeasureError, Launch, MeasuringProcess, Spawn
+from paceline_worker.harnesses.python.profiles import Profiler
 from paceline_worker.harnesses.python.timing import SECONDS_OF_TURNS, Timing
 from paceline_worker.harnesses.python.touched import Reach
-from paceline_worker.measuring.harness import Context, Harness, Round, Suite
+from paceline_worker.measuring.harness import Context, Harness, Profiled, Round, Suite
+from paceline_worker.measuring.plan import Instruments
 from paceline_worker.measuring.selection import Selection
 from paceline_worker.measuring.tally import BASE, HEAD, Tally
+from paceline_worker.profiling.py_spy import CannotSampleError
 
 _LIBRARY = Path(paceline.__file__).parents[1]
 _MOST_FORKS = 6
@@ -46,6 +51,7 @@ class PythonHarness(Harness):
         self._benchmarks: dict[Identity, Benchmark] = {}  # All that were found, in order.
         self._timing = Timing(self)
         self._dependent: set[Identity] = set()  # Those that failed when earlier ones of their file were left out.
+        self._last_round = Round(0)  # Its fork server is still there.
         self._servers: ForkServers | None = None
         if len(workspaces) > 1:
             key = self.tool, *(workspace.folder for workspace in workspaces)
@@ -85,8 +91,7 @@ class PythonHarness(Harness):
 
     def discover(self, selection: Selection, round_: Round) -> None:
         spawners, began = self._spawners(round_), time.monotonic()
-        has_checkouts = len(self.workspaces) > 1 and self.workspaces[HEAD].tree
-        self._timing.reach = Reach(self.workspaces, self.suite.files) if has_checkouts else None
+        self._timing.reach = reach = self._reach()
         with self._iterators(spawners) as sides:
             opening = time.monotonic() - began
             found = partial(self._admit, sides, selection)
@@ -99,7 +104,7 @@ class PythonHarness(Harness):
         if self._servers and self._servers.users == 1:  # Another suite's would be no business of this one's.
             base, head = (side.dependencies.items() for side in sides)
             self._servers.preload([one for one in head if one in base])
-        if has_checkouts and self.tally.repeatable() and not self._timing.imports_project:
+        if reach and self.tally.repeatable() and not self._timing.imports_project:
             self.context.observer.note(
                 f"{self.suite.name} imported no module from the checkout. If your code lies neither at its top nor in "
                 "src/, name the folder in the setting `import_path`, or both sides may run the same code."
@@ -119,6 +124,38 @@ class PythonHarness(Harness):
         chosen = plan.instruments | instruments_behind(asked_for)
         InstrumentRounds(self, self._launches, self._iterator, chosen).read(timed, rounds, deadline)
 
+    def instruments_of(self, identity: Identity) -> Instruments:
+        benchmark = self._benchmarks.get(identity)
+        return super().instruments_of(identity) | (benchmark.instruments if benchmark else Instruments())
+
+    def profile(self, wanted: Sequence[Identity]) -> Generator[Profiled, None, None]:
+        timed = [found for one in wanted if (found := self._benchmarks.get(one)) and found.value is None]
+        if not timed:
+            return
+        note = self.context.observer.note
+        self._timing.reach = self._reach()  # For the changed functions that a setup runs.
+        with self._iterators(self._spawners(self._last_round)) as sides:
+            profiler = Profiler(self, sides)
+            for benchmark in timed:
+                if benchmark.identity in self._dependent:
+                    self._run_those_before(benchmark, sides)
+                try:
+                    yield profiler.profile(benchmark, self._timing.is_exclusive(benchmark.identity))
+                except (BenchmarkError, CannotMeasureError) as error:
+                    note(f"{benchmark.identity} cannot be profiled: {last_line(str(error))}")
+                except CannotSampleError as error:
+                    note(f"{self.suite.name} cannot be profiled: {error}")
+                    return
+
+    def _reach(self) -> Reach | None:
+        has_checkouts = len(self.workspaces) > 1 and self.workspaces[HEAD].tree
+        return Reach(self.workspaces, self.suite.files) if has_checkouts else None
+
+    def _run_those_before(self, benchmark: Benchmark, sides: Sequence[SuiteIterator]) -> None:
+        for earlier in itertools.takewhile(benchmark.__ne__, self._benchmarks.values()):
+            if earlier.group.file == benchmark.group.file and self.tally.ran(earlier.identity, HEAD):
+                self._timing.run_untimed(earlier, sides)
+
     def _launch(self, workspace: Workspace) -> Launch:
         plan, cwd = self.context.plan, self.cwd(workspace)
         if not cwd.is_dir():  # The base may be older than the folder.
@@ -128,6 +165,7 @@ class PythonHarness(Harness):
         return Launch(workspace.python, cwd, workspace.import_path, plan.hang_timeout, on_output, in_turn=in_turn)
 
     def _spawners(self, round_: Round) -> list[Spawn]:
+        self._last_round = round_
         if self._servers:
             return self._servers.spawners(round_.number, self._launches)
         # Every shard and every run has the same seeds, and so sees a suite that loops over a set in the same order.

@@ -86,6 +86,9 @@ class Timing:
         self._record(benchmark, samplers, round_)
         return True
 
+    def is_exclusive(self, identity: Identity) -> bool:
+        return identity in self._exclusive
+
     def run_untimed(self, benchmark: Benchmark, sides: Sequence[SuiteIterator]) -> None:
         """Run a benchmark's group for the sake of what it leaves behind."""
         for iterator in sides:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dis
 import itertools
 import time
 from collections.abc import Callable, Iterator
@@ -52,6 +53,10 @@ class CallTarget(Target):
         function, args, kwargs = self.function, self.args, self.kwargs
         for _ in iterations:
             function(*args, **kwargs)
+
+    def timed_lines(self) -> tuple[str, int, int]:
+        code = CallTarget.time_calls.__code__
+        return code.co_filename, code.co_firstlineno, max(line or 0 for _, line in dis.findlinestarts(code))
 
     def _synchronised_clock(self) -> float:
         self._find_gpus()

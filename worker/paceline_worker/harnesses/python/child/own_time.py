@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+_WATCHED_SECONDS = 0.2  # Enough to hold a rare stall.
+
 
 class _Usage(NamedTuple):
     running: float  # Seconds of this thread.
@@ -49,3 +51,12 @@ class OwnTime:
         lost -= after.helping - before.helping
         own = wall - lost - self._untimed
         return own if max(seconds - lost, 0) - 1e-12 <= own < seconds and own > 0 else seconds
+
+    def waiting_share(self, number: int) -> float:
+        """The part of a few blocks in which this thread chose to wait: for a clock, a disk or another thread."""
+        before, began = _Usage.now(), time.perf_counter()
+        while time.perf_counter() - began < _WATCHED_SECONDS:
+            self._time_block(number)
+        wall, after = time.perf_counter() - began, _Usage.now()
+        own = wall - (after.queued - before.queued)
+        return 1 - (after.running - before.running) / own if after.waits > before.waits and own > 0 else 0.0

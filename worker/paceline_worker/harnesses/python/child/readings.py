@@ -10,7 +10,7 @@ import tracemalloc
 from collections.abc import Iterator
 from typing import Any
 
-from . import callgrind, cuda
+from . import call_counts, callgrind, cuda
 from .errors import NotApplicableError
 from .own_time import OwnTime
 from .stress import StressRun
@@ -84,6 +84,24 @@ class Readings:
         from .profiling import operator_table
 
         return operator_table(self._target, number, bool(self._gpus))
+
+    def be_sampled(self, by: int) -> tuple[str, int, int]:
+        """Lets that process's children read our stacks, and tells which frame makes the timed calls."""
+        call_counts.allow_tracing_by(by)
+        return self._target.timed_lines()
+
+    def waiting_share(self, number: int) -> float:
+        return self._own_time.waiting_share(number) if OwnTime.is_possible else 0.0
+
+    def count_calls(self, number: int) -> list[tuple[str, int, str, float]]:
+        return call_counts.count_calls(self._target, number)
+
+    def operators_by_stack(self, number: int) -> list[dict[str, Any]]:
+        if not loaded_torch():
+            return []
+        from .operator_lines import operators_by_stack
+
+        return operators_by_stack(self._target, number, bool(self._gpus))
 
     def start_instrumenting(self, vgdb: list[str]) -> None:
         callgrind.start_instrumenting(vgdb)

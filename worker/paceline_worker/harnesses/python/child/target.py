@@ -32,6 +32,10 @@ class Target(ABC):
     def drive(self, iterations: Iterator[None]) -> None:
         """Run the setup, then make one call for each of `iterations`, which thus has control between them."""
 
+    @abstractmethod
+    def timed_lines(self) -> tuple[str, int, int]:
+        """The file, and the first and last lines, from which `time_block` makes its timed calls."""
+
     def run_within(self, number: int, watch: contextlib.AbstractContextManager[object]) -> None:
         """Run the setup, then `number` calls inside `watch`, with garbage collection off so that they repeat."""
 

@@ -42,10 +42,13 @@ class TimerTarget(Target):
 
     def drive(self, iterations: Iterator[None]) -> None:
         """timeit compiles a Timer to `setup; for _ in iterations: stmt`, and takes any iterator."""
-        if cpp.is_cpp(self._timer):
-            raise NotApplicableError("only time and instructions can be measured in a C++ Timer")
-        compiled: Any = self._timer._timer
+        compiled = self._compiled_python()
         compiled.inner(iterations, int)  # `int` stands in for the clock.
+
+    def timed_lines(self) -> tuple[str, int, int]:
+        compiled = self._compiled_python()
+        lines = compiled.src.splitlines()
+        return compiled.inner.__code__.co_filename, lines.index("    for _i in _it:") + 1, len(lines)
 
     def run_within(self, number: int, watch: contextlib.AbstractContextManager[object]) -> None:
         if cpp.is_cpp(self._timer) and isinstance(watch, callgrind.Collecting):
@@ -53,6 +56,11 @@ class TimerTarget(Target):
                 self.time_block(number)
         else:
             super().run_within(number, watch)
+
+    def _compiled_python(self) -> Any:
+        if cpp.is_cpp(self._timer):
+            raise NotApplicableError("only time and instructions can be measured in a C++ Timer")
+        return self._timer._timer
 
     def _synchronise_clock(self, gpus: list[int]) -> None:
         """torch's default clock waits for the current device only, and a custom `timer` for none."""

@@ -38,6 +38,7 @@ class Watch:
         self._is_on, self._is_blind = True, False
         self._carriers: set[CodeType] = set()  # They called changed code once, and may hold on to what it gave.
         self._carrier_names: set[str] = set()
+        self._reached: set[tuple[str, int, str]] = set()  # The changed code that has run, for any benchmark.
         self._begin()
 
     def importing(self, file: str) -> None:
@@ -108,7 +109,12 @@ class Watch:
         has_threads = any(one.name != SERVER_THREAD for one in threading.enumerate() if one != threading.main_thread())
         is_hidden = self._is_blind or (bool(self._names) and (has_threads or "numba" in sys.modules))
         has_children = _children_so_far() != self._children or _has_live_children()
-        return {"ran": self._ran, "may_have": self._may_have or is_hidden or has_children, "watched": self._imported}
+        return {
+            "ran": self._ran,
+            "may_have": self._may_have or is_hidden or has_children,
+            "watched": self._imported,
+            "reached": list(self._reached),
+        }
 
     def _on_call(self, frame: FrameType, _event: str, _argument: object) -> None:
         code = frame.f_code
@@ -116,6 +122,7 @@ class Watch:
             return
         if self._is_changed(code):
             self._ran = True
+            self._reached.add((code.co_filename, code.co_firstlineno, code.co_name))
             self._blame(frame)
         elif code is _FINDS_SOURCE:
             if _file_of(frame.f_locals.get("object")) in self._imported:

@@ -1,0 +1,56 @@
+"""After the timing: profiles the benchmarks that are proven slower, or all of them, and finds their causes."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+
+from paceline.causes.attribution import find_causes
+from paceline.text import plural
+from paceline.units import SECONDS
+from paceline.wire import MAX_CAUSES, Identity
+from paceline_worker.measuring.harness import Context, Harness, Profiled
+from paceline_worker.measuring.plan import PROFILE
+from paceline_worker.measuring.stopping import Stopping
+from paceline_worker.measuring.tally import BASE, HEAD, Tally
+
+_COMPILER_METRICS = ("recompiles", "graph_breaks")
+
+
+def explain(harnesses: Sequence[Harness], context: Context, stopping: Stopping | None) -> None:
+    """`stopping` is None where there is only one side. Regressions come first, the largest before the others."""
+    plan, note = context.plan, context.observer.note
+    deadline = time.monotonic() + plan.explaining_budget
+    for harness in harnesses:
+        tally = harness.tally
+        timed = [one for one in tally.repeatable() if tally.result(one).unit == SECONDS]
+        slower = stopping.regressions(harness, timed) if stopping and plan.explains else []
+        asked_for = [one for one in timed if PROFILE in harness.instruments_of(one).names]
+        left = dict.fromkeys([*slower, *asked_for])
+        if left and (asked_for or time.monotonic() < deadline):
+            note(f"Profiling {plural(len(left), 'benchmark')} of {harness.suite.name}")
+            with contextlib.closing(harness.profile(list(left))) as profiles:
+                for profiled in profiles:
+                    _record(tally, profiled)
+                    left.pop(profiled.identity, None)
+                    if time.monotonic() > deadline and not asked_for:
+                        break
+        if left and not asked_for and time.monotonic() > deadline:
+            note(f"The time for profiling is spent, which leaves {plural(len(left), 'regression')} unexplained")
+        for identity in slower:
+            _put_compilers_causes_first(tally, identity)
+
+
+def _record(tally: Tally, profiled: Profiled) -> None:
+    """The profiler's own cost goes with the scale, which is the timing's."""
+    identity, costs = profiled.identity, tally.costs(profiled.identity)
+    profiles = [profile.scaled_to(seconds) for profile, seconds in zip(profiled.profiles, costs, strict=True)]
+    tally.profiles[identity] = profiles
+    if len(profiles) > 1:
+        tally.causes[identity] = find_causes(profiles[BASE], profiles[HEAD], profiled.edits_in_reach)
+
+
+def _put_compilers_causes_first(tally: Tally, identity: Identity) -> None:
+    """A new graph break says more than the lines that it has slowed, which lie in compiled code."""
+    found = [cause for metric in _COMPILER_METRICS for cause in tally.causes.get(identity._replace(metric=metric), ())]
+    if found:
+        tally.causes[identity] = [*found, *tally.causes.get(identity, ())][:MAX_CAUSES]
