@@ -105,7 +105,15 @@ def ab(folder, *arguments, prelude="", **variables):
         name: value for name, value in os.environ.items() if not name.startswith(("PACELINE_", "GITHUB_", "CI_"))
     }
     own = {"PACELINE_CACHE": str(folder.parent / "cache"), "PACELINE_SPOOL": str(folder.parent / "spool")}
-    command = [sys.executable, "-P", "-c", f"{prelude}\nfrom paceline.cli import main\nmain()", "ab", *arguments]
+    command = [
+        sys.executable,
+        "-P",
+        "-c",
+        f"{prelude}\nfrom paceline.cli import main\nmain()",
+        "ab",
+        "--no-explain",
+        *arguments,
+    ]
     return subprocess.run(command, cwd=folder, env=ambient | own | variables, capture_output=True, text=True)
 
 

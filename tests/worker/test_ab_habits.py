@@ -22,7 +22,7 @@ def compare(tmp_path, base, head, *arguments, removed=(), **variables):
         repository.git("rm", name)
     repository.commit("Head", {"lib.py": "COST = 3", **head})
     flags = arguments or ["benchmarks", "--max-pairs=1"]
-    done = paceline(repository.folder, "ab", "HEAD~", "HEAD", *flags, "--json", **variables)
+    done = paceline(repository.folder, "ab", "--no-explain", "HEAD~", "HEAD", *flags, "--json", **variables)
     assert done.stdout, done.stderr
     rows = json.loads(done.stdout)["rows"]
     return {row["name"].rpartition("::")[2] + "".join(row["params"].values()): row for row in rows}, done.stderr

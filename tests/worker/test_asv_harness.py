@@ -182,7 +182,7 @@ def test_ab_gives_each_side_its_own_code_and_its_own_cache(tmp_path):
     repository.git("add", ".")
     repository.commit("Base", {"perf/asv.conf.json": CONFIGURATION, "clock.py": CLOCK, "lib.py": "COST, SIZE = 1, 8"})
     repository.commit("Head", {"lib.py": "COST, SIZE = 1.1, 4"})
-    done = paceline(repository.folder, "ab", "HEAD~", "HEAD", "perf/speed", "--json", "--budget=600")
+    done = paceline(repository.folder, "ab", "--no-explain", "HEAD~", "HEAD", "perf/speed", "--json", "--budget=600")
     assert {row["name"]: (row["verdict"], round(row["change"], 3)) for row in json.loads(done.stdout)["rows"]} == {
         "a.time_work": ("regression", 0.1),
         "a.track_size": ("improvement", -0.5),

@@ -143,7 +143,7 @@ def test_flags_bring_instruments_to_a_plain_suite_on_both_sides_of_ab(tmp_path):
     repository.commit("Base", {"bench.py": suite_text(suite), "work.py": "RATIO = 4\ndef do(x): return x + x"})
     repository.commit("Head", {"work.py": "RATIO = 2\ndef do(x): return (x + x).clone()"})
     flags = ["--budget=0", "--instrument=memory", "--instrument=operators", "--stress=2", f"--out={tmp_path}/out.json"]
-    done = paceline(repository.folder, "ab", "HEAD~1", "HEAD", "bench.py", *flags, **NO_GPU)
+    done = paceline(repository.folder, "ab", "--no-explain", "HEAD~1", "HEAD", "bench.py", *flags, **NO_GPU)
     assert done.returncode == 1, done.stderr
     results = results_in(tmp_path / "out.json")
     sides = {label: (result.baseline.value, result.value) for label, result in results.items()}

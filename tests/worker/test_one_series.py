@@ -61,7 +61,9 @@ def test_upload_run_ab_and_a_job_agree_on_series_failures_and_values(example, tm
     repository.commit("Go on")
     succeeds(repository.folder, "run", example.suite, *QUICK, *PLACE, **project.env)
     ways["run"] = newest_results(project)
-    succeeds(repository.folder, "ab", "HEAD~", "HEAD", example.suite, "--budget=0", *PLACE, **project.env)
+    succeeds(
+        repository.folder, "ab", "--no-explain", "HEAD~", "HEAD", example.suite, "--budget=0", *PLACE, **project.env
+    )
     ways["ab"] = newest_results(project)
     ScriptedWorker(project, suite="speed").lease()
     project.holding("admin").call("POST", "/jobs", json={"commit": repository.git("rev-parse", "HEAD~")})

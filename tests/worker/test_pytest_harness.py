@@ -307,7 +307,9 @@ def test_ab_takes_turns_under_the_heads_tests_and_tells_each_kind_of_row(tmp_pat
     repository.commit("Head", {"lib/__init__.py": head, FILE: textwrap.dedent(tests), "benchmarks/test_b.py": broken})
     with socket.create_server(("127.0.0.1", 0)) as free:
         variables = {"WATCH": str(tmp_path / "watch"), "PORT": str(free.getsockname()[1])}
-    done = paceline(repository.folder, "ab", "HEAD~", "HEAD", "benchmarks", "--json", "--budget=600", **variables)
+    done = paceline(
+        repository.folder, "ab", "--no-explain", "HEAD~", "HEAD", "benchmarks", "--json", "--budget=600", **variables
+    )
     assert done.returncode == 1, done.stderr
     rows = {row["name"].partition("::")[2]: row for row in json.loads(done.stdout)["rows"]}
     assert {name: row["verdict"] for name, row in rows.items()} == {

@@ -27,7 +27,9 @@ def compare(tmp_path, tests, *flags, **variables):
     files = {"clock.py": CLOCK, "lib.py": "HEAD = False", "benchmarks/test_a.py": HEADER + textwrap.dedent(tests)}
     repository.commit("Base", files)
     repository.commit("Head", {"lib.py": "HEAD = True"})
-    done = paceline(repository.folder, "ab", "HEAD~", "HEAD", "benchmarks", "--json", *flags, **variables)
+    done = paceline(
+        repository.folder, "ab", "--no-explain", "HEAD~", "HEAD", "benchmarks", "--json", *flags, **variables
+    )
     assert done.stdout, done.stderr
     return {row["name"].rpartition("::test_")[2]: row for row in json.loads(done.stdout)["rows"]}, done
 

@@ -73,7 +73,9 @@ def compare(tmp_path, base, head, *flags):
     repository = ScratchRepository.create(tmp_path / "project")
     repository.commit("Base", {"clock.py": CLOCK, "lib.py": LIB, "notes.txt": "1", "README.md": "1", **base})
     repository.commit("Head", head)
-    done = paceline(repository.folder, "ab", "HEAD~", "HEAD", "benchmarks", "--json", *(flags or ["--budget=0"]))
+    done = paceline(
+        repository.folder, "ab", "--no-explain", "HEAD~", "HEAD", "benchmarks", "--json", *(flags or ["--budget=0"])
+    )
     assert done.stdout, done.stderr
     return json.loads(done.stdout)
 

@@ -63,7 +63,16 @@ def test_the_comparison_gets_a_page_and_enters_no_history(tmp_path, project):
     project.upload(*steady_trunk({name: 1}, 5, suite="test_suite", testbed={"name": "default"}))
     history = measured_on_trunk(project, name)
 
-    command = ["ab", "../python1", "../python2", "test_suite.py", "--json", "--out=../out.json", "--pull=3"]
+    command = [
+        "ab",
+        "--no-explain",
+        "../python1",
+        "../python2",
+        "test_suite.py",
+        "--json",
+        "--out=../out.json",
+        "--pull=3",
+    ]
     done = paceline(clone.folder, *command, **project.env)
     assert done.returncode == 1, done.stderr
     local = json.loads(done.stdout)
