@@ -16,6 +16,8 @@ SENTENCE = (
     "84% of the slowdown is under check (lib/checks.py:7), now called 50 times where it was 0, "
     "from Table.fill (lib/table.py:24), which was changed."
 )
+AWKWARD = "`x` | @team <img src=x onerror=alert(1)></script>\n::error::\x1b[2J [a](https://evil.test)"
+AWKWARD_CAUSE = CAUSE | {"function": AWKWARD, "file": f"a b/{AWKWARD}#?.py".replace("//", "/"), "detail": AWKWARD}
 ADD, COPY = "aten::add(float32[64, 64], float32[64, 64])", "aten::clone(float32[64, 64])"
 
 

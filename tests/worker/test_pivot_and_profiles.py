@@ -5,9 +5,11 @@ import pytest
 
 from paceline.policy import Policy
 from paceline.verdicts import compare_files
+from paceline.verdicts.files import compare_paired
 from paceline.wire import Result, ResultFile
 from paceline_worker.display.pivot import print_pivot, significant_figures
 from paceline_worker.display.profiles import print_profile_changes
+from tests.support.profiles import side
 
 
 def add(threads, variant, size, *samples, **fields):
@@ -85,6 +87,30 @@ def test_a_regression_lists_the_operators_whose_calls_or_time_changed(capsys):
         ["gone", "2", "→", "0"],
         ["slower", "1", "→", "1"],
     ]
+
+
+@pytest.mark.parametrize(
+    ("head", "operator", "fields", "is_listed"),
+    [
+        (2e-3, (1, 1.1e-3), {"touched": True}, True),
+        (2e-3, (2, 1e-4), {"touched": True, "causes": []}, True),
+        (2e-3, (1, 1.1e-3), {"touched": False}, False),
+        (2e-3, (1, 1.1e-3), {"touched": True, "causes": []}, False),
+        (2e-3, (1, 2e-4), {"touched": True}, False),  # Doubled, and a tenth of the slowdown.
+        (2e-3, (1, 1e-5), {"touched": True}, False),
+        (2e-3, (1.02, 1e-4), {"touched": True}, False),
+        (1e-3, (1, 1.1e-3), {"touched": True}, False),
+    ],
+)
+def test_an_operators_time_is_listed_only_where_it_bears_out_a_proven_change(capsys, head, operator, fields, is_listed):
+    def measured(seconds, calls, spent):
+        return side(seconds, None) | {"attachments": {"operators": {"aten::add": {"calls": calls, "seconds": spent}}}}
+
+    file = ResultFile(
+        results=[Result(name="a", **measured(head, *operator), baseline=measured(1e-3, 1, 1e-4), **fields)]
+    )
+    print_profile_changes(compare_paired("base", "head", [file], Policy()), [file])
+    assert ("aten::add" in capsys.readouterr().out) == is_listed
 
 
 def test_attachments_of_another_shape_are_passed_over(capsys):

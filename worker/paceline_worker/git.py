@@ -10,6 +10,7 @@ from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.forges import stacked_pull
+from paceline.forges.links import ForgeLinks
 from paceline.wire import MAX_PARENTS, Commit
 
 ANCESTORS = 500  # Enough to join two nightly runs of a very busy trunk.
@@ -104,6 +105,12 @@ class Repository:
             if ref := self.ask("symbolic-ref", "--quiet", f"refs/remotes/{remote}/HEAD"):
                 return ref.removeprefix(f"refs/remotes/{remote}/")
         return next((name for name in USUAL_TRUNKS if self.tips(name)), None)
+
+    def forge_links(self) -> ForgeLinks:
+        """By the first remote that is on a forge. `origin` comes first, since that is where a new commit is pushed."""
+        remotes = sorted((self.ask("remote") or "").split(), key=lambda name: (name != "origin", name != "upstream"))
+        found = (ForgeLinks.of_remote(self.ask("remote", "get-url", "--", name) or "") for name in remotes)
+        return next((links for links in found if links.repository), ForgeLinks())
 
     def tips(self, branch: str) -> list[str]:
         """Where a branch stands on the usual remotes and here; any of these may lag behind the others."""

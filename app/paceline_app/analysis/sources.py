@@ -57,6 +57,12 @@ class Sources:
         return any(same_commit(run.paired_with or "", sha) for sha in (self.base.commit, *self.other_bases) if sha)
 
     @property
+    def paired_head(self) -> str | None:
+        """The commit whose lines the causes name. In CI it may be a merge commit, and not the pull request's head."""
+        paired = [run for run in self.head_runs if self.is_paired(run)]
+        return max(reversed(paired), key=lambda run: run.trusted).sha if paired else None
+
+    @property
     def place(self) -> str:
         return "/".join(self.key)
 

@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, ConfigDict, Field
 
+from paceline.forges.links import ForgeKind
 from paceline.wire import Sha
 from paceline_app.api.body import SizeLimit, received
 from paceline_app.api.parameters import PullNumber
@@ -14,7 +15,6 @@ from paceline_app.bot import webhooks
 from paceline_app.bot.forge_access import ForgeStatus, forge_status
 from paceline_app.service import ServiceDep
 from paceline_app.store import pull_tokens
-from paceline_app.store.forges import ForgeKind
 
 router = APIRouter(tags=["forge"])
 webhook_router = APIRouter(tags=["forge"])

@@ -13,13 +13,14 @@ from paceline.forges.forge import Forge
 from paceline.forges.github import GitHub, github_api
 from paceline.forges.gitlab import GitLab
 from paceline.forges.http import ForgeError, ForgeUnavailableError
+from paceline.forges.links import ForgeKind
 from paceline_app.auth.forge_secrets import read_secret
 from paceline_app.bot.github_app import GitHubApp
 from paceline_app.links import Links
 from paceline_app.service import Service
 from paceline_app.store import forges
 from paceline_app.store.database import Connection
-from paceline_app.store.forges import ForgeKind, ForgeLink, ForgeSettings
+from paceline_app.store.forges import ForgeLink, ForgeSettings
 from paceline_app.store.projects import Project
 from paceline_app.store.tasks import NotYetError
 

@@ -9,11 +9,13 @@ from joserfc.errors import JoseError
 from joserfc.jwk import RSAKey
 
 from paceline.comparison import Status
-from paceline.forges.forge import Check, ForgePull
+from paceline.forges.forge import Annotation, Check, ForgePull
 from paceline.forges.github import GitHub, github_api
 from paceline.forges.http import ForgeError, unless_absent
 
 _TOKEN_SECONDS = 50 * 60  # GitHub's last an hour.
+_MOST_ANNOTATIONS = 50  # In one request. More would need updates, which add theirs again when they are retried.
+_LONGEST_TITLE = 255
 _CONCLUSIONS: dict[Status, str] = {
     "failure": "failure",
     "regression": "failure",
@@ -45,8 +47,18 @@ class GitHubApp(GitHub):
         conclusion = _CONCLUSIONS.get(check.status)
         state = {"status": "completed", "conclusion": conclusion} if conclusion else {"status": "in_progress"}
         summary = f"{check.title}. " + (f"[Full report]({check.url})" if check.url else "The comment has the details.")
-        body = {"name": check.name, "head_sha": sha, "output": {"title": check.title, "summary": summary}, **state}
-        self.api.send("POST", f"{self.root}/check-runs", body | ({"details_url": check.url} if check.url else {}))
+        body = {"name": check.name, "head_sha": sha, **state} | ({"details_url": check.url} if check.url else {})
+        output = {"title": check.title, "summary": summary}
+        if annotations := list(map(_annotation, check.annotations[:_MOST_ANNOTATIONS])):
+            try:
+                self.api.send(
+                    "POST", f"{self.root}/check-runs", body | {"output": output | {"annotations": annotations}}
+                )
+                return
+            except ForgeError as error:
+                if error.status != 422:  # Paths come from uploads, and a refused one must not hold up the verdict.
+                    raise
+        self.api.send("POST", f"{self.root}/check-runs", body | {"output": output})
 
     def _app_token(self) -> str:
         now = int(time.time())
@@ -61,6 +73,17 @@ class GitHubApp(GitHub):
                 self._token, self._login = granted["token"], f"{installation['app_slug']}[bot]"
                 self._renewal = time.time() + _TOKEN_SECONDS
             return self._token
+
+
+def _annotation(annotation: Annotation) -> dict[str, object]:
+    return {
+        "path": annotation.path,
+        "start_line": annotation.line,
+        "end_line": annotation.line,
+        "annotation_level": "failure" if annotation.is_changed else "warning",
+        "title": annotation.title[:_LONGEST_TITLE],
+        "message": annotation.message,
+    }
 
 
 def _private_key(pem: str) -> RSAKey:

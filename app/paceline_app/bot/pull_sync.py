@@ -5,10 +5,12 @@ order and their repeats do not matter, and the task's lease lets one replica at 
 """
 
 import functools
+import hashlib
 from datetime import datetime, timedelta
 
 from paceline.comparison import Comparison, Status
 from paceline.forges import queued_pull
+from paceline.forges.annotations import annotations_of
 from paceline.forges.forge import CHECK_PREFIX, Check, ForgePull
 from paceline.forges.http import ForgeError, ForgeUnavailableError, unless_absent
 from paceline.forges.posting import put_comment
@@ -121,12 +123,20 @@ def _report_checks(
         reported = {sha: checks.reported(connection, project.id, pull.number, sha) for sha in verdicts}
     url = session.links.pull(pull.number) if session.service.settings.public_url else None
     for sha, (status, title) in verdicts.items():
-        if reported[sha] != (report := f"{status}: {title}"):
+        annotations = annotations_of(comparison.rows) if comparison and sha == pull.head else []
+        check = Check(CHECK_PREFIX + project.name, status, title, url, annotations)
+        if reported[sha] != (report := _as_reported(check)):
             with database.write() as connection:  # If the answer is lost, we cannot tell what the forge shows.
                 checks.set_reported(connection, project.id, pull.number, sha, None)
-            session.forge.report(sha, Check(CHECK_PREFIX + project.name, status, title, url), pull)
+            session.forge.report(sha, check, pull)
             with database.write() as connection:
                 checks.set_reported(connection, project.id, pull.number, sha, report)
+
+
+def _as_reported(check: Check) -> str:
+    """A text that differs once the check must be sent again."""
+    digest = f" {hashlib.sha256(repr(check.annotations).encode()).hexdigest()[:16]}" if check.annotations else ""
+    return f"{check.status}: {check.title}{digest}"
 
 
 def _queue_verdict(

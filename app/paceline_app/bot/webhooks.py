@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from paceline.forges import queued_pull
+from paceline.forges.links import ForgeKind
 from paceline.wire import MAX_PULL_NUMBER, Label, Sha
 from paceline_app import triggers
 from paceline_app.auth.forge_secrets import is_signed_for
@@ -15,7 +16,6 @@ from paceline_app.errors import InvalidError, SignInNeededError
 from paceline_app.store import checks, comment_commands, forges, projects, pulls
 from paceline_app.store.comment_commands import CommentCommand
 from paceline_app.store.database import Connection, Database, now
-from paceline_app.store.forges import ForgeKind
 from paceline_app.store.projects import Project
 
 _SHA: TypeAdapter[str] = TypeAdapter(Sha)

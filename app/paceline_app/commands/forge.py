@@ -8,6 +8,7 @@ import click
 
 from paceline.errors import PacelineError
 from paceline.forges.github import github_api_url
+from paceline.forges.links import ForgeKind, guess_kind
 from paceline_app import triggers
 from paceline_app.bot import announcing
 from paceline_app.bot.diagnosis import Diagnosis, diagnose
@@ -16,7 +17,7 @@ from paceline_app.commands.database import with_database
 from paceline_app.settings import load_settings
 from paceline_app.store import checks, forges, notifiers, projects
 from paceline_app.store.database import Database
-from paceline_app.store.forges import ForgeKind, ForgeSettings
+from paceline_app.store.forges import ForgeSettings
 
 _PUBLIC_GITHUB = "github.com"
 _REPOSITORY = re.compile(r"\w[\w.-]*(/\.?\w[\w.-]*)+", re.ASCII)
@@ -88,7 +89,7 @@ def _forge_settings(
     webhook_variable: str,
 ) -> ForgeSettings:
     parts = urlsplit(url)
-    kind, repository = kind or forges.guess_kind(parts.netloc), parts.path.strip("/")
+    kind, repository = kind or guess_kind(parts.netloc), parts.path.strip("/")
     if not kind:
         raise click.UsageError(f"Is {parts.netloc} GitHub or GitLab? Give --kind.")
     if not _REPOSITORY.fullmatch(repository) or (kind == "github" and repository.count("/") > 1):

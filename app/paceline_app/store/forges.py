@@ -1,15 +1,14 @@
 """How each project reaches its forge, and how that has been going."""
 
 from datetime import datetime, timedelta
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
+from paceline.forges.links import ForgeKind
 from paceline_app.store.database import now
 from paceline_app.store.schema import forges, pulls
-
-ForgeKind = Literal["github", "gitlab"]
 
 _OF_PROJECT = select(forges).where(forges.c.project_id == bindparam("project"))
 
@@ -39,13 +38,6 @@ class ForgeLink(NamedTuple):
     faults: int
     paused_until: datetime | None
     trunk_tip: str | None
-
-
-def guess_kind(host: str) -> ForgeKind | None:
-    """The kind that a host's name suggests, for when nobody has said which it is."""
-    if "github" in host or host.endswith(".ghe.com"):
-        return "github"
-    return "gitlab" if "gitlab" in host else None
 
 
 def _link(row: Row[Any]) -> ForgeLink:

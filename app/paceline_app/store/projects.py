@@ -8,11 +8,11 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy import Connection, Row, bindparam, select, update
 
+from paceline.forges.links import ForgeKind, ForgeLinks
 from paceline.policy import Policy
 from paceline.wire import Label, Link
 from paceline_app.errors import ConflictError, InvalidError, NotFoundError
 from paceline_app.store.database import now
-from paceline_app.store.forges import ForgeKind
 from paceline_app.store.schema import forges, projects
 from paceline_app.store.sql import upsert
 from paceline_app.store.versions import NO_EVIDENCE
@@ -77,6 +77,10 @@ class Project:
     @classmethod
     def from_row(cls, row: Row[Any]) -> Self:
         return cls(row.id, row.name, ProjectSettings.model_validate(row.settings), row.forge_kind)
+
+    @property
+    def forge_links(self) -> ForgeLinks:
+        return ForgeLinks(self.settings.repository_url, self.forge_kind)
 
 
 def create(connection: Connection, name: str, settings: ProjectSettings) -> Project:

@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from paceline.comparison import VERDICTS
+from paceline.forges.links import ForgeLinks
 from paceline_app.auth.access import Access, Visitor, visitor_of
 from paceline_app.store.events import EventState
 from paceline_app.web import distributions, drawings, wording
@@ -61,6 +62,7 @@ def render(
         now=request.app.state.service.now(),
         url=Urls(request, project),
         project=project,
+        on_forge=project.forge_links if project else ForgeLinks(),
         may_maintain=access and access.may_maintain,
         may_administer=access and access.may_administer,
         visitor=visitor_of(request) if status < 500 else Visitor(),  # The database may be what failed.

@@ -1,11 +1,10 @@
 """Every address that a page links to is made here, so that the service can run under a path prefix."""
 
 from collections.abc import Iterable
-from urllib.parse import quote, urlencode, urlsplit
+from urllib.parse import quote, urlencode
 
 from fastapi import Request
 
-from paceline_app.store.forges import guess_kind
 from paceline_app.store.projects import Project
 from paceline_app.web import assets
 
@@ -36,22 +35,6 @@ class Urls:
 
     def asset(self, name: str) -> str:
         return self.site(f"/static/{assets.version_of(name)}/{name}")
-
-    def commit_on_forge(self, sha: str) -> str | None:
-        return self._on_forge(f"commit/{sha}", f"commit/{sha}")
-
-    def range_on_forge(self, after: str, up_to: str) -> str | None:
-        return self._on_forge(f"compare/{after}...{up_to}", f"compare/{after}...{up_to}")
-
-    def pull_on_forge(self, number: int) -> str | None:
-        return self._on_forge(f"pull/{number}", f"merge_requests/{number}")
-
-    def _on_forge(self, on_github: str, on_gitlab: str) -> str | None:
-        if not self._project or not (repository := self._project.settings.repository_url):
-            return None
-        repository = repository.rstrip("/").removesuffix(".git")
-        kind = self._project.forge_kind or guess_kind(urlsplit(repository).netloc)
-        return f"{repository}/-/{on_gitlab}" if kind == "gitlab" else f"{repository}/{on_github}"
 
 
 def _query(pairs: Iterable[tuple[str, object]]) -> str:

@@ -1,10 +1,21 @@
 """A cause as one sentence, the same in the terminal, the comment, a check and the pages."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Protocol
 
 from paceline.wire import Cause, Place
 
 NOTHING_NAMED = "The profiles name no cause: no function grew by more than their sampling error."
+
+
+class Explained(Protocol):
+    """A comparison's row, or a change on trunk."""
+
+    @property
+    def causes(self) -> Sequence[Cause]: ...
+
+    @property
+    def profiled(self) -> bool: ...
 
 
 def location(place: Place) -> str:
@@ -32,6 +43,11 @@ def describe_cause(cause: Cause, show: Callable[[Place], str] = plain_place, quo
         return f"{share} under {show(callee)}, which is unchanged. The only edit found in its reach is {show(cause)}."
     counts = _counts(callee)
     return f"{share} under {show(callee)}{counts}{',' * bool(counts)} from {show(cause)}, which {standing}."
+
+
+def describe_row(row: Explained, show: Callable[[Place], str] = plain_place, quote: Callable[[str], str] = str) -> str:
+    """Its top cause, or that there is none; empty if none was looked for."""
+    return describe_cause(row.causes[0], show, quote) if row.causes else NOTHING_NAMED * row.profiled
 
 
 def _counts(place: Place) -> str:

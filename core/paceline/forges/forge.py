@@ -1,6 +1,6 @@
 """What Paceline needs of a forge, in words that fit both."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple, Protocol
 
@@ -43,11 +43,22 @@ class OpenJob(NamedTuple):
     url: str | None
 
 
+class Annotation(NamedTuple):
+    """Plain text beside a line of the repository."""
+
+    path: str
+    line: int
+    title: str
+    message: str
+    is_changed: bool  # Whether the diff touches its function.
+
+
 class Check(NamedTuple):
     name: str
     status: Status
     title: str
     url: str | None
+    annotations: Sequence[Annotation] = ()  # The most urgent first. Only a GitHub App's check can show them.
 
 
 class Forge(Protocol):

@@ -43,6 +43,7 @@ class GitHub(StandIn):
         self.tokens = set() if caller == "app" else {TOKEN}
         self.permissions = {"pull_requests": "write", "checks": "write", "contents": "read", "actions": "read"}
         self.claims = {}
+        self.annotations = []  # Of the newest check run.
 
     def admit(self, call, headers):
         assert headers["User-Agent"]
@@ -169,6 +170,13 @@ class GitHub(StandIn):
         assert self.caller == "app"
         state = call.body.get("conclusion", "pending")
         validate(f"ReposOwnerRepoCheckRunsPostBodyOneof{int(state == 'pending')}", call.body)
+        annotations = call.body["output"].get("annotations", [])
+        for each in annotations:  # The schema has these limits only in its descriptions.
+            assert len(each["title"]) <= 255
+            assert len(each["message"].encode()) <= 64_000
+            if each["path"].endswith("refused"):
+                raise RefusalError(422, "Validation Failed")
+        self.annotations = annotations
         self.reports.append((call.body["head_sha"], state))
         return complete("CheckRun", head_sha=call.body["head_sha"])
 

@@ -8,7 +8,7 @@ import click
 
 from paceline.units import format_percent
 from paceline_worker.display.progress import ProgressDisplay
-from paceline_worker.display.terminal import print_table
+from paceline_worker.display.terminal import TableRow, print_table
 from paceline_worker.doctor.advice import Load, host_advice
 from paceline_worker.doctor.noise import ROWS, Noise, measure_noise
 from paceline_worker.harnesses.python.callgrind import missing_valgrind
@@ -38,7 +38,7 @@ def command(pairs: int, as_json: bool) -> None:
     print_table(
         [", ".join(f"{name} {facts[name]}" for name in ("cpu", "cores", "gpu", "torch") if name in facts)],
         ["Benchmark", "Block noise", "Process noise", "Pair noise", "Detects apart", "Detects in turn"],
-        [([one.benchmark, *map(_percent, dataclasses.astuple(one)[1:])], "") for one in noises],
+        [TableRow([one.benchmark, *map(_percent, dataclasses.astuple(one)[1:])]) for one in noises],
         [
             f"The smallest change that {pairs} processes a side can detect here, among {ROWS} benchmarks:",
             f"- {_span([one.detectable_in_turn for one in noises])} with the sides in turn, as in `paceline ab`",

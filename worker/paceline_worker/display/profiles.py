@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from paceline.comparison import Comparison
+from paceline.comparison import Comparison, Row
 from paceline.profiles import changed_operators, grown_functions
 from paceline.units import SECONDS, format_value
 from paceline.wire import Result, ResultFile, Sampled
@@ -25,7 +25,7 @@ def print_profile_changes(comparison: Comparison, heads: Sequence[ResultFile], b
         benchmark = row.identity._replace(metric="time")
         if row.verdict != "improvement" and (lines := list(_function_lines(base, head))):
             blocks[f"Functions that grew in {benchmark}, in instructions an iteration"] = lines
-        if lines := list(_operator_lines(base, head)):
+        if lines := list(_operator_lines(row, base, head)):
             blocks[f"Operators that changed in {benchmark}, in an iteration"] = lines
     if blocks:
         print()
@@ -38,8 +38,8 @@ def _function_lines(base: Sampled, head: Sampled) -> Iterator[str]:
         yield f"  {gain:>+12,.0f}  {name}"
 
 
-def _operator_lines(base: Sampled, head: Sampled) -> Iterator[str]:
-    changes = changed_operators(base, head)[:_MOST_LINES]
+def _operator_lines(row: Row, base: Sampled, head: Sampled) -> Iterator[str]:
+    changes = changed_operators(row, base, head)[:_MOST_LINES]
     width = max((len(change.name) for change in changes), default=0)
     for name, before, after in changes:
         times = " → ".join(format_value(cost.seconds, SECONDS) for cost in (before, after))

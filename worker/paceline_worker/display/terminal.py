@@ -5,15 +5,18 @@ import shutil
 import statistics
 import sys
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 from rich.cells import cell_len
 
 from paceline.comparison import VERDICTS, Comparison, Row, urgency
+from paceline.forges.links import ForgeLinks
 from paceline.text import last_line, plural, printable, short_sha
 from paceline.units import format_change, format_percent, format_value
 from paceline.wire import Result, ResultFile
+from paceline_worker.display.causes import cause_line
+from paceline_worker.git import Repository
 
 Cell = str | tuple[str, str]  # Text, or text and its key in _STYLES.
 
@@ -33,12 +36,18 @@ _WIDEST_NAME = 100  # In a pipe, a longer name shifts its own row rather than wi
 _PLAIN_SIGNS = str.maketrans("−–µ±→", "--u~>")
 
 
+class TableRow(NamedTuple):
+    cells: list[Cell]
+    remark: str = ""
+    cause: str = ""  # As `cause_line` made it.
+
+
 def note(text: str) -> None:
     click.echo("\n".join(printable(line) for line in text.split("\n")), err=True)
 
 
 def print_results(file: ResultFile) -> None:
-    rows = [(_result_cells(result), last_line(result.error)) for result in file.results]
+    rows = [TableRow(_result_cells(result), last_line(result.error)) for result in file.results]
     print_table([], ["Benchmark", "Value", "Spread", "Samples"], rows, [])
 
 
@@ -65,7 +74,12 @@ def print_comparison(comparison: Comparison, *, as_json: bool = False, every_row
     header: list[Cell] = [(_headline(comparison), comparison.status)]
     if (comparison.base, comparison.head) != ("base", "head"):  # Files need not name their commits.
         header.append(f"Base {short_sha(comparison.base)}, head {short_sha(comparison.head)}")
-    print_table(header, columns, [(_row_cells(row, places)[: len(columns)], _why(row)) for row in rows], footer)
+    forge = Repository().forge_links() if any(row.causes for row in rows) else ForgeLinks()
+    table = [
+        TableRow(_row_cells(row, places)[: len(columns)], _why(row), cause_line(row, forge, comparison.head))
+        for row in rows
+    ]
+    print_table(header, columns, table, footer)
 
 
 def _result_cells(result: Result) -> list[Cell]:
@@ -122,7 +136,7 @@ def _why(row: Row) -> str:
 
 
 def print_table(
-    header: Sequence[Cell], columns: Sequence[str], rows: Sequence[tuple[list[Cell], str]], footer: Sequence[Cell]
+    header: Sequence[Cell], columns: Sequence[str], rows: Sequence[TableRow], footer: Sequence[Cell]
 ) -> None:
     blocks = [list(map(shown, header)), list(_table(columns, rows)) if rows else [], list(map(shown, footer))]
     print_blocks(blocks)
@@ -137,13 +151,13 @@ def print_blocks(blocks: Sequence[Sequence[str]]) -> None:
     print(output.encode(encoding, "replace").decode(encoding), flush=True)
 
 
-def _table(columns: Sequence[str], rows: Sequence[tuple[list[Cell], str]]) -> Iterator[str]:
+def _table(columns: Sequence[str], rows: Sequence[TableRow]) -> Iterator[str]:
     """Rows, each with a remark. Names are never cut, and in a pipe a row is one line, so that it can be searched.
 
     rich's tables would fold names in the middle, and take seconds over a few thousand rows.
     """
-    rows = [([(column, "heading") for column in columns], ""), *rows]
-    sizes = [[cell_len(printable(cell if isinstance(cell, str) else cell[0])) for cell in cells] for cells, _ in rows]
+    rows = [TableRow([(column, "heading") for column in columns]), *rows]
+    sizes = [[cell_len(printable(cell if isinstance(cell, str) else cell[0])) for cell in row.cells] for row in rows]
     widths = [max(column) for column in zip(*sizes, strict=True)]
     name = columns.index("Benchmark")
     on_terminal = sys.stdout.isatty()
@@ -152,13 +166,13 @@ def _table(columns: Sequence[str], rows: Sequence[tuple[list[Cell], str]]) -> It
     widths[name] = max(size[name] for size in sizes if size[name] <= max(room, len("Benchmark")))
     indent = " " * sum(width + len(_GAP) for width in widths[:name])
 
-    for (cells, remark), size in zip(rows, sizes, strict=True):
+    for (cells, remark, cause), size in zip(rows, sizes, strict=True):
         padded = [
             shown(cell) + " " * (width - used) if column <= name else " " * (width - used) + shown(cell)
             for column, (cell, width, used) in enumerate(zip(cells, widths, size, strict=True))
         ]
         if not on_terminal:
-            yield _GAP.join([*padded, printable(remark)])
+            yield _GAP.join([*padded, ". ".join(filter(None, [printable(remark), cause]))])
             continue
         if size[name] > widths[name]:
             yield _GAP.join(padded[: name + 1])
@@ -166,6 +180,8 @@ def _table(columns: Sequence[str], rows: Sequence[tuple[list[Cell], str]]) -> It
         yield _GAP.join(padded)
         if remark:
             yield (indent or _GAP) + shown((remark, "remark"))
+        if cause:
+            yield (indent or _GAP) + cause
 
 
 def shown(cell: Cell) -> str:

@@ -9,6 +9,7 @@ from paceline.comparison import Row, urgency
 from paceline.units import format_change, format_value
 from paceline.verdicts.excuses import COUNTED
 from paceline_app.bot.comment import markdown
+from paceline_app.bot.comment.causes import cause_line
 from paceline_app.bot.comment.markdown import code, prose
 from paceline_app.bot.comment.row_context import RowContext
 from paceline_app.links import Links
@@ -83,6 +84,9 @@ class GroupTable:
             code(sparkline) if sparkline else "–",
         ]
         remarks = "".join(f"<br><sub>{remark}</sub>" for remark in self._remarks(fold))
+        sha = self.context.sources[row.testbed, row.suite].paired_head if row.causes else None
+        if cause := cause_line(row, self.context.project.forge_links, sha):
+            title += f"<br>{cause}"
         return markdown.table_row([title + remarks, *(cell.replace(" ", _NO_BREAK) for cell in numbers)])
 
     def _where(self, row: Row) -> str:
@@ -111,7 +115,9 @@ def _family(row: Row) -> str:
 def _folds(rows: Sequence[Row]) -> Iterator[list[Row]]:
     families = defaultdict(list)
     for row in rows:
-        families[row.testbed, row.suite, _family(row), row.metric, row.verdict, row.excused].append(row)
+        # A fold shows the cause of its first row, which must not be taken for that of another.
+        cause = next(((top.file, top.function) for top in row.causes), None)
+        families[row.testbed, row.suite, _family(row), row.metric, row.verdict, row.excused, cause].append(row)
     folds = []
     for family in families.values():
         folds += [family] if len(family) >= _FOLD_FROM else [[row] for row in family]
