@@ -7,7 +7,9 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from paceline.wire import Cause
 from paceline_app.analysis.series import SeriesDescription, in_slots, streams_at
+from paceline_app.analysis.step_causes import CauseSource, explanations
 from paceline_app.errors import NotFoundError
 from paceline_app.store import catalog, commits, events, streams
 from paceline_app.store.changes import Bisection, ChangeKind, Proof, StoredChange
@@ -36,6 +38,12 @@ class ChangeReport(SeriesDescription):
     in_turn: Proof | None = Field(description="Set when measuring `commit` in turn with its parent proved the step.")
     event: int
     state: EventState
+    causes: list[Cause] = Field(description="What explains a bisected or proven regression, the likeliest first.")
+    causes_from: CauseSource | None = Field(description="Null unless causes were looked for.")
+
+    @property
+    def profiled(self) -> bool:
+        return self.causes_from is not None
 
 
 class EventReport(BaseModel):
@@ -195,7 +203,10 @@ def _reports(connection: Connection, project: Project, found: Sequence[EventChan
     located = {stream.id: in_slots(connection, stream, slots[stream.id]) for stream in every if stream.id in slots}
     graph = commits.find_all(connection, project.id, {each.change.ends[1] for each in found})
     reports = []
-    for event_id, state, stream_id, change in found:
+    explained = explanations(
+        connection, project, [(located[each.stream_id][each.change.slot], each.change) for each in found]
+    )
+    for (event_id, state, stream_id, change), explanation in zip(found, explained, strict=True):
         previous, commit = change.ends
         reports.append(
             ChangeReport(
@@ -209,6 +220,8 @@ def _reports(connection: Connection, project: Project, found: Sequence[EventChan
                 recovered=change.recovered_sha,
                 event=event_id,
                 state=state,
+                causes=explanation.causes if explanation else [],
+                causes_from=explanation.source if explanation else None,
             )
         )
     return reports

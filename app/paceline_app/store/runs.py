@@ -183,6 +183,12 @@ def at_pull_head(connection: Connection, project_id: int, sha: str) -> list[Stor
     return read_in_order(connection, _AT_PULL_HEAD, project=project_id, sha=sha)
 
 
+def probes(connection: Connection, project_id: int, stream_id: int) -> list[StoredRun]:
+    """The runs that bisections had measured in a stream."""
+    query = USABLE.where(runs.c.stream_id == stream_id, runs.c.purpose == "bisect", runs.c.trusted)
+    return read_in_order(connection, query, project=project_id)
+
+
 def with_ids(connection: Connection, project_id: int, run_ids: Collection[int]) -> list[StoredRun]:
     return read_in_order(connection, USABLE.where(runs.c.id.in_(run_ids)), project=project_id)
 

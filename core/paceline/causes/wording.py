@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from paceline.text import short_sha
 from paceline.wire import Cause, Place
 
 NOTHING_NAMED = "The profiles name no cause: no function grew by more than their sampling error."
@@ -48,6 +49,11 @@ def describe_cause(cause: Cause, show: Callable[[Place], str] = plain_place, quo
 def describe_row(row: Explained, show: Callable[[Place], str] = plain_place, quote: Callable[[str], str] = str) -> str:
     """Its top cause, or that there is none; empty if none was looked for."""
     return describe_cause(row.causes[0], show, quote) if row.causes else NOTHING_NAMED * row.profiled
+
+
+def describe_range(base: str, head: str) -> str:
+    """What must be said of causes that were not found between a commit and its parent."""
+    return f"Profiled between {short_sha(base)} and {short_sha(head)}, so this may come from any commit in that range."
 
 
 def _counts(place: Place) -> str:

@@ -6,6 +6,8 @@ import pytest
 
 from paceline.jobs import LEASE_HEADER
 from tests.support.forges.standin import Fault
+from tests.support.markdown import Rendered
+from tests.support.profiles import CAUSE, SENTENCE
 from tests.support.runs import hour, pull_run, sha, sizes, trunk_run
 
 as_app = pytest.mark.parametrize("bot", ["app-sqlite"], indirect=True)
@@ -18,9 +20,9 @@ def lease(bot):
     return bot.request("POST", "/leases", json=OFFER).raise_for_status().json()["assignment"]
 
 
-def answer(bot, job, base, head, purpose="confirm"):
+def answer(bot, job, base, head, purpose="confirm", **fields):
     task, pairs = job["task"], {"processes": [0, 1, 2, 3]}
-    result = sizes(head)[0] | pairs | {"samples": [head] * 4, "baseline": {"samples": [base] * 4} | pairs}
+    result = sizes(head)[0] | pairs | {"samples": [head] * 4, "baseline": {"samples": [base] * 4} | pairs} | fields
     run = trunk_run(0, [result], purpose=purpose, paired_with=task["base"] or sha(29)) | {
         "commit": {"sha": task["head"]}
     }
@@ -139,9 +141,12 @@ def test_the_pull_request_that_brought_a_bisected_step_is_told_once(bot):
         bot.upload(trunk_run(number, sizes(200), commit={"ancestors": [sha(n) for n in range(number - 1, 28, -1)]}))
     slow = {sha(number) for number in range(35, 43)}
     while job := lease(bot):
-        answer(bot, job, *(200 if job["task"][side] in slow else 100 for side in ("base", "head")), "bisect")
+        base, head = (200 if job["task"][side] in slow else 100 for side in ("base", "head"))
+        answer(bot, job, base, head, "bisect", causes=[CAUSE] if head > base else None)
     bot.work()
     bot.configure(policy={"floor": 0.03})
     bot.work()
     [told] = bot.forge.said(7)
     assert f"1 regression on trunk traced to {sha(35)[:7]}" in told
+    assert Rendered(told).row("a")[0] == f"a{SENTENCE}"
+    assert f"/blob/{sha(35)}/lib/table.py#L24" in told
