@@ -12,9 +12,9 @@ import importlib
 import sys
 from collections.abc import Iterable, Mapping
 
-from paceline.authoring import Metric, devices, grid, instruments, stress
+from paceline.authoring import Metric, devices, grid, instruments, stress, work
 
-__all__ = ["Metric", "devices", "grid", "instruments", "stress", "upload"]
+__all__ = ["Metric", "devices", "grid", "instruments", "stress", "upload", "work"]
 
 
 def upload(

@@ -8,13 +8,16 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, overload
 
 Function = TypeVar("Function", bound=Callable[..., object])
+Subject = TypeVar("Subject")
 
 INSTRUMENTS = ("instructions", "memory", "operators", "cuda_time", "cuda_time_cold", "profile")
 STRESS_SECONDS = 5
 MAX_STRESS_THREADS = 4096
+LARGEST_WORK = 1e30
+LARGEST_FLOOR = 100
 
 
 def grid(**axes: Iterable[object]) -> Callable[[Function], Function]:
@@ -64,10 +67,31 @@ def stress(
     return lambda function: _with(function, stress={"threads": threads, "seconds": seconds, "buckets": edges})
 
 
+@overload
+def work(**amounts: float) -> Callable[[Function], Function]: ...
+@overload
+def work(timer: Subject, /, **amounts: float) -> Subject: ...
+def work(timer: object = None, /, **amounts: float) -> object:
+    """State the `items`, `tokens`, `bytes` or `flops` of one call, to get a rate beside the time.
+
+    It decorates a benchmark's function, or takes a single Timer and gives that back.
+    """
+    if not amounts or not amounts.keys() <= {"items", "tokens", "bytes", "flops"}:
+        raise ValueError("give the work as items, tokens, bytes or flops, as in paceline.work(tokens=512)")
+    for kind, amount in amounts.items():
+        if not (hasattr(amount, "__float__") and 0 < float(amount) <= LARGEST_WORK):
+            raise ValueError(f"{kind} must be a positive number, not {amount!r}")
+    if timer is not None and not hasattr(timer, "__dict__"):
+        raise TypeError(f"paceline.work takes a Timer and keywords, not {timer!r}")
+    stated = {kind: float(amount) for kind, amount in amounts.items()}
+    return (lambda function: _with(function, work=stated)) if timer is None else _with(timer, work=stated)
+
+
 class Metric:
     """A benchmark's own number, such as a compression ratio. Return or yield it as you would a Timer.
 
-    `exact` promises that the same code always gives the same value, so that any change is real.
+    `exact` promises that the same code always gives the same value, so that any change is real. `floor` is the
+    smallest change that matters, as a fraction, where the policy's does not suit this number.
     """
 
     def __init__(
@@ -78,6 +102,7 @@ class Metric:
         *,
         better: Literal["lower", "higher"],
         exact: bool = False,
+        floor: float | None = None,
         label: str | None = None,
         params: Mapping[str, object] | None = None,
     ) -> None:
@@ -87,7 +112,10 @@ class Metric:
             raise ValueError(f'{name}: better must be "lower" or "higher", not {better!r}')
         if not math.isfinite(value := float(value)):
             raise ValueError(f"{name} is {value}, which cannot be stored")
+        if floor is not None and not (isinstance(floor, (int, float)) and 0 <= floor <= LARGEST_FLOOR):
+            raise ValueError(f"{name}: floor must be a fraction, such as 0.001 for 0.1%, not {floor!r}")
         self.__paceline_metric__ = {
+            "floor": None if floor is None else float(floor),
             "label": label and str(label),
             "params": {str(key): _label(key, given) for key, given in (params or {}).items()},
             "figure": {"metric": str(name), "value": value, "unit": str(unit), "better": better, "exact": bool(exact)},
@@ -98,7 +126,7 @@ def _settings(function: object) -> dict[str, Any]:
     return getattr(function, "__paceline__", {})
 
 
-def _with(function: Function, **settings: object) -> Function:
+def _with(function: Subject, **settings: object) -> Subject:
     function.__dict__["__paceline__"] = {**_settings(function), **settings}
     return function
 

@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, Field
 
+from paceline.rates import Rate
 from paceline.units import Better
 from paceline.wire import Cause, Identity
 
@@ -45,6 +46,9 @@ class Row:
     noise: Annotated[
         float | None, Field(description="How much this series varies between trunk runs, as a fraction.")
     ] = None
+    rates: Annotated[
+        tuple[Rate, ...], Field(description="Where the benchmark states its work: that much in each second.")
+    ] = ()
     verdict: Verdict
     reason: str
     error: Annotated[str | None, Field(description="The head's error, when it failed.")] = None

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from paceline.rates import Work
 from paceline.units import Better
 from paceline.wire import Identity, Result
 
@@ -29,6 +30,13 @@ class Series(NamedTuple):
     unit: str
     better: Better
     exact: bool
+
+
+class Statement(NamedTuple):
+    """What a result says about its own reading. Few say anything."""
+
+    floor: float | None = None
+    work: Work | None = None
 
 
 @dataclass(frozen=True)
@@ -86,3 +94,6 @@ class Evidence:
     head_is_complete: bool = True  # False while shards are awaited or after partial runs: then nothing is missing.
     is_new: bool = False  # The stream is an addition to those that trunk measures, so it is owed no baseline.
     later_is_current: bool = True  # False when other streams have measured many commits after the last of `later`.
+    # Of the unpaired results that have one, by column. Paired results carry both sides' themselves.
+    base_statements: Mapping[int, Sequence[Statement]] = field(default_factory=dict)
+    head_statements: Mapping[int, Sequence[Statement]] = field(default_factory=dict)

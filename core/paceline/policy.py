@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from paceline.authoring import LARGEST_FLOOR
 from paceline.wire import Identity, Label, Name
 
 MAX_PATTERNS = 1000
@@ -20,7 +21,7 @@ Pattern = Annotated[
     ),
 ]
 Patterns = Annotated[list[Pattern], Field(max_length=MAX_PATTERNS)]
-Fraction = Annotated[float, Field(ge=0, le=100, allow_inf_nan=False)]
+Fraction = Annotated[float, Field(ge=0, le=LARGEST_FLOOR, allow_inf_nan=False)]
 GatedVerdict = Literal["failure", "regression", "missing"]
 
 
@@ -70,11 +71,13 @@ class Policy(_Setting):
         """The requirements that none of these testbeds and suites meets."""
         return [need for need in self.required if not any(need.is_met_by(*place) for place in reported)]
 
-    def floor_for(self, testbed: str, suite: str, identity: Identity) -> float:
+    def floor_for(self, testbed: str, suite: str, identity: Identity, *sides: Iterable[float | None]) -> float:
+        """`sides` have the floors that their results state. The stricter side's holds: no change sets its own bar."""
         for rule in self.floors:
             if any_matches([rule.pattern], testbed, suite, identity):
                 return rule.floor
-        return self.floor
+        own = (min((floor for floor in side if floor is not None), default=self.floor) for side in sides)
+        return min(own, default=self.floor)
 
 
 @functools.lru_cache(maxsize=4 * MAX_PATTERNS)

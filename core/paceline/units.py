@@ -10,6 +10,7 @@ Better = Literal["lower", "higher"]
 
 SECONDS = "s"
 BYTES = "B"
+FLOPS = "FLOP/s"
 
 
 def _spellings(table: dict[str, float]) -> dict[str, float]:
@@ -109,7 +110,7 @@ def display_scale(value: float, unit: str) -> tuple[float, str]:
     if unit == SECONDS:
         return next((step for step in _TIME_PREFIXES if size >= step[0]), _TIME_PREFIXES[-1 if size else 0])
     divisor, prefix = next((step for step in _PREFIXES if size >= step[0]), _PREFIXES[-1])
-    if unit in (BYTES, f"{BYTES}/s"):
+    if unit in (BYTES, f"{BYTES}/s", FLOPS):
         return divisor, prefix + unit
     return divisor, f"{prefix} {unit}".strip()
 

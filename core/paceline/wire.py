@@ -21,7 +21,9 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
+from paceline.authoring import LARGEST_FLOOR
 from paceline.errors import PacelineError, field_path
+from paceline.rates import Work, rates_of
 from paceline.units import Better, Unit, direction_in, is_exact, parse_unit
 
 MAX_RESULTS = 200_000
@@ -165,6 +167,10 @@ class Sampled(WireModel):
         "Unlike a sample, it holds the costs that fall on only some calls.",
     )
     calls: int | None = Field(None, ge=1, le=10**18, description="In a paired result, how many calls were timed.")
+    work: Work | None = Field(None, description="What one call does. A time then has a rate beside it.")
+    floor: float | None = Field(
+        None, ge=0, le=LARGEST_FLOOR, description="The smallest change that matters, in place of the policy's `floor`."
+    )
     error: ErrorText | None = None
     attachments: dict[Label, Document] | None = Field(None, description="Histograms and profiles, by kind.")
 
@@ -265,6 +271,10 @@ class Result(Sampled):
     @property
     def counts_exactly(self) -> bool:
         return is_exact(self.metric, self.unit) if self.exact is None else self.exact
+
+    @property
+    def rates(self) -> dict[str, float]:
+        return rates_of(self.work, self.value, self.unit)
 
     @field_validator("params", mode="before")
     @classmethod

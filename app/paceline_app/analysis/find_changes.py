@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from paceline.facts import STEADY_COMMITS, changed_facts
 from paceline.stats import nanstats
 from paceline.stats.steps import Change, find_changes
+from paceline.stats.steps.change import reaches_floor
 from paceline_app.analysis.trunk_ratios import TrunkRatios
 from paceline_app.store import catalog, commits, results, run_contexts, runs, trunk
 from paceline_app.store.changes import StoredChange
@@ -48,7 +49,7 @@ class TrunkHistory:
         self._place(connection, ratios.outdated)
         self._stale_from = min([stream.stale_from or 0, *(self._position_of[sha] for sha in ratios.outdated)])
         self._facts_changed_between: dict[tuple[int, int], dict[str, Any]] = {}
-        named = [(stream.testbed, stream.suite, series.identity) for series in self._series.series]
+        self._named = named = [(stream.testbed, stream.suite, series.identity) for series in self._series.series]
         self._floors = np.array([self._policy.floor_for(*each) for each in named])
         self._ignored = np.array([self._policy.ignores(*each) for each in named], dtype=bool)
 
@@ -125,15 +126,30 @@ class TrunkHistory:
         start = max(0, end - _CORE - 2 * _MARGIN)
         exact = np.array([series.exact for series in self._series.series], dtype=bool)
         held = self._series.columns_of(self._recurring(self._measured[start:end]))
+        own_floors, floors = self._own_floors(self._measured[start:end]), self._floors.copy()
+        for column, by_row in own_floors.items():
+            floors[column] = min(by_row)
         for columns in np.array_split(held, len(held) // _SERIES_AT_ONCE + 1) if len(held) else ():
             values, definitions = self._by_commit(self._measured[start:end], columns.tolist())
             values[:, self._ignored[columns]] = np.nan
-            found = find_changes(values, exact=exact[columns], floor=self._floors[columns])
+            found = find_changes(values, exact=exact[columns], floor=floors[columns])
             for change in sorted(found, key=lambda change: change.at):
-                if core <= start + change.at < core + _CORE:
+                its_floors = own_floors.get(int(columns[change.column]))
+                if core <= start + change.at < core + _CORE and _reaches_own_floor(change, its_floors):
                     before, after = definitions[[change.previous, change.at], change.column].tolist()
                     edited = bool(before and after and before != after)
                     yield self._stored(change, int(columns[change.column]), start, edited)
+
+    def _own_floors(self, window: Sequence[MeasuredCommit]) -> dict[int, list[float]]:
+        """For each column of which any of these commits states a floor: its floor at each of them."""
+        stated: dict[int, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
+        for row, column, (floor, _) in results.statements(self._connection, self._series, [one.runs for one in window]):
+            if floor is not None:
+                stated[column][row].append(floor)
+        return {
+            column: [self._policy.floor_for(*self._named[column], by_row[row]) for row in range(len(window))]
+            for column, by_row in stated.items()
+        }
 
     def _recurring(self, measured: Sequence[MeasuredCommit]) -> SlotSet:
         return catalog.recurring(self._connection, self._stream, (each.runs for each in measured))
@@ -175,3 +191,10 @@ class TrunkHistory:
 
     def _facts(self, measured: Sequence[MeasuredCommit]) -> list[list[dict[str, Any]]]:
         return run_contexts.facts_of(self._connection, [[run.id for run in each.runs] for each in measured])
+
+
+def _reaches_own_floor(change: Change, floors: Sequence[float] | None) -> bool:
+    """The search takes a series' least floor. A change must reach the stricter of those on its two sides."""
+    if not floors:
+        return True
+    return bool(reaches_floor(min(floors[change.previous], floors[change.at]), change.before, change.after))

@@ -8,7 +8,7 @@ from typing import Self
 
 import numpy as np
 
-from paceline.evidence import Acceptance, Evidence, RunMatrix
+from paceline.evidence import Acceptance, Evidence, RunMatrix, Statement
 from paceline.wire import Result, same_commit
 from paceline_app.analysis.baseline import BaseSide, awaited_shards
 from paceline_app.store import catalog, results, runs, slot_sets, trunk
@@ -94,7 +94,16 @@ def evidence_of(connection: Connection, sources: Sources) -> Evidence:
         head_is_complete=any(run.purpose == "regular" and not run.partial for run in head)
         and not awaited_shards(head)[0],
         is_new=sources.is_new,
+        base_statements=_statements(connection, series, side.runs),
+        head_statements=_statements(connection, series, single_runs),
     )
+
+
+def _statements(connection: Connection, series: Catalog, side: Sequence[StoredRun]) -> dict[int, list[Statement]]:
+    found = defaultdict(list)
+    for _, column, statement in results.statements(connection, series, [side]):
+        found[column].append(statement)
+    return dict(found)
 
 
 def _paired(

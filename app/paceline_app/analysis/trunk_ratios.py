@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from paceline.policy import Policy
 from paceline.verdicts.paired import judge_paired
 from paceline.verdicts.pairs import pairs_of
+from paceline.verdicts.statements import Statements
 from paceline_app.store import catalog, commits, forges, joins, ratios, results, slot_sets, trunk
 from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import Connection
@@ -110,7 +111,8 @@ def _judged(connection: Connection, policy: Policy, stream: Stream, paired: Pair
     }
     for column, own in by_column.items():
         series = known.series[column]
-        row = judge_paired(series, own, policy.floor_for(stream.testbed, stream.suite, series.identity), len(by_column))
+        floor = Statements.of_pairs(own).floor(policy, stream.testbed, stream.suite, series.identity)
+        row = judge_paired(series, own, floor, len(by_column))
         if row.base is None or row.head is None:
             continue
         low, high = row.interval if row.interval and all(map(math.isfinite, row.interval)) else (None, None)

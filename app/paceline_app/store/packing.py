@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from paceline.evidence import definition_code
+from paceline.evidence import Statement, definition_code
 from paceline.wire import Cause, Result, Sampled, Summary
 
 BLOCK_SIZE = 64
@@ -22,6 +22,7 @@ BLOCK_SIZE = 64
 SUMMARY = np.dtype([("offset", "u1"), ("value", "<f8"), ("definition", "<u4")])
 
 _DETAIL_FIELDS = {"processes", "error", "summary", "definition", "baseline", "means", "calls", "touched", "causes"}
+_DETAIL_FIELDS |= set(Statement._fields)
 _details_of, _NO_DETAILS = attrgetter(*_DETAIL_FIELDS), (None,) * len(_DETAIL_FIELDS)
 
 
@@ -88,6 +89,12 @@ def unpack_models(block: Block, offsets: Sequence[int] | None = None) -> dict[in
         if "causes" in stored:
             stored["causes"] = [Cause.model_validate(cause) for cause in stored["causes"]]
     return found
+
+
+def statements(details: bytes) -> dict[int, Statement]:
+    """By offset, those in a block's details."""
+    found = {int(offset): Statement(*map(own.get, Statement._fields)) for offset, own in decompress(details).items()}
+    return {offset: one for offset, one in found.items() if one != Statement()}
 
 
 def only(block: Block, offsets: Sequence[int]) -> Block:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, Select, insert, select
 
-from paceline.evidence import RunMatrix, Series
+from paceline.evidence import RunMatrix, Series, Statement
 from paceline.wire import Result
 from paceline_app.store import packing, slot_sets
 from paceline_app.store.catalog import Catalog
@@ -23,6 +23,7 @@ _SUMMARIES = select(summaries.c.run_id, summaries.c.block, summaries.c.data).whe
 _BLOCKS = _SUMMARIES.add_columns(samples.c.counts, samples.c.data, samples.c.details).join(
     samples, (samples.c.run_id == summaries.c.run_id) & (samples.c.block == summaries.c.block)
 )
+_DETAILS = _BLOCKS.with_only_columns(summaries.c.run_id, summaries.c.block, samples.c.details)
 
 
 def pack_all(slots: Sequence[int], results: Sequence[Result]) -> dict[int, packing.Block]:
@@ -148,6 +149,18 @@ def load(
         for slot, result in sorted(results.items()):
             found.setdefault(int(catalog.columns[_own_column(catalog, slot)]), []).append(result)
     return found
+
+
+def statements(
+    connection: Connection, catalog: Catalog, groups: Sequence[Sequence[StoredRun]]
+) -> Iterator[tuple[int, int, Statement]]:
+    """Each statement of the catalog's series in these groups of runs, after the number of its group and its column."""
+    group_of = {run.id: index for index, runs in enumerate(groups) for run in runs if run.has_statements}
+    for blocks in _read_blocks(connection, _DETAILS, list(group_of), None):
+        for run_id, number, details in blocks:
+            for offset, statement in packing.statements(details).items() if details else ():
+                if (own := catalog.column_at(number * BLOCK_SIZE + offset)) is not None:
+                    yield group_of[run_id], int(catalog.columns[own]), statement
 
 
 def _read_blocks(

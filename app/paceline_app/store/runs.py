@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, Executable, and_, bindparam, func, insert, select, update
 
 from paceline.evidence import Host, host_of
+from paceline.verdicts.statements import statements_in
 from paceline.wire import Purpose, Run
 from paceline_app.errors import NotFoundError
 from paceline_app.store import slot_sets
@@ -40,6 +41,7 @@ class StoredRun(NamedTuple):
     failed_count: int
     host: list[str | None]
     slots: bytes  # Those of its results, packed: see slot_sets.py.
+    has_statements: bool  # Whether any of its results states a floor or its work.
 
 
 _OWN_ANCESTORS = 100
@@ -93,6 +95,7 @@ def add(
         "partial": run.partial,
         "result_count": len(run.results),
         "failed_count": sum(result.error is not None for result in run.results),
+        "has_statements": bool(statements_in(run.results)),
         "host": host_of(run.testbed.facts),
         "slots": slot_sets.pack(slot_sets.of(slots)),
         "context": run.model_dump(

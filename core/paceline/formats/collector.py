@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from paceline.errors import PacelineError, first_problem
 from paceline.formats.fields import as_number
 from paceline.formats.options import ReadOptions
+from paceline.rates import Work
 from paceline.text import printable
 from paceline.units import BYTES, SECONDS, Better, direction_in, parse_unit
 from paceline.wire import MAX_ERROR, MAX_NAME, MAX_RESULTS, MAX_SAMPLES, Commit, Identity, Result, ResultFile, Summary
@@ -44,6 +45,7 @@ class Subject:
     better: Better | None = None
     exact: bool | None = None
     definition: str | None = None
+    work: Work | None = None
     unsure: bool = False  # The unit's usual direction may not hold, so tell the user which one was taken.
 
     def __post_init__(self) -> None:
@@ -55,7 +57,7 @@ class Subject:
         return Identity.of(self.name, self.params, self.metric)
 
     def with_metric(self, metric: str, unit: str, *, exact: bool | None = None) -> Self:
-        return replace(self, metric=metric, unit=unit, better=None, exact=exact)
+        return replace(self, metric=metric, unit=unit, better=None, exact=exact, work=None)
 
     def __str__(self) -> str:
         return printable(str(Identity.of(self.name[:200] or "a row without a name", self.params, self.metric)), 200)
@@ -156,6 +158,7 @@ class Collector:
                 better=better,
                 exact=subject.exact,
                 definition=subject.definition,
+                work=subject.work,
                 **measured,
             )
         except ValidationError as error:

@@ -3,6 +3,7 @@
 from paceline.formats.collector import Collector, Subject
 from paceline.formats.fields import as_commit, as_list, as_object, as_text, as_time, summary_of
 from paceline.formats.source import Source
+from paceline.rates import work_in
 
 
 def recognises(source: Source) -> bool:
@@ -28,5 +29,7 @@ def read(source: Source, found: Collector) -> None:
             **{name: stats.get(name) for name in ("min", "max", "mean", "median")},
         )
         # The test's id already names its parameters; `params` may hold memory addresses that differ in each run.
-        subject = Subject(as_text(row.get("fullname") or row.get("name")))
+        subject = Subject(
+            as_text(row.get("fullname") or row.get("name")), work=work_in(as_object(row.get("extra_info")))
+        )
         found.add_samples(subject, [as_list(stats.get("data"))], summary)

@@ -8,6 +8,7 @@ from paceline.facts import note_of_changes
 from paceline.instrument_metrics import instruments_of, stress_threads_of
 from paceline.policy import Policy
 from paceline.verdicts.judgement import judge
+from paceline.verdicts.statements import statements_in
 from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile
 
 
@@ -56,6 +57,8 @@ def compare_files(base: ResultFile, head: ResultFile, policy: Policy) -> Compari
         head_results=_loader(unpaired),
         paired=paired,
         head_is_complete=not head.partial,
+        base_statements={column: statements_in([result]) for column, result in base_results.items()},
+        head_statements={column: statements_in([result]) for column, result in unpaired.items()},
     )
     judgement = judge([evidence], policy)
     unit_notes = [

@@ -1,7 +1,7 @@
 """A verdict for each series of a comparison."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,6 +19,7 @@ from paceline.verdicts.failures import judge_failures
 from paceline.verdicts.paired import is_touched, judge_paired
 from paceline.verdicts.precedence import better_of
 from paceline.verdicts.rows import may_be_worse, new_row, slowdown
+from paceline.verdicts.statements import Statements, statements_of
 from paceline.verdicts.unpaired import StreamRows, judge_unpaired
 
 
@@ -33,7 +34,8 @@ class Judgement:
 
 def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
     """A row for each series of every stream in one comparison, under one family-wise false-positive rate."""
-    floors = [_floors(one, policy) for one in evidence]
+    stated = [statements_of(one) for one in evidence]
+    floors = [_floors(one, policy, own) for one, own in zip(evidence, stated, strict=True)]
     counts = [_measured_at_head(one, its_floors) for one, its_floors in zip(evidence, floors, strict=True)]
     untouched = sum(
         is_touched(results) is False
@@ -43,13 +45,15 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
     )
     multiplicity = Multiplicity(max(1, sum(counts)), max(1, sum(map(bool, counts))), untouched)
     rows, notes, far_worse, outgrown = [], [], set(), []
-    for one, its_floors in zip(evidence, floors, strict=True):
+    for one, its_floors, statements in zip(evidence, floors, stated, strict=True):
         by_column, its_notes, above_level = _judge_stream(one, its_floors, policy.resolution, multiplicity)
         notes += its_notes
         for column, floor in its_floors.items():
             if row := by_column.get(column):
                 row.testbed, row.suite = one.testbed, one.suite
                 row.doubt = row.doubt or _doubt_of(row)
+                if column in statements:
+                    statements[column].annotate(row, policy)
                 if policy.mute or row.verdict in COUNTED or row.doubt:
                     apply_policy(row, policy)
                 acceptance = one.accepted.get(column)
@@ -97,12 +101,16 @@ def _is_far_worse(row: Row, resolution: float) -> bool:
     return slowdown(row, row.change) > resolution + 1e-9
 
 
-def _floors(evidence: Evidence, policy: Policy) -> dict[int, float]:
+def _floors(evidence: Evidence, policy: Policy, stated: Mapping[int, Statements]) -> dict[int, float]:
     """The floor of each column that is not ignored."""
-    if not policy.floors and not policy.ignore:
+    if not (policy.floors or policy.ignore or stated):
         return dict.fromkeys(range(len(evidence.series)), policy.floor)
     places = ((evidence.testbed, evidence.suite, series.identity) for series in evidence.series)
-    return {column: policy.floor_for(*place) for column, place in enumerate(places) if not policy.ignores(*place)}
+    return {
+        column: stated[column].floor(policy, *place) if column in stated else policy.floor_for(*place)
+        for column, place in enumerate(places)
+        if not policy.ignores(*place)
+    }
 
 
 def _measured_at_head(evidence: Evidence, floors: dict[int, float]) -> int:

@@ -7,7 +7,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from paceline_worker.checkouts.build import Build, BuildError, BuildStep
@@ -59,13 +59,26 @@ class Workspace:
 
     def restore(self, paths: Iterable[Path]) -> bool:
         """Put this side's own versions of these files or folders of the head back. Tells whether any differed."""
-        if not (self.folder and self.pristine):
+        if not self.folder:
             return False
+        lay_over(self.folder, own := self._covered(paths))
+        return bool(own)
+
+    def without_overlay(self, copy: Path) -> "Workspace | None":
+        """This side with its own suite, in a new folder; None if that is the suite which it runs anyway."""
+        if not (self.folder and self.pristine and self._covered(self.sources)):
+            return None
+        _copy_checkout(self.pristine, copy)
+        moved = [copy / name if (name := within(path, [self.folder])) else path for path in self.import_path]
+        return replace(self, folder=copy, import_path=moved, pristine=None, sources=(), tree=None)
+
+    def _covered(self, paths: Iterable[Path]) -> dict[Path, Path]:
+        """This side's own files there, as an overlay, where the head's have replaced or removed them."""
+        if not (self.folder and self.pristine):
+            return {}
         names = filter(None, (within(path, self.homes) for path in paths))
         files = (file for name in names for file in _files_under(self.pristine / name))
-        own = differing(self.folder, {file.relative_to(self.pristine): file for file in files})
-        lay_over(self.folder, own)
-        return bool(own)
+        return differing(self.folder, {file.relative_to(self.pristine): file for file in files})
 
     @property
     def variables(self) -> dict[str, str]:
@@ -187,15 +200,18 @@ class Workspaces:
             names = _SIDE_NAMES[-len(built) :]
             copies = [self._scratch / f"checkouts-{len(self._copies)}" / name for name in names]
             for folder, copy in zip(built, copies, strict=True):
-                # One side's build may be old enough to have byte code, and the other's not.
-                ignore = shutil.ignore_patterns("__pycache__")
-                shutil.copytree(folder, copy, symlinks=True, ignore=ignore, copy_function=copy_file)
+                _copy_checkout(folder, copy)
             self._copies[built] = copies
         return self._copies[built]
 
     def _import_path(self, folder: Path) -> list[Path]:
         head = self._sides[-1]
         return import_folders(folder, head.folder if head.in_place else head.origin, self._setup.import_path)
+
+
+def _copy_checkout(folder: Path, copy: Path) -> None:
+    # One side's build may be old enough to have byte code, and the other's not.
+    shutil.copytree(folder, copy, symlinks=True, ignore=shutil.ignore_patterns("__pycache__"), copy_function=copy_file)
 
 
 def _files_under(path: Path) -> Iterator[Path]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 
 from paceline.authoring import STRESS_SECONDS
 from paceline.policy import Policy
-from paceline.wire import DEFAULT_TESTBED, Identity, Shard
+from paceline.verdicts.statements import Statements
+from paceline.wire import DEFAULT_TESTBED, Identity, Result, Shard
 
 PROFILE = "profile"  # The one instrument that gives no series, and that is not only for Python.
 _USUAL_BUCKETS = tuple(float(f"{digit}e{power}") for power in range(-6, 1) for digit in (1, 2, 5))  # 1 µs to 5 s.
@@ -68,6 +69,9 @@ class Plan:
     @property
     def is_partial(self) -> bool:
         return bool(self.patterns) or self.identities is not None
+
+    def floor_of(self, suite: str, paired: Result) -> float:
+        return Statements.of_pairs([paired]).floor(self.policy, self.testbed, suite, paired.identity)
 
     def names(self, identity: Identity) -> bool:
         """Whether the benchmark is among `identities`, or those are left open."""

@@ -39,7 +39,7 @@ class Stopping:
                 return False
             if pairs < max(self._plan.least_pairs, _FEWEST_EXACT_PAIRS if result.counts_exactly else 1):
                 return True
-            return not is_settled(result, self._floor(harness, result.identity), self._rows, self._untouched)
+            return not is_settled(result, self._floor(harness, result), self._rows, self._untouched)
 
         tally = harness.tally
         return [one for one in tally.repeatable() if not self._ignores(harness, one) and needs_more(tally.result(one))]
@@ -55,7 +55,7 @@ class Stopping:
     def regressions(self, harness: Harness, series: Sequence[Identity]) -> list[Identity]:
         """Those of the series that the pairs prove worse, the largest first."""
         results = [harness.tally.result(one) for one in series if not self._ignores(harness, one)]
-        worse = [r for r in results if is_regression(r, self._floor(harness, r.identity), self._rows, self._untouched)]
+        worse = [r for r in results if is_regression(r, self._floor(harness, r), self._rows, self._untouched)]
         return [result.identity for result in sorted(worse, key=paired_effect, reverse=True)]
 
     def forecast(self, first_pair: float, left: float) -> str:
@@ -68,8 +68,8 @@ class Stopping:
             f"Settling them takes {plural(pairs - 1, 'more pair')} at least, and ends within {left:.0f} s."
         )
 
-    def _floor(self, harness: Harness, identity: Identity) -> float:
-        return self._plan.policy.floor_for(self._plan.testbed, harness.suite.name, identity)
+    def _floor(self, harness: Harness, result: Result) -> float:
+        return self._plan.floor_of(harness.suite.name, result)
 
     def _ignores(self, harness: Harness, identity: Identity) -> bool:
         return self._plan.policy.ignores(self._plan.testbed, harness.suite.name, identity)

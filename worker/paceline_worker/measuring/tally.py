@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from paceline.causes.profile import Profile
 from paceline.errors import first_problem
+from paceline.rates import Work
 from paceline.units import Better
 from paceline.verdicts.paired import paired_costs
 from paceline.wire import Cause, Identity, Result
@@ -26,10 +27,11 @@ class MetricSpec:
     unit: str = "s"
     better: Better | None = None
     exact: bool | None = None
+    floor: float | None = None  # Its own, in place of the policy's.
 
     @classmethod
     def of(cls, result: Result) -> Self:
-        return cls(result.metric, result.unit, result.better, result.exact)
+        return cls(result.metric, result.unit, result.better, result.exact, result.floor)
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,13 @@ class Observation:
     is_instruments: bool = False  # Then it is read a fixed number of times, and no round is taken for its sake.
     mean: float | None = None  # Of all its timed calls, where the samples leave the slow ones out.
     calls: int = 0
+    work: Work | None = None
 
     @classmethod
     def of(cls, result: Result) -> Self:
         """From a result that a reader made of a tool's output."""
-        return cls(result.identity, result.samples or (), result.error or "", MetricSpec.of(result), result.definition)
+        samples, metric = result.samples or (), MetricSpec.of(result)
+        return cls(result.identity, samples, result.error or "", metric, result.definition, work=result.work)
 
 
 class Tally:
@@ -65,6 +69,7 @@ class Tally:
         self.touched: dict[Identity, bool | None] = {}  # By benchmark: whether it runs what differs between the sides.
         self.causes: dict[Identity, list[Cause]] = {}  # Of the series for which they were looked for.
         self.profiles: dict[Identity, Sequence[Profile]] = {}  # One for each side.
+        self.base_floors: dict[Identity, float | None] = {}  # Where the base's own suite states other than the head's.
         self._reported = 0
 
     def add(self, side: int, round_: int, observation: Observation) -> None:
@@ -125,6 +130,8 @@ class Tally:
         about["causes"] = self.causes.get(identity)
         exact = metric.exact and all(map(_repeats_exactly, sides))
         baseline = self._sampled(sides[BASE]) if self._sides > 1 else None
+        if baseline and identity in self.base_floors:
+            baseline["floor"] = self.base_floors[identity]
         try:
             return Result.model_validate(about | self._sampled(sides[HEAD]) | {"exact": exact, "baseline": baseline})
         except ValidationError as invalid:  # A suite's own number, such as a negative size.
@@ -160,6 +167,8 @@ class Tally:
             "samples": [sample for _, sample in numbered],
             "processes": [round_ for round_, _ in numbered],
             "attachments": _pooled([one.attachments for _, one in observations]) or None,
+            "floor": observations[0][1].metric.floor,
+            "work": observations[0][1].work,
             **_totals(observations),
         }
 

@@ -11,6 +11,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
     text,
 )
 
@@ -80,6 +81,7 @@ runs = Table(
     required("host", JSON),  # See paceline.evidence.Host.
     required("context", JSON),  # The run as it was sent, less its results and the ancestry that `commits` holds.
     required("slots", LargeBinary, server_default=""),  # Those of its results: see store/slot_sets.py.
+    required("has_statements", Boolean, server_default=false()),  # Else nobody need read its details for them.
     UniqueConstraint("project_id", "key"),
     Index(None, "project_id", "id"),
     Index(None, "project_id", "sha", "stream_id"),

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from paceline.stats.steps.drift import find_drifts
-from paceline.stats.steps.points import Cuts, Points
+from paceline.stats.steps.points import Cuts
 from paceline.stats.steps.spans import Bools, Floats, Ints, Spans
 
 PLACE_TOLERANCE = 2  # A step's confidence includes that it lies within this many points of where it is reported.
@@ -36,7 +36,7 @@ def report(cuts: Cuts, margin: Floats, variance_inflation: Floats, columns: Ints
     points = cuts.points
     rows = points.commits[points.row]
     before, after = _level(cuts, cuts.start, cuts.at), _level(cuts, cuts.at, cuts.end)
-    is_step = _reaches_floor(points, cuts.series, before, after)
+    is_step = reaches_floor(points.floor[cuts.series], before, after)
     real = expit(margin / 2)
 
     changes = []
@@ -44,7 +44,7 @@ def report(cuts: Cuts, margin: Floats, variance_inflation: Floats, columns: Ints
         is_step[drift.cuts] = False
         ends, series = np.array([drift.previous, drift.at]), points.series[drift.at]
         old, new = points.in_units(np.array([drift.before, drift.after]), ends)
-        if _reaches_floor(points, series, old, new):
+        if reaches_floor(points.floor[series], old, new):
             previous, at = rows[ends].tolist()
             confidence = float(1 - np.prod(1 - real[drift.cuts]))
             changes.append(Change(int(columns[series]), at, previous, float(old), float(new), confidence, "drift"))
@@ -69,9 +69,9 @@ def _level(cuts: Cuts, start: Ints, end: Ints) -> Floats:
     return cuts.points.in_units(median, nearest)
 
 
-def _reaches_floor(points: Points, series: Ints, before: Floats, after: Floats) -> Bools:
+def reaches_floor(floor: Floats | float, before: Floats | float, after: Floats | float) -> Bools:
     """Whether each change exceeds the floor, measured against the smaller level so that a time and its rate agree."""
-    least = points.floor[series] * np.minimum(np.abs(before), np.abs(after))
+    least = floor * np.minimum(np.abs(before), np.abs(after))
     reaches: Bools = np.abs(after - before) > least * (1 - 1e-9)
     return reaches
 

@@ -9,7 +9,8 @@ import warnings
 from collections.abc import Collection
 
 # A further point of a grid or of a mark is a new series, and a further instrument a new metric: none edits the others.
-_NEUTRAL_DECORATOR = re.compile(r"(paceline\.)?(grid|devices|instruments)\(|(pytest\.)?mark\.")
+_NEUTRAL_DECORATOR = re.compile(r"(paceline\.)?(grid|devices|instruments)\(|paceline\.work\(|(pytest\.)?mark\.")
+_STATES_WORK = re.compile(r"\w+\.extra_info\['(items|tokens|bytes|flops)'\] = ")
 _CODE_OR_LABEL = {"stmt", "setup", "global_setup", "label", "sub_label", "description", "env"}
 _WORD = re.compile(r"[^\s#]*")
 
@@ -30,6 +31,7 @@ def _canonical(code: str, snippets: Collection[str] = ()) -> str:
         tree = ast.parse(f"if True:\n{code}" if code[:1] in (" ", "\t") else code)
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # C++, or a string that is no code at all.
         return code
+    tree = _WithoutStatements().visit(tree)
     arguments = _code_and_labels(tree)
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
@@ -44,6 +46,22 @@ def _canonical(code: str, snippets: Collection[str] = ()) -> str:
             if node in arguments or is_snippet or _WORD.fullmatch(node.value):
                 node.value = _canonical(text) or node.value
     return ast.unparse(tree)  # Unlike `ast.dump`, this does not gain fields with each version of Python.
+
+
+class _WithoutStatements(ast.NodeTransformer):
+    """Stating a floor or the work edits no benchmark. If it did, a looser floor would end the comparison with it."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        function = ast.unparse(node.func)
+        if function == "paceline.work" and node.args:
+            unwrapped: ast.AST = self.visit(node.args[0])
+            return unwrapped
+        if function in ("paceline.Metric", "Metric"):
+            node.keywords = [keyword for keyword in node.keywords if keyword.arg != "floor"]
+        return self.generic_visit(node)
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST | None:
+        return None if _STATES_WORK.match(ast.unparse(node)) else self.generic_visit(node)
 
 
 def _code_and_labels(tree: ast.AST) -> set[ast.AST]:

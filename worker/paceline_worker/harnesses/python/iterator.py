@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from paceline.rates import Work, work_in
 from paceline.wire import Identity
 from paceline_worker.harnesses.python.process import (
     START_TIMEOUT,
@@ -77,6 +78,7 @@ class SuiteIterator:
         self._current: Benchmark | None = None
         self.seen: list[Identity] = []  # Of the current group, in order.
         self.skips: dict[str, str] = {}  # Of the current group.
+        self.work: Work | None = None  # What the latest benchmark has stated, which a test may do as it ends.
         self.facts: dict[str, str | None] = {}
         self.modules: set[str] = set()  # All that its processes have imported.
         self.path: dict[str, None] = {}  # Where they looked for those, in order.
@@ -230,6 +232,9 @@ class SuiteIterator:
             if (description := self.process.request("advance" if was_running else "begin", **place)) is None:
                 raise AbsentError
             self._is_running, self.process.pid = True, description["pid"]
+            self.work = work_in(description.get("work") or {})
+            if description.get("is_afterword"):
+                continue
             if "skipped" not in description:
                 return self.describe(self._group, description)
             what = Identity.of(self._group.name, description["params"], "time")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from paceline.rates import Work
 from paceline_worker.harnesses.python.iterator import Benchmark
 from paceline_worker.harnesses.python.process import BenchmarkError, MeasuringProcess
 from paceline_worker.measuring.plan import Plan
@@ -48,6 +49,7 @@ class Sampler:
     calls: int = 0  # In those.
     is_cut_short: bool = False
     uses_gpu: bool = False
+    work: Work | None = None
     first_core: int | None = None  # On which each turn begins, where the process is not pinned.
 
     def time(self, block_size: int) -> float:

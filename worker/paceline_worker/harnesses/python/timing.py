@@ -113,7 +113,7 @@ class Timing:
             observation = Observation(identity, sampler.samples, error, sampler.benchmark.metric, benchmark.definition)
             if blocks and not error:
                 observation = replace(observation, mean=mean_cost(blocks), calls=sampler.calls)
-            self._tally.add(side, round_, observation)
+            self._tally.add(side, round_, replace(observation, work=sampler.work))
 
     def _sample(self, benchmark: Benchmark, sides: Mapping[int, SuiteIterator]) -> list[Sampler]:
         """Bring these sides to the benchmark, time it, and let it end."""
@@ -139,6 +139,7 @@ class Timing:
         for side, iterator in sides.items():
             if benchmark.group.listed:
                 samplers[side].error = _outcome(iterator, samplers[side].error)
+            samplers[side].work = iterator.work
         return list(samplers.values())
 
     def _sample_apart(self, benchmark: Benchmark, sides: Sequence[SuiteIterator]) -> list[Sampler]:

@@ -28,6 +28,7 @@ from .call_target import CallTarget
 from .errors import ExplainedError, NotApplicableError, explain
 from .server import Adapter, Offer
 from .target import loaded_torch
+from .work import stated_work
 
 _DEFINES_MEM = re.compile(rb"^\s*def (mem_|Mem[A-Z_])", re.MULTILINE)
 _NEEDS_PYMPLER = "mem_ benchmarks"
@@ -123,7 +124,9 @@ def _listed(benchmark: Any, values: Sequence[str]) -> dict[str, Any]:
 def _offer(benchmark: Any, description: dict[str, Any], offer: Offer) -> None:
     if benchmark.type == "time" and hasattr(benchmark, "sample_time"):
         target = _AsvTarget(benchmark)
-        offer({**description, "block_size": target.block_size}, target)
+        # Like asv's own attributes, it may be the module's, the class's or the function's.
+        work = stated_work(*(getattr(one, "work", None) for one in reversed(benchmark._attr_sources)), benchmark.func)
+        offer({**description, "block_size": target.block_size, "work": work}, target)
         return
     if not math.isfinite(value := _as_number(benchmark.do_run())):
         raise NotApplicableError(f"it gives {value}")

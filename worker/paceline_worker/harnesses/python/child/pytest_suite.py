@@ -17,6 +17,7 @@ from . import cuda
 from .errors import ExplainedError, FatalError, NotApplicableError, explain, reason_to_skip
 from .pytest_fixture import BenchmarkFixture
 from .server import Adapter, Offer
+from .work import stated_work
 
 _FIXTURES = {"benchmark", "codspeed_benchmark"}
 _LOOKS_UP = re.compile(r"getfixturevalue\(.benchmark.\)")
@@ -59,6 +60,7 @@ class _PytestSuite:
         self._uncollected: dict[str, Exception] = {}  # By file or folder.
         self._offer: Offer | None = None
         self._outcome: Exception | None = None  # Of the test that is running.
+        self._fixture: BenchmarkFixture | None = None
 
     def collect(self, file: str) -> list[dict[str, Any]]:
         if file in self._uncollected:
@@ -80,8 +82,11 @@ class _PytestSuite:
             test.runtest = lambda: fixture(run_test, test)  # type: ignore[method-assign]
         test.ihook.pytest_runtest_protocol(item=test, nextitem=test.parent)
         cuda.give_back_memory()
+        notes, self._fixture = self._fixture and self._fixture.extra_info, None
         if self._outcome:
             raise self._outcome
+        if work := stated_work(getattr(test, "function", None), notes):  # Tests often add these after measuring.
+            offer({"is_afterword": True, "work": work}, None)
 
     def new_fixture(self, test: pytest.Item) -> BenchmarkFixture:
         assert self._offer
@@ -93,6 +98,7 @@ class _PytestSuite:
         theirs = getattr(sys.modules.get("pytest_benchmark.fixture"), "BenchmarkFixture", object)
         kind = type("BenchmarkFixture", (BenchmarkFixture, theirs), {})
         fixture: BenchmarkFixture = kind(test, self._offer, clock, not disables_gc, options.get("group"))
+        self._fixture = fixture
         return fixture
 
     @pytest.hookimpl(hookwrapper=True)

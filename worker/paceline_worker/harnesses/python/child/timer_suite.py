@@ -22,6 +22,7 @@ from .errors import NO_GPU, NotApplicableError, explain, reason_to_skip
 from .importing import SuiteImporter
 from .server import Adapter, Offer
 from .timer_target import TimerTarget, use_threads
+from .work import stated_work
 
 _PARAMS = ("sub_label", "description", "env")
 
@@ -134,6 +135,7 @@ def _described(
 ) -> tuple[dict[str, Any], TimerTarget | None]:
     if own := getattr(item, "__paceline_metric__", None):
         return {**own, "params": {**own["params"], **point}}, None
+    work = stated_work(settings.get("work"), item)
     if callable(item) and "stress" in settings:
         item = Timer("call()", globals={"call": item})
     if not isinstance(item, Timer):
@@ -148,6 +150,7 @@ def _described(
         "compiles": cpp.needs_compiling(item),
         "instruments": settings.get("instruments", ()),
         "stress": settings.get("stress"),
+        "work": work,
     }
     return description, TimerTarget(item, allocations)
 
