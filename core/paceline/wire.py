@@ -229,7 +229,9 @@ class Cause(Place):
     changed: bool = Field(description="Whether the diff touches it.")
     callee: Place | None = Field(None, description="Where much of that part is spent, if not in the function itself.")
     callee_share: float | None = Field(None, ge=0, le=1, description="The part of the slowdown that is under `callee`.")
-    indirect: bool = Field(False, description="It does not call `callee`, and is named as the only edit in reach.")
+    indirect: bool = Field(
+        False, description="The time is not spent under it: it is an edit that the benchmark runs, as in a setup."
+    )
     detail: Text | None = Field(None, description="What an instrument saw there, such as a graph break's reason.")
 
 

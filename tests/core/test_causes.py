@@ -81,7 +81,14 @@ def test_a_lone_edit_in_reach_is_blamed_for_what_grew_elsewhere_and_says_so():
     base, head = profile((function("find"), 100)), profile((function("find"), 300))
     [cause] = find_causes(base, head, [changed("build")])
     assert (cause.function, cause.line, cause.indirect, cause.callee.function) == ("build", 11, True, "find")
-    assert named(find_causes(base, head, [changed("build"), changed("open")])) == [("find", 1, False)]
+    causes = find_causes(base, head, [changed("build"), changed("open")])
+    assert named(causes) == [("find", 1, False), ("build", 0, True), ("open", 0, True)]
+
+
+def test_an_edit_that_costs_the_time_itself_leaves_no_suspicion_on_others():
+    top = changed("top")
+    causes = find_causes(profile((top, 100)), profile((top, 100), ((top, 11), 50)), [changed("build"), top])
+    assert named(causes) == [("top", 1, True)]
 
 
 def test_what_sampling_error_explains_is_no_cause():

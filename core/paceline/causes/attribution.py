@@ -17,8 +17,9 @@ from paceline.wire import MAX_CAUSES, Cause, Place
 Key = tuple[str | None, str]
 
 _LEAST_SHARE = 0.1
-_CHANGED_Z, _UNCHANGED_Z = 2.5, 4.0  # A diff has few functions, and a profile has hundreds to find luck in.
+_CHANGED_Z, _UNCHANGED_Z = 3.0, 4.0  # A diff has few functions, and a profile has hundreds to find luck in.
 _LEAST_CALLEE_SHARE = 0.4  # Of its cause's growth.
+_MOST_BYSTANDERS = 2
 _TIE = 0.85  # Callees that hold this much of the largest one's growth lie on one path.
 _LEAST_EDIT_SHARE = 0.3  # Below this, the edited lines are cheap, and what follows them has become dear.
 
@@ -71,11 +72,14 @@ class _Attribution:
         base, head = self._profiles
         growth = {key: owned.seconds - self._base[key].seconds for key, owned in self._head.items()}
         least = _LEAST_SHARE * (head.seconds - base.seconds)
-        grown = {key: gain for key, gain in growth.items() if gain > least and self._is_beyond_luck(key)}
+        ranked = Counter(growth).most_common()
+        grown = {key: gain for key, gain in ranked if gain > least and self._is_beyond_luck(key)}
         whole = max(head.seconds - base.seconds, sum(grown.values()))  # Other functions may have become faster.
-        causes = [self._cause(key, gain, whole) for key, gain in Counter(grown).most_common()]
+        causes = [self._cause(key, gain, whole) for key, gain in grown.items()]
         if len(edits_in_reach) == 1 and causes and not causes[0].changed:
             return [self._indirect(edits_in_reach[0], causes)]
+        if causes and not self._lies_in_edits(*next(iter(grown.items()))):
+            causes += self._bystanders(edits_in_reach)
         return causes[:MAX_CAUSES]
 
     def _owned(self, side: int) -> dict[Key, _Owned]:
@@ -147,6 +151,15 @@ class _Attribution:
             callee_share=causes[0].share,
             indirect=True,
         )
+
+    def _lies_in_edits(self, key: Key, gain: float) -> bool:
+        return self._head[key].in_edits - self._base[key].in_edits >= _LEAST_EDIT_SHARE * gain
+
+    def _bystanders(self, edits_in_reach: Sequence[Function]) -> list[Cause]:
+        """Edits that take none of the time, such as a setup's, and may steer the code that does."""
+        unsampled = [edit for edit in edits_in_reach if edit.key not in self._functions[1]]
+        places = (self._place(edit, edit.edits[0][0]) for edit in unsampled[:_MOST_BYSTANDERS])
+        return [Cause(**place, share=0, changed=True, indirect=True) for place in places]
 
     def _place(self, function: Function, line: int | None) -> dict[str, Any]:
         named = {"function": function.name, "file": function.file, "line": line or None}

@@ -37,6 +37,8 @@ def describe_cause(cause: Cause, show: Callable[[Place], str] = plain_place, quo
     standing = "was changed" if cause.changed else "is unchanged"
     if cause.detail:
         return f"{quote(cause.detail)}, in {show(cause)}, which {standing}."
+    if cause.indirect and not cause.callee:
+        return f"{show(cause)} was changed. It takes none of the time itself, but may steer the code that does."
     share = f"{cause.callee_share or cause.share:.0%} of the slowdown is"
     if not (callee := cause.callee):
         return f"{share} in {show(cause)}{_counts(cause)}, which {standing}."

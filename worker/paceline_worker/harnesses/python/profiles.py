@@ -16,7 +16,7 @@ from paceline_worker.harnesses.python.process import BenchmarkError, MeasuringPr
 from paceline_worker.measuring.harness import Harness, Profiled
 from paceline_worker.measuring.tally import BASE, HEAD
 from paceline_worker.profiling import py_spy
-from paceline_worker.profiling.python_frames import PythonFrames
+from paceline_worker.profiling.python_frames import MODULE, PythonFrames
 
 _LEAST_SECONDS, _MOST_SECONDS = 0.6, 3.5  # Of sampling, for one side.
 _SMALL_SLOWDOWN = 0.15  # It gets the most. The samples that a slowdown needs go with the inverse of its square.
@@ -115,13 +115,14 @@ class Profiler:
         return profile
 
     def _edits_in_reach(self, watch: Mapping[str, Any] | None, recording: _Recording) -> list[Function]:
-        """The changed functions that ran, and changed constants. If there are none, threads may have hidden them."""
+        """Changed constants and the changed functions that ran, the setup's first. If none did, threads may hide them."""
         if not watch:
             return []
-        ran = [*watch["reached"], *(one[:3] for one in recording.calls)]
-        running = {self._frames.frame(HEAD, *frame).function for frame in ran}
         edited = [function for file in watch["watched"] for function in self._frames.edited_functions(HEAD, file)]
-        return [function for function in edited if function in running or function.line is None] or edited
+        in_calls = {self._frames.frame(HEAD, *one[:3]).function for one in recording.calls}
+        in_setup = {self._frames.frame(HEAD, *frame).function for frame in watch["reached"]}
+        reached = [function for function in edited if function in in_calls | in_setup or function.name == MODULE]
+        return sorted(reached, key=in_calls.__contains__) or edited
 
 
 def _operator(traced: Mapping[str, Any]) -> Function:

@@ -1,0 +1,1 @@
+"""How often `paceline ab` names the function in which a regression was planted, and how long that takes."""
