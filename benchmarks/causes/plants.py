@@ -63,7 +63,7 @@ _JINJA, _RULER, _WEIGHTED = (
     "networkx/algorithms/shortest_paths/weighted.py",
 )
 WRITTEN = (
-    Plant("a cache ignored", "compile", Site("jinja2/lexer.py", "get_lexer"), "None", "_lexer_cache.get(key)"),
+    Plant("a cache ignored", "compile", Site("jinja2/lexer.py", "get_lexer"), "_lexer_cache.clear(); re.purge()"),
     Plant("a callee called again", "compile", Site(_JINJA, "Environment._parse"), "Parser(self, source).parse()"),
     Plant("a cache ignored", "render", Site(_JINJA, "Environment._load_template"), "self.cache.clear()"),
     Plant("a setting", "render", Site(_JINJA, "Environment.__init__"), "cache_size = 0"),
@@ -72,13 +72,13 @@ WRITTEN = (
         "a callee called again",
         "render",
         Site("markdown_it/parser_block.py", "ParserBlock.parse"),
-        "[StateBlock(src, md, env, []) for _ in range(3)]",
+        "[StateBlock(src, md, env, []) for _ in range(10)]",
     ),
     Plant(
         "a pattern compiled each time",
         "render",
         Site("markdown_it/rules_inline/text.py", "text"),
-        "__import__('re').compile('[' + __import__('re').escape(''.join(sorted('\\n!#$%&*+-:<=>@[\\\\]^_`{}~'))) + ']')",
+        "(re := __import__('re')).compile('[' + re.escape(''.join(sorted('\\n!#$%&*+-:<=>@[\\\\]^_`{}~'))) + ']')",
         "state.md.inline.terminator_re",
     ),
     Plant(

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from benchmarks.repository import commit_all
 from paceline.wire import ResultFile
 
 HERE = Path(__file__).parent
@@ -34,7 +35,17 @@ class Trial(NamedTuple):
 def run_ab(folder: Path, arguments: Sequence[str]) -> Trial:
     with tempfile.TemporaryDirectory() as scratch, _neighbour():
         out = Path(scratch, "out.json")
-        command = [sys.executable, "-m", "paceline", "ab", *arguments, "--json", "--no-upload", f"--out={out}"]
+        command = [
+            sys.executable,
+            "-m",
+            "paceline",
+            "ab",
+            *arguments,
+            "--json",
+            "--no-upload",
+            "--no-explain",
+            f"--out={out}",
+        ]
         start = time.monotonic()
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         seconds = time.monotonic() - start
@@ -50,18 +61,11 @@ def operations(slowdowns: Mapping[str, int]) -> Iterator[Path]:
         folder = Path(scratch)
         shutil.copy(HERE / "operations.py", folder)
         (folder / "paceline.toml").write_text(f"[policy]\nfloor = {FLOOR}\n")
-        _git(folder, "init", "--initial-branch=main")
         for repeat, extra in zip(_REPEAT, ({}, slowdowns), strict=True):
             repeats = {name: _USUAL_REPEATS + extra.get(name, 0) for name in NAMES}
             (folder / "project.py").write_text(f"REPEATS = {repeats}\n{repeat}")
-            _git(folder, "add", ".")
-            _git(folder, "commit", "--no-gpg-sign", "--message", "Set the repeats")
+            commit_all(folder, "Set the repeats")
         yield folder
-
-
-def _git(folder: Path, *arguments: str) -> None:
-    identity = ["-c", "user.name=Benchmark", "-c", "user.email=benchmark@example.org"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
 
 
 @contextlib.contextmanager
