@@ -20,7 +20,12 @@ from tests.support.markdown import Rendered, to_html
 
 ROOT = Path(__file__).parents[2]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
-PACKAGES = {"core": "core/paceline", "worker": "worker/paceline_worker", "app": "app/paceline_app"}
+PACKAGES = {
+    "core": "core/paceline",
+    "worker": "worker/paceline_worker",
+    "app": "app/paceline_app",
+    "report": "report/paceline_report",
+}
 
 
 def anchors(page):
@@ -43,7 +48,7 @@ def test_relative_links_and_their_anchors_resolve(page):
 def paths_in(page):
     """The files and folders that a page names as code, with a package's short name written out."""
     for code in Rendered((ROOT / page).read_text()).code:
-        if re.fullmatch(r"(core|worker|app|tests)/[\w./-]+", code):
+        if re.fullmatch(r"(core|report|worker|app|tests)/[\w./-]+", code):
             top, _, rest = code.partition("/")
             is_short = top in PACKAGES and not code.startswith(PACKAGES[top])
             yield ROOT / PACKAGES[top] / rest if is_short else ROOT / code

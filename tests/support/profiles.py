@@ -1,5 +1,8 @@
 """A paired regression with its profiles: an edit in `Table.fill` calls `check`, and so one more operator."""
 
+import html
+import re
+
 from paceline.causes.profile import Frame, Function, Profile
 from tests.support.runs import Json
 
@@ -50,3 +53,9 @@ def explained(name: str = "fill", causes=(CAUSE,), callee: str = "check", **fiel
     """A result that went from 1 ms to 1.9 ms."""
     own = {"name": name, "baseline": side(1e-3, profile(False)), "touched": True}
     return side(1.9e-3, profile(True, callee)) | own | {"causes": None if causes is None else list(causes)} | fields
+
+
+def text_of(page: str) -> str:
+    """As it reads, on one line."""
+    spaced = re.sub("</(a|span)><a", " <a", page)
+    return " ".join(html.unescape(re.sub(r"(?s)<script.*?</script>|<.*?>", "", spaced)).split())

@@ -7,7 +7,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from paceline.wire import Commit, Pull, Purpose, Result, Shard, Testbed
-from paceline_app.analysis.series import streams_at
+from paceline_app.analysis.series import LocatedSeries, in_slots, streams_at
+from paceline_app.errors import NotFoundError
 from paceline_app.links import Links
 from paceline_app.store import catalog, results, revisions, run_contexts, runs, streams
 from paceline_app.store.database import Connection
@@ -82,6 +83,24 @@ def full(connection: Connection, links: Links, run: StoredRun) -> FullRunReport:
     by_column = results.load(connection, series, [run], with_attachments=True)
     sent = run_contexts.wire_fields(connection, [run.id])[run.id]
     return FullRunReport(**_fields(links, run, sent), results=[each for found in by_column.values() for each in found])
+
+
+def profiled_series(connection: Connection, run: StoredRun) -> list[LocatedSeries]:
+    if not (slots := results.profiled_slots(connection, run.id)):
+        return []
+    return list(in_slots(connection, streams.get(connection, run.stream_id), slots).values())
+
+
+def result_at(connection: Connection, run: StoredRun, key: str) -> Result:
+    """The run's result in the series with this key, with its attachments."""
+    stream_id, slot = map(int, key.split("-"))
+    if stream_id == run.stream_id and (
+        series := in_slots(connection, streams.get(connection, stream_id), [slot]).get(slot)
+    ):
+        column = series.continued().column
+        if found := results.load(connection, series.catalog, [run], [column], with_attachments=True).get(column):
+            return found[0]
+    raise NotFoundError(f"run {run.id} has no result of series {key}")
 
 
 def _fields(links: Links, run: StoredRun, sent: dict[str, Any]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from paceline_app.api import (
     health,
     history,
     problems,
+    profiles,
     runs,
     transfer,
     workers,
@@ -24,6 +25,7 @@ from paceline_app.api import (
 PROJECT_PREFIX = "/api/v1/projects/{project}"
 _PROJECT_ROUTERS = [
     runs.router,
+    profiles.router,
     files.router,
     comparisons.router,
     history.router,

@@ -2,6 +2,7 @@
 
 import click
 
+from paceline.text import plural
 from paceline_app.commands.database import with_database
 from paceline_app.maintenance.retention import Pruned, Retention, prune
 from paceline_app.settings import load_settings
@@ -18,7 +19,7 @@ _DAYS = click.FloatRange(0, 36500)
 @click.option("--dry-run", is_flag=True, help="Say what would go, and change nothing.")
 @with_database
 def command(database: Database, names: tuple[str, ...], dry_run: bool, **days: float | None) -> None:
-    """Drop old raw samples and the runs of closed pull requests, in these projects or in all.
+    """Drop old raw samples and profiles, and the runs of closed pull requests, in these projects or in all.
 
     Every result that stays keeps its value, so trunk's history is unchanged. The service may go on meanwhile.
     """
@@ -29,6 +30,8 @@ def command(database: Database, names: tuple[str, ...], dry_run: bool, **days: f
     for project in chosen:
         total = Pruned()
         for step in prune(database, project, retention, dry_run=dry_run):
-            total = Pruned(total.runs + step.runs, total.samples + step.samples)
+            total = Pruned(total.runs + step.runs, total.samples + step.samples, total.profiles + step.profiles)
         verb = "would drop" if dry_run else "dropped"
-        click.echo(f"{project.name}: {verb} {total.runs:,} runs of closed pull requests and {total.samples:,} samples")
+        dropped = f"{total.runs:,} runs of closed pull requests and {total.samples:,} samples"
+        dropped += f", and the profiles of {plural(total.profiles, 'result')}" if total.profiles else ""
+        click.echo(f"{project.name}: {verb} {dropped}")

@@ -1,4 +1,4 @@
-"""Dropping what is old: raw samples, and the runs of closed pull requests. Off unless a setting turns it on."""
+"""Dropping what is old: raw samples, profiles, and closed pull requests' runs. Off unless a setting turns it on."""
 
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
@@ -33,6 +33,7 @@ class Retention(NamedTuple):
 class Pruned(NamedTuple):
     runs: int = 0
     samples: int = 0
+    profiles: int = 0  # Results that lost theirs.
     thinned_through: int = 0  # The id of the last run that is done.
 
 
@@ -69,6 +70,8 @@ def _thin_old(
     for run_ids in _batches(database, find, after):
         with database.read() as connection:
             blocks = pruning.blocks_with_samples(connection, run_ids)
+            profiled = pruning.results_with_profiles(connection, run_ids)
+        yield from _drop_profiles(database, project, profiled, dry_run)
         for start in range(0, len(blocks), _BLOCKS_AT_ONCE):
             batch = blocks[start : start + _BLOCKS_AT_ONCE]
             with database.read() if dry_run else database.write(project.id) as connection:
@@ -77,13 +80,26 @@ def _thin_old(
             yield Pruned(samples=sum(counts), thinned_through=last_run_id - 1)
 
 
+def _drop_profiles(
+    database: Database, project: Project, profiled: list[tuple[int, int]], dry_run: bool
+) -> Iterator[Pruned]:
+    for start in range(0, len(profiled), _BLOCKS_AT_ONCE):
+        batch = profiled[start : start + _BLOCKS_AT_ONCE]
+        if dry_run:
+            yield Pruned(profiles=len(batch))
+            continue
+        with database.write(project.id) as connection:
+            dropped = sum(pruning.drop_profiles(connection, run_id, slot) for run_id, slot in batch)
+        yield Pruned(profiles=dropped)
+
+
 def prune_project(service: Service, project: Project, subject: str) -> None:
     """Prune for a while, as a background task. Its subject is the run to go on after, as thinned pairs look undone."""
     if not (retention := Retention.of(service.settings, service.now())):
         return
     deadline, after = service.now() + _TASK_TIME, int(subject or 0)
     for step in prune(service.database, project, retention, after=after):
-        if service.now() > deadline and (step.runs or step.thinned_through > after):
+        if service.now() > deadline and (step.runs or step.profiles or step.thinned_through > after):
             with service.database.write() as connection:
                 tasks.enqueue(connection, project.id, triggers.PRUNE, str(max(after, step.thinned_through)))
             return

@@ -1,13 +1,15 @@
-"""The queries of retention: which runs have expired, dropping them, and rewriting their samples."""
+"""The queries of retention: which runs have expired, dropping them, and rewriting their samples and profiles."""
 
 from collections.abc import Mapping
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, Select, delete, exists, func, select, update
 
+from paceline.causes.profile import ATTACHMENT, EXPIRED, is_profile
 from paceline.wire import Result
 from paceline_app.store import packing
-from paceline_app.store.schema import acceptances, commits, pulls, runs, samples, streams, summaries
+from paceline_app.store.schema import acceptances, attachments, commits, pulls, runs, samples, streams, summaries
+from paceline_app.store.versions import NO_EVIDENCE
 
 # A block has 4 bytes of `counts` for each result and 8 of `data` for each sample.
 _MAY_HAVE_SEVERAL = (func.length(samples.c.data) > 2 * func.length(samples.c.counts)) | (runs.c.failed_count > 0)
@@ -65,6 +67,26 @@ def rewrite_samples(connection: Connection, run_id: int, number: int, results: M
     block = packing.pack(results)
     values = {"counts": block.counts, "data": block.samples, "details": block.details}
     connection.execute(update(samples).filter_by(run_id=run_id, block=number).values(values))
+
+
+def results_with_profiles(connection: Connection, run_ids: list[int]) -> list[tuple[int, int]]:
+    """The run's id and the slot of each."""
+    query = select(attachments.c.run_id, attachments.c.slot).where(attachments.c.run_id.in_(run_ids))
+    return [(run_id, slot) for run_id, slot in connection.execute(query.where(attachments.c.has_profile))]
+
+
+def drop_profiles(connection: Connection, run_id: int, slot: int) -> int:
+    """Leave a mark in place of a result's profiles, and return how many results that made: 0 or 1."""
+    key = {"run_id": run_id, "slot": slot, "has_profile": True}
+    if not (data := connection.scalar(select(attachments.c.data).filter_by(**key))):
+        return 0
+    sides = [
+        side | {ATTACHMENT: EXPIRED} if side and is_profile(side.get(ATTACHMENT)) else side
+        for side in packing.decompress(data)
+    ]
+    statement = update(attachments).filter_by(**key).values(data=packing.compress(sides), has_profile=False)
+    connection.execute(statement.execution_options(**NO_EVIDENCE))
+    return 1
 
 
 def _run_ids(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Row, Select, insert, select
 
+from paceline.causes.profile import ATTACHMENT, is_profile
 from paceline.evidence import RunMatrix, Series, Statement
 from paceline.wire import Result
 from paceline_app.store import packing, slot_sets
@@ -51,9 +52,17 @@ def store(connection: Connection, run_id: int, slots: Sequence[int], results: Se
     for slot, result in zip(slots, results, strict=True):
         sides = (result.attachments, result.baseline.attachments if result.baseline else None)
         if any(sides):
-            attached.append({"run_id": run_id, "slot": slot, "data": packing.compress(sides)})
+            has_profile = any(is_profile(side.get(ATTACHMENT)) for side in sides if side)
+            attached.append(
+                {"run_id": run_id, "slot": slot, "data": packing.compress(sides), "has_profile": has_profile}
+            )
     if attached:
         connection.execute(insert(attachments), attached)
+
+
+def profiled_slots(connection: Connection, run_id: int) -> list[int]:
+    query = select(attachments.c.slot).where(attachments.c.run_id == run_id, attachments.c.has_profile)
+    return list(connection.scalars(query.order_by(attachments.c.slot)))
 
 
 def matrix(
@@ -200,7 +209,7 @@ def _result(series: Series, stored: dict[str, Any]) -> Result:
 
 
 def _attach(connection: Connection, by_run: Mapping[int, Mapping[int, Result]], slots: Sequence[int] | None) -> None:
-    query = select(attachments).where(attachments.c.run_id.in_(by_run))
+    query = select(attachments.c.run_id, attachments.c.slot, attachments.c.data).where(attachments.c.run_id.in_(by_run))
     for run_id, slot, data in connection.execute(
         query if slots is None else query.where(attachments.c.slot.in_(slots))
     ):

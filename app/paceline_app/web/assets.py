@@ -9,11 +9,13 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 
 from paceline_app.errors import NotFoundError
+from paceline_report import assets as shared
 
 router = APIRouter()
 
 _PLOTLY = "plotly.min.js"
-_FILES = {file.name: file for file in (Path(__file__).parent / "static").iterdir()} | {
+_FOLDERS = shared.FOLDER, Path(__file__).parent / "static"
+_FILES = {file.name: file for folder in _FOLDERS for file in folder.iterdir()} | {
     _PLOTLY: Path(str(metadata.distribution("plotly").locate_file(f"plotly/package_data/{_PLOTLY}")))
 }
 _MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

@@ -10,10 +10,10 @@ import numpy as np
 from paceline.text import plural, short_sha
 from paceline.units import display_scale, format_change, format_value
 from paceline_app.analysis.series import SeriesReport
-from paceline_app.web import wording
 from paceline_app.web.urls import Urls
 from paceline_app.web.views.benchmarks import Curve, Scaling
 from paceline_app.web.views.trends import Line, MarkedStep, Trend
+from paceline_report import wording
 
 Json = dict[str, Any]
 

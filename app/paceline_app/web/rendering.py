@@ -5,15 +5,14 @@ from typing import Any, get_args
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import PackageLoader
 
-from paceline.comparison import VERDICTS
 from paceline.forges.links import ForgeLinks
 from paceline_app.auth.access import Access, Visitor, visitor_of
 from paceline_app.store.events import EventState
-from paceline_app.web import distributions, drawings, wording
 from paceline_app.web.signin_urls import signin_url
 from paceline_app.web.urls import Urls
+from paceline_report.environment import new_environment
 
 _POLICY = "default-src 'self'; base-uri 'none'; object-src 'none'; frame-ancestors 'none'; form-action 'self'"
 # Plotly styles its charts inline, and saves them as images through blobs.
@@ -26,21 +25,8 @@ HEADERS = {
     "Cache-Control": "private, no-cache",
 }
 
-templates = Environment(
-    loader=PackageLoader("paceline_app.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-templates.filters |= wording.FILTERS
-templates.globals |= {
-    "draw": drawings,
-    "distributions": distributions,
-    "VERDICTS": VERDICTS,
-    "STATES": get_args(EventState),
-}
+templates = new_environment(PackageLoader("paceline_app.web"))
+templates.globals["STATES"] = get_args(EventState)
 for _name in templates.list_templates():  # Otherwise each page's first visitor waits while it is compiled.
     templates.get_template(_name)
 

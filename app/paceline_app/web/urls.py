@@ -5,6 +5,7 @@ from urllib.parse import quote, urlencode
 
 from fastapi import Request
 
+from paceline_app.api.routes import PROJECT_PREFIX
 from paceline_app.store.projects import Project
 from paceline_app.web import assets
 
@@ -25,6 +26,11 @@ class Urls:
         """A page of the project."""
         assert self._project
         return self.site(f"/p/{self._project.name}{path}", **query)
+
+    def api(self, path: str, /, **query: object) -> str:
+        """A route of the project, which takes a browser's session too."""
+        assert self._project
+        return self.site(PROJECT_PREFIX.format(project=self._project.name) + path, **query)
 
     def here(self, **changes: object) -> str:
         """This page with some parameters changed. Any change starts again from its first rows."""

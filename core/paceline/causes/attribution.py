@@ -11,13 +11,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from paceline.causes.differences import CHANGED_Z, UNCHANGED_Z, Key, sampling_variance
 from paceline.causes.profile import Frame, Function, Profile, Stack
 from paceline.wire import MAX_CAUSES, Cause, Place
 
-Key = tuple[str | None, str]
-
 _LEAST_SHARE = 0.1
-_CHANGED_Z, _UNCHANGED_Z = 3.0, 4.0  # A diff has few functions, and a profile has hundreds to find luck in.
 _LEAST_CALLEE_SHARE = 0.4  # Of its cause's growth.
 _MOST_BYSTANDERS = 2
 _TIE = 0.85  # Callees that hold this much of the largest one's growth lie on one path.
@@ -121,16 +119,13 @@ class _Attribution:
         """By the function's time, or by that of its edited lines, which is less and so has less sampling error."""
         owned = self._base[key], self._head[key]
         if not self._functions[1][key].edits:
-            return self._grew([one.seconds for one in owned], _UNCHANGED_Z)
+            return self._grew([one.seconds for one in owned], UNCHANGED_Z)
         in_edits = [one.in_edits for one in owned]
-        return self._grew([one.seconds for one in owned], _CHANGED_Z) or self._grew(in_edits, _CHANGED_Z)
+        return self._grew([one.seconds for one in owned], CHANGED_Z) or self._grew(in_edits, CHANGED_Z)
 
     def _grew(self, seconds: Sequence[float], z: float) -> bool:
-        variance = 0.0
-        for profile, part in zip(self._profiles, seconds, strict=True):
-            if samples := profile.samples:
-                share = (min(part / profile.seconds, 1) * samples + 1) / (samples + 2)
-                variance += profile.seconds**2 * share * (1 - share) / samples
+        sides = zip(self._profiles, seconds, strict=True)
+        variance = sum(sampling_variance(part, profile.seconds, profile.samples) for profile, part in sides)
         return seconds[1] - seconds[0] > z * math.sqrt(variance)
 
     def _cause(self, key: Key, gain: float, whole: float) -> Cause:

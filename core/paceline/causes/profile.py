@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from paceline.wire import LARGEST_SAMPLE, Label, Line, Name, Sampled
 
 ATTACHMENT = "profile"
+EXPIRED = {"expired": True}  # What retention leaves in its place.
 MAX_STACKS = 1000
 MAX_DEPTH = 128
 MAX_BYTES = 512 * 1024  # As JSON. A new profile takes half at most, which leaves room for what is added to it.
@@ -114,6 +115,10 @@ class Profile(BaseModel):
 def is_profile(attachment: object) -> bool:
     """Whether it is meant as one of these. A suite may attach anything else under the same name."""
     return isinstance(attachment, dict) and attachment.keys() >= {"profiler", "functions", "stacks"}
+
+
+def is_expired(side: Sampled) -> bool:
+    return (side.attachments or {}).get(ATTACHMENT) == EXPIRED
 
 
 def _bounded(seconds: Mapping[Stack, float], most: int) -> dict[Stack, float]:

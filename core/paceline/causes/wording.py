@@ -32,6 +32,13 @@ def format_calls(calls: float) -> str:
     return f"{calls:,.0f}" if calls >= 100 else f"{calls:.3g}"
 
 
+def describe_calls(by_side: Sequence[float | None], unknown: str = "–") -> str:
+    """`0 → 50`, from the base to the head."""
+    if all(calls is None for calls in by_side):
+        return unknown
+    return " → ".join("–" if calls is None else format_calls(calls) for calls in by_side)
+
+
 def describe_cause(cause: Cause, show: Callable[[Place], str] = plain_place, quote: Callable[[str], str] = str) -> str:
     """`show` gives a function with its line, and `quote` the measured code's other words, as the surface needs them."""
     standing = "was changed" if cause.changed else "is unchanged"

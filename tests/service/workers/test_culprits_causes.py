@@ -3,9 +3,10 @@
 import pytest
 
 from tests.service.workers.test_bisecting import NUMBERS, changes, slow_from, with_step
-from tests.support.profiles import CAUSE, explained
+from tests.support.profiles import CAUSE, explained, text_of
 from tests.support.runs import sha, trunk_run
 from tests.support.scripted_worker import ScriptedWorker
+from tests.support.showcase import visit
 
 
 class ExplainingWorker(ScriptedWorker):
@@ -29,6 +30,9 @@ def test_a_bisected_change_has_the_causes_of_its_culprit_against_its_parent(sqli
     assert [cause["function"] for cause in change["causes"]] == ["30..31"]
     assert (source["base"], source["head"], source["is_range"]) == (sha(30), sha(31), False)
     assert project.get(f"/events/{change['event']}")["changes"] == [change]
+    page = text_of(visit(project, f"/event/{change['event']}").text)
+    assert "from 30..31 (lib/table.py:24), which was changed. Causes and profile" in page
+    assert "84% 30..31" in text_of(visit(project, f"/run/{source['run']}?series={source['key']}").text)
 
     restored = sqlite_server.project().holding("admin")
     restored.call("POST", "/restore", content=project.holding("admin").request("GET", "/export").content)
@@ -46,6 +50,7 @@ def test_causes_from_a_wider_probe_are_said_to_be_of_its_range(sqlite_server):
     change = changes(project)["add"]
     assert (change["commit"], change["causes"][0]["function"]) == (sha(31), f"{base}..{head}")
     assert change["causes_from"]["is_range"]
+    assert f"Profiled between {sha(base)[:7]} and {sha(head)[:7]}" in visit(project, f"/event/{change['event']}").text
 
 
 @pytest.mark.parametrize("causes", [[CAUSE], [], None])

@@ -11,8 +11,10 @@ import click
 
 from paceline.comparison import gate_exit_code
 from paceline.errors import PacelineError
+from paceline.forges.links import ForgeLinks
 from paceline.verdicts.files import compare_paired
 from paceline.verdicts.paired import MIN_PAIRS_TO_CLEAR
+from paceline_report.standalone import render_report
 from paceline_worker.checkouts.sides import Side, find_commit, revision_side, working_tree_side
 from paceline_worker.cluster.spread import measure_on
 from paceline_worker.cluster.target import RayTarget
@@ -28,7 +30,7 @@ from paceline_worker.host.processes import interrupt_on_termination
 from paceline_worker.measuring.plan import Instruments, Plan
 from paceline_worker.measuring.rounds import measure
 from paceline_worker.origin.destination import Destination
-from paceline_worker.results.out_files import write_out_file
+from paceline_worker.results.out_files import plan_report_file, write_out_file, write_text
 from paceline_worker.service.options import UploadOptions
 from paceline_worker.service.other_history import note_other_history
 
@@ -58,6 +60,7 @@ WORKING_TREE = "."
 @options.build_timeout_option
 @click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
 @click.option("--out", metavar="FILE", help="Save the paired results. Several suites get a file each, as with `run`.")
+@click.option("--html", metavar="FILE", help="Write the report, with its flame graphs, as one file for a browser.")
 @options.instrument_options
 @options.no_explain_option
 @comparison_options
@@ -81,6 +84,7 @@ def command(
     build_timeout: float,
     no_pin: bool,
     out: str | None,
+    html: str | None,
     instruments: Instruments,
     no_explain: bool,
     as_json: bool,
@@ -103,6 +107,7 @@ def command(
         finder = SuiteFinder(upload.settings.suites, harness, harness_args)
         suites = finder.find_all(suite_arguments, [head.folder or top, top], setup.cwd, note)
         out_files = options.out_files_for(suites, out, upload)
+        report_file = None if html is None else plan_report_file(html, out_files.values())
         destination = Destination.of(base, head, upload)
         plan = Plan(
             patterns=[pattern for pattern in patterns if pattern],
@@ -135,6 +140,11 @@ def command(
     print_comparison(comparison, as_json=as_json, every_row=every_row)
     if not as_json:
         print_profile_changes(comparison, measured)
+    if report_file:
+        is_committed = all(side.commit and not side.uncommitted for side in (base, head))
+        forge = Repository().forge_links() if is_committed else ForgeLinks()
+        write_text(report_file, render_report(comparison, measured, forge))
+        note(f"Wrote {report_file}")
     for file in files:
         note_other_history(file, destination.upload)
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):  # The JSON must stand alone.

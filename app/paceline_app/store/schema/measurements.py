@@ -118,4 +118,5 @@ attachments = Table(
     owner("run_id", "runs", primary_key=True),
     Column("slot", Integer, primary_key=True),
     required("data", LargeBinary),
+    required("has_profile", Boolean, server_default=false()),  # So that retention need not unpack the others.
 )

@@ -18,11 +18,12 @@ from paceline_app.store.database import Connection
 from paceline_app.web import tables
 from paceline_app.web.rendering import redirect, render
 from paceline_app.web.tables import FormFields, TableQuery
+from paceline_app.web.urls import Urls
 from paceline_app.web.views import comparison as comparison_view
 from paceline_app.web.views import pivots, row_details
 from paceline_app.web.views.comparison import ComparisonView, RowOrder
-from paceline_app.web.views.row_details import RowDetail
 from paceline_app.workers import pull_lists, reports
+from paceline_report.row_detail import RowDetail
 
 router = APIRouter()
 
@@ -125,10 +126,10 @@ def _comparison_page(
     **context: Any,
 ) -> Response:
     if view.row:
-        detail = row_details.of_row(connection, compared, view.row)
+        detail = row_details.of_row(connection, compared, view.row, Urls(request, access.project))
         if view.format:
             return tables.export(view, view.table, _table_of(detail, view.table))
-        return render(request, "row.html", access, compared=compared, detail=detail, pull=context.get("pull"))
+        return render(request, "row.html", access, key=view.row, detail=detail, pull=context.get("pull"))
     rows = comparison_view.select(compared, view.q, view.verdict, view.testbed, view.suite, view.sort)
     if view.view == "testbeds":
         context |= _side_by_side(compared, rows, view)

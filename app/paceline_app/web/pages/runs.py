@@ -8,15 +8,19 @@ from pydantic import Field
 from paceline.wire import MAX_PULL_NUMBER, Label, Text
 from paceline_app import actions
 from paceline_app.analysis import run_reports, suites
+from paceline_app.analysis.series import SeriesKey
 from paceline_app.api.parameters import Id
-from paceline_app.auth.access import Maintainer, Viewer
+from paceline_app.auth.access import Access, Maintainer, Viewer
 from paceline_app.links import Links
 from paceline_app.service import ServiceDep
 from paceline_app.store import commits, runs, streams
+from paceline_app.store.database import Connection
+from paceline_app.store.runs import StoredRun
 from paceline_app.web import tables
 from paceline_app.web.rendering import redirect, render
 from paceline_app.web.tables import TableQuery
-from paceline_app.web.views import run_results
+from paceline_app.web.urls import Urls
+from paceline_app.web.views import profiles, run_results
 from paceline_app.web.views.facts import testbed_facts
 from paceline_app.web.views.run_results import KeyedResult
 from paceline_app.workers import requests
@@ -36,6 +40,7 @@ class RunsQuery(TableQuery):
 
 class RunQuery(TableQuery):
     q: Text = ""
+    series: SeriesKey | None = None  # Show only this result's causes and profile.
 
 
 class TestbedQuery(TableQuery):
@@ -64,6 +69,8 @@ def run_page(
     project = access.project
     with service.database.read() as connection:
         run = runs.get(connection, project.id, id)
+        if view.series:
+            return _result_page(request, access, connection, run, view.series)
         located = run_results.search(connection, run, view.q)
         if view.format:
             return tables.export(view, f"run-{id}", map(_record, run_results.load(connection, run, located)))
@@ -79,7 +86,16 @@ def run_page(
             can_be_repeated=requests.can_repeat(connection, project, run),
             paged=paged,
             results=run_results.load(connection, run, paged.rows),
+            profiled={each.key for each in run_reports.profiled_series(connection, run)},
         )
+
+
+def _result_page(request: Request, access: Access, connection: Connection, run: StoredRun, key: str) -> Response:
+    result, stream = run_reports.result_at(connection, run, key), streams.get(connection, run.stream_id)
+    own_floors = ([side.floor] for side in (result, result.baseline) if side)
+    floor = access.project.settings.policy.floor_for(stream.testbed, stream.suite, result.identity, *own_floors)
+    profile = profiles.of_result(Urls(request, access.project), run, key, result, floor)
+    return render(request, "result.html", access, run=run, key=key, result=result, profile=profile)
 
 
 def _record(keyed: KeyedResult) -> dict[str, Any]:

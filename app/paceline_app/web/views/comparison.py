@@ -37,6 +37,9 @@ class ComparisonView:
         part = self.sources[row.testbed, row.suite]
         return LocatedSeries(part.stream, part.catalog, part.catalog.column_of(row.identity, row.unit))
 
+    def commit_of_causes(self, row: Row) -> str | None:
+        return self.sources[row.testbed, row.suite].paired_head if row.causes else None
+
     @property
     def testbeds(self) -> list[str]:
         return list(dict.fromkeys(testbed for testbed, _ in self.sources))

@@ -1,7 +1,6 @@
 """What lies behind one row of a comparison."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -13,30 +12,16 @@ from paceline_app.errors import NotFoundError
 from paceline_app.store import results, trunk
 from paceline_app.store.database import Connection
 from paceline_app.store.runs import StoredRun
-from paceline_app.web.views import attachments
-from paceline_app.web.views.attachments import AttachmentDiff
+from paceline_app.web.urls import Urls
+from paceline_app.web.views import profiles
 from paceline_app.web.views.comparison import ComparisonView
+from paceline_report import attachments
+from paceline_report.row_detail import RowDetail
 
 _TRUNK_COMMITS = 30
 
 
-@dataclass(frozen=True)
-class RowDetail:
-    row: Row
-    key: str
-    trunk: list[float]  # One value for each recent run up to the base.
-    base: list[float]  # Samples.
-    head: list[float]
-    attached: AttachmentDiff
-    base_runs: list[StoredRun]
-    head_runs: list[StoredRun]
-
-    @property
-    def by_side(self) -> dict[str, list[float]]:
-        return {"trunk": self.trunk, "base": self.base, "head": self.head}
-
-
-def of_row(connection: Connection, compared: ComparisonView, key: str) -> RowDetail:
+def of_row(connection: Connection, compared: ComparisonView, key: str, url: Urls) -> RowDetail:
     row, sources, column = _find(compared, key)
     history = trunk.rounds(sources.base.history[-_TRUNK_COMMITS:])
     on_trunk = results.matrix(connection, sources.catalog, history, [column]).values[:, 0]
@@ -44,19 +29,19 @@ def of_row(connection: Connection, compared: ComparisonView, key: str) -> RowDet
     of_head = _results_by_run(connection, sources, sources.head_runs, column)
     base: list[Sampled] = [result for _, result in of_base]
     if row.paired:  # Show the evidence that the verdict rests on.
-        of_head = [(run, result) for run, result in of_head if result.baseline]
+        of_head = [(run, result) for run, result in of_head if result.baseline and sources.is_paired(run)]
         of_base, base = [], [result.baseline for _, result in of_head if result.baseline]
     head = [result for _, result in of_head]
     baselines = [result.baseline for result in head if result.baseline]
     return RowDetail(
         row=row,
-        key=key,
+        sha=compared.commit_of_causes(row),
         trunk=on_trunk[~np.isnan(on_trunk)].tolist(),
         base=[sample for each in base for sample in each.samples or ()],
         head=[sample for each in head for sample in each.samples or ()],
-        attached=attachments.compare(_newest_attachments([*base, *baselines]), _newest_attachments(head)),
-        base_runs=[run for run, _ in of_base],
-        head_runs=[run for run, _ in of_head],
+        attached=attachments.compare(row, _newest_attachments([*base, *baselines]), _newest_attachments(head)),
+        profile=profiles.of_row(url, row, key, of_base, of_head),
+        run_ids={"base": [run.id for run, _ in of_base], "head": [run.id for run, _ in of_head]},
     )
 
 

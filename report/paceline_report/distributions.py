@@ -8,9 +8,8 @@ from markupsafe import Markup
 
 from paceline.text import short_sha
 from paceline.units import Better, format_change, format_value
-from paceline_app.store.commits import StoredCommit
-from paceline_app.web.views.attachments import Histogram
-from paceline_app.web.views.row_details import RowDetail
+from paceline_report.attachments import Histogram
+from paceline_report.row_detail import RowDetail
 
 HEAT_LEVELS = (0.03, 0.08, 0.2, 0.5)  # The sizes of change at which a cell takes on a deeper shade.
 
@@ -88,7 +87,7 @@ def histograms(by_side: Mapping[str, Histogram]) -> Markup:
     return drawn
 
 
-def heat_strip(changes: Sequence[float | None], commits: Sequence[StoredCommit], better: Better) -> Markup:
+def heat_strip(changes: Sequence[float | None], commits: Sequence[str], better: Better) -> Markup:
     cells = []
     for index, (change, commit) in enumerate(zip(changes, commits, strict=True)):
         if change is not None:
@@ -96,7 +95,7 @@ def heat_strip(changes: Sequence[float | None], commits: Sequence[StoredCommit],
             tone = "worse" if (change > 0) == (better == "lower") else "better"
             cells.append(
                 f'<rect class="{tone} heat-{level}" x="{index}" width="0.92" height="1">'
-                f"<title>{Markup.escape(short_sha(commit.sha))}: {format_change(change)}</title></rect>"
+                f"<title>{Markup.escape(short_sha(commit))}: {format_change(change)}</title></rect>"
             )
     box = f'viewBox="0 0 {max(1, len(commits))} 1" preserveAspectRatio="none"'
     return Markup(f'<svg class="heat" {box} aria-hidden="true">{"".join(cells)}</svg>')

@@ -46,6 +46,11 @@ def percent(fraction: float | None) -> str:
     return format_percent(fraction) if fraction else "0%"
 
 
+def signed(difference: float, unit: str) -> str:
+    """Empty for none."""
+    return ("+" if difference > 0 else "−") + format_value(abs(difference), unit) if difference else ""
+
+
 def fact(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
@@ -54,5 +59,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "value": format_value,
     "change": format_change,
     "short": short_sha,
-    **{function.__name__: function for function in (plural, verdicts, ago, breakable, percent, fact, packages_in)},
+    **{
+        function.__name__: function
+        for function in (plural, verdicts, ago, breakable, percent, signed, fact, packages_in)
+    },
 }

@@ -7,7 +7,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
-from paceline.wire import LARGEST_SAMPLE
+from paceline.causes import profile
+from paceline.comparison import Row
+from paceline.profiles import changed_operators
+from paceline.wire import LARGEST_SAMPLE, Sampled
 
 _Amount = Annotated[float, Field(strict=True, ge=0, le=LARGEST_SAMPLE)]
 _MOST_BUCKETS = 5000
@@ -62,12 +65,13 @@ class AttachmentDiff:
 
     functions: list[Difference]  # The largest difference first.
     operators: list[Difference]
+    changed_operators: list[Difference]  # Those whose difference the evidence bears out.
     histograms: dict[str, Histogram]
     timelines: dict[str, list[float]]
     others: dict[str, dict[str, Any]]  # By kind, then by side.
 
 
-def compare(base: Mapping[str, Any], head: Mapping[str, Any]) -> AttachmentDiff:
+def compare(row: Row, base: Mapping[str, Any], head: Mapping[str, Any]) -> AttachmentDiff:
     known: dict[str, dict[str, Any]] = {kind: {} for kind in _SHAPES}
     others: dict[str, dict[str, Any]] = {}
     for side, attached in (("base", base), ("head", head)):
@@ -75,13 +79,21 @@ def compare(base: Mapping[str, Any], head: Mapping[str, Any]) -> AttachmentDiff:
             try:
                 known[kind][side] = _SHAPES[kind].validate_python(document)
             except (KeyError, ValidationError):
-                others.setdefault(kind, {})[side] = document
+                if not _is_shown_apart(kind, document):
+                    others.setdefault(kind, {})[side] = document
     seconds, calls = (
         {side: {name: getattr(each, field) for name, each in own.items()} for side, own in known["operators"].items()}
         for field in ("seconds", "calls")
     )
     functions, operators = _differences(known["functions"], {}), _differences(seconds, calls)
-    return AttachmentDiff(functions, operators, known["histogram"], known["timeline"], others)
+    by_name = {each.name: each for each in operators if each.difference is not None}
+    sides = (Sampled.model_construct(attachments=dict(attached)) for attached in (base, head))
+    changed = [by_name[each.name] for each in changed_operators(row, *sides) if each.name in by_name]
+    return AttachmentDiff(functions, operators, changed, known["histogram"], known["timeline"], others)
+
+
+def _is_shown_apart(kind: str, document: object) -> bool:
+    return kind == profile.ATTACHMENT and (profile.is_profile(document) or document == profile.EXPIRED)
 
 
 def _differences(amounts: dict[str, dict[str, float]], calls: dict[str, dict[str, float]]) -> list[Difference]:
