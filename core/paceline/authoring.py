@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeVar, overload
 Function = TypeVar("Function", bound=Callable[..., object])
 Subject = TypeVar("Subject")
 
-INSTRUMENTS = ("instructions", "memory", "operators", "cuda_time", "cuda_time_cold", "profile")
+INSTRUMENTS = ("instructions", "memory", "operators", "cuda_time", "cuda_time_cold", "compile", "leaks", "profile")
 STRESS_SECONDS = 5
 MAX_STRESS_THREADS = 4096
 LARGEST_WORK = 1e30
@@ -44,7 +44,7 @@ def devices(*names: str) -> Callable[[Function], Function]:
 
 
 def instruments(*names: str) -> Callable[[Function], Function]:
-    """Measure more than time: any of instructions, memory, operators, cuda_time, cuda_time_cold and profile."""
+    """Measure more than time: instructions, memory, operators, cuda_time, cuda_time_cold, compile, leaks or profile."""
     if unknown := [name for name in names if name not in INSTRUMENTS]:
         raise ValueError(f"there is no instrument {unknown[0]!r}: choose from {', '.join(INSTRUMENTS)}")
     return lambda function: _with(function, instruments=[*_settings(function).get("instruments", ()), *names])

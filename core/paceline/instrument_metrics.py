@@ -7,6 +7,8 @@ from paceline.wire import STRESS_PARAM, Identity
 
 INSTRUMENT_OF = {
     **dict.fromkeys(("peak_memory", "peak_python_memory", "peak_cuda_memory"), "memory"),
+    **dict.fromkeys(("graph_breaks", "recompiles", "compile_time"), "compile"),
+    "retained_memory": "leaks",
     **{name: name for name in ("instructions", "operators", "cuda_time", "cuda_time_cold")},
 }
 

@@ -7,7 +7,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
-from paceline.causes import profile
+from paceline.causes import findings, profile
+from paceline.causes.findings import Finding
 from paceline.comparison import Row
 from paceline.profiles import changed_operators
 from paceline.wire import LARGEST_SAMPLE, Sampled
@@ -42,6 +43,7 @@ class Histogram(BaseModel):
 _SHAPES: dict[str, TypeAdapter[Any]] = {
     "functions": TypeAdapter(dict[str, _Amount]),
     "operators": TypeAdapter(dict[str, _Operator]),
+    findings.ATTACHMENT: TypeAdapter(Annotated[list[Finding], Field(max_length=findings.MAX_FINDINGS)]),
     "histogram": TypeAdapter(Histogram),
     "timeline": TypeAdapter(Annotated[list[_Amount], Field(min_length=1)]),
 }
@@ -68,6 +70,7 @@ class AttachmentDiff:
     changed_operators: list[Difference]  # Those whose difference the evidence bears out.
     histograms: dict[str, Histogram]
     timelines: dict[str, list[float]]
+    findings: dict[str, list[Finding]]
     others: dict[str, dict[str, Any]]  # By kind, then by side.
 
 
@@ -89,7 +92,8 @@ def compare(row: Row, base: Mapping[str, Any], head: Mapping[str, Any]) -> Attac
     by_name = {each.name: each for each in operators if each.difference is not None}
     sides = (Sampled.model_construct(attachments=dict(attached)) for attached in (base, head))
     changed = [by_name[each.name] for each in changed_operators(row, *sides) if each.name in by_name]
-    return AttachmentDiff(functions, operators, changed, known["histogram"], known["timeline"], others)
+    histograms, timelines, found = (known[kind] for kind in ("histogram", "timeline", findings.ATTACHMENT))
+    return AttachmentDiff(functions, operators, changed, histograms, timelines, found, others)
 
 
 def _is_shown_apart(kind: str, document: object) -> bool:

@@ -43,7 +43,8 @@ def describe_cause(cause: Cause, show: Callable[[Place], str] = plain_place, quo
     """`show` gives a function with its line, and `quote` the measured code's other words, as the surface needs them."""
     standing = "was changed" if cause.changed else "is unchanged"
     if cause.detail:
-        return f"{quote(cause.detail)}, in {show(cause)}, which {standing}."
+        called = f"{show(cause.callee)}, called from " if cause.callee else ""
+        return f"{quote(cause.detail)}, in {called}{show(cause)}, which {standing}."
     if cause.indirect and not cause.callee:
         return f"{show(cause)} was changed. It takes none of the time itself, but may steer the code that does."
     share = f"{cause.callee_share or cause.share:.0%} of the slowdown is"

@@ -211,6 +211,8 @@ def _evidence(series: Series, row: Row, judged: PairedEffect, is_exact: bool) ->
     moved = "Unchanged"
     if judged.base != judged.head:
         moved = describe_change(series, judged.fraction(judged.effect)) if judged.base else "Moved from zero"
+        if series.identity.metric == "compile_time" and not (judged.base and judged.head):
+            moved = "Compiled here and not at the base" if judged.head else "Compiled at the base and not here"
     if is_exact:
         return f"{moved}; this metric is exact"
     extent = f"{plural(len(judged.effects), 'pair')} of processes"

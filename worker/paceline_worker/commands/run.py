@@ -14,6 +14,7 @@ from paceline_worker.cluster.target import RayTarget
 from paceline_worker.commands.options import measuring as options
 from paceline_worker.commands.options.cluster import ray_options
 from paceline_worker.commands.options.sending import parse_shard, upload_options
+from paceline_worker.display.findings import print_findings
 from paceline_worker.display.pivot import print_pivot
 from paceline_worker.display.progress import ProgressDisplay
 from paceline_worker.display.terminal import note, print_results
@@ -132,6 +133,7 @@ def command(
                 if len(suites) > 1:
                     click.echo(f"\nSuite {printable(suite.name)}")
                 (print_pivot if pivot else print_results)(file)
+                print_findings(file)
                 note_other_history(file, upload)
     if not files:
         options.explain_no_results(skipped, patterns, suite_arguments)

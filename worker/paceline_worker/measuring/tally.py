@@ -190,7 +190,8 @@ def _totals(observations: Sequence[tuple[int, Observation]]) -> dict[str, Any]:
 
 
 def _repeats_exactly(observations: Sequence[tuple[int, Observation]]) -> bool:
-    return len({tuple(one.samples) for _, one in observations if not one.error}) <= 1
+    read = [one for _, one in observations if not one.error]
+    return len({tuple(one.samples) for one in read}) <= 1 and all(one.metric.exact is not False for one in read)
 
 
 def _with_operators(results: Sequence[Result]) -> Iterator[Result]:

@@ -6,8 +6,9 @@ from collections import Counter
 from pathlib import Path
 
 from paceline.callgrind import per_iteration, read_dump
-from paceline_worker.harnesses.python.instruments import INSTRUCTIONS, Readout
+from paceline_worker.harnesses.python.instruments import INSTRUCTIONS
 from paceline_worker.harnesses.python.process import START_TIMEOUT, BenchmarkError, Launch, MeasuringProcess
+from paceline_worker.harnesses.python.readout import Readout
 from paceline_worker.harnesses.python.sampling import Sampler
 
 _SLOWDOWN = 50.0

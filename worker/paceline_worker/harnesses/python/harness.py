@@ -22,7 +22,7 @@ from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.python.discovery import Discovery
 from paceline_worker.harnesses.python.fork_server import ForkServers
 from paceline_worker.harnesses.python.instrument_rounds import InstrumentRounds
-from paceline_worker.harnesses.python.instruments import instruments_behind, most_series
+from paceline_worker.harnesses.python.instruments import most_series
 from paceline_worker.harnesses.python.iterator import Benchmark, Group, SuiteIterator
 from paceline_worker.harnesses.python.process import BenchmarkError, CannotMeasureError, Launch, MeasuringProcess, Spawn
 from paceline_worker.harnesses.python.profiles import Profiler
@@ -121,8 +121,7 @@ class PythonHarness(Harness):
         timed = [benchmark for benchmark in self._benchmarks.values() if benchmark.identity.metric == "time"]
         # A series of the suite's own may be named like an instrument's.
         asked_for = [identity for identity in plan.identities or () if identity not in self._benchmarks]
-        chosen = plan.instruments | instruments_behind(asked_for)
-        InstrumentRounds(self, self._launches, self._iterator, chosen).read(timed, rounds, deadline)
+        InstrumentRounds(self, self._launches, self._iterator, asked_for).read(timed, rounds, deadline)
 
     def instruments_of(self, identity: Identity) -> Instruments:
         benchmark = self._benchmarks.get(identity)
@@ -171,7 +170,7 @@ class PythonHarness(Harness):
         # Every shard and every run has the same seeds, and so sees a suite that loops over a set in the same order.
         return [launch.spawner(round_.number) for launch in self._launches]
 
-    def _iterator(self, side: int, launch: Launch, spawn: Spawn) -> SuiteIterator:
+    def _iterator(self, side: int, launch: Launch, spawn: Spawn, **options: object) -> SuiteIterator:
         workspace = self.workspaces[side]
         isolation = {"checkout": str(workspace.folder), "originals": list(map(str, workspace.originals))}
         opening = {
@@ -182,6 +181,7 @@ class PythonHarness(Harness):
             "library": str(_LIBRARY),
             "options": self.options(workspace),
             "changed": self._timing.reach.functions(side) if self._timing.reach else None,
+            **options,
         }
         return SuiteIterator(partial(MeasuringProcess, launch, spawn), opening, self.describe)
 

@@ -2,18 +2,17 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
-from typing import Any, NamedTuple
 
 from paceline import callgrind
 from paceline.instrument_metrics import INSTRUMENT_OF, instruments_of, stress_threads_of
 from paceline.profiles import largest
 from paceline.units import BYTES, SECONDS
 from paceline.wire import STRESS_PARAM, Identity
-from paceline_worker.harnesses.python.iterator import Benchmark
+from paceline_worker.harnesses.python.leaks import leak_finder
 from paceline_worker.harnesses.python.process import SkippedError
+from paceline_worker.harnesses.python.readout import Instrument, Readout
 from paceline_worker.harnesses.python.sampling import Sampler
 from paceline_worker.measuring.plan import Instruments, Stress
 from paceline_worker.measuring.tally import MetricSpec
@@ -36,27 +35,10 @@ _READING_SECONDS = 0.05
 _MOST_CALLS = 100
 
 
-class Readout(NamedTuple):
-    """What an instrument read of one metric in one process."""
-
-    metric: MetricSpec
-    samples: list[float]
-    attachments: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Instrument:
-    metric: MetricSpec  # The one that fails when the instrument does.
-    read: Callable[[Sampler], list[Readout]]
-    params: Mapping[str, str] = field(default_factory=dict)  # Beside the benchmark's own.
-
-    def series(self, benchmark: Benchmark, metric: MetricSpec | None = None) -> Identity:
-        name, params, _ = benchmark.identity
-        return Identity.of(name, {**dict(params), **self.params}, (metric or self.metric).name)
-
-
-def instruments_for(chosen: Instruments, rounds: int, note: Callable[[str], None]) -> Iterator[Instrument]:
-    """Those that an ordinary process can read, which is all but the count of instructions."""
+def instruments_for(
+    chosen: Instruments, rounds: int, seconds: float, note: Callable[[str], None]
+) -> Iterator[Instrument]:
+    """Those that can share a process, for a benchmark whose call takes `seconds` on its slower side."""
     for metric in (CUDA_TIME, CUDA_TIME_COLD):
         if metric.name in chosen.names:
             yield Instrument(metric, partial(_event_time, metric))
@@ -64,6 +46,8 @@ def instruments_for(chosen: Instruments, rounds: int, note: Callable[[str], None
         yield Instrument(_PEAKS["tensors"], _peak_memory)
     if "operators" in chosen.names:
         yield Instrument(OPERATORS, _operators)
+    if "leaks" in chosen.names:
+        yield leak_finder(seconds)
     if chosen.stress:
         stress = dataclasses.replace(chosen.stress, seconds=math.ceil(chosen.stress.seconds / rounds))
         params = {STRESS_PARAM: str(stress.threads)}

@@ -115,7 +115,7 @@ class Profiler:
         return profile
 
     def _edits_in_reach(self, watch: Mapping[str, Any] | None, recording: _Recording) -> list[Function]:
-        """Changed constants and the changed functions that ran, the setup's first. If none did, threads may hide them."""
+        """Changed constants and changed functions that ran, the setup's first. If none did, threads may hide them."""
         if not watch:
             return []
         edited = [function for file in watch["watched"] for function in self._frames.edited_functions(HEAD, file)]

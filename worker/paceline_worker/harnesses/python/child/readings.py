@@ -12,6 +12,7 @@ from typing import Any
 
 from . import call_counts, callgrind, cuda
 from .errors import NotApplicableError
+from .leaks import find_leaks
 from .own_time import OwnTime
 from .stress import StressRun
 from .target import Target, loaded_torch
@@ -77,6 +78,9 @@ class Readings:
         if self._gpus and cuda.counts_memory():
             peaks["cuda"] = cuda.peak_bytes(self._target, self._gpus)
         return peaks
+
+    def leaks(self, least: int, most: int, sets_up_each_call: bool, with_stacks: bool) -> list[dict[str, Any]]:
+        return find_leaks(self._target, least, most, sets_up_each_call, with_stacks)
 
     def operators(self, number: int) -> dict[str, dict[str, float]]:
         if not loaded_torch():

@@ -8,6 +8,7 @@ when this host cannot do it, or `{"fatal"}` when nothing at all can be measured.
       begin(file, key)       Runs a group up to its first benchmark, and describes that; null when there is none
         time_block, ...      The methods of `Readings`, on the current benchmark
         follow, status       Watches its calls for changed code; tells what it has run and imported
+        compilation          Tells what has been compiled for it, if `open` was given `compile_caches`
         advance              Lets the group go on to its next benchmark, or to its end
         end                  Lets it clean up without giving any more
       exit
@@ -33,6 +34,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Protocol
 
+from .compilation import CompilationLog
 from .dependencies import DependencyRecorder
 from .errors import FatalError, failure_reply
 from .import_isolation import ImportIsolation
@@ -75,6 +77,7 @@ class _Server:
         self._pid = os.getpid()
         self._isolation: ImportIsolation | None = None
         self._watch: Watch | None = None
+        self._compilation: CompilationLog | None = None
         self._dependencies: DependencyRecorder | None = None
         self._modules: set[str] = set()  # Those that the parent has been told of.
 
@@ -95,6 +98,7 @@ class _Server:
         library: str,
         options: dict[str, Any],
         changed: dict[str, Any] | None = None,
+        compile_caches: str | None = None,
     ) -> None:
         sys.path[:0] = import_path
         os.environ.update(variables)
@@ -107,6 +111,7 @@ class _Server:
                 self._isolation.on_import = self._watch.importing
                 self._dependencies = DependencyRecorder(isolation["checkout"])
                 sys.meta_path.insert(0, self._dependencies)
+        self._compilation = CompilationLog(compile_caches) if compile_caches else None
         try:
             with standard_library_first():
                 module = importlib.import_module(f".{adapter}", __package__)
@@ -129,9 +134,15 @@ class _Server:
                 self._answer(partial(self._run, suite, **arguments))
 
     def _run(self, suite: Adapter, file: str, key: str) -> None:
+        self._begin_benchmark()
+        suite.run(file, key, self._offer)
+
+    def _begin_benchmark(self) -> None:
+        """What runs from now on belongs to the next benchmark."""
+        if self._compilation:
+            self._compilation.begin()
         if self._watch:
             self._watch.begin()
-        suite.run(file, key, self._offer)
 
     def _offer(self, description: dict[str, Any], target: Target | None) -> bool:
         fixtures = description.pop("fixtures", ())
@@ -146,11 +157,12 @@ class _Server:
         while True:
             method, arguments = self._receive()
             if method in ("advance", "end"):
-                if watch:
-                    watch.begin()
+                self._begin_benchmark()
                 return method == "advance"
             if method == "status":
                 self._answer(self._status)
+            elif method == "compilation" and self._compilation:
+                self._answer(self._compilation.report)
             elif method == "follow" and watch and target:
                 self._answer(partial(watch.follow, target, **arguments))
             else:
