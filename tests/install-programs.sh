@@ -11,6 +11,7 @@ command -v initdb >/dev/null || compgen -G '/usr/lib/postgresql/*/bin/initdb' >/
 command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null ||
   missing+=(chromium)
 [ "$(uname)" != Linux ] || command -v valgrind >/dev/null || [ -x .venv/valgrind/bin/valgrind ] || missing+=(valgrind)
+[ "$(uname)" != Linux ] || command -v perf >/dev/null || ! apt-cache show linux-perf &>/dev/null || missing+=(linux-perf)
 command -v go >/dev/null || missing+=(golang-go)
 command -v c++ >/dev/null || missing+=(g++)
 echo '#include <benchmark/benchmark.h>' | c++ -E -xc++ - &>/dev/null || missing+=(libbenchmark-dev)

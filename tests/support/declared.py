@@ -88,7 +88,7 @@ class DeclaredProject:
     def ab(self, base="HEAD~", head="HEAD", declared=None, **plan):
         with contextlib.ExitStack() as stack:
             sides = [stack.enter_context(revision_side(self.folder, name, print)) for name in (base, head)]
-            return self._measure(sides, declared, {"most_pairs": 4, "budget": 600} | plan)
+            return self._measure(sides, declared, {"most_pairs": 4, "budget": 600, "explains": False} | plan)
 
     def uploaded(self, line, **declared):
         """The results that an upload makes of what the tool itself prints."""

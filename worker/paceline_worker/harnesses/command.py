@@ -3,7 +3,7 @@
 import shlex
 import tempfile
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from paceline.errors import PacelineError
 from paceline.wire import MAX_SAMPLES, Identity, Result
 from paceline_worker.harnesses.tools.harness import Outcome, ToolHarness, failure_of, outcome_of
 from paceline_worker.harnesses.tools.shell import command_line, named_scripts
-from paceline_worker.measuring.harness import Round, Suite
+from paceline_worker.measuring.harness import Profiled, Round, Suite
 from paceline_worker.measuring.selection import Selection
 from paceline_worker.measuring.tally import HEAD, Observation
 
@@ -57,6 +57,13 @@ class CommandHarness(ToolHarness):
 
     def measure(self, wanted: Collection[Identity], round_: Round) -> None:
         self._record_all(dict.fromkeys(one.benchmark for one in wanted), self._invoke_each(round_), round_)
+
+    def profile(self, wanted: Sequence[Identity]) -> Generator[Profiled, None, None]:
+        self.context.observer.note(
+            f"{self.suite.name} cannot be profiled, as a command cannot select one benchmark. Declare the suite with "
+            'its tool\'s own harness, or a command that runs one benchmark with harness = "process"'
+        )
+        yield from ()
 
     def _record_exit(self, invocations: Sequence[_Invocation], selection: Selection) -> None:
         """The head's command failed after giving its results. Unless one of those says why, the suite has failed."""

@@ -3,13 +3,19 @@
 import json
 import math
 import re
+import shlex
 import tempfile
+import time
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from paceline.formats.rust import subject_of
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of
+from paceline_worker.harnesses.tools.native_recorder import NativeRecorder
+from paceline_worker.harnesses.tools.profiles import Recording
 from paceline_worker.harnesses.tools.programs import BuildToolHarness, Program
 from paceline_worker.harnesses.tools.turns import Listing, ToolBenchmark, literally
 from paceline_worker.host.processes import Finished
@@ -18,6 +24,8 @@ from paceline_worker.measuring.tally import Tally
 
 # A folder that checkouts share would give both sides one build, since Cargo does not tell them apart by their paths.
 _OWN_TARGET = "export CARGO_TARGET_DIR=target CARGO_BUILD_BUILD_DIR=target; "
+# Lines and inlined functions, for profiles. They make no code slower.
+_WITH_LINES = "export CARGO_PROFILE_BENCH_DEBUG=1 CARGO_PROFILE_BENCH_STRIP=false; "
 _MARK = b"Criterion Benchmark"  # The title of its help, which libtest's executables do not hold.
 _LISTED = re.compile(r"^(.+): bench(?:mark)?$", re.MULTILINE)
 _SHORTENED = re.compile(r"(.{90,})\.\.\.(?: #\d+)?")  # A long name is printed cut off, and selected by the whole.
@@ -29,6 +37,8 @@ class CriterionHarness(BuildToolHarness):
     subcommand = "cargo bench"
     in_command = re.compile(r"(?<![^\s;&|(])((?:\S*/)?cargo)(?: +[+-]\S+)* +bench\b")
     how_to_install = "install Rust, or add the folder that has it"
+    runner = re.compile(r"^criterion::[\w:]*Bencher::iter\w*$|Routine[\w:<> ]*::(bench|warm_up|profile)$")
+    cpu_tolerance = 0.7  # It gives no count of iterations, so a busy host looks like waiting.
 
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         super().__init__(suite, workspaces, tally, context)
@@ -51,13 +61,13 @@ class CriterionHarness(BuildToolHarness):
 
     @classmethod
     def build_command(cls, suite: Suite) -> str:
-        return _OWN_TARGET + cls.with_flags(suite, "--no-run")
+        return _OWN_TARGET + _WITH_LINES + cls.with_flags(suite, "--no-run")
 
     def recording_line(self, side: int, recorder: Sequence[str]) -> str:
         runner = f'target."cfg(all())".runner={json.dumps(recorder, ensure_ascii=False)}'
         workspace = self.workspaces[side]
         is_copy = workspace.folder and not workspace.in_place
-        return (_OWN_TARGET if is_copy else "") + self.with_flags(self.suite, "--config", runner)
+        return (_OWN_TARGET + _WITH_LINES if is_copy else "") + self.with_flags(self.suite, "--config", runner)
 
     def name_of(self, program: Program, folder: str) -> str | None:
         executable = Path(program.executable)
@@ -78,13 +88,31 @@ class CriterionHarness(BuildToolHarness):
     def invoke(self, side: int, benchmark: ToolBenchmark) -> Outcome:
         if not (program := self.programs[side].get(benchmark.program)):
             return Outcome()
-        shortened = _SHORTENED.fullmatch(benchmark.name)
-        expression = f"^{literally(shortened[1])}" if shortened else f"^{literally(benchmark.name)}$"
         times = (self.turn_seconds / 2, self.turn_seconds)
         warm_up, measuring = (f"{one:.6f}" if self._takes_fractions else str(math.ceil(one)) for one in times)
         shortening = (f"--warm-up-time={warm_up}", f"--measurement-time={measuring}", *_LEAST_ANALYSIS)
-        done = self._run(program, "--bench", *shortening, expression)
+        done = self._run(program, "--bench", *shortening, _expression(benchmark))
         return self.own_outcome(benchmark, self.read(done.stdout, "rust").results, done, benchmark.variant)
+
+    def record_profile(self, side: int, benchmark: ToolBenchmark, costs: Sequence[float]) -> Recording:
+        program, recorder = self.programs[side][benchmark.program], self._recorder
+        # The least that it takes. It doubles its iterations until that has passed, so it runs for up to two seconds.
+        line = shlex.join([program.executable, "--bench", "--profile-time=1", "--noplot", _expression(benchmark)])
+        seconds = []
+
+        def run(profiled: str) -> Finished:
+            began, shell = time.monotonic(), replace(program, executable="/bin/sh")
+            done = self._run(shell, "-c", profiled)
+            seconds.append(time.monotonic() - began)
+            return done
+
+        recording = recorder.record(side, line, 1, max(costs[side], self.turn_seconds), run)
+        busy = recorder.rate and recording.stacks.total() / recorder.rate / seconds[0]
+        return replace(recording, cpu_seconds=busy and busy * costs[side])
+
+    @cached_property
+    def _recorder(self) -> NativeRecorder:
+        return NativeRecorder(self, "set `debug = 1` under [profile.bench]")
 
     def _takes_fractions_of_seconds(self, program: Program) -> bool:
         """An executable that fails with whole seconds too says nothing against it."""
@@ -95,6 +123,11 @@ class CriterionHarness(BuildToolHarness):
         """With a new home each time, Criterion writes nothing in the checkout, and has nothing to compare with."""
         with tempfile.TemporaryDirectory(dir=self.context.scratch) as home:
             return self.run_program(program, arguments, CRITERION_HOME=home)
+
+
+def _expression(benchmark: ToolBenchmark) -> str:
+    shortened = _SHORTENED.fullmatch(benchmark.name)
+    return f"^{literally(shortened[1])}" if shortened else f"^{literally(benchmark.name)}$"
 
 
 HARNESS = CriterionHarness

@@ -3,6 +3,8 @@
 import math
 import os
 import re
+import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,16 +14,21 @@ from paceline.formats.go import subject_of
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.tools.go_listing import CUT_SHORT, Survey, exactly, filters_in
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of
+from paceline_worker.harnesses.tools.profiles import ProfileError, Recording, checked, length_for, seconds_to_sample
 from paceline_worker.harnesses.tools.programs import BuildToolHarness, Program
 from paceline_worker.harnesses.tools.turns import Listing, ToolBenchmark
 from paceline_worker.host.processes import Finished
 from paceline_worker.measuring.harness import Context, Suite, source_files
 from paceline_worker.measuring.tally import Tally
+from paceline_worker.profiling import pprof
+from paceline_worker.profiling.symbols import NativeStacks
 
 _BUILD_FLAGS = ("-count=1", "-vet=off")  # With a count, go neither uses its cache of results nor fills it.
 _REPLACED = re.compile(r"-test\.(bench|benchtime|count|cpu|run|v|list|timeout|outputdir|trace|\w*profile|gocoverdir)=")
 _ITERATIONS = re.compile(r"\s(\d+)(?:\s+[-+.\deE]+ \S+)+$", re.MULTILINE)
 _LOGGED = re.compile(r"^\s+\S+\.go:\d+: (.*)$", re.MULTILINE)
+_MODULE = re.compile(r'^\s*module\s+"?([^\s"]+)', re.MULTILINE)
+_PROFILE_SECONDS = 3.5  # For one side. Go takes few samples.
 _USUAL_SECONDS = 1.0  # Go's own -benchtime.
 _SETUP_SHARE = 0.02  # Of a figure, the most that may be the benchmark's set-up, divided among its iterations.
 _NEGLIGIBLE = {"time": 0.0, "B/op": 0.5, "allocs/op": 0.5}  # Go rounds the counts down.
@@ -42,6 +49,8 @@ class GoHarness(BuildToolHarness):
     in_command = re.compile(r"""(?<![^\s;&|(])((?:\S*/)?go[\d.]*)(?: +-C[ =]\S+)? +test\b(?: +-C[ =]\S+)?""")
     how_to_install = "install Go, or add the folder that has it"
     deletes_executables = True
+    runner = re.compile(r"^testing\.\(\*B\)\.(runN|RunParallel\.func1)$")
+    cpu_tolerance = 0.3
 
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         super().__init__(suite, workspaces, tally, context)
@@ -108,6 +117,23 @@ class GoHarness(BuildToolHarness):
     def invoke(self, side: int, benchmark: ToolBenchmark) -> Outcome:
         return self._invoke(side, benchmark, self._benchtimes[benchmark])[0]
 
+    def record_profile(self, side: int, benchmark: ToolBenchmark, costs: Sequence[float]) -> Recording:
+        program, turn = self.programs[side][benchmark.program], int(self._benchtimes[benchmark].removesuffix("x"))
+        is_fixed = _flag(program, "benchtime").endswith("x")  # Then what an iteration costs may depend on their number.
+
+        def run(factor: float, *flags: str) -> Finished:
+            count, repeats = (turn, round(factor)) if is_fixed else (round(turn * factor), 1)
+            flags += (f"-test.count={repeats}",)
+            return self._run_benchmarks(program, _expression(benchmark), f"{count}x", benchmark.variant, flags)
+
+        factor = length_for(seconds_to_sample(costs, _PROFILE_SECONDS), turn * costs[side], run).factor
+        with tempfile.TemporaryDirectory(dir=self.context.scratch) as folder:
+            checked(run(factor, f"-test.cpuprofile={(out := Path(folder, 'cpu'))}"))
+            if not out.is_file():
+                raise ProfileError("its test binary wrote no profile")
+            stacks = _in_module(pprof.read_stacks(out.read_bytes()), Path(program.cwd))
+        return Recording(pprof.NAME, stacks, cpu_seconds=stacks.total() / pprof.RATE / (turn * factor))
+
     def _calibrate(self, side: int, benchmark: ToolBenchmark) -> _Counts | Outcome:
         """Tell the set-up from the work of an iteration, by the figures of one iteration and of several."""
         single, _ = self._invoke(side, benchmark, "1x")
@@ -136,8 +162,7 @@ class GoHarness(BuildToolHarness):
         """The outcome, with the number of iterations."""
         if not (program := self.programs[side].get(benchmark.program)):
             return Outcome(), 0
-        expression = "/".join(map(exactly, benchmark.name.split("/")))
-        done = self._run_benchmarks(program, expression, benchtime, benchmark.variant)
+        done = self._run_benchmarks(program, _expression(benchmark), benchtime, benchmark.variant)
         text = done.stdout.decode(errors="replace")
         results = self.read(done.stdout + done.stderr, "go").results
         outcome = self.own_outcome(benchmark, results, done)
@@ -151,9 +176,11 @@ class GoHarness(BuildToolHarness):
             return Outcome(error="The benchmark ended with no figures, as it does when it panics"), 0
         return outcome, 0
 
-    def _run_benchmarks(self, program: Program, expression: str, benchtime: str, procs: int = 0) -> Finished:
+    def _run_benchmarks(
+        self, program: Program, expression: str, benchtime: str, procs: int = 0, more: Sequence[str] = ()
+    ) -> Finished:
         flags = [f"-test.bench={expression}", f"-test.benchtime={benchtime}", "-test.run=^$", "-test.v=true"]
-        return self._run_binary(program, *flags, *([f"-test.cpu={procs}"] if procs else []))
+        return self._run_binary(program, *flags, *more, *([f"-test.cpu={procs}"] if procs else []))
 
     def _run_binary(self, program: Program, *flags: str) -> Finished:
         return self.run_program(program, [*flags, *(one for one in program.arguments if not _REPLACED.match(one))])
@@ -174,6 +201,24 @@ def _benchmarks(folder: str, program: Program, survey: Survey, suffixes: set[str
         for procs in dict.fromkeys(listed or [0]):
             subject = subject_of(survey.package, name + (_suffix(procs) if procs else usual))
             yield ToolBenchmark(folder, name, subject, procs, survey.metrics.get(name, 1))
+
+
+def _expression(benchmark: ToolBenchmark) -> str:
+    return "/".join(map(exactly, benchmark.name.split("/")))
+
+
+def _in_module(stacks: NativeStacks, package: Path) -> NativeStacks:
+    """Without the compiler's wrappers, and with the paths that `-trimpath` has replaced by the module's name."""
+    top = next((folder for folder in (package, *package.parents) if (folder / "go.mod").is_file()), None)
+    module = top and _MODULE.search((top / "go.mod").read_text(errors="replace"))
+
+    def whole(file: str) -> str:
+        return f"{top}{file.removeprefix(module[1])}" if module and file.startswith(f"{module[1]}/") else file
+
+    found: NativeStacks = Counter()
+    for stack, count in stacks.items():
+        found[tuple(one._replace(file=whole(one.file)) for one in stack if one.file != "<autogenerated>")] += count
+    return found
 
 
 def _default_procs(program: Program) -> int:

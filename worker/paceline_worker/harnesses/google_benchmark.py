@@ -3,22 +3,27 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 
 from paceline.formats.collector import Subject
 from paceline_worker.checkouts.workspace import Workspace
+from paceline_worker.harnesses.tools import native_recorder
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of
+from paceline_worker.harnesses.tools.native_recorder import ADD_DEBUG_FLAG, NativeRecorder
+from paceline_worker.harnesses.tools.profiles import Recording, length_for, seconds_to_sample
 from paceline_worker.harnesses.tools.shell import command_line
 from paceline_worker.harnesses.tools.turns import Listing, SelectingHarness, ToolBenchmark, literally
 from paceline_worker.host.processes import Finished
 from paceline_worker.measuring.harness import Context, Suite, is_named_for_benchmarks, source_files
 from paceline_worker.measuring.tally import HEAD, Tally
+from paceline_worker.profiling.source_outline import CPP_SUFFIXES
 
-_SOURCES = {".c", ".cc", ".cpp", ".cxx", ".c++", ".cu", ".mm", ".h", ".hh", ".hpp", ".hxx", ".cuh"}
 _INCLUDES_LIBRARY = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<](?:\S*/)?benchmark/benchmark\.h[">]', re.MULTILINE)
 _NAMED_FOR_BENCHMARKS = re.compile(r"bench|(^|[-_.])(bm|perf|tests?)($|[-_.])", re.IGNORECASE)
 _FIXED_COUNT = re.compile(r"--benchmark_min_time=\W?\d+x\b")
 _USUAL_SERIES = 4  # Two times, and perhaps two rates.
+_OVERRUN = 1.5  # Of its minimum time, with the runs by which it finds a number of iterations.
 _SKIP_MESSAGE = re.compile(rb'"skip_message": ("(?:[^"\\]|\\.)*")')
 _VERSION = re.compile(rb'"library_version": "v?([^"]+)"')
 
@@ -26,10 +31,11 @@ _VERSION = re.compile(rb'"library_version": "v?([^"]+)"')
 class GoogleBenchmarkHarness(SelectingHarness):
     name = "google-benchmark"
     compiled = True
+    runner = re.compile(r"^benchmark::(RunSpecifiedBenchmarks|(?!State::)[\w:]*::(Run|RunInThread|DoNIterations))$")
 
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         super().__init__(suite, workspaces, tally, context)
-        self._shortening = [self._flags_that_shorten(side) for side in self.sides]
+        self._time_units = [self._time_unit(side) for side in self.sides]
 
     @classmethod
     def sources(cls, suite: Suite) -> Iterable[Path]:
@@ -38,7 +44,7 @@ class GoogleBenchmarkHarness(SelectingHarness):
         Any other may be the project's own code too. Laid over the base, it would hide every change in that code.
         """
         for file in source_files(suite.path):
-            is_meant = file.suffix in _SOURCES and _is_named_for_benchmarks(file.relative_to(suite.top))
+            is_meant = file.suffix in CPP_SUFFIXES and _is_named_for_benchmarks(file.relative_to(suite.top))
             if is_meant and _INCLUDES_LIBRARY.search(file.read_bytes()):
                 yield file
 
@@ -59,14 +65,8 @@ class GoogleBenchmarkHarness(SelectingHarness):
     def invoke(self, side: int, benchmark: ToolBenchmark) -> Outcome:
         out = self.context.scratch / "google-benchmark.json"
         out.unlink(missing_ok=True)
-        done = self._run(
-            side,
-            f"--benchmark_filter=^{literally(benchmark.name)}$",
-            f"--benchmark_out={out}",
-            "--benchmark_out_format=json",
-            "--benchmark_repetitions=1",
-            *self._shortening[side],
-        )
+        flags = self._selecting(side, benchmark, self.turn_seconds)
+        done = self._run(side, *flags, f"--benchmark_out={out}", "--benchmark_out_format=json")
         report = out.read_bytes() if out.exists() else b""
         if side == self.sides[HEAD] and (version := _VERSION.search(report)):
             self.facts["google_benchmark"] = version[1].decode(errors="replace")
@@ -75,12 +75,29 @@ class GoogleBenchmarkHarness(SelectingHarness):
             return Outcome(skip=json.loads(message[1].decode(errors="replace"), strict=False) or "skipped")
         return outcome
 
-    def _flags_that_shorten(self, side: int) -> list[str]:
-        """Since 1.8 the time is given with its unit, which earlier versions refuse."""
+    def record_profile(self, side: int, benchmark: ToolBenchmark, costs: Sequence[float]) -> Recording:
+        def line(factor: float) -> str:
+            return command_line(self.suite, *self._selecting(side, benchmark, self.turn_seconds * factor))
+
+        run, recorder = partial(self.run, side, timeout=self.context.plan.hang_timeout), self._recorder
+        seconds = seconds_to_sample(costs, native_recorder.SECONDS)
+        length = length_for(seconds, _OVERRUN * self.turn_seconds, lambda factor: run(line(factor)))
+        return recorder.record(side, line(length.factor), length.repeats, length.turn, run)
+
+    @cached_property
+    def _recorder(self) -> NativeRecorder:
+        return NativeRecorder(self, ADD_DEBUG_FLAG)
+
+    def _selecting(self, side: int, benchmark: ToolBenchmark, seconds: float) -> list[str]:
+        flags = [f"--benchmark_filter=^{literally(benchmark.name)}$", "--benchmark_repetitions=1"]
+        unit = self._time_units[side]
+        return flags if unit is None else [*flags, f"--benchmark_min_time={seconds:.6f}{unit}"]
+
+    def _time_unit(self, side: int) -> str | None:
+        """Since 1.8 a time is given with its unit, which earlier versions refuse. None where a count is fixed."""
         if _FIXED_COUNT.search(command_line(self.suite)):
-            return []
-        unit = "s" if b"<float>s" in self._run(side, "--benchmark_list_tests=true", "--help").stdout else ""
-        return [f"--benchmark_min_time={self.turn_seconds:.6f}{unit}"]
+            return None
+        return "s" if b"<float>s" in self._run(side, "--benchmark_list_tests=true", "--help").stdout else ""
 
     def _run(self, side: int, *flags: str) -> Finished:
         return self.run(side, command_line(self.suite, *flags), self.context.plan.hang_timeout)

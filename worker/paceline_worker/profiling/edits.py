@@ -2,26 +2,24 @@
 
 import difflib
 from collections.abc import Sequence
-from typing import NamedTuple
 
 Ranges = tuple[tuple[int, int], ...]
+NumberedLines = Sequence[tuple[int, bytes]]  # A function's lines of code on one side; none on a side that lacks it.
 
 
-class Source(NamedTuple):
-    """A function's text on one side. It has no lines on a side that lacks it."""
-
-    first_line: int = 0
-    lines: Sequence[bytes] = ()
-
-
-def edits_between(base: Source, head: Source) -> tuple[Ranges, Ranges]:
+def edits_between(base: NumberedLines, head: NumberedLines) -> tuple[Ranges, Ranges]:
     """Each side's `Function.edits`. Indentation counts only where nothing else differs."""
     for normalised in (bytes.strip, bytes.rstrip):
-        old, new = (list(map(normalised, side.lines)) for side in (base, head))
+        old, new = ([normalised(text) for _, text in side] for side in (base, head))
         opcodes = difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
         if hunks := [bounds for tag, *bounds in opcodes if tag != "equal"]:
             break
     return (
-        tuple((base.first_line + start, base.first_line + end) for start, end, _, _ in hunks),
-        tuple((head.first_line + start, head.first_line + end) for _, _, start, end in hunks),
+        tuple(_as_lines(base, start, end) for start, end, _, _ in hunks),
+        tuple(_as_lines(head, start, end) for _, _, start, end in hunks),
     )
+
+
+def _as_lines(lines: NumberedLines, start: int, end: int) -> tuple[int, int]:
+    first = lines[min(start, len(lines) - 1)][0] if lines else 0
+    return first, lines[end - 1][0] + 1 if end > start else first

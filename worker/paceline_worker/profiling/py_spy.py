@@ -16,7 +16,7 @@ from paceline_worker.host.processes import kill_group
 from paceline_worker.profiling.python_frames import RawFrame
 
 NAME = "py-spy"
-_RATE = 400  # Samples a second. Reading the fifty frames under a test takes it more than a millisecond.
+RATE = 400  # Samples a second. Reading the fifty frames under a test takes it more than a millisecond.
 _EXIT_TIMEOUT = 20
 
 RawStacks = Counter[tuple[RawFrame, ...]]  # How often each was seen, in any thread. The outermost frame comes first.
@@ -26,8 +26,8 @@ class CannotSampleError(PacelineError):
     pass
 
 
-def record_command(out: Path, stops: bool = True) -> list[str]:
-    """To be followed by `--pid PID`, or by `--` and a command. A wait is time too, so idle threads are sampled.
+def record_command(out: Path, stops: bool = True, idle: bool = True) -> list[str]:
+    """To be followed by `--pid PID`, or by `--` and a command. A wait is time too, so `idle` threads are sampled.
 
     Unless it `stops` the process for each sample, it may join one moment's callers to another's callee. But a wait goes
     on meanwhile, so stopping makes waits look shorter than they are beside work.
@@ -35,8 +35,8 @@ def record_command(out: Path, stops: bool = True) -> list[str]:
     program = shutil.which(NAME, path=sysconfig.get_path("scripts")) or shutil.which(NAME)
     if not program:
         raise CannotSampleError("py-spy is not installed: pip install py-spy")
-    options = [f"--rate={_RATE}", "--idle", "--full-filenames", "--format=speedscope", f"--output={out}"]
-    return [program, "record", *options, *["--nonblocking"] * (not stops)]
+    options = [f"--rate={RATE}", "--full-filenames", "--format=speedscope", f"--output={out}"]
+    return [program, "record", *options, *["--idle"] * idle, *["--nonblocking"] * (not stops)]
 
 
 def read_stacks(out: Path) -> RawStacks:

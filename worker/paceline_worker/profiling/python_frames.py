@@ -12,7 +12,7 @@ from paceline.causes.profile import Frame, Function, Stack
 from paceline.wire import MAX_NAME
 from paceline_worker.checkouts.python_edits import PythonEdit
 from paceline_worker.checkouts.workspace import Workspace
-from paceline_worker.profiling.edits import Ranges, Source, edits_between
+from paceline_worker.profiling.edits import Ranges, edits_between
 
 RawFrame = tuple[str, int, str]  # An absolute file, a line, and the function as the interpreter names it.
 
@@ -86,19 +86,9 @@ class PythonFrames:
             return edit.changes_import
         return any(one.first_line <= line <= one.last_line for one in edit.functions[side])
 
-    def _edits(self, path: Path, name: str) -> list[Ranges]:
-        outlines = [self._outline(side, path) for side in (0, 1)]
-        numbers = [outline.own_lines.get(name, []) for outline in outlines]
-        sources = (Source(0, [one.lines[n - 1] for n in own]) for one, own in zip(outlines, numbers, strict=True))
-        return [
-            tuple(_as_lines(own or [0], *bounds) for bounds in ranges)
-            for own, ranges in zip(numbers, edits_between(*sources), strict=True)
-        ]
-
-
-def _as_lines(numbers: Sequence[int], start: int, end: int) -> tuple[int, int]:
-    first = numbers[min(start, len(numbers) - 1)]
-    return first, numbers[end - 1] + 1 if end > start else first
+    def _edits(self, path: Path, name: str) -> tuple[Ranges, Ranges]:
+        outlines = (self._outline(side, path) for side in (0, 1))
+        return edits_between(*([(n, one.lines[n - 1]) for n in one.own_lines.get(name, ())] for one in outlines))
 
 
 class _Outline:

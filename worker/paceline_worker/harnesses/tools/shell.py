@@ -13,6 +13,8 @@ from paceline_worker.measuring.harness import Suite, is_named_for_benchmarks
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _PLAIN_NAME = re.compile(r"\w[\w.+-]*")
+_TOKEN = re.compile(r"""(?P<operator>(?<![<>])[;&|()\n]+)|(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^\s;&|()'"\\])+""")
+_WRAPPERS = ("env", "exec")
 _SECONDS_TO_LOOK = 60.0
 
 
@@ -29,6 +31,17 @@ def words(line: str) -> list[str]:
         return list(lexer)
     except ValueError:
         return []
+
+
+def programs_in(line: str) -> Iterator[tuple[int, str]]:
+    """The program of each of the line's simple commands, with its place in the line."""
+    is_first = True
+    for found in _TOKEN.finditer(line):
+        if found["operator"]:
+            is_first = True
+        elif is_first and not (_ASSIGNMENT.match(found[0]) or found[0] in _WRAPPERS):
+            is_first = False
+            yield found.start(), "".join(words(found[0]))
 
 
 def is_absent(program: str) -> bool:

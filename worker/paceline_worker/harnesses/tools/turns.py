@@ -1,27 +1,35 @@
 """Measuring with a tool that can select one benchmark: many short invocations, the sides in turn."""
 
 import math
+import re
 import time
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import ClassVar
 
+from paceline.causes.profile import Profile
 from paceline.errors import PacelineError
 from paceline.formats import ReadOptions
 from paceline.formats.collector import Collector, Subject
 from paceline.wire import Identity, Result
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.tools.harness import Outcome, ToolHarness, failure_of, joined, outcome_of
+from paceline_worker.harnesses.tools.profiles import ProfileError, Recording, TimedPart, added_waiting
 from paceline_worker.host.processes import Finished
-from paceline_worker.measuring.harness import Context, Round, Suite
+from paceline_worker.measuring.harness import Context, Profiled, Round, Suite
 from paceline_worker.measuring.selection import Selection
 from paceline_worker.measuring.tally import BASE, HEAD, Tally
+from paceline_worker.profiling.native_frames import NativeFrames
+from paceline_worker.profiling.py_spy import CannotSampleError
 
 _TURN_SECONDS = 0.01  # Of timed work in one invocation. A host's speed changes little from one such turn to the next.
 _PAIR_SECONDS = 0.5  # No further turn of a pair is begun after this.
 _MOST_TURNS_IN_A_PAIR = 5
 _MOST_TURNS_IN_A_ROUND = 100
+_PAIRED_TOLERANCE = 0.05  # Of a CPU time that was measured with the wall time.
 _SPECIAL = frozenset("\\.+*?()|[{^$")  # In POSIX's, Go's and Rust's expressions. Some refuse any other escape.
 
 
@@ -65,6 +73,9 @@ class Listing:
 
 
 class SelectingHarness(ToolHarness):
+    runner: ClassVar[re.Pattern[str] | None] = None  # Finds the names of the tool's functions that call a benchmark.
+    cpu_tolerance: ClassVar[float] = 1  # How far off a recording's `cpu_seconds` may be, as a share.
+
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         super().__init__(suite, workspaces, tally, context)
         self._benchmarks: dict[Identity, ToolBenchmark] = {}
@@ -85,6 +96,52 @@ class SelectingHarness(ToolHarness):
     def prepare(self, benchmark: ToolBenchmark) -> dict[int, Outcome]:
         """Do what must come before a benchmark's first turn, and return the outcomes of the sides that this ended."""
         return {}
+
+    @abstractmethod
+    def record_profile(self, side: int, benchmark: ToolBenchmark, costs: Sequence[float]) -> Recording:
+        """Run the benchmark under a profiler. `costs` has each side's seconds for one call."""
+
+    def profile(self, wanted: Sequence[Identity]) -> Generator[Profiled, None, None]:
+        note = self.context.observer.note
+        for benchmark in dict.fromkeys(identity.benchmark for identity in wanted):
+            series = [identity for identity in wanted if identity.benchmark == benchmark]
+            try:
+                with self.on_its_cores():
+                    profiled = self.profile_series(self._benchmarks[benchmark], series)
+            except CannotSampleError as error:
+                note(f"{self.suite.name} cannot be profiled: {self.publishable(HEAD, str(error))}")
+                return
+            except (ProfileError, OSError, ValueError) as error:
+                note(f"{benchmark} cannot be profiled: {self.publishable(HEAD, str(error))}")
+            else:
+                yield from profiled
+
+    def profile_series(self, benchmark: ToolBenchmark, series: Sequence[Identity]) -> list[Profiled]:
+        """One recording of each side serves all of a benchmark's series."""
+        costs = self.costs(series[0], "time") or self.tally.costs(series[0])
+        frames = self._native_frames
+        parts = [
+            TimedPart(frames, side, self.record_profile(side, benchmark, costs), self.runner) for side in self.sides
+        ]
+        if cpu_seconds := self.costs(series[0], "cpu_time"):
+            waiting = added_waiting(costs, cpu_seconds, _PAIRED_TOLERANCE)
+        else:
+            waiting = added_waiting(costs, [part.cpu_seconds for part in parts], self.cpu_tolerance)
+        edits = frames.edits_in_reach()
+
+        def profiles(metric: str) -> list[Profile]:
+            return [part.profile(waiting if side and metric == "time" else 0) for side, part in enumerate(parts)]
+
+        return [Profiled(identity, profiles(identity.metric), edits) for identity in series]
+
+    def costs(self, identity: Identity, metric: str) -> Sequence[float] | None:
+        """Each side's value of another metric of that benchmark, if it has one."""
+        other = identity._replace(metric=metric)
+        return self.tally.costs(other) if other in self.tally.repeatable() else None
+
+    @cached_property
+    def _native_frames(self) -> NativeFrames:
+        return NativeFrames(self.workspaces)
 
     def discover(self, selection: Selection, round_: Round) -> None:
         with self.on_its_cores():
