@@ -21,7 +21,7 @@ def remake(dashboard: str) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1200, "height": 820}, device_scale_factor=1.5)
 
-        page.goto(f"{dashboard}/pull/3")
+        page.goto(f"{dashboard}/pull/2")
         page.locator("a.opens").first.click()
         page.wait_for_selector(".opened .card")
         page.mouse.move(0, 0)

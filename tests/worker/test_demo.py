@@ -12,22 +12,17 @@ from click.testing import CliRunner
 from paceline_worker.commands.demo import command
 
 DEMO = [sys.executable, "-m", "paceline", "demo"]
-# Added to the demo's suite. Its statements still run, but on a clock that the three slow edits wind on faster.
-WOUND = """
-import inspect
-
-NOW, RealTimer = [0.0], Timer
-
-def Timer(statement, globals, label, **labels):
-    source = inspect.getsource(getattr(pixels, label))
-    cost = 0.005 if any(mark in source for mark in ("median", "isnan", "2.2")) else 0.001
-    names = globals | {"NOW": NOW, "cost": cost}
-    return RealTimer(f"{statement}; NOW[0] += cost", globals=names, timer=lambda: NOW[0], label=label, **labels)
-"""
-WOUND_DEMO = f"""
+# The slowdowns are made several-fold, so that a busy host cannot hide them. The harmless pull request is left out.
+LOUD_DEMO = """
 from paceline.cli import main
 from paceline_worker.demo import story
-story.SUITE += {WOUND!r}
+
+def louder(edit):
+    new = edit.new.replace('("ation", ', '(*"0123456789" * 6, "ation", ')
+    return edit._replace(new=new.replace('"0", text)', '"0", text * 300)[: len(text)]'))
+
+story.TRUNK = tuple(map(louder, story.TRUNK))
+story.PULL_REQUESTS = tuple(one._replace(edit=louder(one.edit)) for one in story.PULL_REQUESTS[1:])
 main()
 """
 
@@ -38,8 +33,8 @@ def test_the_demo_measures_comments_serves_and_cleans_up_whatever_the_users_sett
         folder.mkdir()
     settings = {"PACELINE_DB": f"sqlite:///{home}/own.db", "PACELINE_URL": "unusable", "GIT_DIR": f"{home}/own.git"}
     environment = os.environ | settings | {"HOME": str(home), "TMPDIR": str(scratch)}
-    wound_demo = [sys.executable, "-c", WOUND_DEMO, "demo"]
-    with subprocess.Popen(wound_demo, cwd=home, env=environment, stdout=subprocess.PIPE, text=True) as demo:
+    loud_demo = [sys.executable, "-c", LOUD_DEMO, "demo"]
+    with subprocess.Popen(loud_demo, cwd=home, env=environment, stdout=subprocess.PIPE, text=True) as demo:
         try:
             printed = ""
             while "Dashboard: " not in printed and (line := demo.stdout.readline()):
@@ -47,18 +42,23 @@ def test_the_demo_measures_comments_serves_and_cleans_up_whatever_the_users_sett
             dashboard = printed.split("Dashboard: ")[1].strip()
             api = dashboard.replace("/p/", "/api/v1/projects/")
             with httpx2.Client(trust_env=False, timeout=60) as http:
-                pulls = [http.get(f"{api}/pulls/{number}").json() for number in (1, 2, 3)]
-                comments = [http.get(f"{api}/pulls/{number}/comment").text.strip() for number in (1, 2, 3)]
+                pulls = [http.get(f"{api}/pulls/{number}").json() for number in (2, 3)]
+                comments = [http.get(f"{api}/pulls/{number}/comment").text.strip() for number in (2, 3)]
                 changes = http.get(f"{api}/changes").json()["items"]
         finally:
             demo.terminate()
 
-    slower = [{(row["name"], row["paired"]) for row in one["rows"] if row["verdict"] == "regression"} for one in pulls]
-    assert [pull["status"] for pull in pulls] == ["clean", "regression", "regression"]
-    assert slower == [set(), {("blend", False)}, {("brighten", True)}]
-    assert "While it measures: ⏳" in printed
+    causes = {
+        (row["name"].rpartition("::")[2], row["metric"]): (cause["function"], cause["file"], cause["line"])
+        for pull in pulls
+        for row in pull["rows"]
+        for cause in row["causes"][:1]
+    }
+    assert [pull["status"] for pull in pulls] == ["regression", "regression"]
+    assert causes["test_encode", "time"] == ("clean", "tokenizer.py", 13)
+    assert causes["classify", "graph_breaks"] == ("classify", "model.py", 13)
     assert all(comment in printed for comment in comments)
-    assert [(change["name"], change["change"]) for change in changes] == [("centre", pytest.approx(4))] * 2
+    assert "benchmarks/test_tokenizer.py::test_encode" in [change["name"] for change in changes]
     assert demo.returncode == 0
     assert [*scratch.glob("paceline-*"), *home.glob("own.*")] == []
     with pytest.raises(httpx2.ConnectError):

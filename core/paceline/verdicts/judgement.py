@@ -76,6 +76,8 @@ def _reach_notes(rows: Sequence[Row]) -> list[str]:
     if counts[None] == len(by_benchmark):
         return []
     whole = plural(len(by_benchmark), "benchmark") + " measured in turn" * (not all(row.paired for row in rows))
+    if counts[None] and not counts[True]:
+        return [f"{counts[None]:,} of {whole} may run code that this changes."]
     unknown = f", and {counts[None]:,} more may" * bool(counts[None])
     return [f"{counts[True]:,} of {whole} {'runs' if counts[True] == 1 else 'run'} code that this changes{unknown}."]
 

@@ -1,11 +1,13 @@
 import random
 import re
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
 from paceline_app.bot.comment import markdown
+from paceline_app.bot.comment.headline import sensitivity
 from tests.support.markdown import Rendered
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
 
@@ -101,6 +103,21 @@ def test_a_clean_pull_request_gets_three_lines_that_say_what_could_have_been_see
     assert lines[0] == "### ✅ No new regressions"
     assert re.search(r"A change of \d\.\d% would have been seen", lines[2])
     assert Rendered(text).row("a")[-3:] == ["2.30 s", "1.25 s", "0.800"]
+
+
+@pytest.mark.parametrize(
+    ("touched", "said"),
+    [
+        ((True, False, False), "3 results did not change. In the 1 that this can reach, a change of 3.0% would have"),
+        ((None, False, False), "In the 1 that this can reach"),
+        ((False, False, False), "3 results did not change."),
+    ],
+)
+def test_what_could_have_been_seen_is_not_said_of_what_runs_no_changed_code(touched, said):
+    unchanged = {"verdict": "unchanged", "unresolved": False}
+    rows = [SimpleNamespace(**unchanged, touched=one, detectable=0.6 if one is False else 0.03) for one in touched]
+    text = sensitivity(SimpleNamespace(rows=rows))
+    assert (said in text, "60%" in text) == (True, False)
 
 
 def test_excused_rows_are_shown_as_such(sqlite_server):

@@ -11,20 +11,22 @@ import click
 
 from paceline.errors import PacelineError
 from paceline.text import short_sha
-from paceline.units import format_change, format_percent
+from paceline.units import format_change
 from paceline.wire import Identity, Run
 from paceline_worker.demo import story
-from paceline_worker.demo.confirmation import show_confirmation
 from paceline_worker.demo.history import create_history
-from paceline_worker.demo.measurement import measure_revisions
+from paceline_worker.demo.measurement import ab_arguments, measure_pull, measure_trunk
 from paceline_worker.demo.scratch_service import ScratchService, scratch_service
 from paceline_worker.display.terminal import note
 from paceline_worker.host.processes import interrupt_on_termination
 from paceline_worker.service.client import Client
 
 _PROJECT = "demo"
-_FLOOR = 0.25  # The demo measures for a moment, on a machine that is in use.
-_EXTRAS = {"server": ("fastapi", "uvicorn", "sqlalchemy", "alembic", "plotly", "jinja2"), "torch": ("torch",)}
+_EXTRAS = {
+    "server": ("fastapi", "uvicorn", "sqlalchemy", "alembic", "plotly"),
+    "torch": ("torch",),
+    "pytest": ("pytest",),
+}
 
 
 @click.command()
@@ -33,32 +35,28 @@ _EXTRAS = {"server": ("fastapi", "uvicorn", "sqlalchemy", "alembic", "plotly", "
 def command(no_serve: bool, port: int) -> None:
     """Measure, store, compare, plot and comment, all on this machine.
 
-    Makes a git repository with ten commits and three pull requests, measures each, and posts the runs to a service on
-    a scratch database. A worker then confirms one regression. All of it is removed at the end.
+    Makes a git repository with ten commits and three pull requests: a harmless one, a slight slowdown and a graph
+    break. Measures them, and posts the runs to a service on a scratch database. All of it is removed at the end.
     """
     _check_installed()
     _forget_settings()
     interrupt_on_termination()
     with (
         tempfile.TemporaryDirectory(prefix="paceline-demo-") as folder,
-        scratch_service(Path(folder), port, _PROJECT, [f"policy.floor={_FLOOR}"]) as scratch,
+        scratch_service(Path(folder), port, _PROJECT) as scratch,
     ):
-        revisions = create_history(Path(folder))
-        note(f"Made a small image library with {len(revisions)} commits in {Path(folder, 'pixels')}")
-        note(f"Its project is set to ignore changes under {format_percent(_FLOOR)}, since this measuring is brief.")
-        note("Measuring every commit, which takes about two minutes.")
-        runs = measure_revisions(revisions)
+        revisions = create_history(repository := Path(folder, "classifier"))
+        note(f"Made a small text classifier in {repository}. Measuring it takes about two minutes.")
+        runs = measure_trunk(revisions)
         with Client(scratch.service) as client:
-            # The other pull requests come once the worker has left, to show what is said without one.
-            later = [run for run in runs if run.pull and run.pull.number != story.CONFIRMED_PULL]
             for run in runs:
-                if run not in later:
-                    client.post_run(run)
-            show_confirmation(client, story.CONFIRMED_PULL, Path(folder, "pixels"))
-            for run in later:
                 client.post_run(run)
-            _print_comments(client)
             _print_trunk_changes(client, runs)
+            for request in story.PULL_REQUESTS:
+                click.secho(f"\n=== Pull request {request.number}: {request.edit.title}\n", bold=True)
+                note(f"paceline {' '.join(ab_arguments(request))}")
+                measure_pull(request, repository, scratch.service)
+                click.echo(f"\n{client.comment(request.number).strip()}")
         if no_serve:
             note("Leave out --no-serve to keep the dashboard running.")
         else:
@@ -79,14 +77,9 @@ def _check_installed() -> None:
 
 def _forget_settings() -> None:
     """Nothing that the demo starts may reach the user's own service, database or repository."""
-    for name in [name for name in os.environ if name.startswith(("PACELINE_", "GIT_"))]:
+    for name in [name for name in os.environ if name.startswith(("PACELINE_", "GIT_", "PYTEST_"))]:
         del os.environ[name]
-
-
-def _print_comments(client: Client) -> None:
-    for request in story.PULL_REQUESTS:
-        click.secho(f"\n=== Pull request {request.number}: {request.edit.title} ({request.expectation})\n", bold=True)
-        click.echo(client.comment(request.number).strip())
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # The demo needs none, and some take seconds to load.
 
 
 def _print_trunk_changes(client: Client, runs: Sequence[Run]) -> None:

@@ -29,11 +29,12 @@ class ScratchService:
 
 
 @contextlib.contextmanager
-def scratch_service(folder: Path, port: int, project: str, settings: Sequence[str]) -> Iterator[ScratchService]:
+def scratch_service(folder: Path, port: int, project: str, settings: Sequence[str] = ()) -> Iterator[ScratchService]:
     """Serves one public project on loopback. `settings` are as for `paceline project set`."""
     database, log = f"--db=sqlite:///{folder / 'paceline.db'}", folder / "service.log"
     token = _paceline("project", "create", project, "--public", database)
-    _paceline("project", "set", project, *settings, database)
+    if settings:
+        _paceline("project", "set", project, *settings, database)
     with log.open("wb") as output:
         command = [*PACELINE, "serve", f"--port={port}", database]
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)

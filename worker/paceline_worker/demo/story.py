@@ -1,124 +1,63 @@
-"""The demo's project: a tiny image library, its suite, and the edits that make up its history."""
+"""The edits that make up the history of the demo's project."""
 
 from typing import NamedTuple
 
-LIBRARY_PATH = "pixels.py"
-SUITE_PATH = "benchmarks/images.py"
+from paceline_worker.demo.project import MODEL, TOKENIZER
+
 TESTBED = "cpu"
-CONFIRMED_PULL = 3
-
-LIBRARY = '''\
-"""Grey images as tensors."""
-
-import torch
-
-
-def brighten(image, gain):
-    return image * gain
-
-
-def blend(a, b, weight):
-    return torch.lerp(a, b, weight)
-
-
-def centre(image):
-    return image - image.mean()
-
-
-def clip(image):
-    return image.clamp(0, 1)
-'''
-
-SUITE = """\
-import torch
-from torch.utils.benchmark import Timer
-
-import pixels
-
-
-def bench_pixels():
-    torch.manual_seed(0)
-    for side in (64, 128):
-        names = {"pixels": pixels, "image": torch.rand(side, side), "other": torch.rand(side, side)}
-        for label, statement in {
-            "brighten": "pixels.brighten(image, 1.2)",
-            "blend": "pixels.blend(image, other, 0.3)",
-            "centre": "pixels.centre(image)",
-            "clip": "pixels.clip(image)",
-        }.items():
-            yield Timer(statement, globals=names, label=label, description=f"{side}x{side}")
-"""
 
 
 class Edit(NamedTuple):
-    """A commit that replaces one piece of the library's text."""
+    """A commit that replaces one piece of a file's text."""
 
     title: str
     old: str
     new: str
+    file: str = TOKENIZER
 
 
 class PullRequest(NamedTuple):
     number: int
     branch: str
-    expectation: str
     edit: Edit
+    flags: tuple[str, ...] = ()  # For `paceline ab`.
 
 
-FIRST_TITLE = "Add brighten, blend, centre and clip"
+FIRST_TITLE = "Add a tokenizer and a classifier"
 TRUNK = (
-    Edit("Let blend default to an even mix", "b, weight):", "b, weight=0.5):"),
+    Edit("Say what a stem is", "def stem(word):\n", 'def stem(word):\n    """Without its ending."""\n'),
+    Edit("Add count", "def decode(", "def count(text):\n    return len(split(text))\n\n\ndef decode("),
+    Edit("Mark an unknown word", '"?"', '"<unknown>"'),
+    Edit("Reserve a number for padding", "UNKNOWN = 0\n", "UNKNOWN = 0\nPADDING = -1\n"),
+    # Trunk's slowdown.
+    Edit("Strip more endings", '("ing", ', '("ation", "ness", "ment", "able", "ful", "ly", "ing", '),
     Edit(
-        "Let callers choose where to clip",
-        "(image):\n    return image.clamp(0, 1)",
-        "(image, low=0, high=1):\n    return image.clamp(low, high)",
+        "Add pad", "def decode(", "def pad(ids, size):\n    return ids + [PADDING] * (size - len(ids))\n\n\ndef decode("
     ),
-    Edit(
-        "Refuse a negative gain",
-        "    return image * gain",
-        '    if gain < 0:\n        raise ValueError("negative gain")\n    return image * gain',
-    ),
-    Edit("Add invert", "def clip(", "def invert(image):\n    return 1 - image\n\n\ndef clip("),
-    # Trunk's slowdown: a median is found by selection, which costs many times what a sum does.
-    Edit("Centre on the median, which bright specks cannot move", "image.mean()", "image.median()"),
-    Edit("Add mirror", "def clip(", "def mirror(image):\n    return image.flip(-1)\n\n\ndef clip("),
-    Edit(
-        "Name blend's arguments",
-        "a, b, weight=0.5):\n    return torch.lerp(a, b,",
-        "under, over, weight=0.5):\n    return torch.lerp(under, over,",
-    ),
-    Edit(
-        "Let invert take the value of white",
-        "(image):\n    return 1 - image",
-        "(image, white=1):\n    return white - image",
-    ),
-    Edit("Say what the gain was", '"negative gain"', 'f"negative gain: {gain}"'),
+    Edit("Say what decode gives", "vocabulary):\n    words", 'vocabulary):\n    """The stems, as text."""\n    words'),
+    Edit("Count distinct words", "len(split(text))", "len(set(split(text)))"),
+    Edit("Say that pad never cuts", "size):\n", 'size):\n    """A longer list stays whole."""\n'),
 )
 PULL_REQUESTS = (
     PullRequest(
-        1,
-        "crop",
-        "harmless",
-        Edit(
-            "Add crop",
-            "def clip(",
-            "def crop(image, margin):\n    return image[margin:-margin, margin:-margin]\n\n\ndef clip(",
-        ),
+        1, "separator", Edit("Name what joins the words", 'return " ".join(', 'space = " "\n    return space.join(')
     ),
     PullRequest(
         2,
-        "refuse-nan",
-        "about 1 ns more per element",
+        "numbers",
         Edit(
-            "Refuse to blend in an image that holds NaN",
-            "    return torch.lerp(",
-            '    if over.isnan().any():\n        raise ValueError("the image holds NaN")\n    return torch.lerp(',
+            "Read all numbers as one word", "text.lower()\n", 'text.lower()\n    text = re.sub(r"[0-9]+", "0", text)\n'
         ),
     ),
     PullRequest(
         3,
-        "linear-light",
-        "about 5 ns more per element",
-        Edit("Brighten in linear light", "image * gain", "(image**2.2 * gain) ** (1 / 2.2)"),
+        "refuse-nan",
+        Edit(
+            "Refuse embeddings that hold NaN",
+            "    return logits",
+            '    if logits.isnan().any():\n        raise ValueError("the embeddings hold NaN")\n    return logits',
+            MODEL,
+        ),
+        ("--instrument=compile",),
     ),
 )

@@ -36,7 +36,8 @@ def explain(harnesses: Sequence[Harness], context: Context, stopping: Stopping |
                         break
         if left and not asked_for and time.monotonic() > deadline:
             note(f"The time for profiling is spent, which leaves {plural(len(left), 'regression')} unexplained")
-        for identity in slower:
+        compiled = {one._replace(metric="compile_time") for one in tally.causes if one.metric in _COMPILER_METRICS}
+        for identity in (*slower, *compiled):
             _put_compilers_causes_first(tally, identity)
 
 
@@ -53,4 +54,6 @@ def _put_compilers_causes_first(tally: Tally, identity: Identity) -> None:
     """A new graph break says more than the lines that it has slowed, which lie in compiled code."""
     found = [cause for metric in _COMPILER_METRICS for cause in tally.causes.get(identity._replace(metric=metric), ())]
     if found:
-        tally.causes[identity] = [*found, *tally.causes.get(identity, ())][:MAX_CAUSES]
+        named = {(cause.file, cause.function) for cause in found}
+        others = [cause for cause in tally.causes.get(identity, ()) if (cause.file, cause.function) not in named]
+        tally.causes[identity] = [*found, *others][:MAX_CAUSES]

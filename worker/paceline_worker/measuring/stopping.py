@@ -61,7 +61,8 @@ class Stopping:
     def forecast(self, first_pair: float, left: float) -> str:
         """How long measuring will take, as far as the first pair tells."""
         pairs = max(self._plan.least_pairs, BRIEF_PAIRS if self._untouched == self._rows else MIN_PAIRS_TO_CLEAR)
-        untouched = f", of which {self._untouched:,} run nothing that changed" * bool(self._untouched)
+        run = "runs" if self._untouched == 1 else "run"
+        untouched = f", of which {self._untouched:,} {run} nothing that changed" * bool(self._untouched)
         rows = plural(self._rows - self._plan.other_rows, "row")
         return (
             f"The first pair took {first_pair:.0f} s for {rows}{untouched}. "

@@ -50,7 +50,7 @@ def _table(testbed: str, lines: list[tuple[Row, list[str]]], total: int) -> str:
 
 def _cells(row: Row, results: Sequence[Result], with_suite: bool) -> list[str]:
     largest, mean = _largest_and_mean(results)
-    rate = 1 / mean if mean and row.unit == SECONDS else None
+    rate = 1 / mean if mean and row.unit == SECONDS and row.metric != "compile_time" else None
     return [
         markdown.code(f"{row.suite}: {row.identity}" if with_suite else str(row.identity)),
         f"{row.verdict}, {row.caveat}" if row.caveat else row.verdict,

@@ -44,19 +44,16 @@ def _nothing_new(comparison: Comparison) -> str:
 
 
 def sensitivity(comparison: Comparison) -> str | None:
-    """How small a change could have been seen where none was."""
-    limits = sorted(
-        row.detectable
-        for row in comparison.rows
-        if row.verdict == "unchanged" and not row.unresolved and row.detectable is not None
-    )
+    """How small a change could have been seen where none was. What runs no changed code is measured only briefly."""
+    settled = [row for row in comparison.rows if row.verdict == "unchanged" and not row.unresolved]
+    untouched = sum(row.touched is False for row in settled)
+    limits = sorted(row.detectable for row in settled if row.touched is not False and row.detectable is not None)
     unresolved = sum(row.unresolved and row.verdict == "unchanged" and not row.doubt for row in comparison.rows)
     aside = f" {unresolved:,} more {'was' if unresolved == 1 else 'were'} too noisy to tell." if unresolved else ""
+    unchanged = f"{plural(len(limits) + untouched, 'result')} did not change."
     if not limits:
-        return None
+        return f"{unchanged}{aside}" if untouched else None
     typical, nearly_all = (format_percent(limits[int(len(limits) * share)]) for share in (0.5, 0.9))
-    unchanged = f"{plural(len(limits), 'result')} did not change."
-    if typical == nearly_all:
-        return f"{unchanged} A change of {typical} would have been seen.{aside}"
-    seen = f"A change of {typical} would have been seen in half of them, and {nearly_all} in nine of ten."
-    return f"{unchanged} {seen}{aside}"
+    opening = f"In the {len(limits):,} that this can reach, a" if untouched else "A"
+    spread = "" if typical == nearly_all else f" in half of them, and {nearly_all} in nine of ten"
+    return f"{unchanged} {opening} change of {typical} would have been seen{spread}.{aside}"
