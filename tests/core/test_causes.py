@@ -46,6 +46,13 @@ def test_of_two_changed_functions_the_calls_tell_which_is_at_fault(calls, expect
     assert named(find_causes(base, profile((outer, 80), (outer, changed("inner", calls), 60)))) == expected
 
 
+def test_the_callee_is_the_projects_function_and_not_a_librarys_wrapper():
+    def calling(calls):
+        return changed("top"), function("wrapper", calls, kind="library"), function("forward", calls), 100 * calls
+
+    assert find_causes(profile(calling(1)), profile(calling(2)))[0].callee.function == "forward"
+
+
 def test_code_that_moved_into_a_new_helper_is_no_cause():
     top, other = changed("top"), changed("other")
     base = profile((top, 80), (other, 20))

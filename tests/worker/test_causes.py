@@ -8,6 +8,7 @@ import pytest
 
 from paceline.causes.profile import Profile
 from paceline_worker.checkouts.workspace import Workspace
+from paceline_worker.profiling import py_spy
 from paceline_worker.profiling.python_frames import PythonFrames
 from tests.support.git import ScratchRepository
 from tests.support.measuring import paceline, results_in, run_suite, write_files
@@ -188,3 +189,10 @@ def test_frames_are_named_by_their_source(tmp_path):
         ("lib.py", "Box.outer.inner"),
         ("numpy/core.py", "a.b"),
     ]
+
+
+def test_a_misread_sample_is_left_out(tmp_path):
+    frames = [{"file": "a.py", "line": line, "name": "f"} for line in (3, 3736645152, -1)]
+    recorded = {"shared": {"frames": frames}, "profiles": [{"samples": [[0], [0, 1], [2], [0]]}]}
+    (tmp_path / "out").write_text(json.dumps(recorded))
+    assert py_spy.read_stacks(tmp_path / "out") == {(("a.py", 3, "f"),): 2}

@@ -161,7 +161,10 @@ class _Attribution:
         return named | {"in_project": function.kind == "project", "calls": self._calls(function.key)}
 
     def _callee(self, key: Key, gain: float) -> tuple[Key, float] | None:
-        """Along the path that grew: the operator, else the first function that is called more, else the last."""
+        """Along the path that grew: the operator, else the first function that is called more, else the last.
+
+        Of those that are called more, the project's say more than a library's wrappers around them.
+        """
         base, head = self._base[key], self._head[key]
         growth = {callee: seconds - base.by_callee[callee] for callee, seconds in head.by_callee.items()}
         least = max(_LEAST_CALLEE_SHARE * gain, _TIE * max(growth.values(), default=0))
@@ -169,7 +172,8 @@ class _Attribution:
             return None
         operators = [callee for callee in path if self._functions[1][callee].kind == "operator"]
         called_more = [callee for callee in path if (calls := self._calls(callee)) and calls[1] > calls[0]]
-        chosen = next(iter(operators or called_more), path[-1])
+        own = [callee for callee in called_more if self._functions[1][callee].kind == "project"]
+        chosen = next(iter(operators or own or called_more), path[-1])
         return chosen, growth[chosen]
 
     def _edited_line(self, function: Function, gain: float) -> int:

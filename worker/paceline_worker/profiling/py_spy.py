@@ -18,6 +18,7 @@ from paceline_worker.profiling.python_frames import RawFrame
 NAME = "py-spy"
 RATE = 400  # Samples a second. Reading the fifty frames under a test takes it more than a millisecond.
 _EXIT_TIMEOUT = 20
+_IMPOSSIBLE_LINE = 10**7  # A process that is not stopped may free a frame while that is being read.
 
 RawStacks = Counter[tuple[RawFrame, ...]]  # How often each was seen, in any thread. The outermost frame comes first.
 
@@ -42,9 +43,8 @@ def record_command(out: Path, stops: bool = True, idle: bool = True) -> list[str
 def read_stacks(out: Path) -> RawStacks:
     recorded = json.loads(out.read_bytes())
     frames = [(frame["file"] or "", frame["line"] or 0, frame["name"]) for frame in recorded["shared"]["frames"]]
-    return Counter(
-        tuple(frames[index] for index in sample) for thread in recorded["profiles"] for sample in thread["samples"]
-    )
+    stacks = (tuple(frames[index] for index in one) for thread in recorded["profiles"] for one in thread["samples"])
+    return Counter(stack for stack in stacks if all(0 <= line < _IMPOSSIBLE_LINE for _, line, _ in stack))
 
 
 @contextlib.contextmanager
