@@ -19,7 +19,7 @@ def remake(dashboard: str) -> None:
     """DASHBOARD is the address that the demo prints."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 820}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": 1200, "height": 1150}, device_scale_factor=1.5)
 
         page.goto(f"{dashboard}/pull/2")
         page.locator("a.opens").first.click()
@@ -27,6 +27,7 @@ def remake(dashboard: str) -> None:
         page.mouse.move(0, 0)
         page.screenshot(path=_HERE / "pull-request.png")
 
+        page.set_viewport_size({"width": 1200, "height": 820})
         page.emulate_media(color_scheme="dark")
         worst = page.request.get(f"{dashboard}/benchmarks?sort=-change&format=json").json()["items"][0]
         page.goto(f"{dashboard}/trend?series={worst['key']}")

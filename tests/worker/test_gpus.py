@@ -182,3 +182,20 @@ def test_ab_measures_both_sides_on_the_gpu(on_gpu, tmp_path):
         repository.commit("Resize", {"suite.py": suite_text(suite), "lib.py": f"SIZE = {size}"})
     done = paceline(repository.folder, "ab", "HEAD~", "HEAD", "suite.py", "--json", PACELINE_CACHE=str(tmp_path))
     assert [row["verdict"] for row in json.loads(done.stdout)["rows"]] == ["regression"], done.stderr
+
+
+@pytest.mark.gpu
+def test_a_slowdown_on_the_gpu_is_blamed_on_the_line_that_launched_it(on_gpu, tmp_path):
+    repository = ScratchRepository.create(tmp_path / "project")
+    suite = """
+        import lib
+        def bench_step():
+            return Timer("lib.step(a)", globals={"lib": lib, "a": torch.ones(2048, 2048, device="cuda")})
+    """
+    for line in ("pass", "a.double() @ a.double()"):
+        library = f"def step(a):\n    {line}\n    return (a + a).sum().item()"
+        repository.commit("Edit", {"suite.py": suite_text(suite), "lib.py": library})
+    done = paceline(repository.folder, "ab", "HEAD~", "HEAD", "suite.py", "--json", PACELINE_CACHE=str(tmp_path))
+    cause = json.loads(done.stdout)["rows"][0]["causes"][0]
+    assert (cause["function"], cause["line"]) == ("step", 2)
+    assert cause["callee"]["function"].startswith("aten::matmul(float64")

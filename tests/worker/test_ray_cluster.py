@@ -172,6 +172,22 @@ def test_ab_takes_an_uncommitted_suite_and_reports_what_the_head_broke(cluster, 
 
 
 @pytest.mark.slow
+def test_ab_spreads_a_pytest_suite_and_brings_its_causes_back(cluster, repository, start):
+    tests = """import pytest, project
+@pytest.mark.parametrize("name", "ab")
+def test_work(benchmark, name):
+    benchmark(getattr(project, name))
+"""
+    library = "def a():\n    return sum(range(1000))\ndef b():\n    return sum(range({}))\n"
+    for size in (1000, 5000):
+        repository.commit("Resize", {"test_it.py": tests, "project.py": library.format(size)})
+    arguments = ["HEAD~", "HEAD", "test_it.py", "--json", f"--ray={cluster.address}"]
+    rows = Comparison.model_validate_json(finish(start(repository.folder, "ab", *arguments), status=1)[0]).rows
+    causes = {row.name: [cause.function for cause in row.causes[:1]] for row in rows}
+    assert causes == {"test_it.py::test_work[a]": [], "test_it.py::test_work[b]": ["b"]}
+
+
+@pytest.mark.slow
 def test_a_failed_build_stops_the_command_with_its_output(cluster, repository, start):
     arguments = ["HEAD", "HEAD", "benchmarks", "--build=echo no compiler; exit 3", f"--ray={cluster.address}"]
     _, errors = finish(start(repository.folder, "ab", *arguments), status=2)
