@@ -88,7 +88,7 @@ def cluster(client_port):
 
 def finish(process, status=0):
     output, errors = process.communicate(timeout=400)
-    assert process.returncode == status, errors + output
+    assert process.returncode == status, errors
     return output, errors
 
 
@@ -182,9 +182,10 @@ def test_work(benchmark, name):
     for size in (1000, 5000):
         repository.commit("Resize", {"test_it.py": tests, "project.py": library.format(size)})
     arguments = ["HEAD~", "HEAD", "test_it.py", "--json", f"--ray={cluster.address}"]
-    rows = Comparison.model_validate_json(finish(start(repository.folder, "ab", *arguments), status=1)[0]).rows
+    output, errors = finish(start(repository.folder, "ab", *arguments), status=1)
+    rows = Comparison.model_validate_json(output).rows
     causes = {row.name: [cause.function for cause in row.causes[:1]] for row in rows}
-    assert causes == {"test_it.py::test_work[a]": [], "test_it.py::test_work[b]": ["b"]}
+    assert causes == {"test_it.py::test_work[a]": [], "test_it.py::test_work[b]": ["b"]}, errors
 
 
 @pytest.mark.slow

@@ -53,15 +53,7 @@ def sampling(pid: int, stops: bool) -> Iterator[RawStacks]:
     stacks: RawStacks = Counter()
     with tempfile.TemporaryDirectory(prefix="paceline-") as folder:
         out = Path(folder, "profile.json")
-        with subprocess.Popen(
-            [*record_command(out, stops), f"--pid={pid}"],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            errors="replace",
-            start_new_session=True,
-        ) as spy:
+        with _start([*record_command(out, stops), f"--pid={pid}"]) as spy:
             try:
                 _await_start(spy)
                 yield stacks
@@ -73,6 +65,23 @@ def sampling(pid: int, stops: bool) -> Iterator[RawStacks]:
         if not (out.is_file() and out.stat().st_size):
             raise CannotSampleError("py-spy wrote no profile")
         stacks += read_stacks(out)
+
+
+def _start(command: list[str]) -> subprocess.Popen[str]:
+    """It writes only when it is interrupted, and would inherit a mask that blocks that, as Ray's workers have."""
+    mask = signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+    try:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        )
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def _await_start(spy: subprocess.Popen[str]) -> None:
