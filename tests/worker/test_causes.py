@@ -196,3 +196,29 @@ def test_a_misread_sample_is_left_out(tmp_path):
     recorded = {"shared": {"frames": frames}, "profiles": [{"samples": [[0], [0, 1], [2], [0]]}]}
     (tmp_path / "out").write_text(json.dumps(recorded))
     assert py_spy.read_stacks(tmp_path / "out") == {(("a.py", 3, "f"),): 2}
+
+
+def test_a_moved_file_a_generator_and_odd_paths_do_not_mislead(tmp_path):
+    library = """def hot():
+    return sum(range(20_000))
+def rows():
+    yield from range(200)
+def total():
+    return hot() + sum(1 for _ in rows())
+"""
+    test = """import os, sys
+sys.path.insert(0, os.path.join(os.path.dirname(__file__), "..", "lib"))
+from front import total
+exec(compile("def call():\\n    return total()", "caf\\udce9.py", "exec"))
+def test_total(benchmark):
+    benchmark(call)
+"""
+    repository = ScratchRepository.create(tmp_path)
+    repository.commit("Base", {"lib/old.py": library, "lib/front.py": "from old import *", "bench/test_a.py": test})
+    repository.git("rm", "lib/old.py")
+    head = library.replace("range(200)", "range(30_000)").replace("return hot()", "return 0 + hot()")
+    repository.commit("Head", {"lib/new.py": head, "lib/front.py": "from new import *"})
+    done = paceline(tmp_path, "ab", "HEAD~", "HEAD", "bench", "--json")
+    causes = {cause["function"]: cause for cause in json.loads(done.stdout)["rows"][0]["causes"]}
+    assert "hot" not in causes
+    assert [causes["rows"][field] for field in ("file", "line", "calls")] == ["lib/new.py", 4, None]

@@ -117,8 +117,20 @@ def test_rust_is_explained(tmp_path):
 
 
 def test_a_slower_import_is_explained_in_a_whole_process(tmp_path):
-    project = DeclaredProject(tmp_path, harness="process", command="python -c 'import shop'")
+    # Nothing of ours may get into either stream.
+    command = "python -c 'print(1)' 2>&1 | python -c 'assert int(input()) == 1; import shop'"
+    project = DeclaredProject(tmp_path, harness="process", command=command)
     assert slowed(project, "shop.py", PYTHON)[0].function == "load"
+
+
+@pytest.mark.parametrize(("seconds", "said"), [(300, "cannot be profiled: KeyError"), (0, "unexplained")])
+def test_the_verdict_outlasts_a_profiler_that_fails_or_has_no_time(tmp_path, monkeypatch, seconds, said):
+    monkeypatch.setattr(perf, "hindrance", lambda: {}["anything"])
+    project = DeclaredProject(tmp_path, harness="process", command="sh run.sh")
+    for pause in (0.01, 0.2):
+        project.commit({"run.sh": f"sleep {pause}"})
+    measured = project.ab(most_pairs=12, explains=True, explaining_budget=seconds)
+    assert (measured.verdicts["own"], said in measured.notes[-1]) == ("regression", True)
 
 
 @pytest.mark.parametrize(

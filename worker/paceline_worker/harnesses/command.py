@@ -3,7 +3,7 @@
 import shlex
 import tempfile
 import time
-from collections.abc import Collection, Generator, Iterable, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -58,7 +58,9 @@ class CommandHarness(ToolHarness):
     def measure(self, wanted: Collection[Identity], round_: Round) -> None:
         self._record_all(dict.fromkeys(one.benchmark for one in wanted), self._invoke_each(round_), round_)
 
-    def profile(self, wanted: Sequence[Identity]) -> Generator[Profiled, None, None]:
+    def profile(
+        self, wanted: Sequence[Identity], is_due: Callable[[Identity], bool]
+    ) -> Generator[Profiled, None, None]:
         self.context.observer.note(
             f"{self.suite.name} cannot be profiled, as a command cannot select one benchmark. Declare the suite with "
             'its tool\'s own harness, or a command that runs one benchmark with harness = "process"'

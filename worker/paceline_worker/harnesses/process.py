@@ -34,7 +34,10 @@ class ProcessHarness(SelectingHarness):
 
     def prepare(self, benchmark: ToolBenchmark) -> dict[int, Outcome]:
         """Run it once unmeasured, so that each side has its byte code compiled and its files in the page cache."""
-        outcomes = {side: self.invoke(side, benchmark, side == self.sides[HEAD]) for side in self.sides}
+        head = self.sides[HEAD]
+        outcomes = {side: self.invoke(side, benchmark, side == head) for side in self.sides}
+        if outcomes[head].error and self._python.programs:  # The list of imports may be in a stream that it checks.
+            outcomes[head] = self.invoke(head, benchmark)
         return {side: outcome for side, outcome in outcomes.items() if outcome.error}
 
     def invoke(self, side: int, benchmark: ToolBenchmark, lists_imports: bool = False) -> Outcome:

@@ -18,27 +18,35 @@ _COMPILER_METRICS = ("recompiles", "graph_breaks")
 
 def explain(harnesses: Sequence[Harness], context: Context, stopping: Stopping | None) -> None:
     """`stopping` is None where there is only one side. Regressions come first, the largest before the others."""
-    plan, note = context.plan, context.observer.note
-    deadline = time.monotonic() + plan.explaining_budget
+    deadline = time.monotonic() + context.plan.explaining_budget
     for harness in harnesses:
         tally = harness.tally
         timed = [one for one in tally.repeatable() if tally.result(one).unit == SECONDS]
-        slower = stopping.regressions(harness, timed) if stopping and plan.explains else []
+        slower = stopping.regressions(harness, timed) if stopping and context.plan.explains else []
         asked_for = [one for one in timed if PROFILE in harness.instruments_of(one).names]
-        left = dict.fromkeys([*slower, *asked_for])
-        if left and (asked_for or time.monotonic() < deadline):
-            note(f"Profiling {plural(len(left), 'benchmark')} of {harness.suite.name}")
-            with contextlib.closing(harness.profile(list(left))) as profiles:
-                for profiled in profiles:
-                    _record(tally, profiled)
-                    left.pop(profiled.identity, None)
-                    if time.monotonic() > deadline and not asked_for:
-                        break
-        if left and not asked_for and time.monotonic() > deadline:
-            note(f"The time for profiling is spent, which leaves {plural(len(left), 'regression')} unexplained")
+        try:
+            _profile(harness, slower, asked_for, deadline)
+        except Exception as error:  # noqa: BLE001  # Profilers meet any code, and the verdict must outlast them.
+            reason = harness.publishable(HEAD, f"{type(error).__name__}: {error}").partition("\n")[0]
+            context.observer.note(f"{harness.suite.name} cannot be profiled: {reason}")
         compiled = {one._replace(metric="compile_time") for one in tally.causes if one.metric in _COMPILER_METRICS}
         for identity in (*slower, *compiled):
             _put_compilers_causes_first(tally, identity)
+
+
+def _profile(harness: Harness, slower: Sequence[Identity], asked_for: Sequence[Identity], deadline: float) -> None:
+    note, always = harness.context.observer.note, set(asked_for)
+
+    def is_due(identity: Identity) -> bool:
+        return identity in always or time.monotonic() < deadline
+
+    if wanted := list(filter(is_due, dict.fromkeys([*slower, *asked_for]))):
+        note(f"Profiling {plural(len(wanted), 'benchmark')} of {harness.suite.name}")
+        with contextlib.closing(harness.profile(wanted, is_due)) as profiles:
+            for profiled in profiles:
+                _record(harness.tally, profiled)
+    if left := [one for one in slower if one not in harness.tally.profiles and not is_due(one)]:
+        note(f"The time for profiling is spent, which leaves {plural(len(left), 'regression')} unexplained")
 
 
 def _record(tally: Tally, profiled: Profiled) -> None:

@@ -164,10 +164,12 @@ class Harness(ABC):
         """Those that are asked for in the benchmark that gives this series."""
         return self.context.plan.instruments
 
-    def profile(self, wanted: Sequence[Identity]) -> Generator[Profiled, None, None]:
+    def profile(
+        self, wanted: Sequence[Identity], is_due: Callable[[Identity], bool]
+    ) -> Generator[Profiled, None, None]:
         """Profile the benchmarks that give these series, on every side and apart from the timing, in the order given.
 
-        One that cannot be profiled is left out, with a note. The caller may stop early, and then closes the iterator.
+        One that cannot be profiled is left out, with a note. So is one that is no longer due when its turn comes.
         """
         self.context.observer.note(f"{self.suite.name}: the benchmarks of a {self.name} suite cannot be profiled")
         yield from ()

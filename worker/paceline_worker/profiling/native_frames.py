@@ -7,14 +7,14 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from paceline.causes.profile import Frame, Function, Stack
 from paceline.wire import MAX_NAME
 from paceline_worker.checkouts.difference import Difference
 from paceline_worker.checkouts.workspace import Workspace
-from paceline_worker.profiling.edits import NumberedLines, edits_between
+from paceline_worker.profiling.edits import NumberedLines, edits_between, find_moves
 from paceline_worker.profiling.source_outline import SourceOutline, Span, is_source
 from paceline_worker.profiling.symbols import NativeFrame
 
@@ -140,6 +140,11 @@ class NativeFrames:
 
     def _project_function(self, side: int, path: Path, name: str) -> Function:
         line = next((span.line for span in self._outline(side, path).spans if self._name(path, span) == name), None)
-        versions = [self._code(one, path).get(name, []) for one in self._sides]
+        paths = self._moves.get((side, path, name), (path, path))
+        versions = [self._code(one, paths[one]).get(name, []) for one in self._sides]
         edits = edits_between(*versions)[side] if len(versions) > 1 else ()
-        return Function(name=name[:MAX_NAME], file=path.as_posix(), line=line, kind="project", edits=edits)
+        return Function(name=name[:MAX_NAME], file=paths[1].as_posix(), line=line, kind="project", edits=edits)
+
+    @cached_property
+    def _moves(self) -> dict[tuple[int, Path, str], tuple[Path, Path]]:
+        return find_moves(filter(is_source, self._difference.files), self._code) if self._difference else {}

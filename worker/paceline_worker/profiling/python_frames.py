@@ -1,18 +1,20 @@
 """Names a line of Python by its qualified function and its place in the repository, and tells how that was edited."""
 
 import ast
+import os
 import re
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from paceline.causes.profile import Frame, Function, Stack
 from paceline.wire import MAX_NAME
+from paceline_worker.checkouts.difference import Difference
 from paceline_worker.checkouts.python_edits import PythonEdit
 from paceline_worker.checkouts.workspace import Workspace
-from paceline_worker.profiling.edits import Ranges, edits_between
+from paceline_worker.profiling.edits import Ranges, edits_between, find_moves
 
 RawFrame = tuple[str, int, str]  # An absolute file, a line, and the function as the interpreter names it.
 
@@ -31,7 +33,7 @@ class PythonFrames:
         side %= len(self._workspaces)
         if path := self._place(side, file):
             return Frame(self._function(side, path, self._outline(side, path).scope_at(line, name)), line)
-        shown = _INSTALLED.sub("", file) if _INSTALLED.match(file) else Path(file).name
+        shown = _as_text(_INSTALLED.sub("", file) if _INSTALLED.match(file) else Path(file).name)
         name = name.replace("<locals>.", "") or MODULE
         return Frame(Function(name=name[:MAX_NAME], file=shown[:MAX_NAME] or None), line)
 
@@ -55,7 +57,7 @@ class PythonFrames:
 
     def _place_of(self, side: int, file: str) -> Path | None:
         """From the repository's top; None for a library's. A build may have copied it from a package's folder."""
-        workspace = self._workspaces[side]
+        workspace, file = self._workspaces[side], os.path.normpath(file)
         if not (workspace.folder and Path(file).is_relative_to(workspace.folder) and Path(file).is_file()):
             return None
         path = Path(file).relative_to(workspace.folder)
@@ -75,8 +77,19 @@ class PythonFrames:
 
     def _project_function(self, side: int, path: Path, name: str) -> Function:
         line = self._outline(side, path).definitions.get(name)
-        edits = self._edits(path, name)[side] if self._may_differ(side, path, name, line or 0) else ()
-        return Function(name=name[:MAX_NAME], file=path.as_posix(), line=line, kind="project", edits=edits)
+        moved = self._moves.get((side, path, name))
+        paths = moved or (path, path)
+        edits = self._edits(paths, name)[side] if moved or self._may_differ(side, path, name, line or 0) else ()
+        return Function(
+            name=name[:MAX_NAME], file=_as_text(paths[1].as_posix()), line=line, kind="project", edits=edits
+        )
+
+    @cached_property
+    def _moves(self) -> dict[tuple[int, Path, str], tuple[Path, Path]]:
+        if len(self._workspaces) < 2 or not all(workspace.tree for workspace in self._workspaces):
+            return {}
+        files = (path for path in Difference(*self._workspaces).files if path.suffix == ".py")
+        return find_moves(files, lambda side, path: self._outline(side, path).own_lines)
 
     def _may_differ(self, side: int, path: Path, name: str, line: int) -> bool:
         """By its syntax tree, for which layout is no difference."""
@@ -86,9 +99,13 @@ class PythonFrames:
             return edit.changes_import
         return any(one.first_line <= line <= one.last_line for one in edit.functions[side])
 
-    def _edits(self, path: Path, name: str) -> tuple[Ranges, Ranges]:
-        outlines = (self._outline(side, path) for side in (0, 1))
+    def _edits(self, paths: Sequence[Path], name: str) -> tuple[Ranges, Ranges]:
+        outlines = (self._outline(side, path) for side, path in enumerate(paths))
         return edits_between(*([(n, one.lines[n - 1]) for n in one.own_lines.get(name, ())] for one in outlines))
+
+
+def _as_text(file: str) -> str:
+    return os.fsencode(file).decode(errors="replace")
 
 
 class _Outline:

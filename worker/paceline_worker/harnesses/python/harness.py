@@ -7,7 +7,7 @@ import json
 import sys
 import time
 from abc import abstractmethod
-from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -127,7 +127,9 @@ class PythonHarness(Harness):
         benchmark = self._benchmarks.get(identity)
         return super().instruments_of(identity) | (benchmark.instruments if benchmark else Instruments())
 
-    def profile(self, wanted: Sequence[Identity]) -> Generator[Profiled, None, None]:
+    def profile(
+        self, wanted: Sequence[Identity], is_due: Callable[[Identity], bool]
+    ) -> Generator[Profiled, None, None]:
         timed = [found for one in wanted if (found := self._benchmarks.get(one)) and found.value is None]
         if not timed:
             return
@@ -135,7 +137,7 @@ class PythonHarness(Harness):
         self._timing.reach = self._reach()  # For the changed functions that a setup runs.
         with self._iterators(self._spawners(self._last_round)) as sides:
             profiler = Profiler(self, sides)
-            for benchmark in timed:
+            for benchmark in (one for one in timed if is_due(one.identity)):
                 if benchmark.identity in self._dependent:
                     self._run_those_before(benchmark, sides)
                 try:

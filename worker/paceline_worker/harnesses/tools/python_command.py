@@ -111,7 +111,7 @@ class PythonCommand:
             line = self._line
             for at in sorted(self.programs, reverse=True):
                 spy = py_spy.record_command(Path(folder, f"{at}.json"), stops=not waits, idle=idle)
-                line = f"{line[:at]}{shlex.join(spy)} -- {line[at:]}"
+                line = f"{line[:at]}{_without_its_own_output(spy)} {line[at:]}"
             done = self._harness.run(side, line, self._harness.context.plan.hang_timeout)
             # py-spy may fail after it has written, when it finds that the process has gone.
             if not (written := [file for file in Path(folder).iterdir() if file.stat().st_size]):
@@ -126,3 +126,9 @@ class PythonCommand:
         first = next((at for at, frame in enumerate(stack) if frame.function.kind == "project"), None)
         is_thread = bool(frames) and frames[0][2] == "_bootstrap"
         return None if first is None and is_thread else stack[first:]
+
+
+def _without_its_own_output(spy: Sequence[str]) -> str:
+    """To be followed by a command, whose output may go to a file or a pipe that py-spy must not print into."""
+    restoring = shlex.join(["/bin/sh", "-c", 'exec "$@" >&9 9>&-', "sh"])
+    return shlex.join(["/bin/sh", "-c", f'exec {shlex.join(spy)} -- {restoring} "$@" 9>&1 >/dev/null', "sh"])

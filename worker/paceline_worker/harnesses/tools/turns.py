@@ -5,7 +5,7 @@ import re
 import time
 from abc import abstractmethod
 from collections import Counter
-from collections.abc import Collection, Generator, Sequence
+from collections.abc import Callable, Collection, Generator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar
@@ -101,10 +101,13 @@ class SelectingHarness(ToolHarness):
     def record_profile(self, side: int, benchmark: ToolBenchmark, costs: Sequence[float]) -> Recording:
         """Run the benchmark under a profiler. `costs` has each side's seconds for one call."""
 
-    def profile(self, wanted: Sequence[Identity]) -> Generator[Profiled, None, None]:
+    def profile(
+        self, wanted: Sequence[Identity], is_due: Callable[[Identity], bool]
+    ) -> Generator[Profiled, None, None]:
         note = self.context.observer.note
         for benchmark in dict.fromkeys(identity.benchmark for identity in wanted):
-            series = [identity for identity in wanted if identity.benchmark == benchmark]
+            if not (series := [one for one in wanted if one.benchmark == benchmark and is_due(one)]):
+                continue
             try:
                 with self.on_its_cores():
                     profiled = self.profile_series(self._benchmarks[benchmark], series)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import inspect
 import sys
 from types import CodeType
 
@@ -10,6 +11,8 @@ from .importing import standard_library_first
 from .target import Target
 
 _PR_SET_PTRACER = 0x59616D61
+# Each time that one of these is resumed would count as a call.
+_RESUMED = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 
 def allow_tracing_by(pid: int) -> None:
@@ -28,5 +31,5 @@ def count_calls(target: Target, number: int) -> list[tuple[str, int, str, float]
     return [
         (code.co_filename, code.co_firstlineno, getattr(code, "co_qualname", code.co_name), entry.callcount / number)
         for entry in counter.getstats()
-        if isinstance(code := entry.code, CodeType)
+        if isinstance(code := entry.code, CodeType) and not code.co_flags & _RESUMED
     ]
