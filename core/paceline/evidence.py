@@ -8,11 +8,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from paceline.facts import HOST_FACTS
 from paceline.rates import Work
 from paceline.units import Better
 from paceline.wire import Identity, Result
 
-HOST_FACTS = ("cpu", "gpu", "driver")
 Host = tuple[str | None, ...]  # The values of HOST_FACTS; None where a run did not report one.
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from paceline import upgrades
 from paceline.errors import PacelineError
-from paceline.evidence import HOST_FACTS
 from paceline.text import printable
 
+HOST_FACTS = ("cpu", "gpu", "driver")  # They tell kinds of host apart.
 # The fact that holds each imported package's version. Apart, packages would use up a run's facts, and one that is
 # called `driver` would pass for another kind of host.
 PACKAGES = "packages"

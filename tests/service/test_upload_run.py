@@ -29,6 +29,8 @@ def test_a_run_reads_back_with_everything_it_was_sent(project):
             "processes": [0],
             "means": [1.1e-6],
             "calls": 100,
+            "work": {"tokens": 512},
+            "floor": 0.001,
             "error": None,
             "attachments": {"histogram": [3]},
         },

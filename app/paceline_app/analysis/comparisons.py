@@ -9,8 +9,7 @@ from pydantic import BaseModel
 
 from paceline import upgrades
 from paceline.comparison import Baseline, Comparison
-from paceline.evidence import HOST_FACTS
-from paceline.facts import STEADY_COMMITS, note_of_changes
+from paceline.facts import HOST_FACTS, STEADY_COMMITS, note_of_changes
 from paceline.text import short_sha
 from paceline.upgrades import Differences
 from paceline.verdicts import judge

@@ -8,7 +8,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from paceline.evidence import HOST_FACTS, Evidence, Host
+from paceline.evidence import Evidence, Host
+from paceline.facts import HOST_FACTS
 from paceline.stats import nanstats
 from paceline.stats.effects import CostScale
 from paceline.stats.nanstats import Flags, Floats, Indices

@@ -153,7 +153,9 @@ def test_a_worker_token_can_do_nothing_but_answer_its_own_job(sqlite_server, lea
     for path, methods in sqlite_server.http.get("/openapi.json").json()["paths"].items():
         if path.startswith(prefix) and (path := path.removeprefix(prefix)) not in own:
             for method in methods:
-                status = worker.project.request(method, path.format(id=1, number=1, handle="a")).status_code
+                status = worker.project.request(
+                    method, path.format(id=1, number=1, handle="a", key="a", viewer="speedscope")
+                ).status_code
                 assert status in (401, 403), path
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from paceline.errors import PacelineError
-from paceline.evidence import HOST_FACTS
+from paceline.facts import HOST_FACTS
 from paceline_worker.host.facts import testbed_facts
 
 Facts = Mapping[str, JsonValue]
