@@ -27,11 +27,12 @@ def _no_ambient_settings(monkeypatch, tmp_path):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    may_skip = item.get_closest_marker("gpu") or (item.get_closest_marker("reference") and not IS_EXPECTED)
+    needs_host = item.get_closest_marker("gpu") or item.get_closest_marker("perf")
+    may_skip = needs_host or (item.get_closest_marker("reference") and not IS_EXPECTED)
     if report.skipped and os.environ.get("CI") and not may_skip:
         report.outcome = "failed"
         report.longrepr = (
-            f"In CI, only GPU tests may skip, and reference checks without REFERENCE_DATA. {report.longrepr}"
+            f"In CI, only GPU and perf tests may skip, and reference checks without REFERENCE_DATA. {report.longrepr}"
         )
     return report
 

@@ -95,7 +95,8 @@ def test_go_is_explained_by_its_own_profile(tmp_path):
 
 @NEEDS_GOOGLE_BENCHMARK
 @pytest.mark.parametrize(
-    "profiler", [pytest.param("perf", marks=NEEDS_PERF), pytest.param("Callgrind", marks=NEEDS_VALGRIND)]
+    "profiler",
+    [pytest.param("perf", marks=[pytest.mark.perf, NEEDS_PERF]), pytest.param("Callgrind", marks=NEEDS_VALGRIND)],
 )
 def test_cpp_is_explained_through_what_was_inlined(tmp_path, monkeypatch, profiler):
     if profiler == "Callgrind":
@@ -109,6 +110,7 @@ def test_cpp_is_explained_through_what_was_inlined(tmp_path, monkeypatch, profil
 
 @pytest.mark.slow
 @NEEDS_CRITERION
+@pytest.mark.perf
 @NEEDS_PERF
 def test_rust_is_explained(tmp_path):
     project = DeclaredProject(tmp_path, harness="criterion", command="cargo bench --offline")
