@@ -42,6 +42,11 @@ def rates_of(work: Work | None, value: float | None, unit: str) -> dict[str, flo
     return {per_second: work[kind] / value for kind, per_second in _UNITS.items() if kind in work}
 
 
-def format_rates(rates: Iterable[tuple[str, float | None]]) -> str:
-    """`12.3 k tokens/s, 4.50 GFLOP/s`, from units and values."""
-    return ", ".join(format_value(rate, unit) for unit, rate in rates if rate is not None)
+def format_rates(rates: Mapping[str, float]) -> str:
+    """`12.3 k tokens/s, 4.50 GFLOP/s`, from values by unit."""
+    return ", ".join(format_value(rate, unit) for unit, rate in rates.items())
+
+
+def compare_rates(rates: Iterable[Rate]) -> str:
+    """`12.3 k tokens/s → 11.0 k tokens/s`, from the base to the head."""
+    return ", ".join(f"{format_value(one.base, one.unit)} → {format_value(one.head, one.unit)}" for one in rates)

@@ -11,6 +11,7 @@ from jinja2.runtime import Context
 from markupsafe import Markup
 
 from paceline.facts import packages_in
+from paceline.rates import format_rates
 from paceline.text import plural, short_sha
 from paceline.units import format_change, format_percent, format_value
 
@@ -61,6 +62,6 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "short": short_sha,
     **{
         function.__name__: function
-        for function in (plural, verdicts, ago, breakable, percent, signed, fact, packages_in)
+        for function in (plural, verdicts, ago, breakable, percent, signed, fact, packages_in, format_rates)
     },
 }

@@ -86,6 +86,15 @@ def test_work_gives_a_time_its_rates_and_no_further_row(project):
     assert project.get(f"/runs/{run_id}")["results"][0]["work"] == {"tokens": 400, "flops": 8}
 
 
+def test_rates_stand_beside_the_time_in_the_comment_and_the_pages(sqlite_server):
+    project = sqlite_server.project(public=True)
+    slower = {"name": "a", "samples": [4], "exact": True, "work": {"tokens": 100}, "baseline": {"samples": [2]}}
+    [run_id] = project.upload(pull_run(1, 0, [slower]))
+    assert project.request("GET", "/pulls/1/comment").text.count("50 tokens/s → 25 tokens/s") == 2
+    pull, run = (sqlite_server.http.get(f"/p/{project.name}/{page}").text for page in ("pull/1", f"run/{run_id}"))
+    assert ("50 tokens/s" in pull, "25 tokens/s" in pull, "25 tokens/s" in run) == (True, True, True)
+
+
 @pytest.mark.parametrize("field", [{"work": {"tokens": 0}}, {"work": {"apples": 1}}, {"floor": -0.1}])
 def test_a_statement_that_means_nothing_is_refused_by_name(sqlite_server, field):
     response = sqlite_server.project().request("POST", "/runs", json=trunk_run(0, [accuracy(1) | field]))

@@ -7,6 +7,10 @@ import pytest
 import paceline as library
 from paceline import formats
 from paceline.formats.options import ReadOptions
+from paceline.policy import Policy
+from paceline.verdicts.files import compare_paired
+from paceline.wire import ResultFile
+from paceline_worker.display.terminal import print_comparison, print_results
 from paceline_worker.harnesses.python.definition import definition_hash
 from tests.support.git import ScratchRepository
 from tests.support.measuring import CLOCK, QUICK, paceline, results_in, suite_text, write_files
@@ -90,6 +94,15 @@ def test_pytest_benchmarks_own_file_has_the_same_work():
     row = {"name": "a", "stats": {"data": [0.5]}, "extra_info": {"tokens": 8, "bytes": -1, "device": "cpu"}}
     [result] = formats.read(json.dumps({"benchmarks": [row]}).encode(), "a.json", ReadOptions()).file.results
     assert result.rates == {"tokens/s": 16}
+
+
+def test_the_terminal_gives_a_rate_beside_the_time(capsys):
+    result = {"name": "a", "samples": [4], "work": {"tokens": 100}, "baseline": {"samples": [2]}}
+    file = ResultFile(results=[result])
+    print_results(file)
+    assert "25 tokens/s" in capsys.readouterr().out
+    print_comparison(compare_paired("base", "head", [file], Policy()))
+    assert "50 tokens/s → 25 tokens/s" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from rich.cells import cell_len
 
 from paceline.comparison import VERDICTS, Comparison, Row, urgency
 from paceline.forges.links import ForgeLinks
+from paceline.rates import compare_rates, format_rates
 from paceline.text import last_line, plural, printable, short_sha
 from paceline.units import format_change, format_percent, format_value
 from paceline.wire import Result, ResultFile
@@ -47,7 +48,10 @@ def note(text: str) -> None:
 
 
 def print_results(file: ResultFile) -> None:
-    rows = [TableRow(_result_cells(result), last_line(result.error)) for result in file.results]
+    rows = [
+        TableRow(_result_cells(result), last_line(result.error) or format_rates(result.rates))
+        for result in file.results
+    ]
     print_table([], ["Benchmark", "Value", "Spread", "Samples"], rows, [])
 
 
@@ -76,7 +80,7 @@ def print_comparison(comparison: Comparison, *, as_json: bool = False, every_row
         header.append(f"Base {short_sha(comparison.base)}, head {short_sha(comparison.head)}")
     forge = Repository().forge_links() if any(row.causes for row in rows) else ForgeLinks()
     table = [
-        TableRow(_row_cells(row, places)[: len(columns)], _why(row), cause_line(row, forge, comparison.head))
+        TableRow(_row_cells(row, places)[: len(columns)], _remark(row), cause_line(row, forge, comparison.head))
         for row in rows
     ]
     print_table(header, columns, table, footer)
@@ -126,6 +130,10 @@ def _row_cells(row: Row, places: Sequence[str]) -> list[Cell]:
         (format_change(row.change), style),
         " to ".join(map(format_change, row.interval)) if row.interval else "–",
     ]
+
+
+def _remark(row: Row) -> str:
+    return "; ".join(filter(None, [compare_rates(row.rates), _why(row)]))
 
 
 def _why(row: Row) -> str:

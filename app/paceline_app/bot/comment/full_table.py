@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from paceline.comparison import Row
+from paceline.rates import compare_rates
 from paceline.units import SECONDS, format_change, format_value
 from paceline.wire import Result
 from paceline_app.bot.comment import markdown
@@ -55,7 +56,7 @@ def _cells(row: Row, results: Sequence[Result], with_suite: bool) -> list[str]:
         markdown.code(f"{row.suite}: {row.identity}" if with_suite else str(row.identity)),
         f"{row.verdict}, {row.caveat}" if row.caveat else row.verdict,
         amount(row.base, row),
-        head_amount(row),
+        head_amount(row) + (f"<br><sub>{compare_rates(row.rates)}</sub>" if row.rates else ""),
         format_change(row.change),
         amount(largest, row),
         amount(mean, row),

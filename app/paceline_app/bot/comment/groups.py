@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from paceline.comparison import Row, urgency
+from paceline.rates import compare_rates
 from paceline.units import format_change, format_value
 from paceline.verdicts.excuses import COUNTED
 from paceline_app.bot.comment import markdown
@@ -98,6 +99,8 @@ class GroupTable:
     def _remarks(self, fold: Sequence[Row]) -> Iterator[str]:
         row, *others = fold
         yield prose(row.reason)
+        if row.rates:
+            yield compare_rates(row.rates)
         if row.error:
             yield code(row.error.strip().rpartition("\n")[2], 200)  # Where a traceback says what happened.
         elif row.verdict == "regression" and (grown := self.context.grown_functions(row)):
