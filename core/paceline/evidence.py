@@ -31,6 +31,11 @@ class Series(NamedTuple):
     better: Better
     exact: bool
 
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        """As this result alone describes it."""
+        return cls(result.identity, result.unit, result.direction, result.counts_exactly)
+
 
 class Statement(NamedTuple):
     """What a result says about its own reading. Few say anything."""

@@ -23,11 +23,6 @@ _REVISE = update(series_table).where(
 )
 
 
-def series_of(result: Result) -> Series:
-    """The series as this result alone describes it."""
-    return Series(result.identity, result.unit, result.direction, result.counts_exactly)
-
-
 class Assignment:
     """The slots of a run's results, and what storing them changes. Needs the project's write lock."""
 
@@ -70,11 +65,11 @@ class Assignment:
             )
         is_restated = result.better not in (None, series.better) or result.exact not in (None, series.exact)
         if is_restated and self._earned == Standing.ESTABLISHED:
-            self._revise(slot, series_of(result)._replace(better=result.better or series.better))
+            self._revise(slot, Series.of(result)._replace(better=result.better or series.better))
         return slot
 
     def _unsettled(self, known: Catalog, namesakes: list[int], result: Result) -> int:
-        own = next((column for column in namesakes if known.series[column] == series_of(result)), None)
+        own = next((column for column in namesakes if known.series[column] == Series.of(result)), None)
         if own is None:
             slot = self._stream.slot_count + len(self.added)
             self.added.append(result)
@@ -97,7 +92,7 @@ class Assignment:
         self._revised.append({"stream": self._stream.id, "of": slot, **values})
 
     def _new_row(self, slot: int, result: Result) -> dict[str, Any]:
-        identity, unit, better, exact = series_of(result)
+        identity, unit, better, exact = Series.of(result)
         return {
             "stream_id": self._stream.id,
             "slot": slot,

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from paceline.errors import first_problem
+from paceline.evidence import Series
 from paceline.files import is_gzip
 from paceline_app import triggers
 from paceline_app.errors import ConflictError, InvalidError
@@ -16,7 +17,6 @@ from paceline_app.store import commit_graph, projects, record_tables, records, r
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.projects import Project
 from paceline_app.store.records import ExportRecord
-from paceline_app.store.slots import series_of
 
 
 class Restored(BaseModel):
@@ -175,7 +175,7 @@ class _Restorer:
         self._need_commits(None if run.pull else run.commit.sha)
         stream_id, slot_of = self._streams.get((run.testbed.name, run.suite), (0, {}))
         try:
-            slots = [slot_of.get(series_of(each), slot_of[each.identity, each.unit]) for each in run.results]
+            slots = [slot_of.get(Series.of(each), slot_of[each.identity, each.unit]) for each in run.results]
         except KeyError as error:
             raise _DamagedError(f"no earlier stream has the series {error.args[0][0]}") from None
         digest = bytes.fromhex(record.digest)

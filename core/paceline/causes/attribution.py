@@ -106,7 +106,7 @@ class _Attribution:
         if not (calls := self._calls(function.key)) or calls[side] <= calls[1 - side]:
             return 1.0
         # A new method that unchanged code finds by itself is no fault of an edit further up.
-        if function.edits and not calls[1 - side] and caller != position - 1 and not _is_edited(stack[caller]):
+        if function.edits and not calls[1 - side] and caller != position - 1 and not stack[caller].is_edited:
             return 1.0
         return calls[1 - side] / calls[side]
 
@@ -157,8 +157,7 @@ class _Attribution:
         return [Cause(**place, share=0, changed=True, indirect=True) for place in places]
 
     def _place(self, function: Function, line: int | None) -> dict[str, Any]:
-        named = {"function": function.name, "file": function.file, "line": line or None}
-        return named | {"in_project": function.kind == "project", "calls": self._calls(function.key)}
+        return Frame(function, line or 0).place | {"calls": self._calls(function.key)}
 
     def _callee(self, key: Key, gain: float) -> tuple[Key, float] | None:
         """Along the path that grew: the operator, else the first function that is called more, else the last.
@@ -193,10 +192,6 @@ class _Attribution:
         base, head = self._base[function.key], self._head[function.key]
         shift = (function.line or 0) - ((base.function and base.function.line) or 0)
         return _heaviest({line: seconds - base.by_line[line - shift] for line, seconds in head.by_line.items()})
-
-
-def _is_edited(frame: Frame) -> bool:
-    return any(start <= frame.line < end for start, end in frame.function.edits)
 
 
 def _heaviest(by_line: dict[int, float]) -> int:

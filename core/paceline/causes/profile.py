@@ -40,6 +40,16 @@ class Frame(NamedTuple):
     function: Function
     line: int = 0  # The one that is running; 0 when unknown.
 
+    @property
+    def is_edited(self) -> bool:
+        return any(start <= self.line < end for start, end in self.function.edits)
+
+    @property
+    def place(self) -> dict[str, Any]:
+        """The fields of a `Place`, and so of a cause or a finding."""
+        function, in_project = self.function, self.function.kind == "project"
+        return {"function": function.name, "file": function.file, "line": self.line or None, "in_project": in_project}
+
 
 Stack = tuple[Frame, ...]  # The outermost first. It is empty for time in the benchmark's own loop.
 

@@ -23,7 +23,7 @@ def compare_files(base: ResultFile, head: ResultFile, policy: Policy) -> Compari
             # Numbers in two units cannot be compared, so each unit has its own column. An error has no unit.
             key = (result.identity, result.unit if result.identity in in_two_units else None)
             column = columns.setdefault(key, len(series))
-            described = Series(result.identity, result.unit, result.direction, result.counts_exactly)
+            described = Series.of(result)
             if column == len(series):
                 series.append(described)
             elif result.samples:
@@ -93,7 +93,7 @@ def _paired_evidence(file: ResultFile) -> Evidence:
     return Evidence(
         testbed=file.testbed.name if file.testbed else DEFAULT_TESTBED,
         suite=file.suite,
-        series=[Series(one.identity, one.unit, one.direction, one.counts_exactly) for one in file.results],
+        series=[Series.of(one) for one in file.results],
         history=nothing,
         base=nothing,
         head=nothing,

@@ -63,7 +63,7 @@ def is_touched(results: Sequence[Result]) -> bool | None:
 
 def is_settled(result: Result, floor: float, rows: int, untouched: int = 0) -> bool:
     """Whether measuring may stop: not while the row is in doubt, or may yet turn into an improvement."""
-    series = _series_of(result)
+    series = Series.of(result)
     row = judge_paired(series, [result], floor, rows, untouched)
     pairs = len(pairs_of([result]))
     if row.verdict in ("regression", "improvement"):
@@ -80,21 +80,17 @@ def is_settled(result: Result, floor: float, rows: int, untouched: int = 0) -> b
 
 def paired_effect(result: Result) -> float:
     """The effect size by which a result that has pairs would be judged."""
-    return _costs([result], _series_of(result)).judged.effect
+    return _costs([result], Series.of(result)).judged.effect
 
 
 def paired_costs(result: Result) -> Pair:
     """The base's value and the head's, as its row would have them."""
-    judged = _costs([result], _series_of(result)).judged
+    judged = _costs([result], Series.of(result)).judged
     return judged.base, judged.head
 
 
 def is_regression(result: Result, floor: float, rows: int, untouched: int = 0) -> bool:
-    return judge_paired(_series_of(result), [result], floor, rows, untouched).verdict == "regression"
-
-
-def _series_of(result: Result) -> Series:
-    return Series(result.identity, result.unit, result.direction, result.counts_exactly)
+    return judge_paired(Series.of(result), [result], floor, rows, untouched).verdict == "regression"
 
 
 def _failure(series: Series, failed: Sequence[Result]) -> Row:

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Self
 
 from paceline_worker.checkouts.import_path import within
 from paceline_worker.checkouts.python_edits import PythonEdit
@@ -34,6 +35,11 @@ class Difference:
             if not any(map(name.is_relative_to, laid_over)) and not _is_same(base.tree / name, head.tree / name)
         )
         self._edits: dict[Path, PythonEdit] = {}
+
+    @classmethod
+    def between(cls, workspaces: Sequence[Workspace]) -> Self | None:
+        """None unless there are two sides, and both are checkouts."""
+        return cls(*workspaces) if len(workspaces) > 1 and all(one.tree for one in workspaces) else None
 
     def edit(self, name: Path) -> PythonEdit:
         """Of a Python file. A side that lacks it has an empty one."""

@@ -8,13 +8,11 @@ import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from paceline.formats.rust import subject_of
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of
-from paceline_worker.harnesses.tools.native_recorder import NativeRecorder
 from paceline_worker.harnesses.tools.profiles import Recording
 from paceline_worker.harnesses.tools.programs import BuildToolHarness, Program
 from paceline_worker.harnesses.tools.turns import Listing, ToolBenchmark, literally
@@ -38,6 +36,7 @@ class CriterionHarness(BuildToolHarness):
     in_command = re.compile(r"(?<![^\s;&|(])((?:\S*/)?cargo)(?: +[+-]\S+)* +bench\b")
     how_to_install = "install Rust, or add the folder that has it"
     runner = re.compile(r"^criterion::[\w:]*Bencher::iter\w*$|Routine[\w:<> ]*::(bench|warm_up|profile)$")
+    how_to_add_lines = "set `debug = 1` under [profile.bench]"
     cpu_tolerance = 0.7  # It gives no count of iterations, so a busy host looks like waiting.
 
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
@@ -95,7 +94,7 @@ class CriterionHarness(BuildToolHarness):
         return self.own_outcome(benchmark, self.read(done.stdout, "rust").results, done, benchmark.variant)
 
     def record_profile(self, side: int, benchmark: ToolBenchmark, costs: Sequence[float]) -> Recording:
-        program, recorder = self.programs[side][benchmark.program], self._recorder
+        program, recorder = self.programs[side][benchmark.program], self.recorder
         # The least that it takes. It doubles its iterations until that has passed, so it runs for up to two seconds.
         line = shlex.join([program.executable, "--bench", "--profile-time=1", "--noplot", _expression(benchmark)])
         seconds = []
@@ -109,10 +108,6 @@ class CriterionHarness(BuildToolHarness):
         recording = recorder.record(side, line, 1, max(costs[side], self.turn_seconds), run)
         busy = recorder.rate and recording.stacks.total() / recorder.rate / seconds[0]
         return replace(recording, cpu_seconds=busy and busy * costs[side])
-
-    @cached_property
-    def _recorder(self) -> NativeRecorder:
-        return NativeRecorder(self, "set `debug = 1` under [profile.bench]")
 
     def _takes_fractions_of_seconds(self, program: Program) -> bool:
         """An executable that fails with whole seconds too says nothing against it."""

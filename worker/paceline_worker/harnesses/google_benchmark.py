@@ -3,14 +3,13 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from paceline.formats.collector import Subject
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.tools import native_recorder
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of
-from paceline_worker.harnesses.tools.native_recorder import ADD_DEBUG_FLAG, NativeRecorder
 from paceline_worker.harnesses.tools.profiles import Recording, length_for, seconds_to_sample
 from paceline_worker.harnesses.tools.shell import command_line
 from paceline_worker.harnesses.tools.turns import Listing, SelectingHarness, ToolBenchmark, literally
@@ -79,14 +78,10 @@ class GoogleBenchmarkHarness(SelectingHarness):
         def line(factor: float) -> str:
             return command_line(self.suite, *self._selecting(side, benchmark, self.turn_seconds * factor))
 
-        run, recorder = partial(self.run, side, timeout=self.context.plan.hang_timeout), self._recorder
+        run, recorder = partial(self.run, side, timeout=self.context.plan.hang_timeout), self.recorder
         seconds = seconds_to_sample(costs, native_recorder.SECONDS)
         length = length_for(seconds, _OVERRUN * self.turn_seconds, lambda factor: run(line(factor)))
         return recorder.record(side, line(length.factor), length.repeats, length.turn, run)
-
-    @cached_property
-    def _recorder(self) -> NativeRecorder:
-        return NativeRecorder(self, ADD_DEBUG_FLAG)
 
     def _selecting(self, side: int, benchmark: ToolBenchmark, seconds: float) -> list[str]:
         flags = [f"--benchmark_filter=^{literally(benchmark.name)}$", "--benchmark_repetitions=1"]

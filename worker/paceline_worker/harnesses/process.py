@@ -9,7 +9,6 @@ from paceline.units import BYTES, SECONDS
 from paceline.wire import Identity
 from paceline_worker.harnesses.tools import native_recorder, python_command
 from paceline_worker.harnesses.tools.harness import Outcome, failure_of, outcome_of
-from paceline_worker.harnesses.tools.native_recorder import ADD_DEBUG_FLAG, NativeRecorder
 from paceline_worker.harnesses.tools.profiles import Recording, seconds_to_sample
 from paceline_worker.harnesses.tools.python_command import PythonCommand
 from paceline_worker.harnesses.tools.shell import command_line, named_scripts
@@ -64,20 +63,17 @@ class ProcessHarness(SelectingHarness):
         idle = {one: one.metric == "time" or not waits for one in series}
         seconds = seconds_to_sample(wall, python_command.SECONDS) / len(set(idle.values()))
         profiles = {one: self._python.profiles(wall if one else cpu, seconds, waits, one) for one in set(idle.values())}
-        return [Profiled(one, profiles[idle[one]], self._python.edits_in_reach()) for one in series]
+        edits = self._python.edits_in_reach()
+        return [Profiled(one, profiles[idle[one]], edits) for one in series]
 
     def record_profile(self, side: int, benchmark: ToolBenchmark, costs: Sequence[float]) -> Recording:
         repeats = max(1, int(seconds_to_sample(costs, native_recorder.SECONDS) / costs[side]))
         run = partial(self.run, side, timeout=self.context.plan.hang_timeout)
-        return self._recorder.record(side, command_line(self.suite), repeats, costs[side], run)
+        return self.recorder.record(side, command_line(self.suite), repeats, costs[side], run)
 
     @cached_property
     def _python(self) -> PythonCommand:
         return PythonCommand(self)
-
-    @cached_property
-    def _recorder(self) -> NativeRecorder:
-        return NativeRecorder(self, ADD_DEBUG_FLAG)
 
 
 HARNESS = ProcessHarness

@@ -21,9 +21,9 @@ def explain(harnesses: Sequence[Harness], context: Context, stopping: Stopping |
     deadline = time.monotonic() + context.plan.explaining_budget
     for harness in harnesses:
         tally = harness.tally
-        timed = [one for one in tally.repeatable() if tally.result(one).unit == SECONDS]
-        slower = stopping.regressions(harness, timed) if stopping and context.plan.explains else []
-        asked_for = [one for one in timed if PROFILE in harness.instruments_of(one).names]
+        series = tally.repeatable()
+        slower = stopping.regressions(harness, _times(tally, series)) if stopping and context.plan.explains else []
+        asked_for = _times(tally, [one for one in series if PROFILE in harness.instruments_of(one).names])
         try:
             _profile(harness, slower, asked_for, deadline)
         except Exception as error:  # noqa: BLE001  # Profilers meet any code, and the verdict must outlast them.
@@ -32,6 +32,10 @@ def explain(harnesses: Sequence[Harness], context: Context, stopping: Stopping |
         compiled = {one._replace(metric="compile_time") for one in tally.causes if one.metric in _COMPILER_METRICS}
         for identity in (*slower, *compiled):
             _put_compilers_causes_first(tally, identity)
+
+
+def _times(tally: Tally, series: Sequence[Identity]) -> list[Identity]:
+    return [one for one in series if tally.result(one).unit == SECONDS]
 
 
 def _profile(harness: Harness, slower: Sequence[Identity], asked_for: Sequence[Identity], deadline: float) -> None:

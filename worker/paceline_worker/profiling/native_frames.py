@@ -29,8 +29,7 @@ _MOST_SEARCHED_FILES = 20  # For one name.
 class NativeFrames:
     def __init__(self, workspaces: Sequence[Workspace]) -> None:
         self._workspaces, self._sides = workspaces, range(len(workspaces))
-        has_checkouts = len(workspaces) > 1 and all(workspace.tree for workspace in workspaces)
-        self._difference = Difference(*workspaces) if has_checkouts else None
+        self._difference = Difference.between(workspaces)
         self._outline, self._code, self._place = cache(self._outline_of), cache(self._code_of), cache(self._place_of)
         self._function, self._frame = cache(self._project_function), cache(self._frame_of)
         self._overloaded, self._mentions = cache(self._overloaded_in), cache(self._files_by_mention)

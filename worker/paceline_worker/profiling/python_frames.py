@@ -29,6 +29,10 @@ class PythonFrames:
         self._outline, self._edit, self._place = cache(self._outline_of), cache(self._edit_of), cache(self._place_of)
         self._function = cache(self._project_function)
 
+    @cached_property
+    def difference(self) -> Difference | None:
+        return Difference.between(self._workspaces)
+
     def frame(self, side: int, file: str, line: int, name: str = "") -> Frame:
         side %= len(self._workspaces)
         if path := self._place(side, file):
@@ -86,9 +90,7 @@ class PythonFrames:
 
     @cached_property
     def _moves(self) -> dict[tuple[int, Path, str], tuple[Path, Path]]:
-        if len(self._workspaces) < 2 or not all(workspace.tree for workspace in self._workspaces):
-            return {}
-        files = (path for path in Difference(*self._workspaces).files if path.suffix == ".py")
+        files = [path for path in self.difference.files if path.suffix == ".py"] if self.difference else []
         return find_moves(files, lambda side, path: self._outline(side, path).own_lines)
 
     def _may_differ(self, side: int, path: Path, name: str, line: int) -> bool:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from paceline.causes.findings import Finding
 from paceline.causes.profile import Frame, Function, Stack
@@ -34,10 +33,6 @@ class _Placed:
     def key(self) -> Hashable:
         return self.origin.function.key, self.sighting.kind
 
-    @property
-    def is_at_edit(self) -> bool:
-        return any(start <= self.blamed.line < end for start, end in self.blamed.function.edits)
-
 
 class Sightings:
     """`publishable` cleans a side's text, which may quote the measured code's values and paths."""
@@ -48,7 +43,7 @@ class Sightings:
     def findings(self, side: int, sightings: Iterable[Sighting]) -> list[Finding]:
         """The largest first."""
         placed = _merged(replace(one, blamed=one.origin) for one in self._placed(side, sightings))
-        return [Finding(**_place(one.origin), detail=self._detail(side, one, one.sighting.amount)) for one in placed]
+        return [Finding(**one.origin.place, detail=self._detail(side, one, one.sighting.amount)) for one in placed]
 
     def causes(self, base: Iterable[Sighting], head: Iterable[Sighting]) -> list[Cause]:
         """What the head has beyond the base. Of a function's several, those at an edit are taken for the new ones."""
@@ -58,7 +53,7 @@ class Sightings:
             for one in side:
                 excess[one.key] += sign * one.sighting.amount
         new = []
-        for one in sorted(placed, key=lambda one: (not one.is_at_edit, not one.blamed.function.edits)):
+        for one in sorted(placed, key=lambda one: (not one.blamed.is_edited, not one.blamed.function.edits)):
             if (amount := min(one.sighting.amount, excess[one.key])) > 0:
                 excess[one.key] -= amount
                 new.append((one, amount))
@@ -69,10 +64,10 @@ class Sightings:
 
     def _cause(self, one: _Placed, amount: float, share: float) -> Cause:
         return Cause(
-            **_place(one.blamed),
+            **one.blamed.place,
             share=share,
             changed=bool(one.blamed.function.edits),
-            callee=None if one.origin == one.blamed else Place(**_place(one.origin)),
+            callee=None if one.origin == one.blamed else Place(**one.origin.place),
             detail=self._detail(-1, one, amount),
         )
 
@@ -97,9 +92,3 @@ def _merged(placed: Iterable[_Placed]) -> list[_Placed]:
     totals = [(group[0], sum(one.sighting.amount for one in group)) for group in groups.values()]
     totals.sort(key=lambda each: -each[1])
     return [replace(first, sighting=replace(first.sighting, amount=total)) for first, total in totals]
-
-
-def _place(frame: Frame) -> dict[str, Any]:
-    function = frame.function
-    in_project = function.kind == "project"
-    return {"function": function.name, "file": function.file, "line": frame.line or None, "in_project": in_project}

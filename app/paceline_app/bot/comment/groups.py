@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from paceline.comparison import Row, urgency
 from paceline.rates import compare_rates
+from paceline.text import last_line
 from paceline.units import format_change, format_value
 from paceline.verdicts.excuses import COUNTED
 from paceline_app.bot.comment import markdown
@@ -102,7 +103,7 @@ class GroupTable:
         if row.rates:
             yield compare_rates(row.rates)
         if row.error:
-            yield code(row.error.strip().rpartition("\n")[2], 200)  # Where a traceback says what happened.
+            yield code(last_line(row.error), 200)
         elif row.verdict == "regression" and (grown := self.context.grown_functions(row)):
             gains = [f"{code(name, 70)} +{format_value(gain, '')}" for name, gain in grown]
             yield f"Instructions gained: {markdown.listed(gains, 3)}"

@@ -32,7 +32,7 @@ def of_row(url: Urls, row: Row, key: str, bases: Sequence[Measured], heads: Sequ
 
 def of_result(url: Urls, run: StoredRun, key: str, result: Result, floor: float) -> ProfileView | None:
     """A paired result is judged by its own pairs, to tell whether its two profiles can differ by more than noise."""
-    series = Series(result.identity, result.unit, result.direction, result.counts_exactly)
+    series = Series.of(result)
     has_moved = bool(result.baseline) and is_proven(judge_paired(series, [result], floor, rows=1))
     return _with_downloads(ProfileView.of(result.baseline, result, has_moved, run.sha), url, key, {"": run})
 

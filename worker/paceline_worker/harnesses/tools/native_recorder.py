@@ -13,7 +13,6 @@ from paceline_worker.profiling.py_spy import CannotSampleError
 from paceline_worker.profiling.symbols import NativeStacks, check_binutils, symbolised
 
 SECONDS = 2.0  # Of sampling, for one side.
-ADD_DEBUG_FLAG = "add -g to the compiler's flags, as with -DCMAKE_CXX_FLAGS=-g, and do not strip"
 
 _RATE = 1500  # Samples a second, and fewer for a long command: each is a copy of the stack.
 _MOST_SAMPLES = 4000

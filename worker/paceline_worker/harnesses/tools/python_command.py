@@ -13,7 +13,6 @@ from pathlib import Path
 
 from paceline.causes.profile import Function, Profile, Stack
 from paceline.text import last_line
-from paceline_worker.checkouts.difference import Difference
 from paceline_worker.harnesses.tools.harness import ToolHarness
 from paceline_worker.harnesses.tools.profiles import ProfileError
 from paceline_worker.harnesses.tools.shell import command_line, programs_in
@@ -69,10 +68,9 @@ class PythonCommand:
 
     def edits_in_reach(self) -> list[Function]:
         """All of the head's changed functions and constants, unless anything but Python has changed too."""
-        workspaces = self._harness.workspaces
-        if len(workspaces) < 2 or not (workspaces[HEAD].tree and (folder := workspaces[HEAD].folder)):
+        difference, folder = self._frames.difference, self._harness.workspaces[HEAD].folder
+        if not (difference and folder):
             return []
-        difference = Difference(*workspaces)
         if any(path.suffix != ".py" and difference.may_be_used(path, ()) for path in difference.files):
             return []
         files = [str(folder / path) for path in difference.files if path.suffix == ".py"]

@@ -17,6 +17,7 @@ from paceline.formats.collector import Collector, Subject
 from paceline.wire import Identity, Result
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.harnesses.tools.harness import Outcome, ToolHarness, failure_of, joined, outcome_of
+from paceline_worker.harnesses.tools.native_recorder import NativeRecorder
 from paceline_worker.harnesses.tools.profiles import ProfileError, Recording, TimedPart, added_waiting
 from paceline_worker.host.processes import Finished
 from paceline_worker.measuring.harness import Context, Profiled, Round, Suite
@@ -75,6 +76,7 @@ class Listing:
 class SelectingHarness(ToolHarness):
     runner: ClassVar[re.Pattern[str] | None] = None  # Finds the names of the tool's functions that call a benchmark.
     cpu_tolerance: ClassVar[float] = 1  # How far off a recording's `cpu_seconds` may be, as a share.
+    how_to_add_lines: ClassVar[str] = "add -g to the compiler's flags, as with -DCMAKE_CXX_FLAGS=-g, and do not strip"
 
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         super().__init__(suite, workspaces, tally, context)
@@ -141,6 +143,10 @@ class SelectingHarness(ToolHarness):
         """Each side's value of another metric of that benchmark, if it has one."""
         other = identity._replace(metric=metric)
         return self.tally.costs(other) if other in self.tally.repeatable() else None
+
+    @cached_property
+    def recorder(self) -> NativeRecorder:
+        return NativeRecorder(self, self.how_to_add_lines)
 
     @cached_property
     def _native_frames(self) -> NativeFrames:
