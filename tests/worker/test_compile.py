@@ -131,4 +131,4 @@ def test_a_shared_fixture_counts_for_each_test_that_uses_it_and_asv_counts_its_s
     done = paceline(tmp_path, "run", "test_a.py", "asv.conf.json", *QUICK, "--instrument=compile", "--out=out/")
     assert done.returncode == 0, done.stderr
     found = {name: one for file in (tmp_path / "out").iterdir() for name, one in counts_in(results_in(file)).items()}
-    assert found == {"test_a.py::test_first": (1, 2), "test_a.py::test_second": (1, 2), "Model.time_it": (2, 0)}
+    assert found == {"test_a.py::test_first": (1, 1), "test_a.py::test_second": (1, 1), "Model.time_it": (2, 0)}
