@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import click
-import psutil
 from pydantic import ValidationError
 
 from paceline.errors import PacelineError, first_problem
@@ -19,7 +18,7 @@ from paceline_worker.display.terminal import note
 from paceline_worker.harnesses.suites import SuiteFinder
 from paceline_worker.host.locks import LOCK_FOLDER
 from paceline_worker.host.processes import interrupt_on_termination
-from paceline_worker.jobs.limits import hide_own_memory
+from paceline_worker.jobs.limits import hide_own_memory, usable_memory
 from paceline_worker.jobs.loop import Worker, WorkerConfig, git_environment
 from paceline_worker.jobs.offer import offered_suites
 from paceline_worker.jobs.repository import WorkerRepository
@@ -51,7 +50,7 @@ _SHARE_OF_MEMORY = 0.75
     "--memory-limit",
     type=click.FloatRange(min=0, min_open=True),
     metavar="GIB",
-    help="For all of a job's processes together. Default: three quarters of the host's.",
+    help="For all of a job's processes together. Default: three quarters of the host's, or of its cgroup's.",
 )
 @click.option("--pass-env", metavar="NAME", multiple=True, help="Give jobs a variable that looks like a secret.")
 @click.option(
@@ -116,7 +115,7 @@ def command(
             instruments=instruments, testbed=testbed, hang_timeout=hang_timeout, pin=not no_pin, explains=not no_explain
         ),
         setup=setup,
-        memory_bytes=memory_limit * 2**30 if memory_limit else psutil.virtual_memory().total * _SHARE_OF_MEMORY,
+        memory_bytes=memory_limit * 2**30 if memory_limit else usable_memory() * _SHARE_OF_MEMORY,
         passed_variables=pass_env,
         lock_folder=lock_dir.absolute(),
         facts=facts,

@@ -21,6 +21,10 @@ def holding(descriptor: int, *, shared: bool = False, wait: bool = True) -> Iter
             held = True
         except BlockingIOError:
             held = False
+        except OSError as error:
+            raise PacelineError(
+                f"a file cannot be locked ({error.strerror}): PACELINE_LOCKS and PACELINE_CACHE need a local disk"
+            ) from None
         yield held
     finally:
         os.close(descriptor)
@@ -66,9 +70,11 @@ def _open_for_all(path: Path) -> int:
     """Open a lock file that all users share. Linux would refuse another's file in /tmp if we offered to create it."""
     try:
         with contextlib.suppress(FileExistsError):
-            descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_EXCL)
-            os.fchmod(descriptor, 0o444)  # Whatever the umask.
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
+            os.fchmod(descriptor, 0o666)  # Whatever the umask.
             return descriptor
+        with contextlib.suppress(PermissionError):  # NFS locks only what is open for writing. 0.1.0 made them read-only.
+            return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
         return os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
     except OSError as error:
         raise PacelineError(f"cannot use {path} as a lock: {error.strerror}; name a folder in PACELINE_LOCKS") from None

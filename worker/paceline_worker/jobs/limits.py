@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import psutil
 
@@ -28,6 +29,19 @@ def adopt_orphans() -> None:
 def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(option, *map(ctypes.c_ulong, (value, 0, 0, 0)))
+
+
+def usable_memory(root: Path = Path("/")) -> int:
+    """The host's memory in bytes, or less where a control group limits us, as Slurm's and containers' do."""
+    limits, groups, mount = [psutil.virtual_memory().total], root / "proc/self/cgroup", root / "sys/fs/cgroup"
+    for line in groups.read_text().splitlines() if groups.exists() else ():
+        _, controllers, group = line.split(":", 2)
+        if not controllers or "memory" in controllers.split(","):  # Version 2, or version 1.
+            name, own = "memory.limit_in_bytes" if controllers else "memory.max", Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with contextlib.suppress(OSError, ValueError):  # `max` stands for no limit.
+                    limits.append(int((mount / controllers / folder / name).read_text()))
+    return min(limits)
 
 
 def descendants(pid: int) -> list[psutil.Process]:

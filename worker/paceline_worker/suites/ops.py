@@ -6,7 +6,19 @@ from collections.abc import Iterator
 import torch
 from torch.utils.benchmark import Timer
 
-DEVICES = ("cpu", "cuda") if torch.cuda.is_available() else ("cpu",)
+
+def _has_gpu() -> bool:
+    """Raises if it has one whose driver is too old, which `is_available` only warns of."""
+    if torch.version.cuda and not torch.cuda.is_available():
+        try:
+            torch.cuda.init()  # type: ignore[no-untyped-call]
+        except RuntimeError as error:
+            if "too old" in str(error):
+                raise
+    return torch.cuda.is_available()
+
+
+DEVICES = ("cpu", "cuda") if _has_gpu() else ("cpu",)
 THREADS = (1, 4)
 ROWS = (1, 10, 100, 1_000, 10_000, 50_000)
 MATRIX_SIDES = (16, 128, 512)

@@ -49,6 +49,12 @@ _CLUTTER = re.compile(
     r"|^\nExtension modules: .*\n",
     re.MULTILINE,
 )
+_GPU_TAKEN = re.compile(r"is/are busy or unavailable|all CUDA-capable devices are busy|(?i:error_?devices?_?unavailable)")
+_CANNOT_SHARE_GPU = (
+    "the two sides cannot be measured in turn: CUDA says that the GPU is busy or unavailable, as it does to a second "
+    "process in exclusive-process mode. Allow sharing with `nvidia-smi -c DEFAULT` or MPS, or measure each side with "
+    "`paceline run`"
+)
 
 
 class BenchmarkError(Exception):
@@ -155,6 +161,8 @@ class MeasuringProcess:
         if "skipped" in reply:
             raise SkippedError(reply["skipped"])
         if "error" in reply:
+            if self._launch.in_turn and _GPU_TAKEN.search(reply["error"]):  # Either side may have come second.
+                raise PacelineError(_CANNOT_SHARE_GPU)
             raise BenchmarkError(reply["error"])
         return reply["value"]
 

@@ -6,6 +6,7 @@ Nothing here imports torch: a suite that does not has no GPUs that we know of.
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -62,7 +63,16 @@ def give_back_memory() -> None:
 
 def uuid_of(gpu: int) -> str:
     """As NVML spells it. Indices would not do: CUDA_VISIBLE_DEVICES renumbers them."""
-    return f"GPU-{getattr(_cuda().get_device_properties(gpu), 'uuid', gpu)}"
+    cuda = _cuda()
+    if uuid := getattr(cuda.get_device_properties(gpu), "uuid", None):
+        return f"GPU-{uuid}"
+    uuids = cuda._raw_device_uuid_nvml()  # torch 2.4 knows them only through NVML.
+    return str(uuids[cuda._get_nvml_device_index(gpu)]) if uuids else f"GPU-{gpu}"
+
+
+def is_runtime_call(name: str) -> bool:
+    """Whether a profiler's event is a call of the runtime or the driver, such as `cudaLaunchKernel`."""
+    return bool(re.match(r"(cuda|cu|hip)[A-Z]", name))
 
 
 def synchronise(gpus: Sequence[int]) -> None:

@@ -9,10 +9,11 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-# What CPU builds of torch, and CUDA builds that find no device, say when code reaches for CUDA.
+# What CPU builds of torch, and CUDA builds that find no device, say when code reaches for CUDA. A driver that is too
+# old is not among them: that host has a GPU, and whoever runs it means to measure there.
 _NO_CUDA = re.compile(
     r"not compiled with CUDA|No CUDA GPUs are available|Found no NVIDIA driver|no CUDA-capable device"
-    r"|CUDA driver version is insufficient|NVIDIA driver on your system is too old|without ATen_cuda library"
+    r"|CUDA driver version is insufficient|without ATen_cuda library"
     r"|not linked with support for cuda|with arguments from the '\w*CUDA' backend"
     r"|deserialize object on a CUDA device|instantiate dummy base class _?(Cuda|CUDA|Event|Stream)"
     r"|torch\.cuda\.\w+ requires CUDA|type torch\.cuda\.\w+ not available|has no attribute '_cuda_\w+'"

@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch.autograd import profiler
 
+from .cuda import is_runtime_call
 from .line_marks import MARK, ROOT, LineMarks
 from .target import Target
 
@@ -47,19 +48,25 @@ def _costs(events: list[Any], on_gpu: bool) -> dict[tuple[int, str], list[int]]:
     """The calls and nanoseconds of the outermost operators, by line and name."""
     costs: dict[tuple[int, str], list[int]] = defaultdict(lambda: [0, 0])
     launched_by: dict[int, list[int]] = {}
+    kernels = [one for one in events if on_gpu and one.device_type() != _CPU and not one.is_user_annotation()]
+    launchers = {kernel.linked_correlation_id() for kernel in kernels} - {0}  # A compiled kernel's has its bare name.
     line, busy_until, cost = ROOT, 0, [0, 0]
     for event in sorted((one for one in events if one.device_type() == _CPU), key=lambda one: one.start_ns()):
         if (name := event.name()).startswith(MARK):
             line = int(name[len(MARK) :])
-        elif "::" in name and not name.startswith(("autograd::", "torch::autograd::", "profiler::")):
+        elif _is_operator(name) or (event.correlation_id() in launchers and not is_runtime_call(name)):
             if event.start_ns() >= busy_until:
                 busy_until, cost = event.start_ns() + event.duration_ns(), costs[line, _signature(event)]
                 cost[0] += 1
                 cost[1] += 0 if on_gpu else event.duration_ns()
             launched_by[event.correlation_id()] = cost
-    for kernel in (one for one in events if on_gpu and one.device_type() != _CPU and not one.is_user_annotation()):
+    for kernel in kernels:
         launched_by.get(kernel.linked_correlation_id(), [0, 0])[1] += kernel.duration_ns()
     return costs
+
+
+def _is_operator(name: str) -> bool:
+    return "::" in name and not name.startswith(("autograd::", "torch::autograd::", "profiler::"))
 
 
 def _signature(event: Any) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch.autograd import profiler
 
+from .cuda import is_runtime_call
 from .target import Target
 
 _CPU = torch._C._autograd.DeviceType.CPU
@@ -33,6 +34,10 @@ def operator_table(target: Target, number: int, on_gpu: bool) -> dict[str, dict[
             "seconds": max(0, row.self_device_time_total if on_gpu else row.self_cpu_time_total) / 1e6 / number,
         }
         for row in recording.key_averages()
-        # Kernels and calls of the CUDA runtime have rows too, and their time is already their operators'.
-        if row.device_type == _CPU and (not on_gpu or "::" in row.key)
+        if row.device_type == _CPU and (not on_gpu or "::" in row.key or _launches_kernels(row))
     }
+
+
+def _launches_kernels(row: Any) -> bool:
+    """As a compiled kernel's row does, under its bare name. The time of the runtime's rows is already another's."""
+    return row.self_device_time_total > 0 and not is_runtime_call(row.key)
