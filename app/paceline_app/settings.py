@@ -8,6 +8,8 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from paceline.errors import PacelineError, first_problem
 
+_ANY_TENANT = {"common", "organizations", "consumers"}  # In the addresses of Microsoft's shared issuers.
+
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="PACELINE_", env_ignore_empty=True)
@@ -40,6 +42,7 @@ class Settings(BaseSettings):
     oidc_client_id: str | None = Field(None, description="Paceline's client id at that provider.")
     oidc_client_secret: SecretStr | None = Field(None, description="Paceline's client secret at that provider.")
     oidc_name: str = Field("single sign-on", description="What the sign-in page calls that provider.")
+    oidc_trust_emails: bool = Field(False, description="Take its addresses as verified where it does not say.")
     github_oauth_client_id: str | None = Field(None, description="The client id of a GitHub app, for sign-in.")
     github_oauth_client_secret: SecretStr | None = Field(None, description="That app's client secret.")
     github_oauth_url: str = Field("https://github.com", pattern=r"^https?://\S+$", description="The GitHub it is on.")
@@ -51,6 +54,11 @@ class Settings(BaseSettings):
             missing = [name for name in names if not getattr(self, name)]
             if 0 < len(missing) < len(names):
                 raise PacelineError(f"sign-in is only partly set up: PACELINE_{missing[0].upper()} is missing")
+        if self.oidc_trust_emails and _ANY_TENANT & set(urlsplit(self.oidc_issuer or "").path.lower().split("/")):
+            raise PacelineError(
+                "PACELINE_OIDC_TRUST_EMAILS needs the issuer of your own tenant: with this one, anybody could claim "
+                "any address"
+            )
         return self
 
     @property

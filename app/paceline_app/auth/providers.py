@@ -82,7 +82,10 @@ class Provider:
             raise ProviderError(f"signing in with {self.name} failed; the service's log has the cause") from error
 
 
+@dataclass(frozen=True)
 class OpenIdProvider(Provider):
+    trusts_emails: bool = False
+
     def _client(self) -> _OAuthClient:
         discovery = f"{self.url.rstrip('/')}/.well-known/openid-configuration"
         return self._client_with("openid email", server_metadata_url=discovery)
@@ -91,11 +94,17 @@ class OpenIdProvider(Provider):
         if not attempt.nonce or not (claims := client.parse_id_token(token, attempt.nonce)):
             raise ValueError("there is no ID token, or no nonce to check it against")
         account = f"{self.url.rstrip('/')}#{claims['sub']}"
-        if "email" not in claims or "email_verified" not in claims:  # A provider may keep these out of the ID token.
+        # A provider may keep these out of the ID token.
+        if "email" not in claims or ("email_verified" not in claims and not self.trusts_emails):
             claims = client.userinfo(token={**token, "userinfo": claims})
         email = str(claims.get("email"))
+        if email.find("@") > 0 and "email_verified" not in claims and not self.trusts_emails:
+            raise ForbiddenError(
+                f"{self.name} does not say whether your e-mail address is verified; "
+                "the operator can trust its addresses with PACELINE_OIDC_TRUST_EMAILS"
+            )
         # Some providers send the word, not the value.
-        if claims.get("email_verified") not in (True, "true") or email.find("@") < 1:
+        if claims.get("email_verified", True) not in (True, "true") or email.find("@") < 1:
             raise ForbiddenError(f"{self.name} has no verified e-mail address for you; verify it there first")
         return Person(account, handle_from(email))
 
@@ -120,7 +129,7 @@ def configured(settings: Settings) -> dict[str, Provider]:
     found: dict[str, Provider] = {}
     if settings.oidc_issuer and settings.oidc_client_id and settings.oidc_client_secret:
         found["oidc"] = OpenIdProvider(
-            settings.oidc_name, settings.oidc_issuer, settings.oidc_client_id, settings.oidc_client_secret
+            settings.oidc_name, settings.oidc_issuer, settings.oidc_client_id, settings.oidc_client_secret, settings.oidc_trust_emails
         )
     if settings.github_oauth_client_id and settings.github_oauth_client_secret:
         url = settings.github_oauth_url.rstrip("/")

@@ -176,6 +176,7 @@ def _postgres_engine(url: URL) -> Engine:
                 "keepalives_idle": 30,
                 "keepalives_interval": 10,
                 "keepalives_count": 3,
+                "prepare_threshold": None,  # Behind a pooler, the next transaction has another session.
             },
         )
     except ModuleNotFoundError as error:
