@@ -31,7 +31,7 @@ COMMANDS = {
     "prune": ("paceline_app.commands.prune", "Drop old raw samples and the runs of closed pull requests."),
     "delete": ("paceline_app.commands.delete", "Delete series, a suite, a testbed or a project, after a dry run."),
     "project": ("paceline_app.commands.project", "Create, list and configure projects."),
-    "forge": ("paceline_app.commands.forge", "Connect a project to GitHub or GitLab, and check the connection."),
+    "forge": ("paceline_app.commands.forge", "Connect a project to GitHub, GitLab or Gitea, and check the connection."),
     "token": ("paceline_app.commands.token", "Create, list and revoke a project's tokens."),
     "member": ("paceline_app.commands.member", "Give people roles in a project."),
 }

@@ -41,7 +41,7 @@ def is_signed_for(settings: ForgeSettings, headers: Mapping[str, str], body: byt
         secret = settings.webhook_variable and find_secret(settings.webhook_variable)
     if not secret:
         return False
-    if settings.kind == "github":
+    if settings.kind != "gitlab":  # Gitea signs as GitHub does.
         signature = hmac.digest(secret.encode(), body, "sha256").hex()
         return _equal(headers.get("x-hub-signature-256", ""), f"sha256={signature}")
     if secret.startswith("whsec_"):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from paceline.forges.forge import Forge, first_parents
-from paceline.forges.github import GitHub
+from paceline.forges.github_style import GitHubStyle
 from paceline.forges.gitlab import GitLab
 from paceline.forges.http import ForgeError
 from paceline.text import short_sha
@@ -47,8 +47,8 @@ def _credentials(forge: Forge, project: Project, link: ForgeSettings) -> Iterato
     yield Diagnosis(True, f"The bot comments as {forge.login()}.")
     if isinstance(forge, GitHubApp):
         yield from _app_rights(forge)
-    elif isinstance(forge, GitHub):
-        yield _github_rights(forge)
+    elif isinstance(forge, GitHubStyle):
+        yield _push_rights(forge)
     elif isinstance(forge, GitLab):
         yield from _gitlab_rights(forge)
     trunk = project.settings.trunk
@@ -77,10 +77,10 @@ def _app_rights(forge: GitHubApp) -> Iterator[Diagnosis]:
         yield Diagnosis(None, f"The App does not subscribe to {', '.join(missing)}.")
 
 
-def _github_rights(forge: GitHub) -> Diagnosis:
+def _push_rights(forge: GitHubStyle) -> Diagnosis:
     if not forge.api.get(forge.root).get("permissions", {}).get("push"):
         return Diagnosis(False, "The token's owner lacks write access to the repository, which commit statuses need.")
-    return Diagnosis(None, "The token's owner has write access. GitHub shows whether the token has it only on a write.")
+    return Diagnosis(None, "The token's owner has write access. Whether the token has it shows only on a write.")
 
 
 def _gitlab_rights(forge: GitLab) -> Iterator[Diagnosis]:

@@ -10,6 +10,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from paceline.forges.forge import Forge
+from paceline.forges.gitea import Gitea
 from paceline.forges.github import GitHub, github_api
 from paceline.forges.gitlab import GitLab
 from paceline.forges.http import ForgeError, ForgeUnavailableError
@@ -81,6 +82,8 @@ def _client(settings: ForgeSettings, secret: str, timeout: float) -> Forge:
         raise ForgeError(f"{settings.secret_variable} holds a space or a character that no token has.")
     if settings.kind == "gitlab":
         return GitLab(settings.api_url, settings.repository, secret, timeout)
+    if settings.kind == "gitea":
+        return Gitea(settings.api_url, settings.repository, secret, timeout)
     return GitHub(github_api(settings.api_url, lambda: secret, timeout), settings.repository)
 
 

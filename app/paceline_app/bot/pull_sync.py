@@ -125,7 +125,7 @@ def _report_checks(
     for sha, (status, title) in verdicts.items():
         annotations = annotations_of(comparison.rows) if comparison and sha == pull.head else []
         check = Check(CHECK_PREFIX + project.name, status, title, url, annotations)
-        if reported[sha] != (report := _as_reported(check)):
+        if reported[sha] != (report := _as_reported(check, pull)):
             with database.write() as connection:  # If the answer is lost, we cannot tell what the forge shows.
                 checks.set_reported(connection, project.id, pull.number, sha, None)
             session.forge.report(sha, check, pull)
@@ -133,10 +133,10 @@ def _report_checks(
                 checks.set_reported(connection, project.id, pull.number, sha, report)
 
 
-def _as_reported(check: Check) -> str:
+def _as_reported(check: Check, pull: ForgePull) -> str:
     """A text that differs once the check must be sent again."""
     digest = f" {hashlib.sha256(repr(check.annotations).encode()).hexdigest()[:16]}" if check.annotations else ""
-    return f"{check.status}: {check.title}{digest}"
+    return f"{check.status}: {check.title}{digest}" + (f" in pipeline {pull.pipeline.id}" if pull.pipeline else "")
 
 
 def _queue_verdict(

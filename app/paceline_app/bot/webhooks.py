@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from paceline.forges import queued_pull
+from paceline.forges.forge import CHECK_PREFIX
 from paceline.forges.links import ForgeKind
 from paceline.wire import MAX_PULL_NUMBER, Label, Sha
 from paceline_app import triggers
@@ -36,8 +37,7 @@ def receive(database: Database, kind: ForgeKind, headers: Mapping[str, str], bod
             if link.settings.repository.lower() == _repository_of(event).lower():
                 with database.write(link.project_id) as connection:
                     delivery = _Delivery(connection, projects.get(connection, link.project_id))
-                    handlers = {"github": delivery.from_github, "gitlab": delivery.from_gitlab}
-                    handlers[kind](name, event)
+                    (delivery.from_gitlab if kind == "gitlab" else delivery.from_github)(name, event)
     except (ValueError, LookupError, TypeError, AttributeError):
         raise InvalidError.at("body", "not the JSON of this event; the content type must be application/json") from None
 
@@ -55,12 +55,13 @@ class _Delivery:
         self._project = project
 
     def from_github(self, name: str, event: Any) -> None:
+        """Or from Gitea, whose events are the same, except that an issue's `pull_request` may be null."""
         match name, event.get("action"):
             case "pull_request", _:
                 self._pull_changed(event["number"], may_be_new=self._project.settings.workers.measure_pulls)
             case "push", _:
                 self._pushed(event["ref"])
-            case "issue_comment", "created" if "pull_request" in event["issue"]:
+            case "issue_comment", "created" if event["issue"].get("pull_request") is not None:
                 comment, user = event["comment"], event["comment"]["user"]
                 self._commented(event["issue"]["number"], comment["id"], user["login"], user["id"], comment["body"])
             case "issue_comment", "deleted":
@@ -72,6 +73,8 @@ class _Delivery:
                 self._commit_changed(event[name]["head_sha"])
             case (("workflow_run" | "workflow_job"), "completed") if self._project.settings.bot.other_jobs:
                 self._commit_changed(event[name]["head_sha"])
+            case "status", _ if self._project.settings.bot.other_jobs and not event["context"].startswith(CHECK_PREFIX):
+                self._commit_changed(event["sha"])
 
     def from_gitlab(self, name: str, event: Any) -> None:
         match name:
@@ -86,6 +89,8 @@ class _Delivery:
                 self._commented(event["merge_request"]["iid"], note["id"], user["username"], user["id"], note["note"])
             case "Pipeline Hook" if event.get("merge_request"):
                 self._pull_changed(event["merge_request"]["iid"])
+            case "Pipeline Hook":  # A branch's pipeline may have become the one that decides a merge.
+                self._commit_changed(event["object_attributes"]["sha"])
 
     def _pull_changed(self, number: int, may_be_new: bool = False) -> None:
         if may_be_new:  # Workers may give it its first run.

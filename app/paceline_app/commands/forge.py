@@ -1,12 +1,13 @@
 """`paceline forge`."""
 
 import re
-from typing import Any
+from typing import Any, get_args
 from urllib.parse import urlsplit
 
 import click
 
 from paceline.errors import PacelineError
+from paceline.forges import gitea
 from paceline.forges.github import github_api_url
 from paceline.forges.links import ForgeKind, guess_kind
 from paceline_app import triggers
@@ -38,13 +39,13 @@ def _address(ctx: click.Context, param: click.Parameter, url: str | None) -> str
 
 @click.group("forge")
 def command() -> None:
-    """Connect a project to GitHub or GitLab. Secrets stay in the service's environment, never in its database."""
+    """Connect a project to GitHub, GitLab or Gitea. Secrets stay in the service's environment, never in its database."""
 
 
 @command.command()
 @click.argument("name", metavar="PROJECT")
 @click.argument("url", metavar="REPOSITORY_URL", callback=_address)
-@click.option("--kind", type=click.Choice(["github", "gitlab"]), help="Needed when the host's name does not tell.")
+@click.option("--kind", type=click.Choice(get_args(ForgeKind)), help="If the host's name does not tell. Forgejo is gitea.")
 @click.option("--app-id", type=click.IntRange(1), help="Act as this GitHub App, instead of with an access token.")
 @click.option("--from-ci", is_flag=True, help="Hold no credentials: `paceline comment` posts from CI.")
 @click.option("--oidc", type=click.IntRange(1), metavar="REPOSITORY_ID", help="Let GitHub Actions upload with OIDC.")
@@ -54,7 +55,7 @@ def command() -> None:
     "--secret-variable",
     metavar="NAME",
     callback=_variable,
-    help="Default: PACELINE_GITHUB_APP_KEY, PACELINE_GITHUB_TOKEN or PACELINE_GITLAB_TOKEN.",
+    help="Default: PACELINE_GITHUB_APP_KEY, PACELINE_GITHUB_TOKEN, PACELINE_GITLAB_TOKEN or PACELINE_GITEA_TOKEN.",
 )
 @click.option(
     "--webhook-variable", metavar="NAME", callback=_variable, default="PACELINE_WEBHOOK_SECRET", show_default=True
@@ -91,14 +92,18 @@ def _forge_settings(
     parts = urlsplit(url)
     kind, repository = kind or guess_kind(parts.netloc), parts.path.strip("/")
     if not kind:
-        raise click.UsageError(f"Is {parts.netloc} GitHub or GitLab? Give --kind.")
+        raise click.UsageError(f"Is {parts.netloc} GitHub, GitLab or Gitea? Give --kind.")
+    prefix = ""
+    if kind == "gitea" and repository.count("/") > 1:  # It is served under a path.
+        prefix, owner, name = f"/{repository}".rsplit("/", 2)
+        repository = f"{owner}/{name}"
     if not _REPOSITORY.fullmatch(repository) or (kind == "github" and repository.count("/") > 1):
         raise click.UsageError(f"{url} is not the address of a repository, which ends with /OWNER/NAME.")
-    if kind == "gitlab" and (app_id or oidc):
+    if kind != "github" and (app_id or oidc):
         raise click.UsageError("--app-id and --oidc are for GitHub only.")
     if from_ci and (app_id or secret_variable):
         raise click.UsageError("With --from-ci the service holds no credentials.")
-    usual_api, usual_issuer = _addresses(kind, parts.scheme, parts.netloc)
+    usual_api, usual_issuer = _addresses(kind, parts.scheme, parts.netloc + prefix)
     usual_variable = "PACELINE_GITHUB_APP_KEY" if app_id else f"PACELINE_{kind.upper()}_TOKEN"
     return ForgeSettings(
         kind=kind,
@@ -117,6 +122,8 @@ def _addresses(kind: ForgeKind, scheme: str, host: str) -> tuple[str, str | None
     web_url = f"{scheme}://{host}"
     if kind == "gitlab":
         return f"{web_url}/api/v4", None
+    if kind == "gitea":
+        return web_url + gitea.API_PATH, None
     if host == _PUBLIC_GITHUB:
         issuer = "https://token.actions.githubusercontent.com"
     elif host.endswith(".ghe.com"):

@@ -1,4 +1,4 @@
-"""GitHub and GitLab, for the service and for `paceline comment`.
+"""GitHub, GitLab and Gitea, for the service and for CI jobs.
 
 Callers see only the `Forge` protocol. A client never repeats a request, since only its caller knows whether a write is
 safe to send again, and no error that it raises holds a secret.

@@ -1,4 +1,4 @@
-"""What Paceline needs of a forge, in words that fit both."""
+"""What Paceline needs of a forge, in words that fit them all."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -9,6 +9,14 @@ from paceline.comparison import Status
 CHECK_PREFIX = "paceline/"
 
 
+class Pipeline(NamedTuple):
+    """GitLab's, of which a status is a job. That of a fork's merge request may be the fork's own."""
+
+    project: int
+    id: int
+    sha: str  # The head, or the result of merging it.
+
+
 class ForgePull(NamedTuple):
     number: int
     title: str
@@ -17,7 +25,7 @@ class ForgePull(NamedTuple):
     head: str
     branch: str
     ci_commit: str  # Where the forge files the CI jobs of this head.
-    pipeline: int | None = None  # GitLab's pipeline of the head itself, which a status joins.
+    pipeline: Pipeline | None = None  # The one that decides whether this head may be merged.
     from_fork: bool = False
     target: str | None = None  # The branch that it aims at.
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from urllib.parse import quote
 
 from paceline.comparison import Status
-from paceline.forges.forge import CHECK_PREFIX, Check, Comment, ForgeCommit, ForgePull, OpenJob
+from paceline.forges.forge import CHECK_PREFIX, Check, Comment, ForgeCommit, ForgePull, OpenJob, Pipeline
 from paceline.forges.http import Api, ForgeError, unless_absent
 
 _DEVELOPER = 30  # The least access level that may push, and set a commit's status.
@@ -28,10 +28,8 @@ class GitLab:
 
     def pull(self, number: int) -> ForgePull:
         request = self.api.get(f"{self.root}/merge_requests/{number}")
-        pipeline, head = request.get("head_pipeline") or {}, request["sha"]
+        pipeline, head = self._deciding_pipeline(request), request["sha"]
         closed = request.get("merged_at") or request.get("closed_at")
-        is_ours = pipeline.get("project_id") == request["target_project_id"]
-        is_merged_result = is_ours and pipeline["ref"].endswith(("/merge", "/train"))
         return ForgePull(
             number=number,
             title=request["title"],
@@ -39,11 +37,24 @@ class GitLab:
             closed=datetime.fromisoformat(closed) if closed else None,
             head=head,
             branch=request["source_branch"],
-            ci_commit=pipeline["sha"] if is_merged_result else head,
-            pipeline=pipeline["id"] if is_ours and pipeline["sha"] == head else None,
+            ci_commit=pipeline.sha if pipeline else head,
+            pipeline=pipeline,
             from_fork=request["source_project_id"] != request["target_project_id"],
             target=request["target_branch"],
         )
+
+    def _deciding_pipeline(self, request: Any) -> Pipeline | None:
+        """For a while after a push, the head pipeline is still that of the push before."""
+        if not (found := request.get("head_pipeline")):
+            return None
+        pipeline = Pipeline(found["project_id"], found["id"], found["sha"])
+        if pipeline.sha == request["sha"] or found["ref"] == f"refs/merge-requests/{request['iid']}/train":
+            return pipeline  # A push takes a request off its train, whose commits may be rebased.
+        if found["ref"].endswith("/merge"):
+            with unless_absent():
+                merged = self.api.get(f"{self.root}/repository/commits/{pipeline.sha}")
+                return pipeline if request["sha"] in merged["parent_ids"] else None
+        return None
 
     def comments(self, number: int) -> Iterator[Comment]:
         notes = self.api.pages(self._notes(number), sort="asc", order_by="created_at")
@@ -60,11 +71,19 @@ class GitLab:
 
     def report(self, sha: str, check: Check, pull: ForgePull) -> None:
         body: dict[str, object] = {"state": _STATES.get(check.status, "success"), "name": check.name}
-        body |= {"pipeline_id": pull.pipeline} if pull.pipeline else {"ref": pull.branch}
         body |= {"target_url": check.url} if check.url and len(check.url) <= 255 else {}
+        if pipeline := pull.pipeline:
+            path, body["pipeline_id"] = f"/projects/{pipeline.project}/statuses/{pipeline.sha}", pipeline.id
+        elif pull.from_fork:
+            return  # Its branch's name would start a pipeline on ours of that name. The status waits for its own.
+        else:
+            path, body["ref"] = f"{self.root}/statuses/{sha}", pull.branch
         try:
-            self.api.send("POST", f"{self.root}/statuses/{sha}", body | {"description": check.title[:255]})
+            self.api.send("POST", path, body | {"description": check.title[:255]})
         except ForgeError as error:
+            if error.status in (403, 404) and pull.from_fork:
+                remedy = f"Merge request {pull.number} is a fork's: run its pipeline in this project to give it a status."
+                raise ForgeError(f"{error} {remedy}") from None
             if error.status != 400 or "Cannot transition" not in str(error):  # It is `running` already.
                 raise
 

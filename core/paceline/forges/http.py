@@ -52,9 +52,10 @@ def unless_absent() -> Iterator[None]:
 class Api:
     """One forge's REST API. Threads may share it."""
 
-    def __init__(self, name: str, url: str, token: Callable[[], str], headers: Mapping[str, str], timeout: float):
+    def __init__(self, name: str, url: str, token: Callable[[], str], headers: Mapping[str, str], timeout: float, size_parameter: str = "per_page"):
+        self.url = url.rstrip("/")
         self._name = name
-        self._token = token
+        self._token, self._size_parameter = token, size_parameter
         self._http = client_for(url, timeout, base_url=url, headers={"User-Agent": "paceline", **headers})
         self._cache = LRUCache[str, httpx2.Response](_CACHE_BYTES, getsizeof=_size)
         self._cache_lock = threading.Lock()
@@ -65,8 +66,8 @@ class Api:
     def pages(self, path: str, key: str | None = None, **params: str | int) -> Iterator[Any]:
         """Every item of a list, which the reply may hold under `key`."""
         for page in range(1, _MOST_PAGES + 1):
-            response = self._fetch(path, params | {"per_page": _PAGE_SIZE, "page": page})
-            items = self._json(response)[key] if key else self._json(response)
+            response = self._fetch(path, params | {self._size_parameter: _PAGE_SIZE, "page": page})
+            items = (self._json(response)[key] if key else self._json(response)) or []
             yield from items
             # A full page stays the same, and comes from the cache, when a further one appears.
             if len(items) < _PAGE_SIZE and "next" not in response.links:

@@ -8,7 +8,8 @@ from urllib.parse import quote, urlsplit
 from paceline.jobs import is_git_sha
 from paceline.wire import Place
 
-ForgeKind = Literal["github", "gitlab"]
+ForgeKind = Literal["github", "gitlab", "gitea"]
+_PULL_PAGES: dict[ForgeKind, str] = {"github": "pull", "gitlab": "merge_requests", "gitea": "pulls"}
 
 # `https://user:token@host:8443/a/b`, `ssh://git@host:22/a/b.git` or `git@host:a/b.git`.
 _REMOTE = re.compile(
@@ -22,6 +23,8 @@ def guess_kind(host: str) -> ForgeKind | None:
     """The kind that a host's name suggests, for when nobody has said which it is."""
     if "github" in host or host.endswith(".ghe.com"):
         return "github"
+    if "gitea" in host or "forgejo" in host or host == "codeberg.org":
+        return "gitea"
     return "gitlab" if "gitlab" in host else None
 
 
@@ -46,7 +49,7 @@ class ForgeLinks:
             return cls()
         if match["scheme"] in ("http", "https"):
             return cls(f"{match['scheme']}://{host}{match['port'] or ''}/{match['path']}", kind)
-        host = re.sub(r"^(?:alt)?ssh\.", "", host)  # Both forges have such a name for SSH over port 443.
+        host = re.sub(r"^(?:alt)?ssh\.", "", host)  # GitHub and GitLab have such a name for SSH over port 443.
         host = re.sub(r"^(git(?:hub|lab)\.com)[-_].*", r"\1", host)  # The usual alias for a second account.
         return cls(f"https://{host}/{match['path']}", kind)
 
@@ -57,18 +60,21 @@ class ForgeLinks:
         return self._page(f"compare/{after}...{up_to}")
 
     def pull(self, number: int) -> str | None:
-        return self._page(f"pull/{number}", on_gitlab=f"merge_requests/{number}")
+        return self._page(f"{_PULL_PAGES[self._kind]}/{number}")
 
     def line(self, sha: str | None, place: Place) -> str | None:
         """None also for a library's line, and for uncommitted changes."""
         if not is_git_sha(sha) or not (path := repository_path(place)):
             return None
-        return self._page(f"blob/{sha}/{quote(path)}" + (f"#L{place.line}" if place.line else ""))
+        folder = "src/commit" if self._kind == "gitea" else "blob"
+        return self._page(f"{folder}/{sha}/{quote(path)}" + (f"#L{place.line}" if place.line else ""))
 
-    def _page(self, path: str, on_gitlab: str | None = None) -> str | None:
+    @property
+    def _kind(self) -> ForgeKind:
+        return self.kind or guess_kind(urlsplit(self.repository or "").netloc) or "github"
+
+    def _page(self, path: str) -> str | None:
         if not self.repository:
             return None
         repository = self.repository.rstrip("/").removesuffix(".git")
-        if (self.kind or guess_kind(urlsplit(repository).netloc)) == "gitlab":
-            return f"{repository}/-/{on_gitlab or path}"
-        return f"{repository}/{path}"
+        return f"{repository}/-/{path}" if self._kind == "gitlab" else f"{repository}/{path}"

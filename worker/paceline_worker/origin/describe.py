@@ -176,7 +176,8 @@ def _merge_base(commit: Commit, tips: list[str], git: Repository) -> str | None:
 
 def _found_base(commit: Commit, ci: CiPull, target: str | None, git: Repository) -> str:
     if same_sha(commit.sha, ci.merge):
-        if base := next(iter(commit.parents), ci.target_tip):
+        # A train that fast-forwards has the request's own commits, rebased, and no merge.
+        if base := commit.parents[0] if len(commit.parents) > 1 else ci.target_tip or next(iter(commit.parents), None):
             return base
     elif ci.merge_base and same_sha(commit.sha, ci.head):
         return ci.merge_base
