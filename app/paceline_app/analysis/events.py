@@ -35,7 +35,9 @@ class ChangeReport(SeriesDescription):
         description="The first commit at the new level that has a point in the history, or was measured in turn."
     )
     bisection: Bisection | None
-    in_turn: Proof | None = Field(description="Set when measuring `commit` in turn with its parent proved the step.")
+    in_turn: Proof | None = Field(
+        description="Set when measuring `commit` in turn with an earlier one proved the step."
+    )
     event: int
     state: EventState
     causes: list[Cause] = Field(description="What explains a bisected or proven regression, the likeliest first.")

@@ -45,7 +45,7 @@ class TrunkHistory:
         self._positions = [each.commit.position for each in self._measured]
         self._position_of = {each.commit.sha: each.commit.position for each in self._measured}
         self._between_rows: dict[str, float] = {}
-        self._place(connection, {sha for each in ratios.commits.values() for sha in (each.sha, *each.parents[:1])})
+        self._place(connection, {*ratios.previous, *ratios.previous.values()})
         self._place(connection, ratios.outdated)
         self._stale_from = min([stream.stale_from or 0, *(self._position_of[sha] for sha in ratios.outdated)])
         self._facts_changed_between: dict[tuple[int, int], dict[str, Any]] = {}

@@ -8,9 +8,10 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel, Field
 
+from paceline.wire import same_commit
 from paceline_app.analysis import trunk_ratios
 from paceline_app.analysis.series import LocatedSeries, SeriesDescription, streams_at
-from paceline_app.store import catalog, results, trunk
+from paceline_app.store import catalog, results, runs, trunk
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import Connection
@@ -35,13 +36,13 @@ class Failure(BaseModel):
 
 
 class RatioPoint(BaseModel):
-    """A trunk commit, measured in turn with its first parent."""
+    """A trunk commit, measured in turn with its first parent, or with the last commit that was measured."""
 
     commit: str
     previous: str
     time: datetime | None
     title: str | None
-    change: float | None = Field(description="The commit's value / its parent's − 1; null from zero.")
+    change: float | None = Field(description="The commit's value / that of `previous` − 1; null from zero.")
     interval: tuple[float, float] | None = Field(description="The 95% interval of `change`.")
     pairs: int
     proven: bool = Field(description="Whether it is significant and beyond the floor, and so a step.")
@@ -76,16 +77,21 @@ def of_benchmark(
             own = _of_columns(connection, stream, known, columns, history)
             if branch in (None, project.settings.trunk):
                 by_slot = {known.slots[column]: series for column, series in zip(columns, own, strict=True)}
-                for commit, ratio in trunk_ratios.shown(connection, project, stream, list(by_slot), last):
-                    by_slot[ratio.slot].ratios.append(_ratio_point(commit, ratio))
+                shown = trunk_ratios.shown(connection, project, stream, list(by_slot), last)
+                its_runs = runs.with_ids(connection, project.id, list({ratio.run_id for _, ratio in shown}))
+                bases = {run.id: run.paired_with or "" for run in its_runs}
+                for commit, ratio in shown:
+                    by_slot[ratio.slot].ratios.append(
+                        _ratio_point(commit, ratio, bases.get(ratio.run_id, commit.parent or ""))
+                    )
             found += own
     return [series for series in found if series.points or series.failures or (in_turn and series.ratios)]
 
 
-def _ratio_point(commit: StoredCommit, ratio: Ratio) -> RatioPoint:
+def _ratio_point(commit: StoredCommit, ratio: Ratio, base: str) -> RatioPoint:
     return RatioPoint(
         commit=commit.sha,
-        previous=commit.parent or "",
+        previous=commit.parent if commit.parent and same_commit(commit.parent, base) else base,
         time=commit.when,
         title=commit.title,
         change=ratio.change,

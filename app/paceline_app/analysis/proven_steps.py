@@ -12,18 +12,24 @@ _CONFIDENCE = 0.99
 _FEWEST_PAIRS = 4  # To rule a step out. Fewer agree by luck too often.
 
 
-def reconciled(history: TrunkHistory, ratios: TrunkRatios, detected: Sequence[StoredChange]) -> list[StoredChange]:
+def reconciled(
+    history: TrunkHistory, ratios: TrunkRatios, detected: Sequence[StoredChange], bisected: Sequence[StoredChange]
+) -> list[StoredChange]:
     """The proven steps, and those of the `detected` changes that they neither account for nor rule out."""
-    if not ratios.commits:
+    if not ratios.previous:
         return list(detected)
     proven, of_slot = defaultdict(list), defaultdict(list)
     for ratio in ratios.proven():
-        proven[ratio.slot].append(_step(history, ratio, ratios.commits[ratio.sha].parent or ""))
+        proven[ratio.slot].append(_step(history, ratio, ratios.previous[ratio.sha]))
     for change in detected:
         of_slot[change.slot].append(change)
+    narrowed = defaultdict(list)
+    for change in bisected:
+        if change.in_turn:
+            narrowed[history.column_of(change.slot)].append(change)
     found = []
     for slot in sorted(proven.keys() | of_slot.keys()):
-        found += [_with_bisection(step, of_slot[slot]) for step in proven[slot]]
+        found += [_with_bisection(step, [*narrowed[slot], *of_slot[slot]]) for step in proven[slot]]
         found += [
             change
             for change in _unexplained(history, of_slot[slot], proven[slot])
@@ -32,13 +38,13 @@ def reconciled(history: TrunkHistory, ratios: TrunkRatios, detected: Sequence[St
     return found
 
 
-def _step(history: TrunkHistory, ratio: Ratio, parent: str) -> StoredChange:
+def _step(history: TrunkHistory, ratio: Ratio, previous: str) -> StoredChange:
     proof = Proof(interval=ratio.interval, pairs=ratio.pairs, evidence=ratio.proof or "")
     return StoredChange(
         slot=ratio.slot,
         sha=ratio.sha,
         kind="step",
-        previous_sha=parent,
+        previous_sha=previous,
         before=ratio.base,
         after=ratio.head,
         regression=history.counts_as_worse(ratio.slot, ratio.base, ratio.head),
@@ -48,9 +54,13 @@ def _step(history: TrunkHistory, ratio: Ratio, parent: str) -> StoredChange:
     )
 
 
-def _with_bisection(step: StoredChange, detected: Sequence[StoredChange]) -> StoredChange:
-    """A bisection that named the same commit stays on record."""
-    agreeing = (change.bisection for change in detected if change.bisection and change.ends == step.ends)
+def _with_bisection(step: StoredChange, others: Sequence[StoredChange]) -> StoredChange:
+    """A bisection that named the same commit stays on record, and so does one of the step's own range."""
+    agreeing = (
+        change.bisection
+        for change in others
+        if change.bisection and step.ends in (change.ends, (change.previous_sha, change.sha))
+    )
     return step._replace(bisection=next(agreeing, None))
 
 

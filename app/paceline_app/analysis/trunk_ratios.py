@@ -1,4 +1,4 @@
-"""Judging the runs that measured trunk's commits in turn with their parents, once for each state of their evidence."""
+"""Judging the runs that measured trunk's commits in turn, once for each state of their evidence."""
 
 import hashlib
 import math
@@ -24,7 +24,7 @@ class TrunkRatios:
     def __init__(self, connection: Connection, project: Project, stream: Stream) -> None:
         self._connection, self._stream = connection, stream
         paired = _without_replaced(connection, project, ratios.paired_on_trunk(connection, project, stream.id))
-        self.commits = {each.commit.sha: each.commit for each in paired}
+        self.previous = {each.commit.sha: each.previous for each in paired}
         self.slots = slot_sets.union(run.slots for each in paired for run in each.runs)
         policy, joined = project.settings.policy, joins.of_streams(connection, [stream.id])[stream.id]
         settings = repr((policy.floor, policy.floors, policy.ignore, sorted(joined.items())))
@@ -43,13 +43,13 @@ class TrunkRatios:
         return stored + [ratio for ratio in self._fresh.values() if ratio.proof]
 
     def between(self, slot: int, previous: str, last: str) -> list[Ratio] | None:
-        """A series' ratios at the commits after `previous` up to `last`; None unless each of them has one."""
+        """A series' ratios at the commits after `previous` up to `last`; None unless they leave no gap."""
         line = set()
         while last != previous:
-            if not (commit := self.commits.get(last)):
+            if last not in self.previous:
                 return None
             line.add(last)
-            last = commit.parent or ""
+            last = self.previous[last]
         found = ratios.at_commits(self._connection, self._stream.id, slot, line - self.outdated)
         found += [self._fresh[slot, sha] for sha in line if (slot, sha) in self._fresh]
         return found if len(found) == len(line) else None
@@ -85,7 +85,7 @@ def _without_replaced(connection: Connection, project: Project, paired: Sequence
         line = commits.first_parents(connection, project.id, tip, _LONGEST_LINE, until=paired[0].commit.parent)
         heirs |= {commit.parent: commit.sha for commit in line}
     replaced: set[str] = set()
-    for commit, _ in paired:
+    for commit, *_ in paired:
         is_aside = heirs.get(commit.parent, commit.sha) != commit.sha or commit.parent in replaced
         if is_aside and not (commit.first_measured or commit.tip_at):
             replaced.add(commit.sha)

@@ -48,8 +48,9 @@ def _analyse(database: Database, project: Project, stream_id: int) -> bool:
         history = TrunkHistory(connection, current, stream, ratios)
         known = changes.of_stream(connection, stream_id)
         history.locate(connection, known)
-        detected = _with_bisections(history, _bisected(connection, project, known), history.changes(known))
-        found = with_recoveries(history.in_order(proven_steps.reconciled(history, ratios, detected)))
+        bisected = _bisected(connection, project, known)
+        detected = _with_bisections(history, bisected, history.changes(known))
+        found = with_recoveries(history.in_order(proven_steps.reconciled(history, ratios, detected, bisected)))
     with database.write(project.id) as connection:
         analysed = streams.get(connection, stream_id).analysed_revision
         if analysed != stream.analysed_revision:

@@ -36,7 +36,7 @@ class Bisection(BaseModel):
 
 
 class Proof(BaseModel):
-    """How a step was proven by measuring its commit in turn with the parent. The change's two levels are the pairs'."""
+    """How a step was proven by measuring its two ends in turn. The change's two levels are the pairs'."""
 
     interval: tuple[float, float] | None = Field(None, description="The 95% interval of the change.")
     pairs: int

@@ -1,8 +1,9 @@
-"""Ratios: what a series measured at a trunk commit, in turn with that commit's first parent."""
+"""Ratios: what a series measured at a trunk commit, in turn with its first parent or the last measured commit."""
 
+import functools
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, insert, select
@@ -10,11 +11,14 @@ from sqlalchemy import Connection, bindparam, delete, insert, select
 from paceline.wire import same_commit
 from paceline_app.store import commits as commit_store
 from paceline_app.store import runs as run_store
+from paceline_app.store import trunk
 from paceline_app.store.commits import StoredCommit
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
 from paceline_app.store.schema import paired_commits, ratios, runs
 from paceline_app.store.sql import IsAmong
+
+_LONGEST_RANGE = 500
 
 
 class Ratio(NamedTuple):
@@ -41,7 +45,8 @@ class Ratio(NamedTuple):
 
 class PairedCommit(NamedTuple):
     commit: StoredCommit
-    runs: list[StoredRun]  # Of one stream, against the commit's first parent, in the order in which they started.
+    runs: list[StoredRun]  # Of one stream, in the order in which they started.
+    previous: str  # What they were measured in turn with.
 
 
 # A bisection's runs are chosen by their own outcomes, and workers/bisecting.py allows for that in judging them.
@@ -59,17 +64,34 @@ _IN_SLOTS = _OF_STREAM.where(IsAmong(ratios.c.slot, "slots"))
 
 
 def paired_on_trunk(connection: Connection, project: Project, stream_id: int) -> list[PairedCommit]:
-    """The commits that trusted runs on trunk measured in turn with their first parents, oldest first."""
+    """The commits that trusted runs on trunk measured in turn, oldest first.
+
+    The other side is the first parent, or else an ancestor with nothing measured in between. So no step counts twice,
+    and none that the points have placed is widened into a range.
+    """
     wanted = {"project": project.id, "stream": stream_id, "trunk": project.settings.trunk}
     found = run_store.read_in_order(connection, _PAIRED_RUNS, **wanted)
     graph = commit_store.find_all(connection, project.id, {run.sha for run in found})
     by_commit = defaultdict(list)
     for run in found:
-        commit = graph[run.sha]
-        if commit.parent and not commit.dropped and same_commit(run.paired_with or "", commit.parent):
-            by_commit[commit].append(run)
-    in_order = sorted(by_commit, key=lambda commit: (commit.position, commit.sha))
-    return [PairedCommit(commit, by_commit[commit]) for commit in in_order]
+        if graph[run.sha].parent and not graph[run.sha].dropped:
+            by_commit[graph[run.sha]].append(run)
+    points = functools.cache(lambda: {each.commit.sha for each in trunk.measured(connection, project, stream_id)})
+    paired: dict[str, PairedCommit] = {}
+    for commit in sorted(by_commit, key=lambda commit: (commit.position, commit.sha)):
+        for previous in _ancestors(connection, project, commit):
+            if own := [run for run in by_commit[commit] if same_commit(run.paired_with or "", previous)]:
+                paired[commit.sha] = PairedCommit(commit, own, previous)
+            if own or previous in paired or previous in points():
+                break
+    return list(paired.values())
+
+
+def _ancestors(connection: Connection, project: Project, commit: StoredCommit) -> Iterator[str]:
+    """Nearest first. Most runs are paired with the parent, which costs no query."""
+    yield commit.parent or ""
+    line = commit_store.first_parents(connection, project.id, commit.parent or "", _LONGEST_RANGE)
+    yield from (each.parent for each in line if each.parent)
 
 
 def bases(connection: Connection, stream_id: int) -> dict[str, int]:

@@ -73,8 +73,8 @@ class TrendCharts:
         names, most = names_apart([line.series for line in lines]), _MOST_POINTS // max(2, len(lines))
         return {
             "kind": "ratios",
-            "label": f"{lines[0].series.metric} of {len(lines)} series at each commit, in turn with its parent",
-            "yTitle": "% against the parent",
+            "label": f"{lines[0].series.metric} of {len(lines)} series at each commit, in turn with the one before",
+            "yTitle": "% in turn",
             **self._commit_axis(),
             "lines": [self._ratios(line, _plain(name), most) for line, name in zip(lines, names, strict=True)],
         }

@@ -136,8 +136,12 @@ def _new_pairs(connection: Connection, project: Project, offered: set[StreamKey]
         stream = streams.find(connection, project.id, testbed, suite)
         paired = ratios.paired_on_trunk(connection, project, stream.id) if stream else []
         points = trunk.measured(connection, project, stream.id, first=1) if stream else []
-        done = {commit.sha for commit, its_runs in paired if not all(run.partial for run in its_runs)}
-        began = min((commit.position for commit, _ in (*points, *paired[:1])), default=None)
+        done = {
+            one.commit.sha
+            for one in paired
+            if one.previous == one.commit.parent and not all(run.partial for run in one.runs)
+        }
+        began = min([one.commit.position for one in points] + [one.commit.position for one in paired[:1]], default=None)
         for commit in reversed(line):
             is_new = commit == line[0] or (began is not None and commit.position > began)
             if is_new and commit.sha not in done and is_git_sha(commit.sha) and is_git_sha(commit.parent):
