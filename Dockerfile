@@ -11,9 +11,11 @@ COPY . /source
 RUN pip wheel --no-deps --wheel-dir /wheel /source
 
 FROM base AS worker
-RUN apt-get update && apt-get install --yes --no-install-recommends git && rm -rf /var/lib/apt/lists/*
+# torch.compile and C++ Timers need the compiler, `git@` addresses ssh, and counting instructions Valgrind.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ git openssh-client valgrind \
+    && rm -rf /var/lib/apt/lists/*
 ARG TORCH_VERSION=2.13.0
-# pip's default index has the torch that brings the CUDA libraries. PyTorch's CPU index gives a far smaller image.
+# pip's default index has the torch for CUDA 13. PyTorch's own have one for older drivers, and a far smaller one for CPUs.
 ARG TORCH_INDEX=""
 RUN pip install ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} "torch==$TORCH_VERSION"
 COPY --from=wheel /wheel /wheel

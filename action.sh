@@ -1,59 +1,131 @@
 #!/usr/bin/env bash
 # The work of action.yml. Inputs arrive as variables, so that none is ever read as shell code.
+# shellcheck disable=SC2153  # The variables are those that action.yml sets.
 set -eo pipefail
 shopt -s nullglob
+shopt -s globstar 2>/dev/null || true # macOS's bash 3 lacks it.
 
-if ! command -v paceline >/dev/null; then
-  # An environment of its own leaves the job's packages as they were measured.
-  python3 -m venv "$RUNNER_TEMP/paceline"
-  "$RUNNER_TEMP/paceline/bin/pip" install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
-  PATH="$RUNNER_TEMP/paceline/bin:$PATH"
-fi
-
-comment() {
-  local flags=()
-  [ "$INPUT_COMMENT" = true ] || flags=(--no-post)
-  paceline comment "${flags[@]}" >/dev/null || echo "::warning::Paceline could not post its comment; the log says why."
+fail() {
+  echo "::error::$1"
+  exit 2
 }
 
-if [ "$GITHUB_EVENT_NAME" = workflow_run ]; then
-  saved=("$RUNNER_TEMP"/paceline-forwarded/*.jsonl)
-  if [ ${#saved[@]} -gt 0 ]; then
-    paceline forward "${saved[@]}"
+# An environment of its own leaves the job's packages as they are measured, and lets the job have an older Python.
+install() {
+  local python
+  for python in python3 python python3.{11..19} "${RUNNER_TOOL_CACHE:-/nowhere}"/Python/3.*/*/{bin/python3,python.exe}; do
+    if "$python" -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      "$python" -m venv "$RUNNER_TEMP/paceline"
+      local programs=("$RUNNER_TEMP"/paceline/{bi[n],Script[s]})
+      "${programs[0]}/python" -m pip install --quiet --disable-pip-version-check "$GITHUB_ACTION_PATH"
+      paceline="${programs[0]}/paceline"
+      return
+    fi
+  done
+  fail "Paceline needs a Python of 3.11 or later, with venv, somewhere on this runner. Add actions/setup-python."
+}
+
+# In a container, git refuses the checkout for its owner.
+trust_checkout() {
+  local count=${GIT_CONFIG_COUNT:-0}
+  export "GIT_CONFIG_KEY_$count=safe.directory" "GIT_CONFIG_VALUE_$count=$1" GIT_CONFIG_COUNT=$((count + 1))
+}
+
+comment() {
+  "$paceline" comment "${posting[@]}" >/dev/null || echo "::warning::Paceline could not post its comment; the log says why."
+}
+
+# With those of the flags that are the gate's.
+gate() {
+  local own=() flag previous
+  for flag in "${flags[@]}"; do
+    if [[ $flag =~ ^--(strict$|timeout) || $previous = --timeout ]]; then own+=("$flag"); fi
+    previous=$flag
+  done
+  "$paceline" gate "${own[@]}"
+}
+
+hand_over() {
+  [ -s "$saved" ] || return 0
+  printf 'artifact=%s\nsaved=%s\n' "$artifact" "$saved" >>"$GITHUB_OUTPUT"
+  echo "::notice::This job has no credentials, so its runs are saved for a workflow_run job to pass on: see Forks in Paceline's docs/ci.md."
+}
+
+forward() {
+  local stored
+  stored=$("$paceline" forward "${posting[@]}" "$@")
+  [ -z "$stored" ] || { echo "$stored" && comment; }
+}
+
+measure() {
+  local suites=() line python status=0
+  while read -r line; do
+    [ -z "$line" ] || suites+=("$line")
+  done <<<"$INPUT_SUITES"
+  [ -z "$INPUT_SUITE" ] || fail "The input 'suite' goes with 'files'. To name a measured suite, declare it in paceline.toml."
+  ! python=$(command -v python || command -v python3) || flags=(--python "$python" "${flags[@]}")
+  [ "$UNTRUSTED" != true ] || flags+=(--save "$saved")
+  "$paceline" ci "${flags[@]}" "${posting[@]}" -- "${suites[@]}" || status=$?
+  hand_over
+  [ "$status" != 1 ] || [ "${INPUT_GATE:-true}" = true ] || status=0
+  exit "$status"
+}
+
+upload() {
+  local files=() matches pattern status=0
+  while read -r pattern; do
+    [ -n "$pattern" ] || continue
+    [[ $pattern != *'**'* ]] || shopt -q globstar || fail "This bash is too old for ** in $pattern"
+    IFS=$'\n'
+    # shellcheck disable=SC2206  # The pattern is meant to expand.
+    matches=($pattern)
+    unset IFS
+    if [ ${#matches[@]} -eq 0 ] || [ ! -e "${matches[0]}" ]; then
+      [ ${#forwarded[@]} -eq 0 ] || exit 0
+      fail "No file matches $pattern"
+    fi
+    files+=("${matches[@]}")
+  done <<<"$INPUT_FILES"
+  [ -z "$INPUT_SUITE" ] || flags+=(--suite "$INPUT_SUITE")
+
+  if [ "$UNTRUSTED" = true ]; then
+    [ "$INPUT_GATE" != true ] || echo "::warning::This job has no credentials, so it cannot gate; the comment has the verdict."
+    "$paceline" upload --fetch --no-upload "${flags[@]}" -- "${files[@]}" >"$saved"
+    hand_over
+    exit 0
+  fi
+  "$paceline" upload --fetch "${flags[@]}" -- "${files[@]}" || status=$?
+  if [ "$status" -lt 2 ] && [[ $GITHUB_EVENT_NAME =~ ^(pull_request|merge_group)$ ]]; then
+    [ "$INPUT_GATE" != true ] || gate || status=$?
     comment
   fi
+  exit "$status"
+}
+
+suites_given=${INPUT_SUITES//[[:space:]]/} files_given=${INPUT_FILES//[[:space:]]/} forwarded=()
+[ -z "$suites_given" ] || [ -z "$files_given" ] || fail "Give the input 'suites' or the input 'files', not both."
+[[ $INPUT_GATE =~ ^(true|false|)$ ]] || [ -z "$suites_given" ] || fail "The input 'gate' is true or false."
+[ "$GITHUB_EVENT_NAME" != workflow_run ] || forwarded=("$RUNNER_TEMP"/paceline-forwarded/*.jsonl)
+if [ -z "$suites_given$files_given" ] && [ ${#forwarded[@]} -eq 0 ]; then
+  [ "$GITHUB_EVENT_NAME" = workflow_run ] || fail "Name the benchmarks in the input 'suites', or result files in 'files'."
+  echo "That workflow saved no runs to pass on, as only a fork's job does."
   exit 0
 fi
 
-files=()
-while read -r pattern; do
-  [ -n "$pattern" ] || continue
-  IFS=$'\n'
-  # shellcheck disable=SC2206  # The pattern is meant to expand.
-  matches=($pattern)
-  unset IFS
-  [ ${#matches[@]} -gt 0 ] || { echo "::error::No file matches $pattern" && exit 2; }
-  files+=("${matches[@]}")
-done <<<"$INPUT_FILES"
-[ ${#files[@]} -gt 0 ] || { echo "::error::Name the result files in the input 'files'." && exit 2; }
-
-flags=()
+flags=() posting=()
 [ -z "$INPUT_TESTBED" ] || flags+=(--testbed "$INPUT_TESTBED")
-[ -z "$INPUT_SUITE" ] || flags+=(--suite "$INPUT_SUITE")
 [ -z "$INPUT_SHARD" ] || flags+=(--shard "$INPUT_SHARD")
-
-if [ "$UNTRUSTED" = true ]; then
-  [ "$INPUT_GATE" != true ] || echo "::warning::This job has no credentials, so it cannot gate; the comment has the verdict."
-  name="paceline-$RANDOM$RANDOM$RANDOM" # The jobs of a matrix may not share an artifact.
-  paceline upload --no-upload "${flags[@]}" -- "${files[@]}" >"$RUNNER_TEMP/$name.jsonl"
-  printf 'artifact=%s\nsaved=%s\n' "$name" "$RUNNER_TEMP/$name.jsonl" >>"$GITHUB_OUTPUT"
-  exit 0
+[ "$INPUT_COMMENT" = true ] || posting=(--no-post)
+if [ -n "${INPUT_ARGS//[[:space:]]/}" ]; then
+  words=$(xargs printf '%s\n' <<<"$INPUT_ARGS") || fail "The input 'args' has a quote that is not closed."
+  while IFS= read -r word; do flags+=("$word"); done <<<"$words"
 fi
+[ "$FROM_DEPENDABOT" != true ] || [ -n "$PACELINE_TOKEN$ACTIONS_ID_TOKEN_REQUEST_URL" ] || UNTRUSTED=true
+artifact="paceline-$RANDOM$RANDOM$RANDOM" # The jobs of a matrix may not share one.
+saved="$RUNNER_TEMP/$artifact.jsonl"
 
-paceline upload "${flags[@]}" -- "${files[@]}"
-verdict=0
-if [ "$GITHUB_EVENT_NAME" = pull_request ] || [ "$GITHUB_EVENT_NAME" = merge_group ]; then
-  [ "$INPUT_GATE" != true ] || paceline gate || verdict=$?
-  comment
-fi
-exit "$verdict"
+paceline=$(command -v paceline) || install
+trust_checkout "${GITHUB_WORKSPACE:-$PWD}"
+[ ${#forwarded[@]} -eq 0 ] || forward "${forwarded[@]}"
+[ -z "$suites_given" ] || measure
+[ -z "$files_given" ] || upload

@@ -105,6 +105,7 @@ services:
       target: worker
       args:
         TORCH_VERSION: ${TORCH_VERSION:-2.13.0}
+        TORCH_INDEX: ${TORCH_GPU_INDEX:-}
     environment:
       <<: *worker-environment
       PACELINE_TESTBED: gpu

@@ -13,6 +13,8 @@ from paceline.errors import PacelineError
 # Name: (the module that holds a click command called `command`, one line of help).
 COMMANDS = {
     "demo": ("paceline_worker.commands.demo", "Measure, store, compare, plot and comment, all on this machine."),
+    "init": ("paceline_worker.commands.init", "Find a repository's suites, and write its settings and workflow."),
+    "ci": ("paceline_worker.commands.ci", "The whole CI step: measure in turn, comment and gate, with no service."),
     "run": ("paceline_worker.commands.run", "Measure suites, and upload the results when a service is set."),
     "ab": ("paceline_worker.commands.ab", "Measure two revisions in turn, and print the comparison."),
     "worker": ("paceline_worker.commands.worker", "Lease jobs: confirm suspects, fill baselines and bisect."),
@@ -25,7 +27,7 @@ COMMANDS = {
     "backtest": ("paceline_worker.commands.backtest", "Replay trunk, and report how often the gate would have failed."),
     "export": ("paceline_worker.commands.export", "Write a whole project to a file that `import` restores."),
     "comment": ("paceline_worker.commands.comment", "Post a pull request's comment from CI, with the job's token."),
-    "forward": ("paceline_worker.commands.forward", "Upload a fork's results, to its own pull request only."),
+    "forward": ("paceline_worker.commands.forward", "Pass a fork's results on, to its own pull request only."),
     "serve": ("paceline_app.commands.serve", "Migrate the database, then serve the API and the pages."),
     "backup": ("paceline_app.commands.backup", "Copy the whole database while it is being served, or restore a copy."),
     "prune": ("paceline_app.commands.prune", "Drop old raw samples and the runs of closed pull requests."),

@@ -102,3 +102,5 @@ class Evidence:
     # Of the unpaired results that have one, by column. Paired results carry both sides' themselves.
     base_statements: Mapping[int, Sequence[Statement]] = field(default_factory=dict)
     head_statements: Mapping[int, Sequence[Statement]] = field(default_factory=dict)
+    # Of the head's shards. The rows of the others count towards the multiplicity before they have come.
+    reported_share: float = 1

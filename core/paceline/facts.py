@@ -6,7 +6,7 @@ from typing import Any
 
 from paceline import upgrades
 from paceline.errors import PacelineError
-from paceline.text import printable
+from paceline.text import listed, printable
 
 HOST_FACTS = ("cpu", "gpu", "driver")  # They tell kinds of host apart.
 # The fact that holds each imported package's version. Apart, packages would use up a run's facts, and one that is
@@ -93,9 +93,9 @@ def describe_changes(changes: Mapping[str, Sequence[Any]]) -> str:
     """`numpy 1.26.4 → 2.1.0, blas mkl → openblas`, of bounded length."""
     named = [
         "{} {} → {}".format(*(printable(str(part), _LONGEST_SHOWN) for part in (name, *values)))
-        for name, values in list(changes.items())[:_MOST_NAMED]
+        for name, values in changes.items()
     ]
-    return ", ".join(named) + (f" and {len(changes) - len(named):,} more" if len(changes) > len(named) else "")
+    return listed(named, _MOST_NAMED)
 
 
 def note_of_changes(trunk: Sequence[Sequence[Facts]], head: Sequence[Facts], place: str | None = None) -> list[str]:

@@ -48,6 +48,9 @@ class Requirement(_Setting):
     def is_met_by(self, testbed: str, suite: str) -> bool:
         return self.testbed == testbed and self.suite in (None, suite)
 
+    def __str__(self) -> str:
+        return f"{self.testbed}/{self.suite}" if self.suite else self.testbed
+
 
 class Policy(_Setting):
     floor: Fraction = Field(0.02, description="The smallest change that the project cares about, as a fraction.")

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 
 _ABBREVIATED_SHA = 7
 _LONG_SHA = re.compile("[0-9a-f]{12,}")
@@ -12,6 +13,11 @@ def plural(count: int, noun: str) -> str:
     """The count with its noun: `1 run`, `1,200 runs`. A noun that ends in s, such as `series`, stays as it is."""
     ending = "" if count == 1 or noun.endswith("s") else "s"
     return f"{count:,} {noun}{ending}"
+
+
+def listed(items: Sequence[str], most: int) -> str:
+    """`a, b and 3 more`."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def short_sha(sha: str) -> str:

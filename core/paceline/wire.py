@@ -34,6 +34,7 @@ MAX_ANCESTORS = 5000
 MAX_PARENTS = 100
 MAX_CAUSES = 5
 MAX_FACTS = 200
+MAX_EDITS = 100
 MAX_SHARDS = 10_000
 MAX_PULL_NUMBER = 2**31 - 1
 LARGEST_SAMPLE = 1e100  # Far beyond any measurement, and small enough that sums and squares stay finite.
@@ -250,6 +251,9 @@ class Result(Sampled):
     touched: bool | None = Field(
         None, description="In a paired result, whether the benchmark runs anything that differs between the sides."
     )
+    missing: bool | None = Field(
+        None, description="In a paired result, only the base has the benchmark. `error` says what became of it."
+    )
     causes: list[Cause] | None = Field(
         None,
         max_length=MAX_CAUSES,
@@ -287,6 +291,8 @@ class Result(Sampled):
     def _in_stored_units(self) -> Self:
         unit = parse_unit(self.unit)
         self._check_and_convert(unit)
+        if self.missing and (self.samples or not (self.baseline and self.baseline.samples)):
+            refuse(("missing",), "such a result has an error, and a baseline with samples")
         if self.baseline:
             self.baseline._check_and_convert(unit, ("baseline",))
         if unit.name != self.unit:
@@ -365,6 +371,11 @@ class Shard(WireModel):
         return self
 
 
+class Edits(WireModel):
+    settings: list[Label] = Field([], max_length=MAX_EDITS, description="Keys whose values at the base were used.")
+    benchmarks: list[Name] = Field([], max_length=MAX_EDITS, description="The suite's files.")
+
+
 class ResultFile(WireModel):
     """A run whose commit, branch and testbed may be left for `paceline upload` to fill."""
 
@@ -383,6 +394,7 @@ class ResultFile(WireModel):
     partial: bool = Field(False, description="Only some benchmarks were selected, so the others are not missing.")
     started: Time | None = Field(None, description="When measuring began. Default: when the run arrives.")
     paired_with: Sha | None = Field(None, description="The commit of the results' `baseline`. Default: `pull.base`.")
+    edits: Edits | None = Field(None, description="What its pull request changes of the measuring itself.")
     ci_url: Link | None = None
     results: list[Result] = Field(min_length=1, max_length=MAX_RESULTS)
 

@@ -1,16 +1,12 @@
-# Copy to .github/workflows/. Trunk's runs give the history; each pull request gets a comment.
-name: Benchmarks
+name: Paceline
 
 on:
-  push:
-    branches: [main]
   pull_request:
   merge_group:
 
 permissions:
   contents: read
-  id-token: write # Signs in to Paceline with no stored secret.
-  pull-requests: write # Only needed when the service does not post the comment itself.
+  pull-requests: write
 
 jobs:
   benchmarks:
@@ -21,9 +17,7 @@ jobs:
         with:
           python-version: "3.12"
       - run: pip install . pytest pytest-benchmark
-      - run: pytest benchmarks --benchmark-json results.json
-      - uses: your-org/paceline@main
+      - uses: your-org/paceline@v0.2
         with:
-          url: https://paceline.example.org
-          project: web
-          files: results.json
+          suites: benchmarks
+          testbed: cpu

@@ -1,15 +1,14 @@
-# Add this beside benchmarks.yml to serve pull requests from forks. It checks out nothing, and runs none of their code.
-name: Forward benchmarks
+# A fork's job cannot comment. This does so for it, and runs none of the fork's code.
+name: Paceline for forks
 
 on:
   workflow_run:
-    workflows: [Benchmarks]
+    workflows: [Paceline]
     types: [completed]
 
 permissions:
   actions: read
   contents: read
-  id-token: write
   pull-requests: write
 
 jobs:
@@ -17,7 +16,5 @@ jobs:
     if: github.event.workflow_run.event == 'pull_request'
     runs-on: ubuntu-latest
     steps:
-      - uses: your-org/paceline@main
-        with:
-          url: https://paceline.example.org
-          project: web
+      - uses: actions/checkout@v6 # Trunk, for its policy.
+      - uses: your-org/paceline@v0.2

@@ -1,9 +1,7 @@
-# A torch suite in four shards, with a stored token. The verdict is pending until all four have reported.
-name: Benchmarks
+# A suite in four shards. They share one comment, which is pending until all four have reported.
+name: Paceline
 
 on:
-  push:
-    branches: [main]
   pull_request:
 
 permissions:
@@ -22,12 +20,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: pip install . torch git+https://github.com/your-org/paceline
-      - run: paceline run benchmarks/ --shard ${{ matrix.shard }}/4 --out results.json
-      - uses: your-org/paceline@main
+      - run: pip install . pytest pytest-benchmark
+      - uses: your-org/paceline@v0.2
         with:
-          url: https://paceline.example.org
-          project: web
-          token: ${{ secrets.PACELINE_TOKEN }}
-          files: results.json
+          suites: benchmarks
           testbed: cpu
+          shard: ${{ matrix.shard }}/4

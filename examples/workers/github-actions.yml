@@ -1,9 +1,11 @@
 # A worker as a CI job: after each benchmark workflow, and hourly for trunk's steps.
+# On a hosted runner, measured code can use sudo, and so can read the worker's token. Give that the scope `worker` alone,
+# and approve only forks that you would trust with it.
 name: Paceline worker
 
 on:
   workflow_run:
-    workflows: [Benchmarks]
+    workflows: [Paceline]
     types: [completed]
   schedule:
     - cron: "17 * * * *"
@@ -20,11 +22,11 @@ jobs:
     timeout-minutes: 120
     steps:
       # A private repository needs persist-credentials: true for fetching pull requests, and jobs can then read it too.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         with:
           fetch-depth: 0
           persist-credentials: false
-      - uses: actions/setup-python@v5
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install Paceline, and what the benchmarks import

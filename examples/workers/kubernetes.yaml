@@ -1,4 +1,5 @@
 # Every five minutes, a pod that works until no job is left. The image is built on the Dockerfile's `worker` target.
+# It gets the jobs of what CI measures with `testbed: gpu`.
 # kubectl create secret generic paceline-worker --from-literal=token=TOKEN
 apiVersion: batch/v1
 kind: CronJob
@@ -27,7 +28,7 @@ spec:
             - name: worker
               image: registry.example.org/myproject-worker:latest
               # The limit lies below the container's own, so that a benchmark fails and not the pod.
-              command: [paceline, worker, benchmarks, --testbed=h100, --until-idle, --memory-limit=28]
+              command: [paceline, worker, benchmarks, --testbed=gpu, --until-idle, --memory-limit=28]
               env:
                 - {name: PACELINE_URL, value: "https://paceline.example.org"}
                 - {name: PACELINE_PROJECT, value: myproject}

@@ -1,4 +1,5 @@
-"""A comparison as HTML: the templates, styles and scripts that the dashboard's pages and `ab --html` share.
+"""A comparison as people read it, where the service and the command line show it alike.
 
-It knows no service and no database, so it works with the base install. Whoever renders a template supplies the links.
+The templates, styles and scripts serve the dashboard's pages and `ab --html`; the comment, the bot and `paceline ci`.
+It knows no service and no database, so it works with the base install. Whoever renders supplies the links.
 """

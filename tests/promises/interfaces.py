@@ -120,6 +120,8 @@ def of_action():
     for name, stated in yaml.safe_load((ROOT / "action.yml").read_text())["inputs"].items():
         default = {"default": stated["default"]} if "default" in stated else {}
         terms[f"the action takes {name}"] = {"required": stated.get("required", False)} | default
+    # Left empty, it is decided in action.sh. For a workflow of 0.1.0, which has no `suites`, test_action.py holds it.
+    terms["the action takes gate"]["default"] = terms["the action takes gate"]["default"] or "false"
     return terms
 
 

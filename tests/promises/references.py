@@ -1,4 +1,4 @@
-"""Writes the two references that are made from the code: `make reference`."""
+"""Writes the references and the examples that are made from the code: `make reference`."""
 
 import json
 import tempfile
@@ -8,6 +8,7 @@ from paceline_app.server.application import create_app
 from paceline_app.service import Service
 from paceline_app.settings import Settings
 from paceline_app.store.database import Database
+from tests.promises import examples
 from tests.promises.contract import commands
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
@@ -32,6 +33,8 @@ def command_reference():
 def write():
     (DOCS / "openapi.json").write_text(json.dumps(api_description(), indent=1, ensure_ascii=False) + "\n")
     (DOCS / "commands.md").write_text(command_reference())
+    for path, text in examples.generated().items():
+        path.write_text(text)
 
 
 if __name__ == "__main__":

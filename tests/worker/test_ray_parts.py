@@ -19,7 +19,7 @@ from paceline_worker.cluster.bundle import Bundle
 from paceline_worker.cluster.nodes import Node, check_nodes, eligible_nodes, own_facts
 from paceline_worker.cluster.spread import NodeReport, collect, merge, share_out
 from paceline_worker.measuring.plan import Plan
-from paceline_worker.measuring.rounds import Measurement
+from paceline_worker.measuring.rounds import Measurement, Survey
 from tests.support.git import ScratchRepository
 from tests.support.measuring import find_suite
 
@@ -154,7 +154,7 @@ def test_nodes_that_differ_are_refused_by_name(fact):
 def test_an_unlike_node_that_joins_later_is_refused():
     def part(cpu):
         testbed = Testbed(name="cpu", facts={"cpu": cpu})
-        return NodeReport(Measurement([ResultFile(testbed=testbed, results=[Result(name=cpu, samples=[1.0])])], [], []))
+        return NodeReport(Measurement([ResultFile(testbed=testbed, results=[Result(name=cpu, samples=[1.0])])]))
 
     with pytest.raises(PacelineError, match="cpu: EPYC on the node of task 2"):
         collect(enumerate([part("Xeon"), part("EPYC")]), 2, NodeReport())
@@ -164,7 +164,7 @@ def test_merging_keeps_each_result_once_and_fails_what_no_part_accounts_for():
     def part(*names):
         results = [Result(name=name, samples=[1.0], baseline=Sampled(samples=[1.0])) for name in names]
         file = ResultFile(partial=True, results=results)
-        return Measurement([file], ["skipped"], [])
+        return Measurement([file], {"suite": Survey(skips={"skipped": ""})})
 
     parts = [part("c", "both", "a"), part("both")]
     merged = merge(parts, "default", named("a", "b", "c", "skipped"), NOW, partial=False)
@@ -176,9 +176,7 @@ def test_merging_keeps_each_result_once_and_fails_what_no_part_accounts_for():
 
 def test_what_disturbed_any_part_shows_in_the_run():
     parts = [
-        Measurement(
-            [ResultFile(testbed=Testbed(name="gpu", facts=facts), results=[Result(name="a", samples=[1.0])])], [], []
-        )
+        Measurement([ResultFile(testbed=Testbed(name="gpu", facts=facts), results=[Result(name="a", samples=[1.0])])])
         for facts in ({"gpu_clock_mhz": [9, 10]}, {"gpu_clock_mhz": [5, 9], "disturbed": "heat"}, {"disturbed": "x"})
     ]
     facts = merge(parts, "default", [], NOW, partial=False).testbed.facts

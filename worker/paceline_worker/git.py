@@ -15,6 +15,7 @@ from paceline.wire import MAX_PARENTS, Commit
 
 ANCESTORS = 500  # Enough to join two nightly runs of a very busy trunk.
 USUAL_TRUNKS = ("main", "master", "trunk")
+QUIET_FETCH = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 _LONGEST_TITLE = 1000
 _MERGED_BY_FORGE = re.compile(r"Merge pull request #|Merge branch '.*' into '")
 _REMOTES = ("upstream", "origin")

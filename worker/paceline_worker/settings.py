@@ -121,7 +121,7 @@ def find_service(settings: FileSettings, url: str | None, project: str | None, t
         if given := [key for key, value in asked.items() if value]:
             raise PacelineError(f"a {given[0]} is set, but not the service's address: give {how_to_set('url')}")
         return None
-    url = _checked_url(url)
+    url = checked_url(url)
     if not project:
         raise PacelineError(f"the service {url} is set, but no project: give {how_to_set('project')}")
     if token and not re.fullmatch(r"[!-~]+", token):
@@ -135,7 +135,7 @@ def required_service(settings: FileSettings, url: str | None, project: str | Non
     raise PacelineError(f"there is no service to ask: give {how_to_set('url')}")
 
 
-def _checked_url(url: str) -> str:
+def checked_url(url: str) -> str:
     try:
         parts = urlsplit(url)
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

@@ -10,10 +10,11 @@ from pydantic import BaseModel
 from paceline import upgrades
 from paceline.comparison import Baseline, Comparison
 from paceline.facts import HOST_FACTS, STEADY_COMMITS, note_of_changes
-from paceline.text import short_sha
+from paceline.text import listed, short_sha
 from paceline.upgrades import Differences
 from paceline.verdicts import judge
 from paceline.verdicts.cost_matrices import GAP_RUNS
+from paceline.verdicts.edits import edit_notes
 from paceline_app.analysis import expectations
 from paceline_app.analysis.baseline import Base
 from paceline_app.analysis.pushes import Push, by_stream, leading_run
@@ -64,6 +65,8 @@ def of_push(connection: Connection, project: Project, push: Push) -> JudgedPush:
     doubts = [f"{lack} from {_named(absent)}, which pull requests usually have: check that job."] if absent else []
     notes = [*_stack_notes(connection, project, newest, parts), *push.notes]
     placed = {each.sha: each for each in bases.values()}
+    in_turn = run_contexts.of_runs(connection, [run.id for run in push.runs if run.paired_with])
+    notes[:0] = edit_notes(context.edits for context in in_turn.values())
     comparison, lacking = _judged(
         connection, project, (base or "", newest.pull_head or ""), parts, placed, awaiting, notes, doubts
     )
@@ -223,8 +226,7 @@ def _judged(
 
 
 def _named(keys: Sequence[StreamKey]) -> str:
-    more = f" and {len(keys) - _NAMED_STREAMS:,} more" if len(keys) > _NAMED_STREAMS else ""
-    return ", ".join(map("/".join, keys[:_NAMED_STREAMS])) + more
+    return listed(["/".join(key) for key in keys], _NAMED_STREAMS)
 
 
 def _baseline_note(part: Sources, base: Base) -> str:

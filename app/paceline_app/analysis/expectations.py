@@ -25,8 +25,7 @@ def unreported(project: Project, push: Push) -> list[str]:
         for stream, its_runs in push.by_stream
         if any(run.purpose == "regular" for run in its_runs)
     ]
-    unmet = project.settings.policy.unmet_by(reported)
-    return [f"{need.testbed}/{need.suite}" if need.suite else need.testbed for need in unmet]
+    return list(map(str, project.settings.policy.unmet_by(reported)))
 
 
 def unreported_shards(parts: Sequence[Sources]) -> Iterator[str]:

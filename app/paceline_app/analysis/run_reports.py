@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from paceline.wire import Commit, Pull, Purpose, Result, Shard, Testbed
+from paceline.wire import Commit, Edits, Pull, Purpose, Result, Shard, Testbed
 from paceline_app.analysis.series import LocatedSeries, in_slots, streams_at
 from paceline_app.errors import NotFoundError
 from paceline_app.links import Links
@@ -30,6 +30,7 @@ class RunReport(BaseModel):
     purpose: Purpose
     partial: bool
     paired_with: str | None
+    edits: Edits | None = None
     ci_url: str | None = None
     started: datetime
     received: datetime

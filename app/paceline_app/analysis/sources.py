@@ -77,6 +77,7 @@ def evidence_of(connection: Connection, sources: Sources) -> Evidence:
     ]
     by_host = runs.by_host(single_runs)
     head_matrix = results.matrix(connection, series, by_host)
+    awaited, shards = awaited_shards(head)
     return Evidence(
         testbed=sources.stream.testbed,
         suite=sources.stream.suite,
@@ -91,11 +92,11 @@ def evidence_of(connection: Connection, sources: Sources) -> Evidence:
         accepted={int(series.columns[own]): each for own, each in series.by_column(sources.accepted).items()},
         base_is_exact=side.exact,
         later_is_current=sources.later_is_current,
-        head_is_complete=any(run.purpose == "regular" and not run.partial for run in head)
-        and not awaited_shards(head)[0],
+        head_is_complete=any(run.purpose == "regular" and not run.partial for run in head) and not awaited,
         is_new=sources.is_new,
         base_statements=_statements(connection, series, side.runs),
         head_statements=_statements(connection, series, single_runs),
+        reported_share=1 - awaited / shards if awaited else 1,
     )
 
 

@@ -13,7 +13,7 @@ from paceline_app import actions
 from paceline_app.analysis import judged
 from paceline_app.api.parameters import Limit, Page, PageCursor, PullNumber, page_of
 from paceline_app.auth.access import Maintainer, Viewer
-from paceline_app.bot.comment import render_comment
+from paceline_app.bot.comment import comment_on_pull
 from paceline_app.links import Links
 from paceline_app.service import ServiceDep
 from paceline_app.store import pulls
@@ -70,7 +70,7 @@ def get_comment(access: Viewer, service: ServiceDep, request: Request, number: P
     """The bot's comment, as Markdown."""
     with service.database.read() as connection:
         compared = compare_pull(connection, access.project, number, head)
-        return render_comment(
+        return comment_on_pull(
             connection, access.project, compared, number, Links.for_request(request, access.project.name)
         )
 

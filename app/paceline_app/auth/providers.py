@@ -129,7 +129,11 @@ def configured(settings: Settings) -> dict[str, Provider]:
     found: dict[str, Provider] = {}
     if settings.oidc_issuer and settings.oidc_client_id and settings.oidc_client_secret:
         found["oidc"] = OpenIdProvider(
-            settings.oidc_name, settings.oidc_issuer, settings.oidc_client_id, settings.oidc_client_secret, settings.oidc_trust_emails
+            settings.oidc_name,
+            settings.oidc_issuer,
+            settings.oidc_client_id,
+            settings.oidc_client_secret,
+            settings.oidc_trust_emails,
         )
     if settings.github_oauth_client_id and settings.github_oauth_client_secret:
         url = settings.github_oauth_url.rstrip("/")

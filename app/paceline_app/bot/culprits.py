@@ -11,13 +11,13 @@ from paceline.text import plural, short_sha
 from paceline.units import format_change
 from paceline_app.analysis import events
 from paceline_app.analysis.events import ChangeReport
-from paceline_app.bot.comment import markdown
-from paceline_app.bot.comment.causes import cause_line
 from paceline_app.bot.forge_access import ForgeSession, with_forge
 from paceline_app.links import Links
 from paceline_app.service import Service
 from paceline_app.store import commits
 from paceline_app.store.projects import Project
+from paceline_report.comment import markdown
+from paceline_report.comment.causes import cause_line
 
 _MOST_ROWS = 20
 _FRAME = 2000  # Bytes kept for what stands around the rows.

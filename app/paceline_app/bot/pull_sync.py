@@ -15,8 +15,7 @@ from paceline.forges.forge import CHECK_PREFIX, Check, ForgePull
 from paceline.forges.http import ForgeError, ForgeUnavailableError, unless_absent
 from paceline.forges.posting import put_comment
 from paceline_app.bot import commands
-from paceline_app.bot.comment import render_comment
-from paceline_app.bot.comment.headline import headline
+from paceline_app.bot.comment import comment_on_pull
 from paceline_app.bot.forge_access import ForgeSession, with_forge
 from paceline_app.bot.other_jobs import classify_ci_jobs
 from paceline_app.service import Service
@@ -25,6 +24,7 @@ from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
 from paceline_app.workers.pulls import compare_pull
+from paceline_report.comment.headline import headline
 
 _STILL_WATCHED = timedelta(days=1)  # Results often arrive after a quick merge; an import of old ones should be silent.
 
@@ -47,7 +47,7 @@ def _sync(session: ForgeSession, number: int) -> None:
     _note_other_jobs(session, pull, its_runs)
     with database.read() as connection:
         compared = compare_pull(connection, project, number, pull.head)
-        body = render_comment(connection, project, compared, number, session.links)
+        body = comment_on_pull(connection, project, compared, number, session.links)
     # A refused comment, as in a locked conversation, must not hold up a required check; nor the reverse.
     try:
         put_comment(session.forge, number, project.name, body, may_create=_is_watched(pull, session.service.now()))

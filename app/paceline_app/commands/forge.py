@@ -39,13 +39,15 @@ def _address(ctx: click.Context, param: click.Parameter, url: str | None) -> str
 
 @click.group("forge")
 def command() -> None:
-    """Connect a project to GitHub, GitLab or Gitea. Secrets stay in the service's environment, never in its database."""
+    """Connect a project to GitHub, GitLab or Gitea. Secrets stay in the service's environment, not its database."""
 
 
 @command.command()
 @click.argument("name", metavar="PROJECT")
 @click.argument("url", metavar="REPOSITORY_URL", callback=_address)
-@click.option("--kind", type=click.Choice(get_args(ForgeKind)), help="If the host's name does not tell. Forgejo is gitea.")
+@click.option(
+    "--kind", type=click.Choice(get_args(ForgeKind)), help="If the host's name does not tell. Forgejo is gitea."
+)
 @click.option("--app-id", type=click.IntRange(1), help="Act as this GitHub App, instead of with an access token.")
 @click.option("--from-ci", is_flag=True, help="Hold no credentials: `paceline comment` posts from CI.")
 @click.option("--oidc", type=click.IntRange(1), metavar="REPOSITORY_ID", help="Let GitHub Actions upload with OIDC.")

@@ -22,7 +22,7 @@ BLOCK_SIZE = 64
 SUMMARY = np.dtype([("offset", "u1"), ("value", "<f8"), ("definition", "<u4")])
 
 _DETAIL_FIELDS = {"processes", "error", "summary", "definition", "baseline", "means", "calls", "touched", "causes"}
-_DETAIL_FIELDS |= set(Statement._fields)
+_DETAIL_FIELDS |= {"missing", *Statement._fields}
 _details_of, _NO_DETAILS = attrgetter(*_DETAIL_FIELDS), (None,) * len(_DETAIL_FIELDS)
 
 

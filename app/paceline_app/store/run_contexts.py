@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select, update
 
+from paceline.wire import Edits
 from paceline_app.store.schema import runs
 
 _MOST_RUNS = 64  # Of one commit, those whose facts are read. Further shards and repeats seldom add a package.
@@ -17,6 +18,7 @@ class RunContext(NamedTuple):
     pull_target: str | None  # The branch that its pull request aims at.
     base_ancestors: list[str]  # Those of its pull request's base, as far as the graph of commits lacked them.
     suite_path: str | None  # The SUITE with which `paceline ab` measures it again from the repository's top.
+    edits: Edits | None
 
 
 def get(connection: Connection, run_id: int) -> RunContext:
@@ -59,4 +61,5 @@ def _context(fields: dict[str, Any]) -> RunContext:
         pull_target=pull.get("target"),
         base_ancestors=pull.get("base_ancestors", []),
         suite_path=fields.get("suite_path"),
+        edits=Edits(**fields["edits"]) if "edits" in fields else None,
     )

@@ -35,7 +35,10 @@ class Gitea(GitHubStyle):
 
     def merge_base(self, one: str, other: str) -> str:
         """No route gives it. It is the newest parent, outside them, of the commits that only `other` has."""
-        own = [read_commit(each) for each in self.api.get(f"{self.root}/compare/{one}...{other}", **_PLAIN_COMMITS)["commits"]]
+        own = [
+            read_commit(each)
+            for each in self.api.get(f"{self.root}/compare/{one}...{other}", **_PLAIN_COMMITS)["commits"]
+        ]
         outside = {parent for commit in own for parent in commit.parents} - {commit.sha for commit in own}
         if len(outside) > 1:
             return next((commit.sha for commit in self.commits(one) if commit.sha in outside), one)

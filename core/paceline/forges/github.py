@@ -42,7 +42,9 @@ class GitHub(GitHubStyle):
 
     def pulls_from(self, owner: str, branch: str) -> list[ForgePull]:
         """The open pull requests of a branch, which may be a fork's."""
-        return [read_pull(pull) for pull in self.api.pages(f"{self.root}/pulls", head=f"{owner}:{branch}", state="open")]
+        return [
+            read_pull(pull) for pull in self.api.pages(f"{self.root}/pulls", head=f"{owner}:{branch}", state="open")
+        ]
 
     def comments(self, number: int) -> Iterator[Comment]:
         return map(read_comment, self.api.pages(f"{self.root}/issues/{number}/comments"))

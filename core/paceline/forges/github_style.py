@@ -63,4 +63,6 @@ def read_comment(comment: Any) -> Comment:
 
 def read_commit(commit: Any) -> ForgeCommit:
     time = datetime.fromisoformat(commit["commit"]["committer"]["date"])
-    return ForgeCommit(commit["sha"], [each["sha"] for each in commit["parents"] or ()], time, commit["commit"]["message"])
+    return ForgeCommit(
+        commit["sha"], [each["sha"] for each in commit["parents"] or ()], time, commit["commit"]["message"]
+    )

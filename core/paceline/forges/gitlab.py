@@ -82,7 +82,9 @@ class GitLab:
             self.api.send("POST", path, body | {"description": check.title[:255]})
         except ForgeError as error:
             if error.status in (403, 404) and pull.from_fork:
-                remedy = f"Merge request {pull.number} is a fork's: run its pipeline in this project to give it a status."
+                remedy = (
+                    f"Merge request {pull.number} is a fork's: run its pipeline in this project to give it a status."
+                )
                 raise ForgeError(f"{error} {remedy}") from None
             if error.status != 400 or "Cannot transition" not in str(error):  # It is `running` already.
                 raise

@@ -52,7 +52,15 @@ def unless_absent() -> Iterator[None]:
 class Api:
     """One forge's REST API. Threads may share it."""
 
-    def __init__(self, name: str, url: str, token: Callable[[], str], headers: Mapping[str, str], timeout: float, size_parameter: str = "per_page"):
+    def __init__(
+        self,
+        name: str,
+        url: str,
+        token: Callable[[], str],
+        headers: Mapping[str, str],
+        timeout: float,
+        size_parameter: str = "per_page",
+    ):
         self.url = url.rstrip("/")
         self._name = name
         self._token, self._size_parameter = token, size_parameter

@@ -7,6 +7,7 @@ from paceline.evidence import Evidence, ResultLoader, RunMatrix, Series, definit
 from paceline.facts import note_of_changes
 from paceline.instrument_metrics import instruments_of, stress_threads_of
 from paceline.policy import Policy
+from paceline.verdicts.edits import edit_notes
 from paceline.verdicts.judgement import judge
 from paceline.verdicts.statements import statements_in
 from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile
@@ -72,7 +73,7 @@ def compare_files(base: ResultFile, head: ResultFile, policy: Policy) -> Compari
 
 
 def compare_paired(base: str, head: str, files: Sequence[ResultFile], policy: Policy) -> Comparison:
-    """The comparison of suites whose two sides were measured in turn."""
+    """The comparison of suites whose two sides were measured in turn. A shard gets its part of the false alarms."""
     judgement = judge([_paired_evidence(file) for file in files], policy)
     unrun = [
         f"{result.identity} did not run at the base: {result.baseline.error.splitlines()[-1]}"
@@ -80,7 +81,7 @@ def compare_paired(base: str, head: str, files: Sequence[ResultFile], policy: Po
         for result in file.results
         if result.samples and result.baseline and result.baseline.error
     ]
-    notes = [*judgement.notes, *unrun[:10]]
+    notes = [*edit_notes(file.edits for file in files), *judgement.notes, *unrun[:10]]
     if unsettled := [row.identity for row in judgement.rows if row.verdict == "suspect" or row.doubt == "unsettled"]:
         notes.append("To settle what is left, give a larger --budget, or select it with -k.")
     if instruments_of(unsettled) or stress_threads_of(unsettled):
@@ -101,6 +102,7 @@ def _paired_evidence(file: ResultFile) -> Evidence:
         base_results=lambda _: {},
         head_results=lambda _: {},
         paired={column: [result] for column, result in enumerate(file.results)},
+        reported_share=1 / file.shard.count if file.shard else 1,
     )
 
 

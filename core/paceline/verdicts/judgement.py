@@ -1,5 +1,6 @@
 """A verdict for each series of a comparison."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -36,7 +37,10 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
     """A row for each series of every stream in one comparison, under one family-wise false-positive rate."""
     stated = [statements_of(one) for one in evidence]
     floors = [_floors(one, policy, own) for one, own in zip(evidence, stated, strict=True)]
-    counts = [_measured_at_head(one, its_floors) for one, its_floors in zip(evidence, floors, strict=True)]
+    counts = [
+        math.ceil(_measured_at_head(one, its_floors) / one.reported_share)
+        for one, its_floors in zip(evidence, floors, strict=True)
+    ]
     untouched = sum(
         is_touched(results) is False
         for one, its_floors in zip(evidence, floors, strict=True)
@@ -66,12 +70,13 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
     doubts = weigh_doubts(rows, far_worse, policy.resolution)
     if count := sum(row.verdict in COUNTED or bool(row.doubt) for row in outgrown):
         doubts.insert(0, f"{plural(count, 'benchmark')} outgrew what was accepted: mend that, or accept again.")
-    return Judgement(rows, [*_reach_notes(rows), *notes], doubts)
+    return Judgement(rows, [*reach_notes(rows), *notes], doubts)
 
 
-def _reach_notes(rows: Sequence[Row]) -> list[str]:
+def reach_notes(rows: Sequence[Row]) -> list[str]:
     """How many of the benchmarks that were measured in turn the change reaches, if that is known of any."""
-    by_benchmark = {(row.testbed, row.suite, row.identity.benchmark): row.touched for row in rows if row.paired}
+    measured = [row for row in rows if row.verdict != "missing" or not row.paired]
+    by_benchmark = {(row.testbed, row.suite, row.identity.benchmark): row.touched for row in measured if row.paired}
     counts = Counter(by_benchmark.values())
     if counts[None] == len(by_benchmark):
         return []

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from paceline.comparison import Row, Verdict
 from paceline.evidence import Series
 from paceline.stats.paired import TOTAL_SHARE, Family, PairedTest
-from paceline.text import plural
+from paceline.text import last_line, plural
 from paceline.units import format_change, format_percent
 from paceline.verdicts.pairs import Pair, PairedEffect, means_of, pairs_of
 from paceline.verdicts.rows import describe_change, new_row
@@ -45,6 +45,8 @@ def judge_paired(series: Series, results: Sequence[Result], floor: float, rows: 
     results = [result for result in results if result.baseline and result.baseline.samples] or results
     ran, failed = ([result for result in results if bool(result.error) == fails] for fails in (False, True))
     family = Family(rows, untouched)
+    if all(result.missing for result in results):
+        return _missing(series, results[-1])
     row = _measured(series, ran, floor, family) if len(ran) >= len(failed) else _failure(series, failed)
     if failed and row.base is not None and row.verdict not in ("failure", "regression"):
         row.verdict, row.error = "suspect", failed[0].error
@@ -91,6 +93,12 @@ def paired_costs(result: Result) -> Pair:
 
 def is_regression(result: Result, floor: float, rows: int, untouched: int = 0) -> bool:
     return judge_paired(Series.of(result), [result], floor, rows, untouched).verdict == "regression"
+
+
+def _missing(series: Series, result: Result) -> Row:
+    row = new_row(series, "missing", last_line(result.error), result.baseline.value if result.baseline else None)
+    row.paired = True
+    return row
 
 
 def _failure(series: Series, failed: Sequence[Result]) -> Row:

@@ -14,6 +14,8 @@ def better_of(paired: Row, unpaired: Row | None, results: Sequence[Result]) -> R
     """The row that the series gets. `results` are the paired ones."""
     if unpaired is None or paired.verdict in ("failure", "regression"):
         return paired
+    if paired.verdict == "missing":
+        return unpaired
     if paired.verdict in ("trunk", "added"):  # The base did not run, so there is no pair.
         return _standing(unpaired, "measuring in turn failed at the base")
     if unpaired.verdict == "failure":

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from paceline_app.bot.comment import markdown
-from paceline_app.bot.comment.headline import sensitivity
+from paceline_report.comment import markdown
+from paceline_report.comment.headline import sensitivity
 from tests.support.markdown import Rendered
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
 

@@ -9,10 +9,10 @@ from sqlalchemy import insert
 
 from paceline_app import actions
 from paceline_app.analysis import comparisons, judged, pushes, series
-from paceline_app.bot.comment.headline import headline
 from paceline_app.maintenance.retention import Retention, prune
 from paceline_app.store import projects, schema, versions
 from paceline_app.workers.pulls import as_of_now
+from paceline_report.comment.headline import headline
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
 
 LEVELS = {"add": 1.0, "mul": 2.0, "sub": 3.0}

@@ -110,6 +110,11 @@ class GitHub(StandIn):
             raise RefusalError(403, "Resource not accessible by integration")
         return complete("PublicUser", login=self.login)
 
+    @route("POST", "(?:/api)?/graphql")
+    def _viewer(self, call):
+        assert call.body == {"query": "{ viewer { login } }"}
+        return {"data": {"viewer": {"login": self.login}}}
+
     @route("GET", "~")
     def _repository(self, call):
         return complete("FullRepository", full_name=self.repository, permissions={"push": True})

@@ -109,7 +109,9 @@ class StandIn:
         return [each["body"] for each in self.comments if (each["number"], each["author"]) == (number, self.login)]
 
     def writes(self):
-        return [call for call in self.calls if call.method != "GET" and "access_tokens" not in call.path]
+        return [
+            call for call in self.calls if call.method != "GET" and not re.search("access_tokens|graphql", call.path)
+        ]
 
     def ancestry(self, name):
         commit = self.found(self.commits, self.trunk if name == "main" else name)

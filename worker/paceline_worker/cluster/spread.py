@@ -37,7 +37,7 @@ _LISTING_FACTS = {"disturbed": "; ", "gpu_throttling": ", "}  # With what parts 
 class NodeReport:
     """Observes the measuring on a node, and goes back with its results."""
 
-    measurement: Measurement = field(default_factory=lambda: Measurement([], [], []))
+    measurement: Measurement = field(default_factory=lambda: Measurement([]))
     notes: list[str] = field(default_factory=list)
     printed: bytearray = field(default_factory=bytearray)
 
@@ -68,8 +68,13 @@ def measure_on(
         plans = share_out(plan, listing, cluster.capacity)
         parts = collect(cluster.answers(_measure_share, sent, plans), len(plans), observer)
     merged = (merge(parts, name, list(listed), started, plan.is_partial) for name, listed in listing.items())
-    skipped = [what for part in parts for what in part.skipped]
-    return Measurement([file for file in merged if file], skipped, parts[0].found)
+    surveys = {
+        name: dataclasses.replace(
+            first, skips={what: why for part in parts for what, why in part.surveys[name].skips.items()}
+        )
+        for name, first in parts[0].surveys.items()
+    }
+    return Measurement([file for file in merged if file], surveys)
 
 
 def share_out(plan: Plan, listing: Listing, capacity: int) -> list[Plan]:

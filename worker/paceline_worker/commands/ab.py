@@ -30,6 +30,7 @@ from paceline_worker.host.processes import interrupt_on_termination
 from paceline_worker.measuring.plan import Instruments, Plan
 from paceline_worker.measuring.rounds import measure
 from paceline_worker.origin.destination import Destination
+from paceline_worker.results.checks import check_something_ran, explain_no_results
 from paceline_worker.results.out_files import plan_report_file, write_out_file, write_text
 from paceline_worker.service.options import UploadOptions
 from paceline_worker.service.other_history import note_other_history
@@ -43,12 +44,7 @@ WORKING_TREE = "."
 @click.argument("suite_arguments", metavar="SUITE...", nargs=-1, required=True)
 @options.harness_options
 @options.patterns_option
-@click.option(
-    "--budget",
-    type=options.Seconds(min=0),
-    help="The time for timing. Instruments may take as long again, and what looks far worse gets three more pairs. "
-    f"Default: {Plan.budget:.0f}, or what six pairs of a long suite take.",
-)
+@options.pairs_budget_option
 @click.option(
     "--min-pairs",
     type=click.IntRange(1, 1000),
@@ -58,9 +54,9 @@ WORKING_TREE = "."
 @click.option("--max-pairs", type=click.IntRange(1), help="Take no more pairs than this, even of what is unsettled.")
 @options.build_option
 @options.build_timeout_option
-@click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
+@options.no_pin_option
 @click.option("--out", metavar="FILE", help="Save the paired results. Several suites get a file each, as with `run`.")
-@click.option("--html", metavar="FILE", help="Write the report, with its flame graphs, as one file for a browser.")
+@options.html_option
 @options.instrument_options
 @options.no_explain_option
 @comparison_options
@@ -115,20 +111,17 @@ def command(
             testbed=destination.testbed,
             hang_timeout=hang_timeout,
             show_output=show_output,
-            budget=Plan.budget if budget is None else budget,
-            budget_pairs=6 if budget is None else 0,
-            settles_obvious=True,
             least_pairs=max(min_pairs, MIN_PAIRS_TO_CLEAR * destination.is_history),
             most_pairs=max_pairs,
             policy=upload.settings.policy,
             pin=not no_pin,
             explains=not no_explain,
-        )
+        ).awaited(budget)
         with ProgressDisplay("Measuring in turn", processes=None) as progress:
             measure_sides = functools.partial(measure_on, cluster) if cluster else measure
             measurement = measure_sides(suites, [base, head], plan, setup, progress)
     if not (measured := measurement.files):
-        options.explain_no_results(bool(measurement.skipped), patterns, suite_arguments)
+        explain_no_results(bool(measurement.skipped), patterns, suite_arguments)
 
     files = [destination.label(file) for file in measured]
     for unlabelled, file in zip(measured, files, strict=True):
@@ -149,7 +142,7 @@ def command(
         note_other_history(file, destination.upload)
     with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):  # The JSON must stand alone.
         delivery = destination.deliver(files) if files else 0
-    options.check_something_ran(measured)
+    check_something_ran(measured)
     # With --gate the service has the last word, since it knows of accepted regressions and of other runs.
     ctx.exit(delivery if upload.gate and files else gate_exit_code(comparison.status, upload.strict) or delivery)
 

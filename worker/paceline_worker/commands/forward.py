@@ -1,6 +1,6 @@
 """`paceline forward`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,42 +10,78 @@ from pydantic import ValidationError
 from paceline.errors import PacelineError, first_problem
 from paceline.forges.forge import ForgePull
 from paceline.forges.github import GitHub
+from paceline.policy import Policy
 from paceline.text import printable, short_sha
+from paceline.verdicts.files import compare_paired
 from paceline.wire import Commit, Run
-from paceline_worker.commands.options.sending import fact_option, service_options
+from paceline_worker.ci.commenting import WITHOUT_SERVICE, OwnComment
+from paceline_worker.ci.shares import Share, newest
+from paceline_worker.commands.options.sending import fact_option, no_post_option, service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
 from paceline_worker.origin.forge import forwarded_pull, job_github, with_forge_retries
-from paceline_worker.service.client import Client
-from paceline_worker.settings import FileSettings, required_service
+from paceline_worker.service.client import Client, UnavailableError
+from paceline_worker.settings import Endpoint, FileSettings, find_service, required_service
 
 
 @click.command("forward")
 @click.argument("files", nargs=-1, required=True, metavar="FILE...", type=click.Path(dir_okay=False, path_type=Path))
 @fact_option
+@no_post_option
 @service_options
 def command(
-    files: tuple[Path, ...], facts: dict[str, str], url: str | None, project: str | None, token: str | None
+    files: tuple[Path, ...],
+    facts: dict[str, str],
+    no_post: bool,
+    url: str | None,
+    project: str | None,
+    token: str | None,
 ) -> None:
-    """In a `workflow_run` job, upload the runs that a fork's job saved with `paceline upload --no-upload`.
+    """In a `workflow_run` job, pass on the runs that a fork's job saved with `ci --save` or `upload --no-upload`.
 
     The files are not trusted. GitHub says which pull request and commit they belong to, and they are sent with a
-    token that can reach nothing else.
+    token that can reach nothing else. Where no service is set or answers, those of `ci` get their comment from here.
     """
-    service = required_service(FileSettings.find(), url, project, token)
+    settings = FileSettings.find()
+    service = find_service(settings, url, project, token)
     if not (job := current_job()) or not job.forwards:
         raise PacelineError("`paceline forward` runs only in a GitHub Actions workflow that `workflow_run` started")
     github = job_github()
     if not (pull := forwarded_pull(job, github)):
         note("Nothing is forwarded: the commit is no longer the head of an open pull request.")
         return
-    runs = [_held_to_pull(run, where, job, pull, github) for path in files for where, run in _read(path)]
-    runs = [run.model_copy(update={"testbed": run.testbed.with_facts(facts)}) for run in runs]
+    by_job = [[_held_to_pull(run, where, job, pull, github) for where, run in _read(path)] for path in files]
+    shares = [_share(runs, pull, settings.policy, service) for runs in by_job if runs and all(map(_is_paired, runs))]
+    comment = OwnComment(job, service, newest(shares, pull.head), settings.policy)
+    try:
+        if service or not shares:
+            runs = [run.model_copy(update={"testbed": run.testbed.with_facts(facts)}) for its in by_job for run in its]
+            _upload(runs, pull, required_service(settings, url, project, token))
+            return
+    except UnavailableError:
+        if shares:
+            comment.publish(pull.number, posts=not no_post)
+        raise
+    comment.publish(pull.number, posts=not no_post)
+
+
+def _upload(runs: Sequence[Run], pull: ForgePull, service: Endpoint) -> None:
     with Client(service) as client:
         secret = client.post(f"/pulls/{pull.number}/token", {"head": pull.head})["secret"]
     with Client(replace(service, token=secret)) as client:
         for run in runs:
             click.echo(client.post_run(run).url)
+
+
+def _is_paired(run: Run) -> bool:
+    return all(result.baseline for result in run.results)
+
+
+def _share(runs: Sequence[Run], pull: ForgePull, policy: Policy, service: Endpoint | None) -> Share:
+    """Judged afresh, by the policy of the checkout that this job has."""
+    comparison = compare_paired(runs[0].pull.base if runs[0].pull else "", pull.head, runs, policy)
+    comparison.notes[:0] = [WITHOUT_SERVICE] if service else []
+    return Share.of(comparison, runs)
 
 
 def _read(path: Path) -> Iterator[tuple[str, Run]]:

@@ -4,8 +4,8 @@ import click
 
 from paceline.comparison import gate_exit_code
 from paceline_worker.commands.options.sending import (
-    PULL_NUMBER,
     comparison_options,
+    pull_option,
     service_options,
     strict_option,
     timeout_option,
@@ -17,7 +17,7 @@ from paceline_worker.settings import FileSettings, required_service
 
 
 @click.command("gate")
-@click.option("--pull", type=PULL_NUMBER, metavar="N", help="The pull request. Default: from CI.")
+@pull_option
 @click.option("--head", metavar="SHA", help="The head to judge. Default: from CI, else the newest.")
 @timeout_option
 @strict_option

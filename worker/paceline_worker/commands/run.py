@@ -13,7 +13,7 @@ from paceline_worker.cluster.spread import measure_on
 from paceline_worker.cluster.target import RayTarget
 from paceline_worker.commands.options import measuring as options
 from paceline_worker.commands.options.cluster import ray_options
-from paceline_worker.commands.options.sending import parse_shard, upload_options
+from paceline_worker.commands.options.sending import upload_options
 from paceline_worker.display.findings import print_findings
 from paceline_worker.display.pivot import print_pivot
 from paceline_worker.display.progress import ProgressDisplay
@@ -24,6 +24,7 @@ from paceline_worker.host.processes import interrupt_on_termination
 from paceline_worker.measuring.plan import Instruments, Plan
 from paceline_worker.measuring.rounds import measure
 from paceline_worker.origin.describe import describe
+from paceline_worker.results.checks import check_something_ran, explain_no_results
 from paceline_worker.results.out_files import write_out_file
 from paceline_worker.service.deliver import checked_origin, deliver, delivering_if_stopped
 from paceline_worker.service.options import UploadOptions
@@ -39,7 +40,7 @@ from paceline_worker.service.other_history import note_other_history
     metavar="FILE",
     help="Save the results. Several suites get a file each: r.json becomes r.SUITE.json, a folder holds SUITE.json.",
 )
-@click.option("--shard", metavar="I/N", callback=parse_shard, help="Measure one of N parts; I counts from 0 or 1.")
+@options.shard_option
 @click.option(
     "--processes",
     type=click.IntRange(1, 1000),
@@ -136,11 +137,11 @@ def command(
                 print_findings(file)
                 note_other_history(file, upload)
     if not files:
-        options.explain_no_results(skipped, patterns, suite_arguments)
+        explain_no_results(skipped, patterns, suite_arguments)
         return
     exit_code = deliver(files, upload)
     if not exit_code:
-        options.check_something_ran(files)
+        check_something_ran(files)
     ctx.exit(exit_code)
 
 

@@ -9,6 +9,7 @@ from paceline_worker.commands.options.reading import reading_options
 from paceline_worker.commands.options.sending import parse_shard, upload_options
 from paceline_worker.origin.ci import current_job
 from paceline_worker.origin.describe import describe
+from paceline_worker.origin.fetching import fetch_history, fetch_target
 from paceline_worker.results.files import read_file
 from paceline_worker.service.deliver import as_runs, deliver
 from paceline_worker.service.options import UploadOptions
@@ -19,10 +20,16 @@ from paceline_worker.settings import how_to_set
 @click.argument("files", nargs=-1, metavar="[FILE]...")
 @upload_options
 @click.option("--shard", metavar="I/N", callback=parse_shard, help="These results are shard I of N.")
+@click.option("--fetch", is_flag=True, help="First deepen a shallow clone, so that the service can find the baseline.")
 @reading_options
 @click.pass_context
 def command(
-    ctx: click.Context, files: tuple[str, ...], upload: UploadOptions, shard: Shard | None, reading: ReadOptions
+    ctx: click.Context,
+    files: tuple[str, ...],
+    upload: UploadOptions,
+    shard: Shard | None,
+    fetch: bool,
+    reading: ReadOptions,
 ) -> None:
     """Post each FILE, in any known format, as a run, and print the run's address.
 
@@ -35,6 +42,10 @@ def command(
         raise click.UsageError("--gate needs a FILE. To wait for runs that were uploaded before, use `paceline gate`.")
     if (job := current_job()) and job.forwards_fork:
         raise PacelineError("a fork's files could name any commit or branch: send them with `paceline forward`")
+    if fetch:
+        fetch_history()
+        if job and job.pull:
+            fetch_target(job.pull)
     described = [describe(_as_shard(read_file(path, reading).with_testbed(), shard), upload) for path in files]
     if upload.no_upload:
         for run in as_runs(described, upload):

@@ -61,7 +61,7 @@ _SHARE_OF_MEMORY = 0.75
     show_default=True,
     help="A folder that all the workers of this host share.",
 )
-@click.option("--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own.")
+@options.no_pin_option
 @options.instrument_options
 @options.no_explain_option
 @options.hang_timeout_option

@@ -116,7 +116,6 @@ class WorkerRepository:
         return tree is not None and tree == self._git.ask("rev-parse", f"{sha}^{{tree}}")
 
     def _fetch(self, run: RunGit, *refspecs: str) -> bool:
-        options = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc"]
         if self.remote is None:
             return False
-        return not run(git.command_line(self.folder, "fetch", *options, "--", self.remote, *refspecs))
+        return not run(git.command_line(self.folder, "fetch", *git.QUIET_FETCH, "--", self.remote, *refspecs))

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from paceline.authoring import STRESS_SECONDS
 from paceline.policy import Policy
@@ -43,6 +44,7 @@ class Instruments:
 class Plan:
     patterns: Sequence[str] = ()  # As `-k` takes them.
     identities: Sequence[Identity] | None = None  # Only these benchmarks, whichever of their metrics is named.
+    passed_over: frozenset[Identity] = frozenset()  # Not these benchmarks.
     shard: Shard | None = None
     instruments: Instruments = field(default_factory=Instruments)  # Beside those that decorators ask for.
     testbed: str = DEFAULT_TESTBED
@@ -70,11 +72,18 @@ class Plan:
     def is_partial(self) -> bool:
         return bool(self.patterns) or self.identities is not None
 
+    def awaited(self, budget: float | None) -> Self:
+        """For pairs whose verdict somebody waits for. Without a budget, a long suite still gets enough of them."""
+        within = replace(self, budget_pairs=6) if budget is None else replace(self, budget=budget)
+        return replace(within, settles_obvious=True)
+
     def floor_of(self, suite: str, paired: Result) -> float:
         return Statements.of_pairs([paired]).floor(self.policy, self.testbed, suite, paired.identity)
 
     def names(self, identity: Identity) -> bool:
-        """Whether the benchmark is among `identities`, or those are left open."""
+        """Whether the benchmark is among `identities`, or those are left open, and it is not passed over."""
+        if identity.benchmark in self.passed_over:
+            return False
         return self.identities is None or any(identity[:2] == wanted.benchmark[:2] for wanted in self.identities)
 
     def matches(self, identity: Identity, function: str = "") -> bool:

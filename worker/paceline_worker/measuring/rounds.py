@@ -6,7 +6,7 @@ import math
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -28,10 +28,28 @@ _INSTRUMENT_PAIRS = 5
 
 
 @dataclass(frozen=True)
+class Survey:
+    """What going through one suite showed, beside its results."""
+
+    places: dict[Identity, str] = field(default_factory=dict)  # Every benchmark, with what gave it.
+    broken: list[Identity] = field(default_factory=list)  # Files and functions that failed before giving theirs.
+    skips: dict[str, str] = field(default_factory=dict)  # With the reasons.
+
+
+@dataclass(frozen=True)
 class Measurement:
     files: list[ResultFile]  # One for each suite that gave a result. With two sides, each result has a `baseline`.
-    skipped: list[str]  # What this host could not measure.
-    found: list[Identity]  # Every benchmark of the suites, selected or not.
+    surveys: dict[str, Survey] = field(default_factory=dict)  # By suite.
+
+    @property
+    def skipped(self) -> list[str]:
+        """What this host could not measure."""
+        return [what for survey in self.surveys.values() for what in survey.skips]
+
+    @property
+    def found(self) -> list[Identity]:
+        """Every benchmark of the suites, selected or not."""
+        return [identity for survey in self.surveys.values() for identity in survey.places]
 
 
 def measure(
@@ -72,7 +90,7 @@ class Rounds:
     def __init__(self, harnesses: Sequence[Harness], sides: Sequence[Side], context: Context) -> None:
         self._harnesses, self._sides, self._context, self._plan = harnesses, sides, context, context.plan
         self._started = datetime.now(UTC)
-        self._found: list[Identity] = []
+        self._surveys: dict[str, Survey] = {}
         self._stopping: Stopping | None = None
 
     def __iter__(self) -> Iterator[None]:
@@ -108,7 +126,7 @@ class Rounds:
             for harness in self._harnesses
             if (results := harness.tally.results())
         ]
-        return Measurement(files, [what for harness in self._harnesses for what in harness.tally.skips], self._found)
+        return Measurement(files, self._surveys)
 
     def _fixed_rounds(self) -> Iterator[None]:
         self._discover(Round(0))
@@ -158,7 +176,7 @@ class Rounds:
         for harness in self._harnesses:
             selection = Selection(self._plan)
             harness.discover(selection, round_)
-            self._found += selection.found
+            self._surveys[harness.suite.name] = Survey(selection.found, selection.broken, harness.tally.skips)
             if not (selection.found or selection.broken or harness.tally.skips or self._plan.is_partial):
                 raise PacelineError(f"{harness.suite.name}: the {harness.name} harness finds no benchmark in it")
             self._fill_empty_shard(harness, list(selection.matching))

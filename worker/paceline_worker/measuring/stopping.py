@@ -29,7 +29,8 @@ class Stopping:
         results = [
             result for one in harnesses for result in one.tally.results() if not self._ignores(one, result.identity)
         ]
-        self._rows = plan.other_rows + len(results)
+        self._own_rows = len(results)
+        self._rows = plan.other_rows + len(results) * (plan.shard.count if plan.shard else 1)
         self._untouched = sum(result.touched is False for result in results)
         self._late_pairs: Counter[Harness] = Counter()
 
@@ -60,10 +61,10 @@ class Stopping:
 
     def forecast(self, first_pair: float, left: float) -> str:
         """How long measuring will take, as far as the first pair tells."""
-        pairs = max(self._plan.least_pairs, BRIEF_PAIRS if self._untouched == self._rows else MIN_PAIRS_TO_CLEAR)
+        pairs = max(self._plan.least_pairs, BRIEF_PAIRS if self._untouched == self._own_rows else MIN_PAIRS_TO_CLEAR)
         run = "runs" if self._untouched == 1 else "run"
         untouched = f", of which {self._untouched:,} {run} nothing that changed" * bool(self._untouched)
-        rows = plural(self._rows - self._plan.other_rows, "row")
+        rows = plural(self._own_rows, "row")
         return (
             f"The first pair took {first_pair:.0f} s for {rows}{untouched}. "
             f"Settling them takes {plural(pairs - 1, 'more pair')} at least, and ends within {left:.0f} s."

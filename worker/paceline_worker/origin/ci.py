@@ -65,7 +65,9 @@ def _github_job(variables: Mapping[str, str]) -> CiJob:
         base = event.get("merge_group", {}).get("base_sha") or queued["base"]
         return CiJob(sha, branch, url, CiPull(int(queued["number"]), sha, target=queued["target"], merge_base=base))
     pull_ref = _PULL_REF.fullmatch(ref)
-    if (issue := event.get("issue") or {}).get("pull_request") is not None:  # A comment's job runs on the default branch.
+    if (issue := event.get("issue") or {}).get(
+        "pull_request"
+    ) is not None:  # A comment's job runs on the default branch.
         pull = CiPull(issue["number"], target_tip=sha, title=issue.get("title"))
         return CiJob(sha, f"pull/{pull.number}", url, pull, own_branch=branch)
     if not pull_ref and "pull_request" not in event:
@@ -99,7 +101,6 @@ def _github_pull(pull: Mapping[str, Any], merge: str | None = None, number: int 
         None if merge == head.get("sha") else merge,  # A runner such as act calls the head a merge.
         base.get("ref"),
         base.get("sha"),
-        merge_base=pull.get("merge_base") or None,  # Only Gitea tells it.
         title=pull.get("title"),
         from_fork=source != target,
     )
@@ -113,7 +114,9 @@ def _forwarded_job(run: Mapping[str, Any], repository: str | None) -> CiJob:
         branch = None  # GitHub names the default branch, whatever that workflow checked out.
     pulls = run.get("pull_requests") if str(run.get("event")).startswith("pull_request") else None
     # The list also has pull requests that only share the branch's name, as a fork's `main` does with many.
-    own = [pull for pull in pulls or () if source == repository and pull.get("head", {}).get("sha") == run.get("head_sha")]
+    own = [
+        pull for pull in pulls or () if source == repository and pull.get("head", {}).get("sha") == run.get("head_sha")
+    ]
     pull = _github_pull(own[0]) if own else None
     return CiJob(
         run.get("head_sha"), branch, run.get("html_url"), pull, forwards=True, forwards_fork=source != repository

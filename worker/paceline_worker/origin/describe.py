@@ -149,7 +149,7 @@ def _pull(
     if ci.from_fork or _forwards_a_fork():
         fields["from_fork"] = True
     if upload.base:
-        fields |= {"base": _named_base(upload.base, commit, git), "base_ancestors": []}
+        fields |= {"base": named_base(upload.base, commit, git), "base_ancestors": []}
     elif "base" not in fields:
         fields["base"] = _found_base(commit, ci, fields["target"] or trunk_name(upload, git), git)
     if fields["base"] not in commit.lineage and not fields.get("base_ancestors"):
@@ -162,7 +162,7 @@ def _forwards_a_fork() -> bool:
     return bool(job and job.forwards_fork)
 
 
-def _named_base(name: str, commit: Commit, git: Repository) -> str:
+def named_base(name: str, commit: Commit, git: Repository) -> str:
     """A commit is taken as it is. A branch has moved on since the pull request left it, so it gives the merge base."""
     tips = git.tips(name.removeprefix("origin/").removeprefix("upstream/"))
     return _merge_base(commit, tips, git) or git.resolve(name) or name

@@ -7,14 +7,15 @@ from collections.abc import Iterator, Sequence
 from paceline.comparison import Row
 from paceline.instrument_metrics import instruments_of, stress_threads_of
 from paceline.jobs import is_git_sha
-from paceline_app.bot.comment import markdown
-from paceline_app.bot.comment.markdown import code
+from paceline.text import listed
 from paceline_app.store import run_contexts, workers
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.workers.jobs_of_push import StreamRuns
 from paceline_app.workers.pull_plans import needs_confirmation
 from paceline_app.workers.pulls import ComparedPull
+from paceline_report.comment import markdown
+from paceline_report.comment.markdown import code
 
 _MOST_LINES, _MOST_NAMES = 3, 8
 _LONGEST_LINE = 600
@@ -36,7 +37,7 @@ def next_steps(connection: Connection, project: Project, compared: ComparedPull,
         advice = "No worker is live to confirm this. To measure both sides in turn, run from the repository's top:"
         yield f"{advice}\n{markdown.shell_block(lines[:_MOST_LINES])}"
     if undeclared:
-        names = markdown.listed([code(name, 60) for name in dict.fromkeys(undeclared)], _MOST_LINES)
+        names = listed([code(name, 60) for name in dict.fromkeys(undeclared)], _MOST_LINES)
         subject = "the suite" if len(set(undeclared)) == 1 else "each suite"
         yield (
             f"Declaring {subject} in `paceline.toml` under its name, {names}, "

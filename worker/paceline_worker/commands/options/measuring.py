@@ -10,11 +10,9 @@ import click
 
 from paceline.authoring import INSTRUMENTS, MAX_STRESS_THREADS, STRESS_SECONDS
 from paceline.errors import PacelineError
-from paceline.text import printable
-from paceline.wire import ResultFile
 from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.commands.options import together
-from paceline_worker.display.terminal import note
+from paceline_worker.commands.options.sending import parse_shard
 from paceline_worker.harnesses import harnesses
 from paceline_worker.harnesses.python.callgrind import missing_valgrind
 from paceline_worker.measuring.harness import Suite
@@ -73,6 +71,21 @@ harness_options = together(
         help="Pass this to the suite's tool, as in --harness-arg=-k --harness-arg='not slow'. May be repeated.",
     ),
 )
+pairs_budget_option = click.option(
+    "--budget",
+    type=Seconds(min=0),
+    help="The time for timing. Instruments may take as long again, and what looks far worse gets three more pairs. "
+    f"Default: {Plan.budget:.0f}, or what six pairs of a long suite take.",
+)
+no_pin_option = click.option(
+    "--no-pin", is_flag=True, help="Use every core, for benchmarks that start threads of their own."
+)
+shard_option = click.option(
+    "--shard", metavar="I/N", callback=parse_shard, help="Measure one of N parts; I counts from 0 or 1."
+)
+html_option = click.option(
+    "--html", metavar="FILE", help="Write the report, with its flame graphs, as one file for a browser."
+)
 no_explain_option = click.option("--no-explain", is_flag=True, help="Do not profile regressions to find their causes.")
 show_output_option = click.option("--show-output", is_flag=True, help="Pass what benchmarks print on to stderr.")
 
@@ -125,21 +138,3 @@ def out_files_for(suites: Sequence[Suite], out: str | None, upload: UploadOption
     if upload.suite and len(suites) > 1:
         raise PacelineError("--suite names one suite, and several were given: name their folder, or run each apart")
     return plan_out_files(out, [suite.name for suite in suites]) if out else {}
-
-
-def explain_no_results(skipped: bool, patterns: Sequence[str], arguments: Sequence[str]) -> None:
-    """Note that this host skipped everything, or raise because the patterns match nothing."""
-    if patterns and not skipped:
-        raise PacelineError(f"-k {' -k '.join(patterns)} matches no benchmark of {', '.join(arguments)}")
-    note("Nothing was measured: this host can run none of the benchmarks that were asked for")
-
-
-def check_something_ran(files: Sequence[ResultFile]) -> None:
-    """Raise when every benchmark failed on every side, which is likelier the set-up's fault than the code's."""
-    results = [result for file in files for result in file.results]
-    if results and not any(result.samples or (result.baseline and result.baseline.samples) for result in results):
-        cause = (results[0].error or "").splitlines()[-1]
-        where = " on both sides" if results[0].baseline else ""
-        raise PacelineError(
-            printable(f"nothing could be measured: every benchmark failed{where}, the first with {cause}")
-        )

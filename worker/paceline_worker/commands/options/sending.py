@@ -45,7 +45,7 @@ def _facts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
         raise click.BadParameter(str(error)) from None
 
 
-def _label_option(flag: str, metavar: str, help_text: str, **more: Any) -> Decorator:
+def label_option(flag: str, metavar: str, help_text: str, **more: Any) -> Decorator:
     return click.option(flag, metavar=metavar, callback=_label, help=help_text, **more)
 
 
@@ -62,6 +62,11 @@ fact_option = click.option(
     callback=_facts,
     help="A fact of the testbed, such as a library's version, to be named when it changes. Repeatable.",
 )
+testbed_option = label_option(
+    "--testbed", "NAME", "The kind of host. Default: PACELINE_TESTBED.", envvar="PACELINE_TESTBED"
+)
+pull_option = click.option("--pull", type=PULL_NUMBER, metavar="N", help="The pull request. Default: from CI.")
+no_post_option = click.option("--no-post", is_flag=True, help="Post no comment. The step summary is still written.")
 strict_option = click.option("--strict", is_flag=True, help="Fail the gate when the comparison is inconclusive, too.")
 timeout_option = click.option(
     "--timeout",
@@ -77,15 +82,15 @@ comparison_options = together(
 
 _upload_flags = together(
     service_options,
-    _label_option("--commit", "SHA", "The commit that was measured. Default: the file's, else HEAD."),
-    _label_option("--branch", "NAME", "Its branch. Default: the file's, else from CI or git."),
-    _label_option("--testbed", "NAME", "The kind of host. Default: PACELINE_TESTBED.", envvar="PACELINE_TESTBED"),
+    label_option("--commit", "SHA", "The commit that was measured. Default: the file's, else HEAD."),
+    label_option("--branch", "NAME", "Its branch. Default: the file's, else from CI or git."),
+    testbed_option,
     fact_option,
-    _label_option("--suite", "NAME", "The suite's name. Default: the file's."),
-    click.option("--pull", type=PULL_NUMBER, metavar="N", help="The pull request. Default: from CI."),
-    _label_option("--base", "SHA", "The commit to compare the pull request with. Default: its merge base."),
-    _label_option("--target", "BRANCH", "The branch that the pull request aims at. Default: from CI, else trunk."),
-    _label_option("--key", "KEY", "The run's name for safe retries. Default: a hash of the run."),
+    label_option("--suite", "NAME", "The suite's name. Default: the file's."),
+    pull_option,
+    label_option("--base", "SHA", "The commit to compare the pull request with. Default: its merge base."),
+    label_option("--target", "BRANCH", "The branch that the pull request aims at. Default: from CI, else trunk."),
+    label_option("--key", "KEY", "The run's name for safe retries. Default: a hash of the run."),
     click.option("--gate", is_flag=True, help="Then wait for the pull request's verdict, and exit by it."),
     timeout_option,
     strict_option,

@@ -49,7 +49,9 @@ _CLUTTER = re.compile(
     r"|^\nExtension modules: .*\n",
     re.MULTILINE,
 )
-_GPU_TAKEN = re.compile(r"is/are busy or unavailable|all CUDA-capable devices are busy|(?i:error_?devices?_?unavailable)")
+_GPU_TAKEN = re.compile(
+    r"is/are busy or unavailable|all CUDA-capable devices are busy|(?i:error_?devices?_?unavailable)"
+)
 _CANNOT_SHARE_GPU = (
     "the two sides cannot be measured in turn: CUDA says that the GPU is busy or unavailable, as it does to a second "
     "process in exclusive-process mode. Allow sharing with `nvidia-smi -c DEFAULT` or MPS, or measure each side with "

@@ -5,7 +5,7 @@ import functools
 from paceline.causes.wording import Explained, describe_row, location
 from paceline.forges.links import ForgeLinks
 from paceline.wire import Place
-from paceline_app.bot.comment.markdown import code, link
+from paceline_report.comment.markdown import code, link
 
 
 def cause_line(explained: Explained, forge: ForgeLinks, sha: str | None) -> str:

@@ -1,24 +1,22 @@
 """The rows that moved, in groups by whose doing it is."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from paceline.comparison import Row, urgency
 from paceline.rates import compare_rates
-from paceline.text import last_line
+from paceline.text import last_line, listed
 from paceline.units import format_change, format_value
 from paceline.verdicts.excuses import COUNTED
-from paceline_app.bot.comment import markdown
-from paceline_app.bot.comment.causes import cause_line
-from paceline_app.bot.comment.markdown import code, prose
-from paceline_app.bot.comment.row_context import RowContext
-from paceline_app.links import Links
+from paceline_report.comment import markdown
+from paceline_report.comment.causes import cause_line
+from paceline_report.comment.context import CommentContext
+from paceline_report.comment.markdown import code, prose
 
 _FOLD_FROM = 3
 _NO_BREAK = "\N{NO-BREAK SPACE}"
-_HEAD = markdown.table_head(["Benchmark"], ["Base", "Head", "Change", "Trunk, head"])
 
 
 class RowGroup(NamedTuple):
@@ -54,46 +52,43 @@ def head_amount(row: Row) -> str:
 
 @dataclass(frozen=True)
 class GroupTable:
-    context: RowContext
-    links: Links
+    context: CommentContext
+    streams: Collection[tuple[str, str]]  # The comparison's testbeds and suites.
 
     def render(self, group: RowGroup, rows: Sequence[Row], room: int) -> str:
         """As many of the rows, which are in order of urgency, as fit in `room` bytes."""
-        lines, shown = [_HEAD], 0
-        for fold in list(_folds(rows))[: group.most_lines]:
+        headings = ["Base", "Head", "Change", *["Trunk, head"] * self.context.has_history]
+        lines, shown = [markdown.table_head(["Benchmark"], headings)], 0
+        for fold in list(_folds([row for row in rows if row.name]))[: group.most_lines]:
             line = self._line(fold, emphasise=group is NEW)
             if (room := room - markdown.size(line)) < 0:
                 break
             lines.append(line)
             shown += len(fold)
-        more = f"\n\n{len(rows) - shown:,} more are in the full report." if shown < len(rows) else ""
+        more = f"\n\n{len(rows) - shown:,} more are in {self.context.whole}." if shown < len(rows) else ""
         return ("\n".join(lines) if shown else "") + more
 
     def _line(self, fold: Sequence[Row], emphasise: bool) -> str:
         row = fold[0]
-        name = markdown.link(code(str(row.identity)), self.links.trend(row.name, row.testbed, row.suite))
+        name = markdown.link(code(str(row.identity)), self.context.trend_url(row))
         title = name + self._where(row) + (f" **and {len(fold) - 1:,} more**" if len(fold) > 1 else "")
         title += f" _({row.verdict}, {row.excused})_" if row.excused else ""
         change = format_change(row.change)
         change = f"**{change}**" if emphasise and row.change is not None else change
         if row.interval and row.interval[0] != row.interval[1]:
             change += f"<br><sub>{' to '.join(map(format_change, row.interval))}</sub>"
-        sparkline = self.context.sparkline(row)
-        numbers = [
-            amount(row.base, row),
-            head_amount(row),
-            change,
-            code(sparkline) if sparkline else "–",
-        ]
+        numbers = [amount(row.base, row), head_amount(row), change]
+        if self.context.has_history:
+            numbers.append(code(sparkline) if (sparkline := self.context.sparkline(row)) else "–")
         remarks = "".join(f"<br><sub>{remark}</sub>" for remark in self._remarks(fold))
-        sha = self.context.sources[row.testbed, row.suite].paired_head if row.causes else None
-        if cause := cause_line(row, self.context.project.forge_links, sha):
+        sha = self.context.measured_commit(row) if row.causes else None
+        if cause := cause_line(row, self.context.forge, sha):
             title += f"<br>{cause}"
         return markdown.table_row([title + remarks, *(cell.replace(" ", _NO_BREAK) for cell in numbers)])
 
     def _where(self, row: Row) -> str:
         """Only what tells this row's testbed and suite from the others."""
-        testbeds, suites = map(set, zip(*self.context.sources, strict=True))
+        testbeds, suites = map(set, zip(*self.streams, strict=True))
         names = [name for name, others in ((row.testbed, testbeds), (row.suite, suites)) if len(others) > 1]
         return f" on {code('/'.join(names), 60)}" if names else ""
 
@@ -106,9 +101,9 @@ class GroupTable:
             yield code(last_line(row.error), 200)
         elif row.verdict == "regression" and (grown := self.context.grown_functions(row)):
             gains = [f"{code(name, 70)} +{format_value(gain, '')}" for name, gain in grown]
-            yield f"Instructions gained: {markdown.listed(gains, 3)}"
+            yield f"Instructions gained: {listed(gains, 3)}"
         if others:
-            yield f"Also {markdown.listed([_variant(other, row) for other in others], 4)}"
+            yield f"Also {listed([_variant(other, row) for other in others], 4)}"
 
 
 def _family(row: Row) -> str:

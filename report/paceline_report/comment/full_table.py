@@ -1,29 +1,27 @@
 """Every row, in a folded table for each testbed. When they do not all fit, the least important go."""
 
-import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from paceline.comparison import Row
 from paceline.rates import compare_rates
 from paceline.units import SECONDS, format_change, format_value
-from paceline.wire import Result
-from paceline_app.bot.comment import markdown
-from paceline_app.bot.comment.groups import amount, head_amount
-from paceline_app.bot.comment.row_context import RowContext
+from paceline_report.comment import markdown
+from paceline_report.comment.context import CommentContext, HeadSummary
+from paceline_report.comment.groups import amount, head_amount
 
 _SHORTEST_LINE = 35
 _FRAME = 400  # Bytes around one testbed's rows, apart from its name.
 _STATISTICS = ("Max", "Mean", "Ops/s")
 
 
-def full_tables(context: RowContext, rows: Sequence[Row], room: int) -> list[str]:
+def full_tables(context: CommentContext, rows: Sequence[Row], room: int) -> list[str]:
     """A table for each testbed, in `room` bytes. `rows` are in order of urgency."""
-    candidates = rows[: max(0, room) // _SHORTEST_LINE]
+    candidates = [row for row in rows if row.name][: max(0, room) // _SHORTEST_LINE]
     several_suites = len({row.suite for row in rows}) > 1
     kept: dict[str, list[tuple[Row, list[str]]]] = defaultdict(list)
-    for row, results in zip(candidates, context.head_results(candidates), strict=True):
-        cells = _cells(row, results, several_suites)
+    for row, summary in zip(candidates, context.head_summaries(candidates), strict=True):
+        cells = _cells(row, summary, several_suites)
         frame = 0 if row.testbed in kept else _FRAME + markdown.size(markdown.html_code(row.testbed))
         if (room := room - frame - markdown.size(markdown.table_row(cells))) < 0:
             break
@@ -49,8 +47,8 @@ def _table(testbed: str, lines: list[tuple[Row, list[str]]], total: int) -> str:
     return markdown.details(f"All results on {markdown.html_code(testbed)} ({extent})", body)
 
 
-def _cells(row: Row, results: Sequence[Result], with_suite: bool) -> list[str]:
-    largest, mean = _largest_and_mean(results)
+def _cells(row: Row, summary: HeadSummary, with_suite: bool) -> list[str]:
+    largest, mean = summary
     rate = 1 / mean if mean and row.unit == SECONDS and row.metric != "compile_time" else None
     return [
         markdown.code(f"{row.suite}: {row.identity}" if with_suite else str(row.identity)),
@@ -62,20 +60,3 @@ def _cells(row: Row, results: Sequence[Result], with_suite: bool) -> list[str]:
         amount(mean, row),
         format_value(rate, ""),
     ]
-
-
-def _largest_and_mean(results: Sequence[Result]) -> tuple[float | None, float | None]:
-    """The largest sample and the mean, by the tool's own account if it gave one. A lone number gives neither."""
-    maxima, means = [], []
-    for result in results:
-        samples, summary = result.samples or [], result.summary
-        are_raw = len(samples) > 1
-        if summary and summary.max is not None:
-            maxima.append(summary.max)
-        elif are_raw:
-            maxima.append(max(samples))
-        if summary and summary.mean is not None:
-            means.append(summary.mean)
-        elif samples and (are_raw or (summary and summary.statistic == "mean")):
-            means.append(statistics.fmean(samples))
-    return max(maxima, default=None), statistics.fmean(means) if means else None

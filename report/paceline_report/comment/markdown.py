@@ -1,4 +1,4 @@
-"""Other people's text in Markdown. A code span is the one place where neither forge finds a mention, link or tag."""
+"""Other people's text in Markdown. A code span is the one place where no forge finds a mention, link or tag."""
 
 import html
 import re
@@ -67,10 +67,6 @@ def table_head(left: Iterable[str], right: Iterable[str]) -> str:
 def details(summary: str, body: str, is_open: bool = False) -> str:
     tag = "<details open>" if is_open else "<details>"
     return f"{tag}<summary>{summary}</summary>\n\n{body}\n\n</details>"
-
-
-def listed(items: list[str], most: int) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def size(markdown: str) -> int:

@@ -10,13 +10,15 @@ import numpy as np
 from paceline import profiles
 from paceline.comparison import Row
 from paceline.evidence import Evidence
-from paceline.wire import Result
+from paceline.forges.links import ForgeLinks
 from paceline_app.analysis.baseline import HISTORY_COMMITS
 from paceline_app.analysis.sources import Sources, evidence_of
+from paceline_app.links import Links
 from paceline_app.store import results, trunk
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import StreamKey
+from paceline_report.comment.context import CommentContext, Gains, HeadSummary
 
 _BARS = "▁▂▃▄▅▆▇█"
 _TREND_RUNS = 12
@@ -24,11 +26,29 @@ _LEAST_SPAN = 0.1  # Of the level. Stretched to the full height, a quiet series 
 
 
 @dataclass(frozen=True)
-class RowContext:
+class StoredContext(CommentContext):
+    has_history = True
+
     connection: Connection
     project: Project
     sources: dict[StreamKey, Sources]
+    pages: Links
+    number: int
     _read: dict[StreamKey, Evidence] = field(default_factory=dict)
+
+    @property
+    def forge(self) -> ForgeLinks:
+        return self.project.forge_links
+
+    @property
+    def links(self) -> dict[str, str]:
+        return {"Full report": self.pages.pull(self.number), "Paceline dashboard": self.pages.project}
+
+    def measured_commit(self, row: Row) -> str | None:
+        return self.sources[row.testbed, row.suite].paired_head
+
+    def trend_url(self, row: Row) -> str:
+        return self.pages.trend(row.name, row.testbed, row.suite)
 
     def sparkline(self, row: Row) -> str | None:
         """Trunk's last runs up to the base, a gap, then the head. A cross is a failure."""
@@ -50,8 +70,7 @@ class RowContext:
 
         return f"{bars(trend)} {bars(head)}".strip()
 
-    def grown_functions(self, row: Row) -> list[tuple[str, float]]:
-        """Functions and the instructions that each gained in an iteration, the largest first."""
+    def grown_functions(self, row: Row) -> Gains:
         part, column = self._locate(row)
         heads, bases = (
             results.load(self.connection, part.catalog, runs, [column], with_attachments=True).get(column, [])
@@ -63,18 +82,16 @@ class RowContext:
                 return grown
         return []
 
-    def head_results(self, rows: Sequence[Row]) -> list[Sequence[Result]]:
-        """For each row, the results that its head value rests on."""
+    def head_summaries(self, rows: Sequence[Row]) -> list[HeadSummary]:
         loaded = {
             key: self._evidence(part).head_results(columns) for key, (part, columns) in self._by_stream(rows).items()
         }
         return [
-            self._evidence(part).paired[column] if row.paired else loaded[part.key].get(column, ())
+            HeadSummary.of(self._evidence(part).paired[column] if row.paired else loaded[part.key].get(column, ()))
             for row, (part, column) in zip(rows, map(self._locate, rows), strict=True)
         ]
 
     def newest_good_commit(self, rows: Sequence[Row]) -> str | None:
-        """The newest trunk commit at which all these rows ran without an error."""
         positions: dict[str, int] = {}
         good: list[set[str]] = []
         for part, columns in self._by_stream(rows).values():
