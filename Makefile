@@ -27,8 +27,10 @@ constraints:
 demo: setup
 	$(BIN)/paceline demo
 
+# Tests start thousands of processes, and PYTHONDONTWRITEBYTECODE would have each compile the source again.
 test: lint
 	tests/install-programs.sh
+	$(BIN)/python -m compileall -q core report worker app migrations
 	$(BIN)/python -m pytest --numprocesses 2
 
 test-slow: setup

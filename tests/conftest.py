@@ -1,12 +1,16 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.reference import IS_EXPECTED
 from tests.support.service import Server
 from tests.support.wound import WoundServer
+
+PATIENCE_MS = 120_000  # A busy machine is no failure.
 
 settings.register_profile(
     "seeded", derandomize=True, max_examples=40, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -22,6 +26,14 @@ def _no_ambient_settings(monkeypatch, tmp_path):
             monkeypatch.delenv(name)
     monkeypatch.setenv("PACELINE_SPOOL", str(tmp_path / "spool"))
     monkeypatch.setenv("PACELINE_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _quick_pytest():
+    """The pytest of a measured suite starts three times as fast without the plugins that only our own tests use."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_ADDOPTS", "-p no:schemathesis -p no:hypothesispytest -p no:anyio")
+        yield
 
 
 @pytest.hookimpl(wrapper=True)
@@ -82,3 +94,26 @@ def wound(new_database_url):
     """A service of the test's own, whose clock it winds. A test that uses this runs once on each engine."""
     with WoundServer(new_database_url()) as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails its test on any console error, which is also how the browser reports a breach of the security policy."""
+    context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context.set_default_timeout(PATIENCE_MS)
+    expect.set_options(timeout=PATIENCE_MS / 2)
+    page = context.new_page()
+    complaints = []
+    page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+    page.on("pageerror", lambda error: complaints.append(str(error)))
+    yield page
+    context.close()
+    assert complaints == []

@@ -4,13 +4,13 @@ from paceline_worker.ci import commenting
 from paceline_worker.service import client
 from tests.support.ci import Hosted
 from tests.support.forges.github import GitHub
+from tests.support.gitea import Gitea
 
 
 @pytest.fixture(autouse=True)
 def _without_waits(monkeypatch):
     monkeypatch.setattr(commenting, "_SECONDS_TO_SETTLE", (0, 0))
     monkeypatch.setattr(client, "ATTEMPTS", 1)
-    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
 
 
 @pytest.fixture
@@ -27,3 +27,9 @@ def hosted(tmp_path, github):
 @pytest.fixture
 def project(sqlite_server):
     return sqlite_server.project()
+
+
+@pytest.fixture(scope="session")
+def gitea():
+    with Gitea() as running:
+        yield running

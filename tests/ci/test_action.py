@@ -1,4 +1,4 @@
-"""The action and the commands that it runs, as a CI job runs them, against a real service."""
+"""The action's script and the commands that it runs, given the variables that a runner would give it."""
 
 import json
 import os
@@ -11,17 +11,19 @@ import pytest
 import yaml
 
 from paceline_worker.git import Repository
+from tests.support.ci import costs
 from tests.support.forges import operator
 from tests.support.forges.github import REPOSITORY_ID, GitHub
 from tests.support.forges.gitlab import GitLab
 from tests.support.forges.standin import TOKEN, Fault
 from tests.support.git import ScratchRepository
+from tests.support.measuring import write_files
+from tests.support.programs import PATH
 from tests.support.runs import pull_run, sha, sizes, trunk_run
 from tests.support.service import Server
 
-ROOT = Path(__file__).parents[3]
+ROOT = Path(__file__).parents[2]
 MERGE = sha("merge")
-PATH = os.pathsep.join([f"{sys.prefix}/bin", f"{sys.prefix}/actionlint/bin", os.environ["PATH"]])
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +39,14 @@ def project(service):
     project = service.project()
     project.upload(trunk_run(29, sizes(100)))
     return project
+
+
+def run_step(folder, temporary, variables):
+    [step] = [step for step in yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"] if "run" in step]
+    own = {"PATH": PATH, "INPUT_COMMENT": "true", "GITHUB_ACTION_PATH": ROOT, "GITHUB_WORKSPACE": folder}
+    own |= {"RUNNER_TEMP": temporary, "GITHUB_OUTPUT": temporary / "output"}
+    environment = os.environ | dict.fromkeys(step["env"], "") | own | variables
+    return subprocess.run(["bash", "-c", step["run"]], env=environment, cwd=folder, capture_output=True, text=True)
 
 
 class Workflow:
@@ -64,30 +74,21 @@ class Workflow:
     def run(self, name, ref, event, inputs):
         self.github.claims = {"event_name": name, "ref": ref}
         (self.folder / "event.json").write_text(json.dumps(event))
-        [step] = [step for step in yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"] if "run" in step]
-        variables = dict.fromkeys(step["env"], "") | self.project.holding().env
+        variables = self.project.holding().env
         variables |= {
-            "PATH": PATH,
-            "INPUT_COMMENT": "true",
-            "RUNNER_TEMP": self.folder,
             "GITHUB_ACTIONS": "true",
-            "GITHUB_ACTION_PATH": ROOT,
             "GITHUB_API_URL": self.github.url,
             "GITHUB_REPOSITORY": self.github.repository,
             "GITHUB_TOKEN": TOKEN,
             "GITHUB_EVENT_NAME": name,
             "GITHUB_EVENT_PATH": self.folder / "event.json",
-            "GITHUB_OUTPUT": self.folder / "output",
             "GITHUB_STEP_SUMMARY": self.folder / "summary",
             "GITHUB_REF": ref,
             "GITHUB_SHA": MERGE,
             "ACTIONS_ID_TOKEN_REQUEST_URL": f"{self.github.url}/_services/token/request?api-version=2",
             "ACTIONS_ID_TOKEN_REQUEST_TOKEN": "request-token",
         }
-        environment = os.environ | variables | inputs
-        return subprocess.run(
-            ["bash", "-c", step["run"]], env=environment, cwd=self.folder, capture_output=True, text=True
-        )
+        return run_step(self.folder, self.folder, variables | inputs)
 
 
 @pytest.fixture
@@ -117,10 +118,108 @@ def test_a_pattern_that_matches_nothing_fails_the_job(workflow):
     assert (done.returncode, done.stdout) == (2, "::error::No file matches absent/*.json\n")
 
 
+def test_files_do_not_gate_unasked_and_an_apps_token_finds_its_own_comment_again(workflow):
+    workflow.github.login = "release-app[bot]"
+    assert [workflow.on_pull_request().returncode for _ in range(2)] == [0, 0]
+    assert (len(workflow.github.said()), [call.method for call in workflow.github.writes()]) == (1, ["POST"])
+
+
+def test_files_take_any_flag_of_upload_as_text_and_a_glob_reaches_every_depth(workflow, project):
+    write_files(
+        workflow.folder,
+        {
+            f"out/{path}.json": json.dumps({"results": sizes(size)})
+            for size, path in enumerate(["a", "b/c", "b/d/e"], 1)
+        },
+    )
+    args = "--fact 'note=$(touch ran) *'\n--rename '^(a)$' 'my \\1' --strict --timeout 0"
+    done = workflow.on_pull_request(INPUT_FILES="out/**/*.json", INPUT_ARGS=args, INPUT_GATE="true")
+    assert done.returncode == 1, done.stderr  # Nothing has a baseline under its new name.
+    assert [run["testbed"]["facts"] for run in project.get("/runs", pull=1)["items"]] == [
+        {"note": "$(touch ran) *"}
+    ] * 3
+    assert "my a" in {row["name"] for row in project.get("/pulls/1")["rows"]}
+
+
+@pytest.mark.parametrize("has_credential", [True, False])
+def test_dependabot_is_a_fork_only_without_a_credential(workflow, has_credential):
+    done = workflow.on_pull_request(
+        FROM_DEPENDABOT="true", **{} if has_credential else {"ACTIONS_ID_TOKEN_REQUEST_URL": ""}
+    )
+    assert (bool(workflow.github.said()), "::notice::" in done.stdout) == (has_credential, not has_credential)
+
+
+def test_files_are_uploaded_after_another_workflow_too(hosted, project):
+    (clone := hosted.clone(hosted.base)).joinpath("r.json").write_text(json.dumps({"results": sizes(1)}))
+    source = {"head_sha": hosted.base, "head_branch": "main", "head_repository": {"full_name": hosted.forge.repository}}
+    job = hosted.variables(
+        "workflow_run", {"workflow_run": {"event": "push", **source}}, "refs/heads/main", hosted.base
+    )
+    done = run_step(clone, hosted.folder, job | project.env | {"INPUT_FILES": "r.json"})
+    assert [run["branch"] for run in project.get("/runs", commit=hosted.base)["items"]] == ["main"], done.stderr
+
+
+def test_a_shallow_checkout_of_another_owner_finds_the_baseline_behind_an_unmeasured_tip(hosted, sqlite_server):
+    project = sqlite_server.project()
+    project.upload(trunk_run(0, sizes(100), commit={"sha": hosted.base, "parents": []}))
+    hosted.land()
+    hosted.push({"r.json": json.dumps({"results": sizes(200)})})
+    # Git then distrusts the stand-in's own repository too.
+    (hosted.folder / "config").write_text(f"[safe]\ndirectory = {hosted.origin.folder}/.git")
+    foreign = {"GIT_TEST_ASSUME_DIFFERENT_OWNER": "1", "GIT_CONFIG_GLOBAL": hosted.folder / "config"}
+    inputs = {"INPUT_FILES": "r.json", "INPUT_TESTBED": "cpu"}
+    done = run_step(hosted.clone(hosted.merge), hosted.folder, hosted.variables() | project.env | foreign | inputs)
+    assert [row["change"] for row in project.get("/pulls/1")["rows"]] == [1], done.stderr
+
+
+@pytest.mark.parametrize(("gate", "code"), [("", 1), ("false", 0)])
+def test_suites_gate_unless_told_not_to_and_a_forks_runs_are_saved_either_way(hosted, gate, code):
+    hosted.push(costs(a=200, b=100), owner="stranger")
+    inputs = {"INPUT_SUITES": "sizes\n", "INPUT_GATE": gate, "INPUT_COMMENT": "false", "UNTRUSTED": "true"}
+    done = run_step(hosted.clone(hosted.merge), hosted.folder, hosted.variables() | inputs)
+    assert (done.returncode, hosted.forge.comments) == (code, []), done.stderr
+    assert json.loads(Path((hosted.folder / "output").read_text().split("saved=")[1].strip()).read_text())["pull"][
+        "from_fork"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "complaint"),
+    [
+        ({}, "Name the benchmarks"),
+        ({"INPUT_SUITES": "a", "INPUT_FILES": "b"}, "not both"),
+        ({"INPUT_SUITES": "a", "INPUT_GATE": "yes"}, "true or false"),
+        ({"INPUT_SUITES": "a", "INPUT_ARGS": "-k 'b"}, "quote that is not closed"),
+    ],
+)
+def test_a_slip_in_the_inputs_is_named(tmp_path, inputs, complaint):
+    done = run_step(tmp_path, tmp_path, inputs)
+    assert (done.returncode, complaint in done.stdout) == (2, True)
+
+
+@pytest.mark.parametrize("programs", ["bin", "Scripts"])
+def test_the_install_passes_over_an_old_python_and_the_job_is_measured_in_it(tmp_path, programs):
+    """Each script stands for a program, in the layout of Linux or of Windows."""
+    cached = f"""#!/bin/sh
+        [ "$1" = -c ] && exit
+        mkdir -p "$3/{programs}" && cd "$3/{programs}"
+        printf '#!/bin/sh\\necho "$@"' | tee python > paceline && chmod +x python paceline"""
+    scripts = {"old/python": "#!/bin/sh\nexit 1", "cache/Python/3.12.1/x64/bin/python3": cached}
+    write_files(tmp_path, scripts)
+    for name in scripts:
+        (tmp_path / name).chmod(0o755)
+    for name in ("bash", "mkdir", "tee", "chmod"):
+        (tmp_path / "old" / name).symlink_to(shutil.which(name))
+    done = run_step(
+        tmp_path, tmp_path, {"PATH": f"{tmp_path}/old", "RUNNER_TOOL_CACHE": tmp_path / "cache", "INPUT_SUITES": "a"}
+    )
+    assert done.stdout.splitlines()[-1] == f"ci --python {tmp_path}/old/python -- a", done.stderr
+
+
 def test_a_forks_results_reach_its_own_pull_request_and_nothing_else(workflow, project):
     workflow.github.pulls[1] |= {"owner": "stranger", "branch": "main"}
     done = workflow.on_pull_request(UNTRUSTED="true", ACTIONS_ID_TOKEN_REQUEST_URL="")
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, "::notice::" in done.stdout) == (0, True), done.stderr
     outputs = dict(line.split("=") for line in (workflow.folder / "output").read_text().splitlines())
     saved = Path(outputs["saved"]).read_text()
 
@@ -163,20 +262,3 @@ def test_ghstacks_trailer_ties_a_commit_to_its_pull_request_with_no_forge(tmp_pa
     git = ScratchRepository.create(tmp_path)
     git.commit("Land a stack\n\nPull Request resolved: https://forge.test/a/b/pull/41\nApproved by: someone")
     assert Repository(tmp_path).commit("HEAD").pull == 41
-
-
-def test_actionlint_accepts_the_examples_and_their_use_of_the_action(tmp_path):
-    if not (actionlint := shutil.which("actionlint", path=PATH)):
-        pytest.skip("actionlint is not installed")
-    (tmp_path / ".git").mkdir()
-    (workflows := tmp_path / ".github/workflows").mkdir(parents=True)
-    shutil.copy(ROOT / "action.yml", tmp_path)
-    for example in (ROOT / "examples/github").iterdir():
-        (workflows / example.name).write_text(example.read_text().replace("your-org/paceline@main", "./"))
-    # actionlint reads no action's steps, so they are checked as those of a workflow with the same inputs.
-    action = yaml.safe_load((ROOT / "action.yml").read_text())
-    trigger = {"workflow_call": {"inputs": {name: {"type": "string"} for name in action["inputs"]}}}
-    job = {"runs-on": "ubuntu-latest", "steps": action["runs"]["steps"]}
-    (workflows / "steps.yml").write_text(yaml.safe_dump({"on": trigger, "jobs": {"action": job}}))
-    done = subprocess.run([actionlint], cwd=tmp_path, env=os.environ | {"PATH": PATH}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr

@@ -33,15 +33,15 @@ def test_the_services_policy_wins_over_the_bases(hosted, sqlite_server):
 
 
 def test_the_service_hears_of_what_is_missing_and_of_what_was_edited(hosted, project):
-    hosted.push(costs(b=100) | {"bench.sh": "cat ./costs.json", "paceline.toml": DECLARED + "[policy]\nfloor = 5"})
+    hosted.push(costs(b=100) | {"bench/run.sh": "cat ./costs.json", "paceline.toml": DECLARED + "[policy]\nfloor = 5"})
     assert verdicts(hosted.on_pull(**project.env)) == {"a": "missing", "b": "unchanged"}
     assert project.get("/pulls/1")["notes"][:2] == [
         "This edits Paceline's settings, which counts only once it has landed: policy",
-        "This edits the benchmarks themselves: bench.sh",
+        "This edits the benchmarks themselves: bench/run.sh",
     ]
     [run] = project.get("/runs")["items"]
+    project.holding("admin").call("PATCH", "/settings", json={"public": True})
     for page in ("pull/1", f"run/{run['id']}"):
-        project.holding("admin").call("PATCH", "/settings", json={"public": True})
         assert "The base has this benchmark" in project.server.http.get(f"/p/{project.name}/{page}").text
 
 
@@ -51,9 +51,8 @@ def test_a_service_that_is_away_does_not_cost_the_verdict_and_its_stand_in_is_re
     assert (done.exit_code, "::warning::The results are not stored" in done.stderr) == (1, True)
     assert ("1 new regression" in hosted.comment, "The service was not heard" in hosted.comment) == (True, True)
 
-    hosted.forge.caller = "token"  # For a moment, so that the service is told to post.
-    operator.connect(project.server.env["PACELINE_DB"], project.name, hosted.forge)
-    hosted.forge.caller = "job"
+    address = f"{hosted.forge.url}/{hosted.forge.repository}"
+    operator.forge_command(project.server.env["PACELINE_DB"], "connect", project.name, address, "--kind=github")
     assert "The service posts this comment itself" in hosted.on_pull(**project.env).stderr
     assert hosted.forge.comments == []
 

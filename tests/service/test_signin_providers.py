@@ -4,6 +4,7 @@ from joserfc.jwk import RSAKey
 from paceline.errors import PacelineError
 from paceline_app.auth.access import SESSION_COOKIE
 from paceline_app.settings import load_settings
+from tests.support.forked import ForkedServer
 from tests.support.identity_provider import IdentityProvider
 from tests.support.service import Server
 from tests.support.visitors import visitor
@@ -114,3 +115,22 @@ def test_a_domain_gives_a_default_role_which_a_persons_own_replaces(server, prov
 def test_half_a_set_up_is_refused_by_name():
     with pytest.raises(PacelineError, match="PACELINE_OIDC_CLIENT_SECRET is missing"):
         load_settings(oidc_issuer="https://id.example", oidc_client_id="paceline")
+
+
+def test_a_provider_that_never_says_verified_needs_the_operators_trust(server, provider, tmp_path):
+    provider.describe(sub="1", email="name@example.org", profile={"sub": "1", "email": "name@example.org"})
+    refused = sign_in(server, "oidc")[1]
+    assert (refused.status_code, "PACELINE_OIDC_TRUST_EMAILS" in refused.text) == (403, True)
+    with ForkedServer(
+        f"sqlite:///{tmp_path}/own.db", provider.env | {"PACELINE_OIDC_TRUST_EMAILS": "true"}
+    ) as trusting:
+        project = project_with(trusting, {"name@example.org": "viewer"})
+        assert status_of(sign_in(trusting, "oidc")[0], project) == 200
+        provider.describe(**VERIFIED | {"email_verified": False})
+        assert sign_in(trusting, "oidc")[1].status_code == 403
+
+
+def test_an_issuer_for_any_tenant_cannot_be_trusted():
+    client = {"oidc_client_id": "a", "oidc_client_secret": "b", "oidc_trust_emails": True}
+    with pytest.raises(PacelineError, match="your own tenant"):
+        load_settings(oidc_issuer="https://login.example.org/organizations/v2.0", **client)

@@ -275,3 +275,25 @@ def test_the_first_releases_database_takes_ratios(new_database_url, tmp_path):
         project.upload(in_turn(399, 1.1, name="novel", commit=commit, paired_with=newest))
         *earlier, proven = changes(project)
         assert (earlier, proven["commit"], proven["in_turn"]["pairs"]) == (before, sha(399), 8)
+
+
+def against(number, previous, ratio):
+    ancestors = [sha(earlier) for earlier in reversed(range(number))]
+    return in_turn(number, ratio, paired_with=sha(previous), commit={"ancestors": ancestors})
+
+
+def test_pairs_with_the_last_measured_commit_prove_a_step_that_workers_then_narrow(plain):
+    plain.upload(*points(range(3)), against(7, 2, 1.3))
+    [change] = changes(plain)
+    assert (change["previous"], change["is_range"], bool(change["in_turn"])) == (sha(2), True, True)
+    ScriptedWorker(plain).work_until_idle(lambda commit, _: 1.3 if NUMBERS[commit] >= 5 else 1)
+    plain.upload(*points([7, 8], {5: 1.3}))
+    assert [(NUMBERS[one["commit"]], one["bisection"]["outcome"]) for one in changes(plain)] == [(5, "found")]
+
+
+@pytest.mark.parametrize("between", [points([5]), [in_turn(5, 1.0)]], ids=["a point", "a ratio"])
+def test_pairs_that_span_a_measured_commit_give_no_ratio(plain, between):
+    plain.upload(*points(range(3)), against(7, 2, 1.3))
+    assert steps(plain) == [(7, True)]
+    plain.upload(*between)
+    assert steps(plain) == []

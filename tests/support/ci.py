@@ -10,7 +10,7 @@ from tests.support.forges.standin import TOKEN
 from tests.support.git import ScratchRepository
 from tests.support.measuring import CLOCK
 
-DECLARED = '[suites.sizes]\ncommand = "sh bench.sh"\n'
+DECLARED = '[suites.sizes]\ncommand = "sh bench/run.sh"\n'
 TESTS = """
 import pytest
 import lib
@@ -39,7 +39,7 @@ def costs(**sizes):
     return {"costs.json": json.dumps({"results": results})}
 
 
-QUICK_PROJECT = {"paceline.toml": DECLARED, "bench.sh": "cat costs.json\n", **costs(a=100, b=100)}
+QUICK_PROJECT = {"paceline.toml": DECLARED, "bench/run.sh": "cat costs.json\n", **costs(a=100, b=100)}
 
 
 def invoke(folder, *arguments, **variables):
@@ -85,6 +85,7 @@ class Hosted:
         self._clones += 1
         clone = self.origin.checkout_as_ci(self.folder / (name or f"clone-{self._clones}"), sha)
         clone.git("remote", "add", "origin", self.origin.folder.as_uri())
+        clone.git("update-ref", f"refs/remotes/{'origin/main' if sha == self.base else 'pull/1/merge'}", sha)
         return clone.folder
 
     def pull_event(self):

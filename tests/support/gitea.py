@@ -92,6 +92,14 @@ class Gitea(contextlib.AbstractContextManager):
     def repository(self, folder, private=False):
         return GiteaRepository(self, folder, private)
 
+    def sign_in(self, page, path):
+        """As the owner, in a browser."""
+        page.goto(f"{self.url}/user/login?redirect_to={path}")
+        page.locator("#user_name").fill("owner")
+        page.locator("#password").fill(PASSWORD)
+        page.get_by_role("button", name="Sign In").first.click()
+        page.wait_for_url(self.url + path)
+
     def _token(self, name, scopes):
         made = self._http.post(f"/users/{name}/tokens", json={"name": "tests", "scopes": scopes}, auth=(name, PASSWORD))
         return made.raise_for_status().json()["sha1"]
@@ -132,12 +140,7 @@ class GiteaRepository(ScratchRepository):
         address = self.url.replace("://", f"://owner:{self.gitea.tokens['owner']}@")
         self.git("push", "--force", address, f"HEAD:refs/heads/{branch}", no_proxy="127.0.0.1")
         head = self.git("rev-parse", "HEAD")
-        eventually(
-            lambda: (
-                self.gitea.request("GET", f"/repos/{self.name}/branches/{branch}").json().get("commit", {}).get("id")
-                == head
-            )
-        )
+        eventually(lambda: head in self.gitea.request("GET", f"/repos/{self.name}/branches/{branch}").text)
         return head
 
     def open_pull(self, branch, title):

@@ -1,7 +1,6 @@
 """A real Postgres of the tests' own, started from whichever binaries are installed."""
 
 import contextlib
-import os
 import shutil
 import socket
 import subprocess
@@ -11,6 +10,8 @@ import uuid
 from pathlib import Path
 
 import psycopg
+
+from tests.support.programs import NOT_ROOT
 
 
 def find_binaries() -> Path | None:
@@ -30,7 +31,7 @@ class Postgres(contextlib.AbstractContextManager["Postgres"]):
     def __init__(self, binaries: Path, *, durable: bool = False) -> None:
         self._binaries = binaries
         self._durable = durable
-        self._user = "nobody" if os.geteuid() == 0 else None  # Postgres refuses to run as root.
+        self._user = NOT_ROOT
         self._folder = Path(tempfile.mkdtemp(prefix="paceline-postgres-"))
         self.port = free_port()
 

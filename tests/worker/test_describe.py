@@ -312,3 +312,10 @@ def test_a_merge_that_was_never_measured_keeps_the_trunk_that_it_pulled(history,
         branch = "fix" if commit.sha == history.head else "main"
         project.upload(trunk_run(0, {"add": 1.0}, commit=commit.model_dump(mode="json"), branch=branch))
     assert measured_on_trunk(project) == [history.fork, history.tip, tip]
+
+
+def test_a_train_that_fast_forwards_is_compared_with_its_target_and_not_with_its_own_commit(history, clone, gitlab):
+    clone.git("checkout", "--detach", history.tip)
+    rebased = [clone.commit(title) for title in ("One", "Two")][-1]
+    gitlab(COMMIT_SHA=rebased, MR_IID="7", MR_SOURCE_BRANCH_SHA=history.head, MR_TARGET_BRANCH_SHA=history.tip)
+    assert described().pull.base == history.tip

@@ -1,6 +1,7 @@
 """Requests to a forge. Nothing is repeated here: only the caller knows whether a write is safe to send again."""
 
 import contextlib
+import json
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -82,7 +83,9 @@ class Api:
                 return
 
     def send(self, method: str, path: str, body: Mapping[str, object] | None = None) -> Any:
-        return self._json(self._request(method, path, json=body))
+        # As ASCII, with escapes: Gitea garbles a character whose bytes straddle two of its reads.
+        content = None if body is None else json.dumps(body)
+        return self._json(self._request(method, path, {"Content-Type": "application/json"}, content=content))
 
     def _fetch(self, path: str, params: Mapping[str, str | int]) -> httpx2.Response:
         """A GET. It asks only whether the last answer still holds, which costs none of GitHub's quota."""

@@ -1,4 +1,4 @@
-"""A stand-in for GitLab, written from its API's documentation."""
+"""A stand-in for GitLab, written from its API's documentation and, for statuses, its source."""
 
 import json
 import re
@@ -26,6 +26,27 @@ class GitLab(StandIn):
         super().__init__()
         self.repository = f"group/{self.repository}"
         self.root, self.tokens = f"/projects/{quote(self.repository, safe='')}", {TOKEN}
+        self.pipelines = []  # Each has the statuses that were posted to it.
+        self.may_write_to_forks = False
+
+    def push(self, number, push=0, base=29, *, piped=True, **fields):
+        head = super().push(number, push, base, **fields)
+        if piped:
+            self.run_pipeline(number)
+        return head
+
+    def run_pipeline(self, number, merged=False):
+        """The merge request's head pipeline from now on. A fork's runs in the fork."""
+        pull = self.pulls[number]
+        sha, ref = pull["head"], f"refs/merge-requests/{number}/{'merge' if merged else 'head'}"
+        if merged:
+            self.add_commit(sha := pull["head"][::-1], [self.trunk, pull["head"]])
+        return self._add_pipeline(1 if pull["owner"] == "acme" else 2, sha, ref, number)
+
+    def _add_pipeline(self, project, sha, ref, number=None):
+        fields = {"project_id": project, "sha": sha, "ref": ref, "number": number, "statuses": []}
+        self.pipelines.append({"id": len(self.pipelines) + 1, **fields})
+        return self.pipelines[-1]
 
     def admit(self, call, headers):
         if call.token not in self.tokens:
@@ -62,6 +83,7 @@ class GitLab(StandIn):
     def _pull(self, call, number):
         pull = self.found(self.pulls, int(number))
         return {
+            "iid": int(number),
             "title": f"Change {number}",
             "state": "merged" if pull["closed"] else "opened",
             "merged_at": pull["closed"],
@@ -70,7 +92,7 @@ class GitLab(StandIn):
             "source_project_id": 1 if pull["owner"] == "acme" else 2,
             "target_project_id": 1,
             "target_branch": pull["target"],
-            "head_pipeline": {"id": 9, "project_id": 1, "sha": pull["head"], "ref": pull["branch"]},
+            "head_pipeline": next((one for one in reversed(self.pipelines) if one["number"] == int(number)), None),
         }
 
     @route("GET", r"~/merge_requests/(\d+)/notes")
@@ -95,11 +117,22 @@ class GitLab(StandIn):
     def _delete(self, call, note_id):
         self.comments.remove(self.comment_with_id(note_id))
 
-    @route("POST", r"~/statuses/(\w+)")
-    def _status(self, call, sha):
-        assert call.body["pipeline_id"] == 9
-        if self.reports[-1:] == [(sha, "pending")] and call.body["state"] == "running":
+    @route("POST", r"(?:~|/projects/(\d+))/statuses/(\w+)")
+    def _status(self, call, project, sha):
+        """A status is a job of the newest pipeline that matches. If none does, one is made."""
+        wanted = {
+            "project_id": int(project or 1),
+            "sha": sha,
+            "ref": call.body.get("ref"),
+            "id": call.body.get("pipeline_id"),
+        }
+        if wanted["project_id"] != 1 and not self.may_write_to_forks:
+            raise RefusalError(403, "403 Forbidden")
+        matching = [one for one in self.pipelines if all(value in (None, one[key]) for key, value in wanted.items())]
+        pipeline = matching[-1] if matching else self._add_pipeline(wanted["project_id"], sha, wanted["ref"])
+        if pipeline["statuses"][-1:] == ["running"] and call.body["state"] == "running":
             raise RefusalError(400, "Cannot transition status via :run from :running")
+        pipeline["statuses"].append(call.body["state"])
         self.reports.append((sha, _REPORTS[call.body["state"]]))
         return {}
 
@@ -110,6 +143,10 @@ class GitLab(StandIn):
     @route("GET", "~/repository/commits")
     def _commits(self, call):
         return list(map(_commit, self.page(call, self.ancestry(call.param("ref_name")))))
+
+    @route("GET", r"~/repository/commits/(\w+)")
+    def _one_commit(self, call, sha):
+        return _commit(self.found(self.commits, sha))
 
     @route("GET", r"~/repository/commits/(\w+)/merge_requests")
     def _landed(self, call, sha):

@@ -36,11 +36,11 @@ def holding(top: Path, files: Sequence[Path], ending: str | tuple[str, ...], pat
 
 
 def _python_suites(top: Path, files: Sequence[Path]) -> Iterator[tuple[str, Declaration]]:
-    asv, packages = harnesses()["asv"], []
+    asv, packages, of_asv = harnesses()["asv"], [], []
     for configuration in (name for name in files if name.name in ("asv.conf.json", "asv.conf.jsonc")):
         if asv.find_files(top / configuration):
             packages.append(package := asv.suite_path(top / configuration))
-            yield package.name, Declaration(harness="asv", path=configuration)
+            of_asv.append((package.name, Declaration(harness="asv", path=configuration)))
     # Many a script has a function called `bench_…`.
     candidates = {"timer": holding(top, files, ".py", rb"\bTimer\b"), "pytest": holding(top, files, ".py", b"")}
     for harness, names in candidates.items():
@@ -51,6 +51,7 @@ def _python_suites(top: Path, files: Sequence[Path]) -> Iterator[tuple[str, Decl
         ]
         for path in _grouped(sorted({name for name in own if name.name != "conftest.py"} & set(names))):
             yield path.stem if path.suffix == ".py" else path.name, Declaration(harness=harness, path=path)
+    yield from of_asv
 
 
 def _grouped(files: Sequence[Path]) -> Iterator[Path]:
