@@ -30,7 +30,7 @@ jobs:
           python-version: "3.11"
           cache: pip
           cache-dependency-path: constraints.txt # What `make setup` installs.
-      # tests/install-programs.sh gets actionlint through it, and the other programs that tests drive through apt.
+      # tests/install-programs.sh gets actionlint, act and Gitea through it, and the other programs that tests drive through apt.
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

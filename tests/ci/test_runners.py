@@ -80,9 +80,8 @@ def test_with_a_service_trunk_is_stored_and_a_slow_pull_request_is_told(package,
     assert (run["branch"], run["testbed"]["name"], run["suite"]) == ("main", "cpu", "benchmarks")
     package.push(library(parse=3))
     done = act.run(package.clone(package.merge), workflow, package.variables(), secret, **token)
-    is_upload = "uploading" in name  # One run of trunk proves nothing, and that workflow does not gate.
-    assert done.returncode == (not is_upload), done.stdout
-    assert ("1 suspect" if is_upload else "1 new regression") in package.comment
+    assert done.returncode == ("uploading" not in name), done.stdout  # That workflow does not gate.
+    assert "1 new regression" in package.comment
     assert "Paceline dashboard" in package.comment
     assert "paceline" not in subprocess.check_output([package.folder / "python/bin/pip", "list"], text=True)
 
