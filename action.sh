@@ -32,17 +32,19 @@ trust_checkout() {
 }
 
 comment() {
-  "$paceline" comment "${posting[@]}" >/dev/null || echo "::warning::Paceline could not post its comment; the log says why."
+  pick 'url|project|token|pull'
+  "$paceline" comment "${picked[@]}" "${posting[@]}" >/dev/null ||
+    echo "::warning::Paceline could not post its comment; the log says why."
 }
 
-# With those of the flags that are the gate's.
-gate() {
-  local own=() flag previous
+# Sets `picked` to those of the flags that have one of these names, with their values.
+pick() {
+  local flag previous
+  picked=()
   for flag in "${flags[@]}"; do
-    if [[ $flag =~ ^--(strict$|timeout) || $previous = --timeout ]]; then own+=("$flag"); fi
+    if [[ $flag =~ ^--($1)(=|$) || ($previous =~ ^--($1)$ && $previous != --strict) ]]; then picked+=("$flag"); fi
     previous=$flag
   done
-  "$paceline" gate "${own[@]}"
 }
 
 hand_over() {
@@ -95,8 +97,10 @@ upload() {
     exit 0
   fi
   "$paceline" upload --fetch "${flags[@]}" -- "${files[@]}" || status=$?
-  if [ "$status" -lt 2 ] && [[ $GITHUB_EVENT_NAME =~ ^(pull_request|merge_group)$ ]]; then
-    [ "$INPUT_GATE" != true ] || gate || status=$?
+  pick pull
+  if [ "$status" = 0 ] && [[ $GITHUB_EVENT_NAME =~ ^(pull_request|merge_group)$ || ${#picked[@]} -gt 0 ]]; then
+    pick 'url|project|token|pull|strict|timeout'
+    [ "$INPUT_GATE" != true ] || "$paceline" gate "${picked[@]}" || status=$?
     comment
   fi
   exit "$status"
@@ -117,8 +121,10 @@ flags=() posting=()
 [ -z "$INPUT_SHARD" ] || flags+=(--shard "$INPUT_SHARD")
 [ "$INPUT_COMMENT" = true ] || posting=(--no-post)
 if [ -n "${INPUT_ARGS//[[:space:]]/}" ]; then
-  words=$(xargs printf '%s\n' <<<"$INPUT_ARGS") || fail "The input 'args' has a quote that is not closed."
-  while IFS= read -r word; do flags+=("$word"); done <<<"$words"
+  xargs printf '%s\0' <<<"$INPUT_ARGS" >"$RUNNER_TEMP/paceline-args" || fail "The input 'args' has a quote that is not closed."
+  while IFS= read -r -d '' word; do
+    if [ "$word" = --gate ]; then INPUT_GATE=true; else flags+=("$word"); fi
+  done <"$RUNNER_TEMP/paceline-args"
 fi
 [ "$FROM_DEPENDABOT" != true ] || [ -n "$PACELINE_TOKEN$ACTIONS_ID_TOKEN_REQUEST_URL" ] || UNTRUSTED=true
 artifact="paceline-$RANDOM$RANDOM$RANDOM" # The jobs of a matrix may not share one.

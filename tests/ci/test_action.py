@@ -141,6 +141,12 @@ def test_files_take_any_flag_of_upload_as_text_and_a_glob_reaches_every_depth(wo
     assert "my a" in {row["name"] for row in project.get("/pulls/1")["rows"]}
 
 
+def test_the_service_and_the_gate_may_be_named_among_the_flags_too(workflow, project):
+    args = f"--url {project.server.url} --project={project.name} --gate"
+    done = workflow.on_pull_request(INPUT_ARGS=args, PACELINE_URL="", PACELINE_PROJECT="")
+    assert (done.returncode, len(workflow.github.said())) == (1, 1), done.stderr
+
+
 @pytest.mark.parametrize("has_credential", [True, False])
 def test_dependabot_is_a_fork_only_without_a_credential(workflow, has_credential):
     done = workflow.on_pull_request(
@@ -175,7 +181,13 @@ def test_a_shallow_checkout_of_another_owner_finds_the_baseline_behind_an_unmeas
 @pytest.mark.parametrize(("gate", "code"), [("", 1), ("false", 0)])
 def test_suites_gate_unless_told_not_to_and_a_forks_runs_are_saved_either_way(hosted, gate, code):
     hosted.push(costs(a=200, b=100), owner="stranger")
-    inputs = {"INPUT_SUITES": "sizes\n", "INPUT_GATE": gate, "INPUT_COMMENT": "false", "UNTRUSTED": "true"}
+    inputs = {
+        "INPUT_SUITES": "sizes\n",
+        "INPUT_ARGS": "--build ''",
+        "INPUT_GATE": gate,
+        "INPUT_COMMENT": "false",
+        "UNTRUSTED": "true",
+    }
     done = run_step(hosted.clone(hosted.merge), hosted.folder, hosted.variables() | inputs)
     assert (done.returncode, hosted.forge.comments) == (code, []), done.stderr
     assert json.loads(Path((hosted.folder / "output").read_text().split("saved=")[1].strip()).read_text())["pull"][

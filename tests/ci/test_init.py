@@ -97,3 +97,11 @@ def test_a_repository_without_benchmarks_is_told_so(tmp_path):
     ScratchRepository.create(tmp_path).commit("Begin", {"a.py": ""})
     done = invoke(tmp_path, "init")
     assert (done.exit_code, "no suite was found" in done.stderr, (tmp_path / ".github").exists()) == (2, True, False)
+
+
+def test_settings_without_suites_get_them_and_a_package_in_a_folder_is_installed(repository):
+    repository.commit("Set up", {"paceline.toml": "[policy]\nfloor = 0.1", "py/pyproject.toml": "[project]"})
+    invoke(repository.folder, "init")
+    assert tomllib.loads((repository.folder / "paceline.toml").read_text())["policy"] == {"floor": 0.1}
+    assert list(declared(repository)) == ["benchmarks"]
+    assert "pip install ./py pytest" in (repository.folder / ".github/workflows/paceline.yml").read_text()

@@ -13,7 +13,7 @@ from paceline.wire import ResultFile
 from paceline_worker.ci import commenting
 from paceline_worker.ci.joint_comment import joint_comment
 from paceline_worker.ci.shares import Share, newest, shares_in
-from tests.support.ci import costs
+from tests.support.ci import costs, verdicts
 from tests.support.runs import pull_run, sha
 
 SLOWER = costs(a=200, b=100)
@@ -27,7 +27,7 @@ def paired(name, ratios, **fields):
 
 def share(results, index, count):
     file = ResultFile(results=results, shard={"index": index, "count": count}, started=datetime.now(UTC))
-    return Share.of(compare_paired("base", "head", [file], Policy()), [file])
+    return Share.of(compare_paired("base", "head", [file], Policy()), [file], "cpu", "job", file.shard)
 
 
 @pytest.mark.parametrize("is_served", [False, True], ids=["alone", "with a service"])
@@ -109,3 +109,17 @@ def test_a_share_is_read_only_from_the_comments_last_line_and_a_damaged_one_is_p
     hidden = comment.splitlines()[-1]
     assert len(shares_in(comment.replace("\n", "\r\n"))) == 1
     assert shares_in(f"| `{hidden}` |") == shares_in(f"{hidden}\nMore") == shares_in(hidden[:60] + " -->") == []
+
+
+def test_jobs_that_give_their_tool_other_arguments_keep_their_own_rows(hosted):
+    hosted.land({"paceline.toml": '[suites.sizes]\ncommand = "cat"', "other.json": costs(c=1)["costs.json"]})
+    hosted.push(SLOWER)
+    for file in ("costs.json", "other.json"):
+        hosted.on_pull("--harness-arg", file)
+    assert ("1 new regression" in hosted.comment, "</code> (3)" in hosted.comment) == (True, True)
+
+
+def test_one_shard_reports_what_none_of_them_has(hosted):
+    hosted.land(costs(a=1, b=1, gone=1))
+    hosted.push(costs(a=1, b=1))
+    assert sorted(verdicts(hosted.on_pull(f"--shard={index}/2")).get("gone", "") for index in (1, 2)) == ["", "missing"]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.ci import DECLARED, costs, invoke, verdicts
+from tests.support.ci import DECLARED, QUICK_PROJECT, Hosted, costs, invoke, verdicts
 from tests.support.forges import operator
 from tests.support.forges.standin import Fault
 from tests.support.postgres import free_port
@@ -107,3 +107,24 @@ def test_a_forks_main_is_not_taken_for_a_pull_request_that_only_shares_the_name(
     event["workflow_run"]["pull_requests"] = [{"number": 77, "head": {"sha": hosted.base}, "base": {}}]
     done = invoke(tmp_path, "comment", **hosted.variables("workflow_run", event, "refs/heads/main") | project.env)
     assert "1 new regression" in hosted.comment, done.stderr
+
+
+@pytest.mark.parametrize("order", [("x86", "arm"), ("arm", "x86")])
+def test_a_job_that_missed_the_service_and_one_that_reached_it_keep_each_others_rows(hosted, project, order):
+    hosted.push(SLOWER)
+    for testbed in order:
+        own = away(project) | {"PACELINE_SPOOL": hosted.folder / "lost"} if testbed == "arm" else project.env
+        hosted.on_pull("--testbed", testbed, **own)
+    assert [("x86</code>" in body, "arm</code>" in body) for body in hosted.forge.said()] == [
+        (True, False),
+        (False, True),
+    ]
+    hosted.on_pull("--testbed=arm", **project.env)
+    assert "2 new regressions" in hosted.comment
+
+
+def test_a_pull_request_cannot_bring_a_service_of_its_own(tmp_path, github, sqlite_server):
+    lenient = sqlite_server.project(policy={"floor": 5})
+    hosted = Hosted(tmp_path, github, {name: text for name, text in QUICK_PROJECT.items() if name != "paceline.toml"})
+    hosted.push(SLOWER | {"paceline.toml": f'url = "{sqlite_server.url}"\nproject = "{lenient.name}"\n{DECLARED}'})
+    assert hosted.on_pull(PACELINE_TOKEN=lenient.token).exit_code == 1

@@ -2,13 +2,16 @@
 
 import json
 import shutil
+import site
 import subprocess
+import venv
 
 import pytest
 
 from tests.support.ci import DECLARED, PYTEST_PROJECT, QUICK_PROJECT, TESTS, Hosted, costs, invoke, library, verdicts
 from tests.support.forges.gitlab import GitLab
 from tests.support.forges.standin import TOKEN, Fault
+from tests.support.measuring import write_files
 
 SLOWER = costs(a=200, b=100)
 
@@ -186,3 +189,75 @@ def test_a_merge_request_on_gitlab_is_commented_on_with_the_projects_token(tmp_p
         assert (done.exit_code, "set PACELINE_GITLAB_TOKEN" in done.stderr) == (1, True)
         assert invoke(hosted.clone(hosted.head), "ci", **job, PACELINE_GITLAB_TOKEN=TOKEN).exit_code == 1
         assert "1 new regression" in hosted.comment
+
+
+@pytest.mark.parametrize("named", [["benchmarks"], []], ids=["named", "found"])
+def test_a_new_declaration_neither_narrows_nor_displaces_a_suite_of_the_base(with_pytest, named):
+    narrowed = '[suites.benchmarks]\npath = "benchmarks"\nargs = ["-k", "render"]\n' if named else ""
+    with_pytest.push(library(parse=5) | QUICK_PROJECT | {"paceline.toml": narrowed + DECLARED})
+    assert verdicts(with_pytest.on_pull(*named, "--no-explain"))["test_parse"] == "regression"
+
+
+def test_a_new_benchmark_that_fails_is_the_pull_requests_own_failure(with_pytest):
+    with_pytest.push({"benchmarks/test_new.py": "def test_new(benchmark):\n    benchmark(int, 'x')"})
+    assert verdicts(with_pytest.on_pull("--budget=0"))["test_new"] == "failure"
+    assert "Is new here, and fails" in with_pytest.comment
+
+
+def test_a_suite_that_only_the_head_can_build_is_added_and_the_others_are_judged(hosted):
+    new = '[suites.kernel]\nbuild = "cp kernel/costs.json built.json"\ncommand = "cat built.json"\n'
+    hosted.push(SLOWER | {"paceline.toml": DECLARED + new, "kernel/costs.json": costs(k=1)["costs.json"]})
+    assert verdicts(hosted.on_pull()) == {"a": "regression", "b": "unchanged", "k": "added"}
+
+
+@pytest.mark.parametrize("build", ["", 'build = "test -e costs.json"'])
+def test_a_command_that_goes_with_its_declaration_is_missing(hosted, build):
+    hosted.land({"paceline.toml": DECLARED + build})
+    hosted.origin.git("switch", "--create", "topic")
+    hosted.origin.git("rm", "paceline.toml", "costs.json")
+    hosted.push()
+    assert verdicts(hosted.on_pull()) == {"a": "missing", "b": "missing"}
+
+
+def test_a_head_that_does_not_build_leaves_no_earlier_verdict_standing(hosted):
+    hosted.land({"paceline.toml": f'build = "test ! -e broken"\n{DECLARED}'})
+    hosted.push()
+    hosted.on_pull()
+    hosted.push({"broken": ""})
+    assert hosted.on_pull().exit_code == 2
+    assert "### ⚠️ This push could not be measured: the build of" in hosted.comment
+
+
+def test_a_job_that_skips_everything_says_so(with_pytest):
+    with_pytest.land({"benchmarks/test_lib.py": f"import pytest\npytest.importorskip('absent')\n{TESTS}"})
+    with_pytest.push()
+    assert with_pytest.on_pull("--strict").exit_code == 1
+    assert "### ⚠️ Nothing was measured" in with_pytest.comment
+
+
+def test_settings_that_are_broken_at_the_base_can_be_mended(hosted):
+    hosted.land({"paceline.toml": "["})
+    hosted.push({"paceline.toml": DECLARED})
+    assert hosted.on_pull().exit_code == 0
+
+
+@pytest.mark.parametrize("is_installed", [True, False])
+def test_a_package_that_the_jobs_own_python_has_installed_is_each_sides_own(tmp_path, github, is_installed):
+    """As `pip install .` leaves it. Without pip's record nothing leads to the checkout, and the comment says that."""
+    moved = {f"python/{name}" if "/" not in name else name: text for name, text in PYTEST_PROJECT.items()}
+    hosted = Hosted(tmp_path, github, moved)
+    hosted.push({"python/lib.py": library(parse=5)["lib.py"]})
+    clone = hosted.clone(hosted.merge)
+    venv.create(tmp_path / "job", symlinks=True)
+    [packages] = tmp_path.glob("job/lib/*/site-packages")
+    shutil.copytree(clone / "python", packages, dirs_exist_ok=True)
+    record = {
+        "lib-1.dist-info/top_level.txt": "lib",
+        "lib-1.dist-info/direct_url.json": json.dumps({"url": clone.as_uri()}),
+    }
+    write_files(packages, {"ours.pth": site.getsitepackages()[0]} | (record if is_installed else {}))
+    done = invoke(clone, "ci", "--python", f"{tmp_path}/job/bin/python", "--no-explain", **hosted.variables())
+    assert (done.exit_code, "imported no module from the checkout" in hosted.comment) == (
+        is_installed,
+        not is_installed,
+    )

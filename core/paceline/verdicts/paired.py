@@ -25,6 +25,7 @@ MOST_BRIEF_PAIRS = 4
 LARGE_SLOWDOWN = 0.1  # Beyond this it is a suspect, however wide its interval.
 MIN_TAIL = 0.02  # The least by which the mean must part from the typical call, to be judged in its place.
 MAX_UNSEEN_TOTAL = 0.1  # No row is cleared while its mean may be this much worse, and looks half of that.
+NOT_AT_BASE = "The base has no such benchmark"  # A baseline's error, which tells a new failure from an old one.
 _MIN_LEEWAY = 0.01
 _ROUNDING = 1e-12
 
@@ -105,6 +106,8 @@ def _failure(series: Series, failed: Sequence[Result]) -> Row:
     """The row of a series that failed at the head."""
     if bases := [value for result in failed if result.baseline and (value := result.baseline.value) is not None]:
         row = new_row(series, "failure", "Fails here, and ran at the base on the same host", statistics.median(bases))
+    elif all(result.baseline and result.baseline.error == NOT_AT_BASE for result in failed):
+        row = new_row(series, "failure", "Is new here, and fails")
     else:
         row = new_row(series, "trunk", "Fails at the base too")
         row.unresolved = True

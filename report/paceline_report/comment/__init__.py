@@ -48,12 +48,20 @@ def render_comment(
     return "\n\n".join(filter(None, [*blocks, ending])) + "\n"
 
 
+def is_about(comment: str, head: str) -> bool:
+    return f"\n{_as_of(head)}" in comment
+
+
+def _as_of(head: str) -> str:
+    return f"Benchmarks as of commit {_commit(head)}"
+
+
 def _room_after(blocks: Sequence[str]) -> int:
     return COMMENT_BYTES - _FRAMES - sum(map(markdown.size, blocks))
 
 
 def _opening(comparison: Comparison, context: CommentContext) -> Iterator[str]:
-    commits = f"Benchmarks as of commit {_commit(comparison.head)} with merge base {_commit(comparison.base)}"
+    commits = f"{_as_of(comparison.head)} with merge base {_commit(comparison.base)}"
     lines = [" · ".join([commits, *(markdown.link(label, url) for label, url in context.links.items())])]
     if comparison.awaiting:
         lines.append(f"⏳ Still waiting for {listed([markdown.prose(a, 100) for a in comparison.awaiting], 8)}.")

@@ -8,17 +8,20 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from paceline_worker.host.packages import search_path
 
-def import_folders(checkout: Path, origin: Path | None, declared: Sequence[Path]) -> list[Path]:
+
+def import_folders(checkout: Path, origin: Path | None, declared: Sequence[Path], python: str) -> list[Path]:
     """The declared folders, `src`, the top, and those that were installed from the working tree at `origin`."""
-    source = [] if _is_ordinary_package(checkout / "src") else [Path("src")]
-    names = dict.fromkeys([*declared, *source, Path(), *(_installed_from(origin) if origin else ())])
+    path = search_path(python)
+    source = [] if _is_ordinary_package(checkout / "src", path) else [Path("src")]
+    names = dict.fromkeys([*declared, *source, Path(), *(_installed_from(origin, path) if origin else ())])
     return [checkout / name for name in names if (checkout / name).is_dir()]
 
 
-def built_only_where_installed(folder: Path, top: Path) -> str | None:
+def built_only_where_installed(folder: Path, top: Path, python: str) -> str | None:
     """A package in `folder` that cannot be imported from there, as after `pip install .` of one with an extension."""
-    elsewhere = [entry for entry in sys.path if entry and within(Path(entry).resolve(), [top]) is None]
+    elsewhere = [entry for entry in search_path(python) if entry and within(Path(entry).resolve(), [top]) is None]
     for package in sorted(init.parent for init in folder.glob("*/__init__.py")):
         installed = PathFinder.find_spec(package.name, elsewhere)
         for home in map(Path, (installed and installed.submodule_search_locations) or ()):
@@ -36,19 +39,16 @@ def within(path: Path, homes: Sequence[Path]) -> Path | None:
     return None
 
 
-def _is_ordinary_package(folder: Path) -> bool:
+def _is_ordinary_package(folder: Path, path: Sequence[str]) -> bool:
     """Whether it is imported as `src.x`, and has modules that would hide others' if it were on the path itself."""
     names = [file.stem for file in folder.glob("[!_]*.py")] if (folder / "__init__.py").is_file() else []
-    return any(name in sys.stdlib_module_names or PathFinder.find_spec(name, _others()) for name in names)
+    others = [entry for entry in path if "site-packages" in entry or "dist-packages" in entry]
+    return any(name in sys.stdlib_module_names or PathFinder.find_spec(name, others) for name in names)
 
 
-def _others() -> list[str]:
-    return [entry for entry in sys.path if "site-packages" in entry or "dist-packages" in entry]
-
-
-def _installed_from(origin: Path) -> Iterator[Path]:
+def _installed_from(origin: Path, path: Sequence[str]) -> Iterator[Path]:
     """Where the working tree has the packages that pip installed from it, in editable mode or not."""
-    for distribution in importlib.metadata.distributions():
+    for distribution in importlib.metadata.distributions(path=list(path)):
         address = urlsplit(json.loads(distribution.read_text("direct_url.json") or "{}").get("url", ""))
         project = Path(unquote(address.path)).resolve()
         if address.scheme != "file" or not (project.is_dir() and within(project, [origin])):

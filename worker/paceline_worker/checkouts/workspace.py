@@ -170,7 +170,7 @@ class Workspaces:
             self._built_in_place.add(tuple(build.steps))
         import_path = self._import_path(side.folder)
         for folder in [] if build.steps else list(import_path):
-            if package := built_only_where_installed(folder, side.folder):
+            if package := built_only_where_installed(folder, side.folder, side.python):
                 import_path.remove(folder)
                 self._note(
                     f"{package} is measured as it is installed, since that has compiled modules which the working tree "
@@ -206,7 +206,9 @@ class Workspaces:
 
     def _import_path(self, folder: Path) -> list[Path]:
         head = self._sides[-1]
-        return import_folders(folder, head.folder if head.in_place else head.origin, self._setup.import_path)
+        return import_folders(
+            folder, head.folder if head.in_place else head.origin, self._setup.import_path, head.python
+        )
 
 
 def _copy_checkout(folder: Path, copy: Path) -> None:

@@ -6,11 +6,11 @@ breaks would seem to have failed at the base too.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.text import last_line
-from paceline.wire import Identity, Result, ResultFile, Sampled
+from paceline.verdicts.paired import NOT_AT_BASE
+from paceline.wire import Identity, Result, ResultFile, Sampled, Shard
 from paceline_worker.checkouts.sides import Side
 from paceline_worker.ci.request import Request
 from paceline_worker.display.progress import ProgressDisplay
@@ -50,40 +50,58 @@ def with_the_bases_own(
         note(f"The base's own {suite.name} cannot be run, so nothing tells whether the head lacks a benchmark: {error}")
         return file
     own_survey = own.surveys[suite.name]
+    ran = {result.identity: result for its in own.files for result in its.results if result.samples}
     broken = [results[one] for one in survey.broken if one in failed and one not in own_survey.broken]
     measured = {identity.benchmark for identity in results} - set(survey.broken)
-    for ran in (result for its in own.files for result in its.results if result.samples):
-        baseline, identity = Sampled(samples=ran.samples), ran.identity
-        if identity in failed:
-            results[identity] = results[identity].model_copy(update={"baseline": baseline})
-        elif identity.benchmark not in measured:
-            place = own_survey.places.get(identity) or own_survey.places.get(identity.benchmark, "")
-            cause = next((one for one in broken if _gave(one.name, identity, place, suite)), None)
-            if cause and cause.identity != identity and _fails_on_both_sides(results.get(cause.identity, ran)):
-                del results[cause.identity]  # Its benchmarks now fail in its place.
-            why = cause.error if cause else _why_missing(identity, place, survey)
-            about = ran.model_dump(include={"name", "params", "metric", "unit", "better"})
-            results[identity] = Result(**about, error=why, baseline=baseline, missing=None if cause else True)
+    absent = [
+        _as_absent(one, own_survey, survey, broken, suite)
+        for one in ran.values()
+        if one.identity.benchmark not in measured
+    ]
+    for identity in failed:
+        if identity in ran:
+            results[identity] = results[identity].model_copy(
+                update={"baseline": Sampled(samples=ran[identity].samples)}
+            )
+        elif results[identity] in broken and any(one.error == results[identity].error for one in absent):
+            del results[identity]  # Its benchmarks fail in its place.
+        elif (
+            not own_survey.broken and identity not in own_survey.places and identity.benchmark not in own_survey.places
+        ):
+            results[identity] = as_new(results[identity])
+    results |= {
+        one.identity: one for one in _of_this_shard(absent, survey, request.plan.shard) or ([] if results else absent)
+    }
     if not results:
         return None
     return (file or own.files[0]).model_copy(update={"results": list(results.values()), "shard": request.plan.shard})
 
 
-def edited_files(suites: Sequence[Suite], changed: Sequence[Path]) -> list[str]:
-    """Those of the `changed` files that belong to the suite, as either side has it."""
-    sources = {
-        path.relative_to(suite.top)
-        for suite in suites
-        for path in (*suite.files, *_sources(suite))
-        if path.is_relative_to(suite.top)
-    }
-    return [name.as_posix() for name in changed if not sources.isdisjoint([name, *name.parents])]
+def as_new(result: Result) -> Result:
+    """The result of a benchmark that the base lacks, and that can have failed there only as the head's."""
+    return (
+        result.model_copy(update={"baseline": Sampled(error=NOT_AT_BASE)}) if _fails_on_both_sides(result) else result
+    )
 
 
-def _sources(suite: Suite) -> list[Path]:
-    if (globs := suite.declaration.sources) is None:
-        return list(suite.harness.sources(suite))
-    return [path for glob in globs for path in suite.top.glob(glob)]
+def _as_absent(ran: Result, own: Survey, survey: Survey, broken: Sequence[Result], suite: Suite) -> Result:
+    """It fails if the head has broken what gave it, and is missing otherwise."""
+    place = own.places.get(ran.identity) or own.places.get(ran.identity.benchmark, "")
+    cause = next((one for one in broken if _gave(one.name, ran.identity, place, suite)), None)
+    return Result(
+        **ran.model_dump(include={"name", "params", "metric", "unit", "better"}),
+        error=cause.error if cause else _why_missing(ran.identity, place, survey),
+        baseline=Sampled(samples=ran.samples),
+        missing=None if cause else True,
+    )
+
+
+def _of_this_shard(absent: Sequence[Result], survey: Survey, shard: Shard | None) -> list[Result]:
+    """What it has skipped itself, and its part of what no shard has found."""
+    found = {identity.benchmark for identity in survey.places}
+    gone = list(dict.fromkeys(one.identity.benchmark for one in absent if one.identity.benchmark not in found))
+    wanted = found.union(gone[shard.index :: shard.count] if shard else gone)
+    return [one for one in absent if one.identity.benchmark in wanted]
 
 
 def _fails_on_both_sides(result: Result) -> bool:

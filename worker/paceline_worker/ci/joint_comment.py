@@ -80,18 +80,19 @@ def _joined(shares: Sequence[Share], rows: list[Row], policy: Policy) -> Compari
         rows=rows,
         awaiting=awaiting,
         notes=[*dict.fromkeys(note for share in shares for note in share.notes), *reach_notes(benchmarks)],
-        doubts=[_placed(doubt, share) if len(shares) > 1 else doubt for share in shares for doubt in share.doubts],
+        doubts=list(
+            dict.fromkeys(_placed(doubt, one) if len(shares) > 1 else doubt for one in shares for doubt in one.doubts)
+        ),
     )
 
 
 def _awaited_shards(shares: Sequence[Share]) -> Iterator[str]:
-    reported = defaultdict(set)
+    by_job = defaultdict(list)
     for share in shares:
-        if share.shard:
-            reported[share.place, share.shard.count].add(share.shard.index)
-    for (place, count), indices in reported.items():
-        if len(indices) < count:
-            yield f"{count - len(indices)} of {count} shards of {place}"
+        by_job[share.key[:2]].append(share)
+    for own in by_job.values():
+        if (shard := own[0].shard) and len(own) < shard.count:
+            yield f"{shard.count - len(own)} of {shard.count} shards of {own[0].place}"
 
 
 def _placed(sentence: str, share: Share) -> str:

@@ -1,6 +1,7 @@
 """What the command line asks to be measured, before a commit's settings have had their say."""
 
 import contextlib
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from paceline.errors import PacelineError
 from paceline_worker.checkouts.sides import Side, revision_side
 from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.ci.finding import find_suites
+from paceline_worker.declaration import Declaration
 from paceline_worker.display.terminal import note
 from paceline_worker.harnesses.suites import SuiteFinder
 from paceline_worker.measuring.plan import Plan
@@ -29,15 +31,21 @@ class Request:
         with revision_side(self.top, revision, note) as side:
             yield replace(side, python=self.python)
 
-    def under(self, settings: FileSettings, *sides: Side) -> "Request":
-        """With these settings. If no suite is named, it has the declared ones, else those that the sides hold."""
-        declared = settings.suites
+    @property
+    def digest(self) -> str:
+        """Equal for the attempts of one job, and for its shards."""
+        asked = self.arguments, self.finder.harness, self.finder.args, self.plan.patterns, str(self.setup.cwd)
+        return hashlib.sha256(repr(asked).encode()).hexdigest()[:8]
+
+    def declared(self, settings: FileSettings, top: Path) -> dict[str, Declaration]:
+        """Where no suite is named or declared, those that are found stand for declarations."""
+        return settings.suites or ({} if self.arguments else find_suites(top))
+
+    def under(self, settings: FileSettings, top: Path) -> "Request":
+        """With these settings, and with all of their suites if it names none."""
+        declared = self.declared(settings, top)
         if not (self.arguments or declared):
-            declared = {
-                name: one for side in reversed(sides) if side.folder for name, one in find_suites(side.folder).items()
-            }
-            if not declared:
-                raise PacelineError("no suite is named, declared or found here: name one, or run `paceline init`")
+            raise PacelineError("no suite is named, declared or found here: name one, or run `paceline init`")
         return replace(
             self,
             arguments=self.arguments or list(declared),

@@ -11,7 +11,7 @@ from typing import Self
 import jinja2
 
 from paceline.forges.links import ForgeKind
-from paceline_worker.ci.finding import holding
+from paceline_worker.ci.finding import holding, tracked_files
 from paceline_worker.declaration import Declaration
 from paceline_worker.git import Repository
 from paceline_worker.settings import FileSettings
@@ -63,6 +63,17 @@ def build_command(top: Path) -> str | None:
     return "python setup.py build_ext --inplace" if has_extensions else None
 
 
+def _own_requirements(top: Path) -> list[str]:
+    """The package at the top, else those one folder down, else a file of requirements."""
+    files = [name for name in tracked_files(top) if len(name.parts) < 3]
+    projects = holding(top, files, "pyproject.toml", rb"(?m)^\[(project|build-system)\]")
+    folders = sorted({name.parent for name in (*projects, *(name for name in files if name.name == "setup.py"))})
+    if Path() in folders:
+        return ["."]
+    own = [f"./{folder}" for folder in folders if re.fullmatch(r"[\w.-]+", folder.name)]
+    return own or ["-r requirements.txt"] * (Path("requirements.txt") in files)
+
+
 def settings_text(suites: Mapping[str, Declaration], build: str | None) -> str:
     lines = [f"build = {_toml_text(build)}"] if build else []
     for name, declaration in suites.items():
@@ -95,13 +106,8 @@ class Workflow:
     def of(cls, top: Path, forge: ForgeKind, settings: FileSettings, source: str) -> Self:
         suites, build, clone = settings.suites, settings.build, Repository(top)
         harnesses = {one.harness or ("command" if one.command else "pytest") for one in suites.values()}
-        is_package = (top / "setup.py").is_file() or (
-            (top / "pyproject.toml").is_file()
-            and holding(top, [Path("pyproject.toml")], ".toml", rb"(?m)^\[(project|build-system)\]")
-        )
-        own = ["."] if is_package else ["-r requirements.txt"] * (top / "requirements.txt").is_file()
         tools = [tool for harness, tool in _TOOLS.items() if harness in harnesses]
-        requirements = " ".join([*own, *tools, *["setuptools"] * bool(build)])
+        requirements = " ".join([*_own_requirements(top), *tools, *["setuptools"] * bool(build)])
         builds = bool(build or any(one.build for one in suites.values()) or harnesses & {"go", "criterion"})
         trunk = settings.trunk or clone.default_branch() or clone.checked_out_branch() or "main"
         service = settings.url, settings.project or top.name, settings.testbed or cls.testbed

@@ -6,7 +6,6 @@ the comment from the rows of all.
 
 import base64
 import contextlib
-import hashlib
 import re
 import zlib
 from collections import Counter
@@ -51,7 +50,7 @@ class Share(BaseModel):
     testbed: str
     suites: list[str]
     shard: Shard | None
-    selection: str  # Tells apart jobs that select different benchmarks of one suite.
+    job: str  # Tells apart the jobs of one testbed, but not a job's shards or attempts.
     started: datetime
     base: str
     head: str
@@ -62,24 +61,25 @@ class Share(BaseModel):
     lines: list[Line]  # The most urgent first.
 
     @classmethod
-    def of(cls, comparison: Comparison, files: Sequence[ResultFile]) -> Self:
+    def of(
+        cls, comparison: Comparison, files: Sequence[ResultFile], testbed: str, job: str, shard: Shard | None
+    ) -> Self:
         results = {(file.suite, result.identity): result for file in files for result in file.results}
         lines = []
         for row in sorted(comparison.rows, key=urgency):
             result = results[row.suite, row.identity]
             gains = profiles.grown_functions(result.baseline, result) if result.baseline else []
             lines.append(Line(row=row, summary=HeadSummary.of([result]), gains=gains))
-        first, names = files[0], sorted(str(identity.benchmark) for _, identity in results)
         reach = reach_notes(comparison.rows)
         return cls(
-            testbed=first.testbed.name if first.testbed else "",
+            testbed=testbed,
             suites=sorted(file.suite for file in files),
-            shard=first.shard,
-            selection=hashlib.sha256(repr(names).encode()).hexdigest()[:8] if first.partial else "",
-            started=first.started or datetime.now(UTC),
+            shard=shard,
+            job=job,
+            started=next((file.started for file in files if file.started), datetime.now(UTC)),
             base=comparison.base,
             head=comparison.head,
-            commit=first.commit.sha if first.commit else comparison.head,
+            commit=next((file.commit.sha for file in files if file.commit), comparison.head),
             status=comparison.status,
             notes=[note for note in comparison.notes if note not in reach],
             doubts=comparison.doubts,
@@ -87,13 +87,13 @@ class Share(BaseModel):
         )
 
     @property
-    def key(self) -> tuple[str, tuple[str, ...], int, str]:
+    def key(self) -> tuple[str, str, int]:
         """A job that is run again has the same."""
-        return self.testbed, tuple(self.suites), self.shard.index if self.shard else 0, self.selection
+        return self.testbed, self.job, self.shard.index if self.shard else 0
 
     @property
     def place(self) -> str:
-        return f"{self.testbed}/{'+'.join(self.suites)}"
+        return f"{self.testbed}/{'+'.join(self.suites)}".removesuffix("/")
 
 
 def newest(shares: Iterable[Share], head: str) -> list[Share]:
@@ -104,7 +104,7 @@ def newest(shares: Iterable[Share], head: str) -> list[Share]:
 
 def hidden_line(shares: Sequence[Share]) -> str:
     """Room is kept for the shards that are yet to come."""
-    jobs = sum({one.place: one.shard.count if one.shard else 1 for one in shares}.values())
+    jobs = sum({one.key[:2]: one.shard.count if one.shard else 1 for one in shares}.values())
     room = _MOST_BYTES // max(jobs, len(shares))
     return f"<!-- paceline jobs: {' '.join(_packed_within(one, room) for one in shares)} -->"
 

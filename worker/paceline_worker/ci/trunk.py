@@ -29,7 +29,7 @@ def measure_trunk(request: Request, upload: UploadOptions) -> list[Comparison]:
     origin = checked_origin(upload)
     with request.side("HEAD") as head:
         assert head.folder
-        request = request.under(upload.settings, head)
+        request = request.under(upload.settings, head.folder)
         suites = request.finder.find_all(request.arguments, [head.folder, request.top], request.setup.cwd, note)
         with ProgressDisplay("Measuring", request.plan.rounds) as progress:
             measurement = measure(suites, [head], request.plan, request.setup, progress)

@@ -16,7 +16,7 @@ from paceline.verdicts.files import compare_paired
 from paceline.wire import Shard
 from paceline_report.standalone import render_report
 from paceline_worker.checkouts.sides import find_commit
-from paceline_worker.ci.answer import answer
+from paceline_worker.ci.answer import answer, tell_of_failure
 from paceline_worker.ci.change import find_base, measure_change
 from paceline_worker.ci.request import Request
 from paceline_worker.ci.trunk import measure_trunk
@@ -148,14 +148,21 @@ def command(
         return
 
     base_sha = find_base(base, upload, job)
-    change = measure_change(request, base_sha, replace(upload, base=base_sha if is_pull else None), service_of)
+    upload = replace(upload, base=base_sha if is_pull else None)
+    try:
+        change = measure_change(request, base_sha, upload, service_of)
+    except PacelineError as error:
+        if job:
+            with contextlib.suppress(PacelineError):
+                tell_of_failure(error, request, replace(upload, service=service_of(settings)), job, posts=not no_post)
+        raise
     own = compare_paired(change.base, change.head, change.files, change.policy)
     if save and change.destination.origin.pull:
         write_text(Path(save), "".join(f"{run.to_json()}\n" for run in as_runs(change.files, upload)))
     if report_file:
         write_text(report_file, render_report(own, change.files, clone.forge_links()))
     with aside():
-        comparison = answer(change, own, job, posts=not no_post) if change.files else own
+        comparison = answer(request, change, own, job, posts=not no_post)
     print_comparison(comparison, as_json=as_json, every_row=every_row)
     check_something_ran(change.files)
     ctx.exit(gate_exit_code(comparison.status, strict))

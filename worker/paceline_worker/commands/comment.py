@@ -31,7 +31,7 @@ def command(pull: int | None, no_post: bool, url: str | None, project: str | Non
         click.echo(body.encode(), nl=False)
         write_summary(body)
         if job and not no_post:
-            note(post_the_services(client, number, head))
+            note(post_the_services(client, job, number, head))
 
 
 def _subject(job: CiJob | None, flag: int | None) -> tuple[int | None, str | None]:

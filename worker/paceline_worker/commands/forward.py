@@ -1,5 +1,6 @@
 """`paceline forward`."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -81,7 +82,11 @@ def _share(runs: Sequence[Run], pull: ForgePull, policy: Policy, service: Endpoi
     """Judged afresh, by the policy of the checkout that this job has."""
     comparison = compare_paired(runs[0].pull.base if runs[0].pull else "", pull.head, runs, policy)
     comparison.notes[:0] = [WITHOUT_SERVICE] if service else []
-    return Share.of(comparison, runs)
+    # Nothing tells how a job selected its benchmarks, except their names.
+    is_selection = any(run.partial or not run.suite_path for run in runs) and not runs[0].shard
+    names = sorted(str(result.identity.benchmark) for run in runs for result in run.results) if is_selection else []
+    job = hashlib.sha256(repr((sorted(run.suite for run in runs), names)).encode()).hexdigest()[:8]
+    return Share.of(comparison, runs, runs[0].testbed.name, job, runs[0].shard)
 
 
 def _read(path: Path) -> Iterator[tuple[str, Run]]:

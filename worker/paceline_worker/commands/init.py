@@ -63,12 +63,15 @@ def command(forge: ForgeKind | None, source: str, url: str | None, project: str 
     files = workflow.files(top)
     if settings.suites:
         click.echo("The settings declare their suites already, so the workflow runs those.")
+    elif (top / _SETTINGS).exists():
+        _add_suites(top, scaffold.settings_text(suites, None), dry_run)
     else:
         files = {_SETTINGS: scaffold.settings_text(suites, build)} | files
     for path, text in files.items():
         _write(top, path, text, dry_run)
     if forge == "gitlab":
         click.echo("Add `include: .gitlab/paceline.yml` to .gitlab-ci.yml, and set the variables that the file names.")
+        click.echo("Its job is in the stage `test`, and its image has only Python: change those if you need others.")
     if source == scaffold.PLACEHOLDER:
         click.echo("In the workflow, replace your-org/paceline@v0.2 with the repository that holds Paceline.")
     click.echo(printable(f"To try it on a branch: paceline ci --base {workflow.trunk}"))
@@ -82,6 +85,15 @@ def _describe(found: Mapping[str, Declaration], top: Path) -> None:
         click.echo(
             printable(f"{sources[0]} uses Google Benchmark. Its build cannot be guessed: see docs/declared-suites.md.")
         )
+
+
+def _add_suites(top: Path, text: str, dry_run: bool) -> None:
+    if dry_run:
+        click.echo(f"\n# At the end of {_SETTINGS}\n{text}")
+        return
+    with (top / _SETTINGS).open("a", encoding="utf-8") as file:
+        file.write(f"\n{text}")
+    click.echo(f"Added the suites to {_SETTINGS}")
 
 
 def _write(top: Path, path: Path, text: str, dry_run: bool) -> None:

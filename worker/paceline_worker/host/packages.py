@@ -1,6 +1,9 @@
-"""Which packages differ between two interpreters."""
+"""Where an interpreter finds its packages, and which of them differ between two."""
 
+import functools
+import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -12,12 +15,25 @@ from paceline.upgrades import Differences, differences_between
 from paceline_worker.host import list_packages
 from paceline_worker.host.secrets import without_credentials
 
+PRINT_PATH = "import json, os, sys; print(); print(json.dumps([os.path.abspath(entry) for entry in sys.path]))"
 _PATIENCE = 120
 
 
 class _Package(NamedTuple):
     version: str
     build: str | None
+
+
+@functools.cache
+def search_path(python: str) -> list[str]:
+    """Its `sys.path`."""
+    if python == sys.executable:
+        return sys.path
+    try:
+        done = subprocess.run([python, "-c", PRINT_PATH], capture_output=True, env=without_credentials(), cwd="/")
+        return list(map(str, json.loads(done.stdout.splitlines()[-1])))
+    except (OSError, ValueError, IndexError):
+        raise PacelineError(f"{python} does not run as an interpreter") from None
 
 
 def compare_interpreters(base: str, head: str) -> Differences:

@@ -47,6 +47,12 @@ class Suite:
         """Where its tool runs."""
         return self.top / (self.declaration.cwd or "")
 
+    def sources(self, matching: Callable[[Path, Sequence[str]], Iterable[Path]]) -> list[Path]:
+        """Its own files and folders. `matching` finds the declared ones under a folder."""
+        if (globs := self.declaration.sources) is None:
+            return list(self.harness.sources(self))
+        return [*self.files, *matching(self.top, globs)]
+
 
 @dataclass(frozen=True)
 class Round:
@@ -114,6 +120,7 @@ class Harness(ABC):
     def __init__(self, suite: Suite, workspaces: Sequence[Workspace], tally: Tally, context: Context) -> None:
         self.suite, self.workspaces, self.tally, self.context = suite, workspaces, tally, context
         self.facts: dict[str, Any] = {}  # Of the head's interpreter or tool, such as its version.
+        self.cautions: list[str] = []
         self.seconds_spent_once = 0.0  # The part of the first round that later ones will not repeat.
 
     @classmethod
@@ -173,6 +180,11 @@ class Harness(ABC):
         """
         self.context.observer.note(f"{self.suite.name}: the benchmarks of a {self.name} suite cannot be profiled")
         yield from ()
+
+    def caution(self, text: str) -> None:
+        """A note without which the results could mislead, and so one for those who read no log."""
+        self.cautions.append(text)
+        self.context.observer.note(text)
 
     def record_packages(self, modules: Iterable[str], path: Sequence[str]) -> None:
         """Add to the facts the packages behind what a process of the head has imported from its `sys.path`."""

@@ -34,6 +34,7 @@ class Survey:
     places: dict[Identity, str] = field(default_factory=dict)  # Every benchmark, with what gave it.
     broken: list[Identity] = field(default_factory=list)  # Files and functions that failed before giving theirs.
     skips: dict[str, str] = field(default_factory=dict)  # With the reasons.
+    cautions: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ def open_rounds(
             steps = _build_steps(suite, setup, sides[HEAD].in_place)
             is_declared = suite.declaration.sources is not None
             compiled = suite.harness.compiled or (is_declared and not suite.harness.restores)
-            prepared = workspaces.prepare(steps, _sources(suite, workspaces), compiled, is_declared)
+            prepared = workspaces.prepare(steps, suite.sources(workspaces.matching), compiled, is_declared)
             harnesses.append(suite.harness(suite, prepared, Tally(len(sides), suite.declaration.statistic), context))
         yield Rounds(harnesses, sides, context)
 
@@ -176,7 +177,9 @@ class Rounds:
         for harness in self._harnesses:
             selection = Selection(self._plan)
             harness.discover(selection, round_)
-            self._surveys[harness.suite.name] = Survey(selection.found, selection.broken, harness.tally.skips)
+            self._surveys[harness.suite.name] = Survey(
+                selection.found, selection.broken, harness.tally.skips, harness.cautions
+            )
             if not (selection.found or selection.broken or harness.tally.skips or self._plan.is_partial):
                 raise PacelineError(f"{harness.suite.name}: the {harness.name} harness finds no benchmark in it")
             self._fill_empty_shard(harness, list(selection.matching))
@@ -205,9 +208,3 @@ def _build_steps(suite: Suite, setup: Setup, in_place: bool) -> list[BuildStep]:
     if not in_place:  # There the tool builds as it runs, where the user's own settings put the build.
         steps.append(BuildStep(suite.harness.build_command(suite) or "", cwd))
     return [step for step in steps if step.command]
-
-
-def _sources(suite: Suite, workspaces: Workspaces) -> list[Path]:
-    if (globs := suite.declaration.sources) is None:
-        return list(suite.harness.sources(suite))
-    return [*suite.files, *workspaces.matching(suite.top, globs)]

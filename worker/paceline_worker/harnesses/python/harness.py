@@ -105,7 +105,7 @@ class PythonHarness(Harness):
             base, head = (side.dependencies.items() for side in sides)
             self._servers.preload([one for one in head if one in base])
         if reach and self.tally.repeatable() and not self._timing.imports_project:
-            self.context.observer.note(
+            self.caution(
                 f"{self.suite.name} imported no module from the checkout. If your code lies neither at its top nor in "
                 "src/, name the folder in the setting `import_path`, or both sides may run the same code."
             )

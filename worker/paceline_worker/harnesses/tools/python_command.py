@@ -16,6 +16,7 @@ from paceline.text import last_line
 from paceline_worker.harnesses.tools.harness import ToolHarness
 from paceline_worker.harnesses.tools.profiles import ProfileError
 from paceline_worker.harnesses.tools.shell import command_line, programs_in
+from paceline_worker.host.packages import PRINT_PATH
 from paceline_worker.host.processes import Finished, run_command
 from paceline_worker.measuring.tally import HEAD
 from paceline_worker.profiling import py_spy
@@ -27,7 +28,6 @@ SECONDS = 3.0  # Of sampling, for one side.
 _PYTHON = re.compile(r"python[\d.]*t?")
 _SCRIPT = re.compile(rb"#!.*python|#!/bin/sh\n'''exec' .*python")  # The second is pip's, for a long path.
 _IMPORTED = re.compile(rb"^import time:.*\| *(\S+(?: package)?)\n", re.MULTILINE)
-_PRINT_PATH = "import json, os, sys; print(); print(json.dumps([os.path.abspath(entry) for entry in sys.path]))"
 _MOST_FAILURES = 3  # In a row, to sample a process that may end before py-spy has found it.
 
 
@@ -41,7 +41,7 @@ class PythonCommand:
     def take_imports(self, done: Finished) -> Finished:
         """Record the packages of a run of the head with `LISTS_IMPORTS`, and give what it would else have printed."""
         python = next((word for word in self.programs.values() if _PYTHON.fullmatch(Path(word).name)), "python")
-        harness, line = self._harness, shlex.join([python, "-c", _PRINT_PATH])
+        harness, line = self._harness, shlex.join([python, "-c", PRINT_PATH])
         asked = run_command(line, harness.cwd(HEAD), harness.environment(HEAD), harness.context.plan.hang_timeout)
         if not asked.failure and (path := asked.stdout.rstrip().rpartition(b"\n")[2]).startswith(b"["):
             modules = [name.decode(errors="replace") for name in _IMPORTED.findall(done.stderr)]
