@@ -105,3 +105,10 @@ def test_settings_without_suites_get_them_and_a_package_in_a_folder_is_installed
     assert tomllib.loads((repository.folder / "paceline.toml").read_text())["policy"] == {"floor": 0.1}
     assert list(declared(repository)) == ["benchmarks"]
     assert "pip install ./py pytest" in (repository.folder / ".github/workflows/paceline.yml").read_text()
+
+
+def test_an_extension_gets_a_build_with_what_that_needs_and_a_cache(repository):
+    requires = '[build-system]\nrequires = ["setuptools", "pybind11>=2"]'
+    repository.commit("Compile", {"setup.py": "setup(ext_modules=[])", "pyproject.toml": requires})
+    printed = invoke(repository.folder, "init", "--dry-run").stdout
+    assert all(text in printed for text in ("build_ext --inplace", "setuptools 'pybind11>=2'\n", "actions/cache"))

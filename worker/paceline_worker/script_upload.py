@@ -56,7 +56,9 @@ def result_file(objects: Iterable[object], modules: Iterable[str] = ()) -> Resul
     if not results:
         raise PacelineError("there is nothing to upload: the list is empty")
     top = Repository().top() or Path.cwd()
-    facts = testbed_facts(_interpreter() | package_facts(modules, sys.path, [top, *import_folders(top, top, ())]))
+    facts = testbed_facts(
+        _interpreter() | package_facts(modules, sys.path, [top, *import_folders(top, top, (), sys.executable)])
+    )
     return ResultFile(results=results, testbed=Testbed(name=DEFAULT_TESTBED, facts=facts))
 
 

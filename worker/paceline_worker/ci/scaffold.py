@@ -1,8 +1,11 @@
 """The settings file and the workflow that `paceline init` writes."""
 
+import contextlib
 import importlib.metadata
 import json
 import re
+import shlex
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,6 +77,14 @@ def _own_requirements(top: Path) -> list[str]:
     return own or ["-r requirements.txt"] * (Path("requirements.txt") in files)
 
 
+def _build_requirements(top: Path) -> list[str]:
+    """pip installs those only for its own build, and each side is built in place."""
+    with contextlib.suppress(OSError, ValueError, KeyError):
+        required = tomllib.loads((top / "pyproject.toml").read_text(encoding="utf-8-sig"))["build-system"]["requires"]
+        return [shlex.quote(one) for one in required if re.fullmatch(r"[^:#\n]+", one)]
+    return ["setuptools"]
+
+
 def settings_text(suites: Mapping[str, Declaration], build: str | None) -> str:
     lines = [f"build = {_toml_text(build)}"] if build else []
     for name, declaration in suites.items():
@@ -107,7 +118,7 @@ class Workflow:
         suites, build, clone = settings.suites, settings.build, Repository(top)
         harnesses = {one.harness or ("command" if one.command else "pytest") for one in suites.values()}
         tools = [tool for harness, tool in _TOOLS.items() if harness in harnesses]
-        requirements = " ".join([*_own_requirements(top), *tools, *["setuptools"] * bool(build)])
+        requirements = " ".join([*_own_requirements(top), *tools, *(_build_requirements(top) if build else ())])
         builds = bool(build or any(one.build for one in suites.values()) or harnesses & {"go", "criterion"})
         trunk = settings.trunk or clone.default_branch() or clone.checked_out_branch() or "main"
         service = settings.url, settings.project or top.name, settings.testbed or cls.testbed
