@@ -27,6 +27,7 @@ main()
 """
 
 
+@pytest.mark.slow
 def test_the_demo_measures_comments_serves_and_cleans_up_whatever_the_users_settings(tmp_path):
     home, scratch = tmp_path / "home", tmp_path / "scratch"
     for folder in (home, scratch):

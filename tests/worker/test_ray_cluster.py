@@ -116,6 +116,7 @@ def addresses(processes):
     return found
 
 
+@pytest.mark.slow
 def test_a_node_killed_in_mid_run_still_gives_one_whole_run(repository, board, start, sqlite_server):
     project = sqlite_server.project()
     for node in ("head", "doomed"):

@@ -131,7 +131,9 @@ class Story:
             assert state == CHECKS.get(expected.status, "failure")
 
 
-@pytest.mark.parametrize(("bot", "seed"), [("token-sqlite", 1), ("app-postgres", 3)], indirect=["bot"])
+@pytest.mark.parametrize(
+    ("bot", "seed"), [("token-sqlite", 1), pytest.param("app-postgres", 3, marks=pytest.mark.slow)], indirect=["bot"]
+)
 def test_every_surface_agrees_with_a_judgement_from_scratch(bot, seed):
     story, statuses = Story(bot, seed), set()
     for _ in range(25):
@@ -143,6 +145,7 @@ def test_every_surface_agrees_with_a_judgement_from_scratch(bot, seed):
     assert len(statuses) >= 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bot", ["token-sqlite"], indirect=True)
 def test_a_change_reaches_the_forge_for_more_than_a_hundred_pull_requests(bot):
     for number in range(1, 104):
