@@ -31,7 +31,7 @@ demo: setup
 test: lint
 	tests/install-programs.sh
 	$(BIN)/python -m compileall -q core report worker app migrations
-	$(BIN)/python -m pytest --numprocesses 2
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
 
 test-slow: setup
 	tests/install-programs.sh --slow
