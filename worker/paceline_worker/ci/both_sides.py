@@ -1,10 +1,8 @@
 """Measuring the suites of a change, which may have added, edited or removed any of them."""
 
-import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from paceline.errors import PacelineError
 from paceline.wire import MAX_EDITS, Edits, ResultFile, Sampled
 from paceline_worker import git
 from paceline_worker.checkouts.build import BuildError
@@ -73,10 +71,8 @@ def _in_turn(
 def _own_suite(request: Request, argument: str, side: Side) -> Suite | None:
     """The suite, if that side's commit holds it."""
     assert side.folder
-    with contextlib.suppress(PacelineError):
-        suite = request.finder.find(argument, [side.folder, request.top], request.setup.cwd, lambda _: None)
-        return suite if suite.path.is_relative_to(side.folder) else None
-    return None
+    suite = request.suite_named(argument, [side.folder, request.top])
+    return suite if suite and suite.path.is_relative_to(side.folder) else None
 
 
 def _edited_files(suites: Sequence[Suite], top: Path, base: Side, head: Side) -> list[str]:

@@ -1,7 +1,6 @@
 """What the command line asks to be measured, before a commit's settings have had their say."""
 
 import contextlib
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,9 +9,11 @@ from paceline.errors import PacelineError
 from paceline_worker.checkouts.sides import Side, revision_side
 from paceline_worker.checkouts.workspace import Setup
 from paceline_worker.ci.finding import find_suites
+from paceline_worker.ci.shares import job_digest
 from paceline_worker.declaration import Declaration
 from paceline_worker.display.terminal import note
 from paceline_worker.harnesses.suites import SuiteFinder
+from paceline_worker.measuring.harness import Suite
 from paceline_worker.measuring.plan import Plan
 from paceline_worker.settings import FileSettings
 
@@ -34,8 +35,15 @@ class Request:
     @property
     def digest(self) -> str:
         """Equal for the attempts of one job, and for its shards."""
-        asked = self.arguments, self.finder.harness, self.finder.args, self.plan.patterns, str(self.setup.cwd)
-        return hashlib.sha256(repr(asked).encode()).hexdigest()[:8]
+        return job_digest(
+            self.arguments, self.finder.harness, self.finder.args, self.plan.patterns, str(self.setup.cwd)
+        )
+
+    def suite_named(self, argument: str, tops: Sequence[Path]) -> Suite | None:
+        """The suite that it would mean there, if any. Nothing is said of it."""
+        with contextlib.suppress(PacelineError):
+            return self.finder.find(argument, tops, self.setup.cwd, lambda _: None)
+        return None
 
     def declared(self, settings: FileSettings, top: Path) -> dict[str, Declaration]:
         """Where no suite is named or declared, those that are found stand for declarations."""

@@ -1,6 +1,5 @@
 """The settings by which a change is judged. It does not set its own bar."""
 
-import contextlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -25,7 +24,9 @@ class Rules:
         base = _settings_at(base_top / request.setup.cwd)
         old, new = request.declared(base, base_top), request.declared(head, head_top)
         # A declared name wins over a path or a bundled one, so a new one could replace what the base calls so.
-        added = {name: one for name, one in new.items() if name not in old and not _is_a_suite(name, request, base_top)}
+        added = {
+            name: one for name, one in new.items() if name not in old and not request.suite_named(name, [base_top])
+        }
         settings = base
         if not base.model_fields_set:
             own = {"url": None, "project": None, "token": None}  # A service of its choice would bring its own policy.
@@ -45,12 +46,6 @@ def _settings_at(folder: Path) -> FileSettings:
     except PacelineError as error:  # This may be the change that mends them.
         note(f"The base's settings cannot be read, so it is taken to have none: {error}")
         return FileSettings()
-
-
-def _is_a_suite(name: str, request: Request, top: Path) -> bool:
-    with contextlib.suppress(PacelineError):
-        return bool(request.finder.find(name, [top], request.setup.cwd, lambda _: None))
-    return False
 
 
 def _no_looser(policy: Policy, usual: Policy) -> Policy:

@@ -6,6 +6,7 @@ the comment from the rows of all.
 
 import base64
 import contextlib
+import hashlib
 import re
 import zlib
 from collections import Counter
@@ -94,6 +95,11 @@ class Share(BaseModel):
     @property
     def place(self) -> str:
         return f"{self.testbed}/{'+'.join(self.suites)}".removesuffix("/")
+
+
+def job_digest(*asked: object) -> str:
+    """A share's `job`, from whatever chose its benchmarks."""
+    return hashlib.sha256(repr(asked).encode()).hexdigest()[:8]
 
 
 def newest(shares: Iterable[Share], head: str) -> list[Share]:

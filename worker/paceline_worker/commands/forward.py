@@ -1,6 +1,5 @@
 """`paceline forward`."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from paceline.text import printable, short_sha
 from paceline.verdicts.files import compare_paired
 from paceline.wire import Commit, Run
 from paceline_worker.ci.commenting import WITHOUT_SERVICE, OwnComment
-from paceline_worker.ci.shares import Share, newest
+from paceline_worker.ci.shares import Share, job_digest, newest
 from paceline_worker.commands.options.sending import fact_option, no_post_option, service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
@@ -85,7 +84,7 @@ def _share(runs: Sequence[Run], pull: ForgePull, policy: Policy, service: Endpoi
     # Nothing tells how a job selected its benchmarks, except their names.
     is_selection = any(run.partial or not run.suite_path for run in runs) and not runs[0].shard
     names = sorted(str(result.identity.benchmark) for run in runs for result in run.results) if is_selection else []
-    job = hashlib.sha256(repr((sorted(run.suite for run in runs), names)).encode()).hexdigest()[:8]
+    job = job_digest(sorted(run.suite for run in runs), names)
     return Share.of(comparison, runs, runs[0].testbed.name, job, runs[0].shard)
 
 
