@@ -4,14 +4,8 @@ from paceline.comparison import Comparison
 from paceline.errors import PacelineError
 from paceline.policy import Policy
 from paceline_worker.ci.change import MeasuredChange
-from paceline_worker.ci.commenting import (
-    WITHOUT_SERVICE,
-    OwnComment,
-    only_warning,
-    post_the_services,
-    warn,
-    write_summary,
-)
+from paceline_worker.ci.commenting import WITHOUT_SERVICE, OwnComment, post_the_services
+from paceline_worker.ci.job_page import only_warning, warn, write_summary
 from paceline_worker.ci.request import Request
 from paceline_worker.ci.service import verdict_of
 from paceline_worker.ci.shares import Share

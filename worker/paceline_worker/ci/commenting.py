@@ -1,19 +1,17 @@
-"""Posting the comment with a CI job's own token, and writing the step summary."""
+"""Posting the comment with a CI job's own token."""
 
 import contextlib
-import os
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from paceline.errors import PacelineError
 from paceline.forges.forge import Forge
 from paceline.forges.posting import delete_comments, own_comments, put_comment
 from paceline.policy import Policy
-from paceline.text import printable
 from paceline_report.comment import is_about
+from paceline_worker.ci.job_page import write_summary
 from paceline_worker.ci.joint_comment import joint_comment
 from paceline_worker.ci.shares import Share, newest, shares_in
 from paceline_worker.display.terminal import note
@@ -27,26 +25,6 @@ _OVERTAKEN = "Not posted: this job did not measure the pull request's newest pus
 _APART = " apart from the service"  # After the project's name, in that comment's marker.
 _MOST_WRITES = 5
 _SECONDS_TO_SETTLE = (2, 4)  # Longer than another job takes from reading the comment to writing it.
-
-
-def write_summary(body: str) -> None:
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(summary).open("a", encoding="utf-8") as file:
-            file.write(body)
-
-
-def warn(text: str) -> None:
-    """In GitHub Actions it also shows on the job's page."""
-    is_actions = os.environ.get("GITHUB_ACTIONS") == "true"
-    note(f"::warning::{printable(text).replace('%', '%25')}" if is_actions else f"Warning: {text}")
-
-
-@contextlib.contextmanager
-def only_warning(what: str) -> Iterator[None]:
-    try:
-        yield
-    except PacelineError as error:
-        warn(f"{what}: {error}")
 
 
 def post_the_services(

@@ -9,7 +9,7 @@ from paceline.errors import PacelineError
 from paceline.verdicts.files import compare_paired
 from paceline.verdicts.paired import MIN_PAIRS_TO_CLEAR
 from paceline_worker.checkouts.sides import Side
-from paceline_worker.ci.commenting import only_warning
+from paceline_worker.ci.job_page import only_warning
 from paceline_worker.ci.request import Request
 from paceline_worker.ci.service import last_measured, policy_of
 from paceline_worker.display.progress import ProgressDisplay

@@ -2,7 +2,8 @@
 
 import click
 
-from paceline_worker.ci.commenting import post_the_services, write_summary
+from paceline_worker.ci.commenting import post_the_services
+from paceline_worker.ci.job_page import write_summary
 from paceline_worker.commands.options.sending import no_post_option, pull_option, service_options
 from paceline_worker.display.terminal import note
 from paceline_worker.origin.ci import CiJob, current_job
