@@ -75,8 +75,8 @@ def judge(evidence: Sequence[Evidence], policy: Policy) -> Judgement:
 
 def reach_notes(rows: Sequence[Row]) -> list[str]:
     """How many of the benchmarks that were measured in turn the change reaches, if that is known of any."""
-    measured = [row for row in rows if row.verdict != "missing" or not row.paired]
-    by_benchmark = {(row.testbed, row.suite, row.identity.benchmark): row.touched for row in measured if row.paired}
+    measured = [row for row in rows if row.paired and row.verdict != "missing"]
+    by_benchmark = {(row.testbed, row.suite, row.identity.benchmark): row.touched for row in measured}
     counts = Counter(by_benchmark.values())
     if counts[None] == len(by_benchmark):
         return []

@@ -69,9 +69,10 @@ def with_the_bases_own(
             not own_survey.broken and identity not in own_survey.places and identity.benchmark not in own_survey.places
         ):
             results[identity] = as_new(results[identity])
-    results |= {
-        one.identity: one for one in _of_this_shard(absent, survey, request.plan.shard) or ([] if results else absent)
-    }
+    reported = _of_this_shard(absent, survey, request.plan.shard)
+    if not (results or reported):  # A run needs a result.
+        reported = absent
+    results |= {one.identity: one for one in reported}
     if not results:
         return None
     return (file or own.files[0]).model_copy(update={"results": list(results.values()), "shard": request.plan.shard})

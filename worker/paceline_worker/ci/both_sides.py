@@ -50,9 +50,8 @@ def _in_turn(
     """A suite need not build on the side that does not declare it. The head's own are then measured alone."""
     try:
         with ProgressDisplay("Measuring in turn", processes=None) as progress:
-            return measure(suites, [base, head], request.plan, request.setup, progress) if suites else Measurement(
-                []
-            ), []
+            paired = measure(suites, [base, head], request.plan, request.setup, progress) if suites else Measurement([])
+        return paired, []
     except BuildError as error:
         is_the_bases = bool(base.commit and error.sha == base.commit.sha)
         apart = [suite for suite in suites if suite.name in (rules.added if is_the_bases else rules.dropped)]

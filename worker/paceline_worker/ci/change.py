@@ -63,9 +63,8 @@ def measure_change(
         try:
             service = service_of(settings)
         except PacelineError:
-            if (
-                settings.url or not upload.settings.url
-            ):  # Else its token is set, and this change is the first to name it.
+            # Else its token is set, and this change is the first to name the service.
+            if settings.url or not upload.settings.url:
                 raise
         if service and (policy := policy_of(service)):
             settings = settings.model_copy(update={"policy": policy})

@@ -53,16 +53,16 @@ def command(
     by_job = [[_held_to_pull(run, where, job, pull, github) for where, run in _read(path)] for path in files]
     shares = [_share(runs, pull, settings.policy, service) for runs in by_job if runs and all(map(_is_paired, runs))]
     comment = OwnComment(job, service, newest(shares, pull.head), settings.policy)
+    if shares and not service:
+        comment.publish(pull.number, posts=not no_post)
+        return
+    runs = [run.model_copy(update={"testbed": run.testbed.with_facts(facts)}) for its in by_job for run in its]
     try:
-        if service or not shares:
-            runs = [run.model_copy(update={"testbed": run.testbed.with_facts(facts)}) for its in by_job for run in its]
-            _upload(runs, pull, required_service(settings, url, project, token))
-            return
+        _upload(runs, pull, required_service(settings, url, project, token))
     except UnavailableError:
         if shares:
             comment.publish(pull.number, posts=not no_post)
         raise
-    comment.publish(pull.number, posts=not no_post)
 
 
 def _upload(runs: Sequence[Run], pull: ForgePull, service: Endpoint) -> None:

@@ -73,9 +73,8 @@ def _open_for_all(path: Path) -> int:
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)
             os.fchmod(descriptor, 0o666)  # Whatever the umask.
             return descriptor
-        with contextlib.suppress(
-            PermissionError
-        ):  # NFS locks only what is open for writing. 0.1.0 made them read-only.
+        # NFS locks only what is open for writing. 0.1.0 made them read-only.
+        with contextlib.suppress(PermissionError):
             return os.open(path, os.O_RDWR | os.O_NOFOLLOW)
         return os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
     except OSError as error:

@@ -65,9 +65,8 @@ def _github_job(variables: Mapping[str, str]) -> CiJob:
         base = event.get("merge_group", {}).get("base_sha") or queued["base"]
         return CiJob(sha, branch, url, CiPull(int(queued["number"]), sha, target=queued["target"], merge_base=base))
     pull_ref = _PULL_REF.fullmatch(ref)
-    if (issue := event.get("issue") or {}).get(
-        "pull_request"
-    ) is not None:  # A comment's job runs on the default branch.
+    issue = event.get("issue") or {}
+    if issue.get("pull_request") is not None:  # A comment's job runs on the default branch.
         pull = CiPull(issue["number"], target_tip=sha, title=issue.get("title"))
         return CiJob(sha, f"pull/{pull.number}", url, pull, own_branch=branch)
     if not pull_ref and "pull_request" not in event:
