@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from torch.utils.benchmark import Timer
+from torch.utils.benchmark import Compare, Timer
 
 from paceline.errors import PacelineError
 from paceline.formats import read_measurements
@@ -76,16 +76,31 @@ def test_a_pickled_measurement_reads_like_its_json(measurement, protocol, tmp_pa
     assert file.results[0].samples == [1, 3]
 
 
+@pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
+def test_a_pickled_list_of_pickled_measurements_reads_like_the_live_ones(measurement, protocol, tmp_path):
+    other = dataclasses.replace(measurement, task_spec=dataclasses.replace(measurement.task_spec, env="my_branch"))
+    live = [measurement, other, dataclasses.replace(measurement, raw_times=[20.0])]
+    (path := tmp_path / "results.pkl").write_bytes(pickle.dumps([pickle.dumps(each) for each in live], protocol))
+    file = read_file(path).file
+    assert file == read_measurements(map(dataclasses.asdict, live)).file
+    assert [(result.params["env"], result.samples) for result in file.results] == [
+        ("cpu", [1, 3, 2]),
+        ("my_branch", [1, 3]),
+    ]
+    assert len(unpickle_measurements(pickle.dumps(Compare(live), protocol))) == 3
+
+
 def test_measurements_are_found_in_nested_and_appended_pickles(measurement):
     assert len(unpickle_measurements(pickle.dumps({"a": [measurement]}) + pickle.dumps(measurement))) == 2
 
 
-def test_a_pickle_that_names_anything_else_is_refused_before_it_runs(tmp_path):
+@pytest.mark.parametrize("wrap", [bytes, lambda inner: pickle.dumps([inner])], ids=["outer", "inner"])
+def test_a_pickle_that_names_anything_else_is_refused_before_it_runs(wrap, tmp_path):
     class MakesAFile:
         def __reduce__(self):
             return open, (str(tmp_path / "made"), "w")
 
-    (path := tmp_path / "results.pkl").write_bytes(pickle.dumps(MakesAFile()))
+    (path := tmp_path / "results.pkl").write_bytes(wrap(pickle.dumps(MakesAFile())))
     with pytest.raises(PacelineError, match=r"results\.pkl: the pickle names _?io\.open"):
         read_file(path)
     assert not (tmp_path / "made").exists()
@@ -93,7 +108,7 @@ def test_a_pickle_that_names_anything_else_is_refused_before_it_runs(tmp_path):
 
 @given(data=st.data())
 def test_a_damaged_pickle_gives_results_or_a_clean_error(measurement, data):
-    content = bytearray(pickle.dumps([measurement]))
+    content = bytearray(pickle.dumps([data.draw(st.sampled_from([measurement, pickle.dumps(measurement)]))]))
     content[data.draw(st.integers(2, len(content) - 1))] = data.draw(st.integers(0, 255))
     try:
         file = read_measurements(unpickle_measurements(bytes(content))).file

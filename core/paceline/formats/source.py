@@ -16,7 +16,7 @@ from paceline.files import is_gzip
 MAX_NESTING = 100
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_PICKLE_START = re.compile(rb"\x80[\x02-\x05]|(?:\(lp0\n|\]q\x00\(?)?ccopy_reg\n")
+_PICKLE_START = re.compile(rb"\x80[\x02-\x05]|(?:\(lp0\n|\]q\x00\(?)?c(?:copy_reg|_codecs)\n")
 _LONE_NUL = re.compile(r"\x00(?<!\x00\x00)(?!\x00)")  # UTF-16 without a byte-order mark has one beside each letter.
 _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\(B)")
 _STAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"

@@ -6,13 +6,14 @@ import pickletools
 from typing import Any
 
 from paceline.errors import PacelineError
+from paceline.formats.source import is_pickle
 
 _TORCH = "torch.utils.benchmark.utils.common"
 _MEMO_WRITES = {"PUT", "BINPUT", "LONG_BINPUT"}
 
 
 class _Fields:
-    """Stands in for Measurement and TaskSpec, and only keeps their fields."""
+    """Stands in for Measurement, TaskSpec and Compare, and only keeps their fields."""
 
     __slots__ = ("fields",)
 
@@ -34,12 +35,18 @@ def _reconstruct(*_: object) -> _Fields:
     return _Fields()
 
 
+def _as_latin_1(text: object, _: object) -> object:
+    """Before protocol 3, bytes are written as text to be encoded. `_inner_pickle` does that, once for each text."""
+    return text
+
+
 _ALLOWED: dict[tuple[str, str], object] = {
     (_TORCH, "Measurement"): _Fields,
     (_TORCH, "TaskSpec"): _Fields,
+    ("torch.utils.benchmark.utils.compare", "Compare"): _Fields,
     ("copy_reg", "_reconstructor"): _reconstruct,
     ("__builtin__", "object"): _Dropped,
-    ("_codecs", "encode"): _Dropped,
+    ("_codecs", "encode"): _as_latin_1,
     ("numpy", "ndarray"): _Dropped,
     ("numpy", "dtype"): _Dropped,
     ("torch", "Size"): _Dropped,
@@ -59,7 +66,23 @@ class _Unpickler(pickle.Unpickler):
 
 
 def unpickle_measurements(data: bytes) -> list[dict[str, object]]:
-    """Every Measurement in the file's pickles, however they are nested in lists and dicts, as plain fields."""
+    """Every Measurement in the file's pickles, however they are nested in lists and dicts, as plain fields.
+
+    PyTorch's example of Compare pickles each Measurement by itself, so a pickle may hold others, one level deep.
+    """
+    measurements = []
+    for item in _leaves(_load_all(data)):
+        items = _leaves(_load_all(inner)) if (inner := _inner_pickle(item)) else [item]
+        measurements += [_plain(fields) for fields in map(_fields_of, items) if "raw_times" in fields]
+    return measurements
+
+
+def _inner_pickle(item: object) -> bytes | None:
+    data = item.encode("latin-1", "replace") if isinstance(item, str) else item
+    return data if isinstance(data, bytes) and is_pickle(data) else None
+
+
+def _load_all(data: bytes) -> list[object]:
     stream = io.BytesIO(data)
     loaded = []
     while (start := stream.tell()) < len(data):
@@ -71,7 +94,7 @@ def unpickle_measurements(data: bytes) -> list[dict[str, object]]:
             raise
         except Exception as error:  # noqa: BLE001  (Damaged pickles raise errors of any type.)
             raise PacelineError(f"the pickle is cut off or damaged near byte {stream.tell():,}: {error}") from None
-    return [_plain(measurement) for measurement in _measurements_in(loaded)]
+    return loaded
 
 
 def _check_sizes(stream: io.BytesIO, size: int) -> None:
@@ -81,8 +104,9 @@ def _check_sizes(stream: io.BytesIO, size: int) -> None:
             raise ValueError("a length reaches beyond the end")
 
 
-def _measurements_in(loaded: list[object]) -> list[dict[str, object]]:
-    measurements = []
+def _leaves(loaded: list[object]) -> list[object]:
+    """What the lists, tuples, dicts and Compares in `loaded` hold, in order, and each only once."""
+    leaves = []
     seen: set[int] = set()
     pending: list[object] = [loaded]
     while pending:
@@ -92,9 +116,11 @@ def _measurements_in(loaded: list[object]) -> list[dict[str, object]]:
         seen.add(id(item))
         if isinstance(item, list | tuple | dict):
             pending.extend(reversed(list(item.values() if isinstance(item, dict) else item)))
-        elif "raw_times" in (fields := _fields_of(item)):
-            measurements.append(fields)
-    return measurements
+        elif compared := _fields_of(item).get("_results"):
+            pending.append(compared)
+        else:
+            leaves.append(item)
+    return leaves
 
 
 def _fields_of(item: object) -> dict[str, object]:
