@@ -22,7 +22,7 @@ class _Fields:
 
 
 class _Dropped:
-    """Stands in for the NumPy values that a Fuzzer leaves in `metadata`, which is not read."""
+    """Stands in for what is not read, such as the NumPy values that a Fuzzer leaves in `metadata`."""
 
     __slots__ = ()
 
@@ -44,6 +44,7 @@ _ALLOWED: dict[tuple[str, str], object] = {
     (_TORCH, "Measurement"): _Fields,
     (_TORCH, "TaskSpec"): _Fields,
     ("torch.utils.benchmark.utils.compare", "Compare"): _Fields,
+    ("torch.utils.benchmark.utils.compare", "Colorize"): _Dropped,
     ("copy_reg", "_reconstructor"): _reconstruct,
     ("__builtin__", "object"): _Dropped,
     ("_codecs", "encode"): _as_latin_1,
