@@ -4,12 +4,14 @@ from fastapi import FastAPI
 
 from paceline_app.web import assets
 from paceline_app.web.pages import (
+    acceptances,
     benchmarks,
-    comparisons,
+    compare,
     deletion,
     events,
     members,
     projects,
+    pulls,
     runs,
     settings,
     signin,
@@ -26,7 +28,9 @@ _SITE_ROUTERS = [
 PROJECT_ROUTERS = [
     projects.router,
     members.router,
-    comparisons.router,
+    pulls.router,
+    acceptances.router,
+    compare.router,
     trends.router,
     benchmarks.router,
     events.router,
