@@ -8,6 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, Field
 
+from paceline.change_text import ChangeText
 from paceline.rates import Rate
 from paceline.units import Better
 from paceline.wire import Cause, Identity
@@ -92,6 +93,10 @@ class Row:
         if self.excused:
             return None
         return "failure" if self.required else self.verdict
+
+    @property
+    def change_text(self) -> ChangeText:
+        return ChangeText(self.change, self.unit, self.better, self.interval, self.base, self.head)
 
     @property
     def caveat(self) -> str | None:

@@ -3,6 +3,7 @@
 from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from paceline.causes import wording as cause_wording
+from paceline.change_text import ChangeText
 from paceline.comparison import VERDICTS
 from paceline_report import assets, causes, distributions, drawings, wording
 
@@ -19,6 +20,7 @@ def new_environment(*loaders: BaseLoader) -> Environment:
     )
     templates.filters |= wording.FILTERS | causes.FILTERS
     templates.globals |= {
+        "ChangeText": ChangeText,
         "draw": drawings,
         "distributions": distributions,
         "describe_range": cause_wording.describe_range,

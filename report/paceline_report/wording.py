@@ -10,10 +10,11 @@ from jinja2 import pass_context
 from jinja2.runtime import Context
 from markupsafe import Markup
 
+from paceline.change_text import format_size
 from paceline.facts import packages_in
 from paceline.rates import format_rates
 from paceline.text import plural, short_sha
-from paceline.units import format_change, format_percent, format_value
+from paceline.units import format_percent, format_value
 
 _SPANS = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
 _NOUNS = {"failure", "regression", "suspect", "improvement"}
@@ -58,7 +59,7 @@ def fact(value: object) -> str:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     "value": format_value,
-    "change": format_change,
+    "size": format_size,
     "short": short_sha,
     **{
         function.__name__: function

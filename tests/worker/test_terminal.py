@@ -15,7 +15,7 @@ def test_a_comparison_leads_with_what_needs_attention(capsys):
     rows = [
         row("same"),
         row("muted", "regression", 0.9, excused="muted"),
-        row("faster", "improvement", -0.5),
+        row("faster", "improvement", -0.4),
         row("slow", "regression", 0.2, interval=(0.17, 0.23), params={"size": "16"}),
         row("slower", "regression", 0.4),
     ]
@@ -28,7 +28,7 @@ def test_a_comparison_leads_with_what_needs_attention(capsys):
         "Verdict             Benchmark          Base     Head  Change  95% interval",
         "regression          slower          1.00 µs  1.40 µs    +40%             –  why",
         "regression          slow [size=16]  1.00 µs  1.20 µs    +20%  +17% to +23%  why",
-        "improvement         faster          1.00 µs   500 ns    −50%             –  why",
+        "improvement         faster          1.00 µs   600 ns    −40%             –  why",
         "regression (muted)  muted           1.00 µs  1.90 µs    +90%             –  why",
         "unchanged           same            1.00 µs  1.00 µs      0%             –",
         "",

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from paceline.change_text import ChangeText
 from paceline.wire import Cause
 from paceline_app.analysis.series import SeriesDescription, in_slots, streams_at
 from paceline_app.analysis.step_causes import CauseSource, explanations
@@ -42,6 +43,10 @@ class ChangeReport(SeriesDescription):
     state: EventState
     causes: list[Cause] = Field(description="What explains a bisected or proven regression, the likeliest first.")
     causes_from: CauseSource | None = Field(description="Null unless causes were looked for.")
+
+    @property
+    def change_text(self) -> ChangeText:
+        return ChangeText.between(self.before, self.after, self.unit, self.better)
 
     @property
     def profiled(self) -> bool:

@@ -10,7 +10,6 @@ from paceline.facts import describe_changes
 from paceline.forges.http import ForgeError, ForgeUnavailableError
 from paceline.http import client_for, retry_after
 from paceline.text import plural, short_sha
-from paceline.units import format_change
 from paceline_app.analysis import events
 from paceline_app.analysis.events import ChangeReport, EventReport
 from paceline_app.auth.forge_secrets import read_secret
@@ -76,7 +75,7 @@ def _describe(project: Project, event: EventReport, links: Links) -> str:
     lines += [_code(event.title)] if event.title and not event.is_range else []
     worse = [change for change in event.changes if change.regression]
     for change in worse[:_MOST_CHANGES]:
-        line = f"• {_code(str(change.identity))} on {_code(change.testbed)}: {format_change(change.change)}"
+        line = f"• {_code(str(change.identity))} on {_code(change.testbed)}: {change.change_text.figure}"
         is_apart = (change.previous, change.commit) != (event.previous, event.commit)
         lines.append(f"{line}, {_where(change)}" if is_apart else line)
     if len(worse) > _MOST_CHANGES:

@@ -8,7 +8,6 @@ from paceline.forges import COMMENT_BYTES, comment_marker
 from paceline.forges.links import ForgeLinks
 from paceline.forges.posting import put_comment
 from paceline.text import plural, short_sha
-from paceline.units import format_change
 from paceline_app.analysis import events
 from paceline_app.analysis.events import ChangeReport
 from paceline_app.bot.forge_access import ForgeSession, with_forge
@@ -64,4 +63,4 @@ def _row(change: ChangeReport, forge: ForgeLinks) -> str:
         name += f"<br><sub>{markdown.prose(describe_range(source.base, source.head))}</sub>" * source.is_range
     evidence = markdown.prose((change.bisection and change.bisection.evidence) or "Not measured")
     where = markdown.code(f"{change.testbed}/{change.suite}")
-    return markdown.table_row([name, where, evidence, format_change(change.change)])
+    return markdown.table_row([name, where, evidence, change.change_text.figure])

@@ -8,7 +8,6 @@ from paceline.comparison import Row, urgency
 from paceline.forges.forge import Annotation
 from paceline.forges.links import repository_path
 from paceline.text import plural, printable
-from paceline.units import format_change
 
 _MOST_ROWS = 10  # At one line.
 
@@ -33,5 +32,5 @@ def _annotation(path: str, line: int, rows: list[Row]) -> Annotation:
 
 def _moved(row: Row, with_place: bool) -> str:
     place = f" on {row.testbed}/{row.suite}" * with_place
-    change = "" if row.change is None else f": {format_change(row.change)}"
+    change = f": {row.change_text.figure}" if row.change_text.is_known else ""
     return printable(f"{row.identity}{place}", 200) + change

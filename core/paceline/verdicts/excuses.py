@@ -1,9 +1,9 @@
 """What keeps a row from counting towards the status: the project's policy, or a maintainer's acceptance."""
 
+from paceline.change_text import ChangeText
 from paceline.comparison import Row
 from paceline.evidence import Acceptance
 from paceline.policy import Policy
-from paceline.units import format_change
 
 COUNTED = ("failure", "regression", "suspect")  # Towards the status, unless excused.
 
@@ -36,7 +36,7 @@ def apply_acceptance(row: Row, acceptance: Acceptance, floor: float, resolution:
     if not _has_grown(row, row.head, acceptance, floor, resolution):
         row.excused = "accepted"
         return False
-    size = "" if acceptance.change is None else f" at {format_change(acceptance.change)}"
+    size = "" if acceptance.change is None else f" at {ChangeText(acceptance.change, row.unit, row.better).figure}"
     row.reason += f"; it has grown since it was accepted{size}"
     return True
 

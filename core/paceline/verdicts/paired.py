@@ -9,11 +9,11 @@ import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from paceline.change_text import ChangeText, format_size
 from paceline.comparison import Row, Verdict
 from paceline.evidence import Series
 from paceline.stats.paired import TOTAL_SHARE, Family, PairedTest
 from paceline.text import last_line, plural
-from paceline.units import format_change, format_percent
 from paceline.verdicts.pairs import Pair, PairedEffect, means_of, pairs_of
 from paceline.verdicts.rows import describe_change, new_row
 from paceline.wire import Result
@@ -217,7 +217,9 @@ def _after_brief_look(costs: _Costs, floor: float) -> Verdict:
 def _evidence(series: Series, row: Row, judged: PairedEffect, is_exact: bool) -> str:
     moved = "Unchanged"
     if judged.base != judged.head:
-        moved = describe_change(series, judged.fraction(judged.effect)) if judged.base else "Moved from zero"
+        moved = (
+            describe_change(series, judged.base, judged.fraction(judged.effect)) if judged.base else "Moved from zero"
+        )
         if series.identity.metric == "compile_time" and not (judged.base and judged.head):
             moved = "Compiled here and not at the base" if judged.head else "Compiled at the base and not here"
     if is_exact:
@@ -226,7 +228,7 @@ def _evidence(series: Series, row: Row, judged: PairedEffect, is_exact: bool) ->
     extent += f" and {plural(row.calls, 'call')} a side" if row.calls else ""
     if row.typical_change is None:
         return f"{moved} in {extent}"
-    typical = format_change(row.typical_change)
+    typical = ChangeText(row.typical_change, row.unit, row.better).figure
     change = judged.fraction(judged.effect)
     how = "through the tail of slow calls" if (change - row.typical_change) * change > 0 else "counting its slow calls"
     return f"{moved} on average in {extent}, {how}: the typical call is at {typical}"
@@ -241,7 +243,7 @@ def _what_is_open(costs: _Costs, floor: float, rows: int) -> str:
     if low > 0 and judged.worse_by(judged.effect) > floor:
         return f"a slowdown is likely, but short of proof{f' among {rows:,} rows' * (rows > 1)}"
     if costs.total and not costs.has_tail and _may_hide_tail(costs, floor):
-        return f"with its slowest calls, it was {format_percent(costs.total.worse_by(costs.total.effect))} worse"
+        return f"with its slowest calls, it was {format_size(costs.total.worse_by(costs.total.effect))} worse"
     if high > floor:
-        return f"it may be up to {format_percent(high)} worse"
+        return f"it may be up to {format_size(high)} worse"
     return "so few pairs can agree by luck"

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from paceline.change_text import format_size
 from paceline.comparison import Row, Verdict
 from paceline.evidence import Series
 from paceline.stats.effects import Rule, VerdictCode
@@ -97,10 +98,10 @@ def _what(series: Series, estimate: Estimate, change: float | None) -> str:
         return f"From {format_value(estimate.base, series.unit)} to {format_value(estimate.head, series.unit)}"
     shown = math.copysign(change, estimate.head - estimate.base)
     if abs(shown - estimate.effect) <= max(estimate.margin, abs(shown) / 4, 1e-9):
-        return describe_change(series, shown)
+        return describe_change(series, estimate.base, shown)
     if estimate.verdict == VerdictCode.UNCHANGED:
-        return f"{describe_change(series, shown)}, but what trunk's recent runs predict for this host"
-    return f"{describe_change(series, estimate.effect)} than trunk's recent runs predict for this host"
+        return f"{describe_change(series, estimate.base, shown)}, but what trunk's recent runs predict for this host"
+    return f"{describe_change(series, estimate.base, estimate.effect)} than trunk's recent runs predict for this host"
 
 
 def _why(estimate: Estimate) -> str:
@@ -121,7 +122,7 @@ def _why(estimate: Estimate) -> str:
         case Rule.PRIOR if estimate.detectable > LARGEST_QUOTED:
             return "; there is little history, and the measurements differ too much to be sure of a change"
         case Rule.PRIOR:
-            return f"; with too little history, it takes {format_percent(estimate.detectable)} to be sure"
+            return f"; with too little history, it takes {format_size(estimate.detectable)} to be sure"
         case Rule.RUN_SHIFT:
             extent = (
                 "an unusual amount for these hosts"

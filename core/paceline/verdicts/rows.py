@@ -2,9 +2,9 @@
 
 import math
 
+from paceline.change_text import ChangeText
 from paceline.comparison import Row, Verdict
 from paceline.evidence import Series
-from paceline.units import SECONDS, format_percent
 
 
 def new_row(series: Series, verdict: Verdict, reason: str, base: float | None = None, head: float | None = None) -> Row:
@@ -40,7 +40,6 @@ def may_be_worse(row: Row, resolution: float) -> bool:
     return any(slowdown(row, end) >= resolution for end in row.interval or ())
 
 
-def describe_change(series: Series, fraction: float) -> str:
-    """A signed fraction of the base as `20% slower`, or as `3.0% lower` for what is not a time."""
-    up, down = ("slower", "faster") if series.unit == SECONDS and series.better == "lower" else ("higher", "lower")
-    return f"{format_percent(fraction)} {up if fraction > 0 else down}"
+def describe_change(series: Series, base: float, fraction: float) -> str:
+    """A signed fraction of the base's size as `20% slower`, or as `3.0% lower` for what is not a time."""
+    return ChangeText.between(base, base + fraction * abs(base), series.unit, series.better).words

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paceline.change_text import format_size
 from paceline.comparison import Row
 from paceline.evidence import Evidence
 from paceline.stats import host_model, nanstats, with_history, without_history
@@ -13,7 +14,6 @@ from paceline.stats.effects import Effects, Floors, Rule, VerdictCode
 from paceline.stats.history_model import MIN_RUNS, HistoryModel, difference_noise
 from paceline.stats.multiplicity import Multiplicity
 from paceline.stats.nanstats import Flags, Floats
-from paceline.units import format_percent
 from paceline.verdicts.cost_matrices import CostMatrices, is_overdue
 from paceline.verdicts.later_trunk import Followed, trunk_followed
 from paceline.verdicts.reasons import Estimate, row_of
@@ -167,5 +167,5 @@ def _shift_notes(evidence: Evidence, costs: CostMatrices, effects: Effects, meas
         meaning = "which hosts also do to trunk's runs, so each row is judged with that taken out"
     else:
         meaning = "which the hosts do not explain"
-    size = f"{format_percent(math.expm1(min(shift, 100)))} {'worse' if shift > 0 else 'better'}"
+    size = f"{format_size(math.expm1(min(shift, 100)))} {'worse' if shift > 0 else 'better'}"
     return [f"The whole run of {evidence.suite} on {evidence.testbed} is about {size} than the base's, {meaning}."]

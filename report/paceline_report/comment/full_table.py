@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from paceline.comparison import Row
 from paceline.rates import compare_rates
-from paceline.units import SECONDS, format_change, format_value
+from paceline.units import SECONDS, format_value
 from paceline_report.comment import markdown
 from paceline_report.comment.context import CommentContext, HeadSummary
 from paceline_report.comment.groups import amount, head_amount
@@ -55,7 +55,7 @@ def _cells(row: Row, summary: HeadSummary, with_suite: bool) -> list[str]:
         f"{row.verdict}, {row.caveat}" if row.caveat else row.verdict,
         amount(row.base, row),
         head_amount(row) + (f"<br><sub>{compare_rates(row.rates)}</sub>" if row.rates else ""),
-        format_change(row.change),
+        row.change_text.figure,
         amount(largest, row),
         amount(mean, row),
         format_value(rate, ""),

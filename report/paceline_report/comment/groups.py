@@ -8,7 +8,7 @@ from typing import NamedTuple
 from paceline.comparison import Row, urgency
 from paceline.rates import compare_rates
 from paceline.text import last_line, listed
-from paceline.units import format_change, format_value
+from paceline.units import format_value
 from paceline.verdicts.excuses import COUNTED
 from paceline_report.comment import markdown
 from paceline_report.comment.causes import cause_line
@@ -73,10 +73,10 @@ class GroupTable:
         name = markdown.link(code(str(row.identity)), self.context.trend_url(row))
         title = name + self._where(row) + (f" **and {len(fold) - 1:,} more**" if len(fold) > 1 else "")
         title += f" _({row.verdict}, {row.excused})_" if row.excused else ""
-        change = format_change(row.change)
-        change = f"**{change}**" if emphasise and row.change is not None else change
-        if row.interval and row.interval[0] != row.interval[1]:
-            change += f"<br><sub>{' to '.join(map(format_change, row.interval))}</sub>"
+        text = row.change_text
+        change = f"**{text.figure}**" if emphasise and text.is_known else text.figure
+        if text.range:
+            change += f"<br><sub>{text.range}</sub>"
         numbers = [amount(row.base, row), head_amount(row), change]
         if self.context.has_history:
             numbers.append(code(sparkline) if (sparkline := self.context.sparkline(row)) else "–")
@@ -126,4 +126,4 @@ def _folds(rows: Sequence[Row]) -> Iterator[list[Row]]:
 def _variant(row: Row, shown: Row) -> str:
     differing = [f"{key}={value}" for key, value in row.params.items() if shown.params.get(key) != value]
     label = ", ".join(differing) if row.name == shown.name else row.name.removeprefix(_family(row))
-    return code(label or str(row.identity), 50) + ("" if row.change is None else f" {format_change(row.change)}")
+    return code(label or str(row.identity), 50) + f" {row.change_text.figure}" * row.change_text.is_known

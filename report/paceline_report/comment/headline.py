@@ -2,9 +2,9 @@
 
 from collections import Counter
 
+from paceline.change_text import format_size
 from paceline.comparison import Comparison, Status
 from paceline.text import plural
-from paceline.units import format_percent
 from paceline.verdicts.excuses import COUNTED
 
 ICONS: dict[Status, str] = {"failure": "❌", "regression": "❌", "pending": "⏳", "inconclusive": "⚠️", "clean": "✅"}
@@ -53,7 +53,7 @@ def sensitivity(comparison: Comparison) -> str | None:
     unchanged = f"{plural(len(limits) + untouched, 'result')} did not change."
     if not limits:
         return f"{unchanged}{aside}" if untouched else None
-    typical, nearly_all = (format_percent(limits[int(len(limits) * share)]) for share in (0.5, 0.9))
+    typical, nearly_all = (format_size(limits[int(len(limits) * share)]) for share in (0.5, 0.9))
     opening = f"In the {len(limits):,} that this can reach, a" if untouched else "A"
     spread = "" if typical == nearly_all else f" in half of them, and {nearly_all} in nine of ten"
     return f"{unchanged} {opening} change of {typical} would have been seen{spread}.{aside}"

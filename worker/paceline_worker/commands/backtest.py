@@ -8,10 +8,10 @@ import click
 from rich.console import Console
 from rich.progress import track
 
+from paceline.change_text import format_size
 from paceline.comparison import Replay
 from paceline.errors import PacelineError
 from paceline.text import plural, printable, short_sha
-from paceline.units import format_percent
 from paceline_worker.commands.options.sending import service_options
 from paceline_worker.service.client import Client
 from paceline_worker.settings import FileSettings, required_service
@@ -76,7 +76,7 @@ def _sensitivity(newest: Replay) -> Iterator[str]:
     if not known:
         yield "There is too little history to tell what size of change can be detected."
         return
-    typical = format_percent(statistics.median(size for size, _ in known))
+    typical = format_size(statistics.median(size for size, _ in known))
     yield f"The smallest change that one run can show is typically {typical}. The least sensitive first:"
     for size, row in known:
-        yield f"{format_percent(size):>7}  {row.testbed}/{row.suite}: {row.identity}"
+        yield f"{format_size(size):>7}  {row.testbed}/{row.suite}: {row.identity}"

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import click
 
+from paceline.change_text import ChangeText
 from paceline.errors import PacelineError
 from paceline.text import short_sha
-from paceline.units import format_change
 from paceline.wire import Identity, Run
 from paceline_worker.demo import story
 from paceline_worker.demo.history import create_history
@@ -88,7 +88,8 @@ def _print_trunk_changes(client: Client, runs: Sequence[Run]) -> None:
     changes = client.get("/changes", fresh="true")["items"]
     for change in changes:
         series, sha = Identity.of(change["name"], change["params"], "time"), change["commit"]
-        click.echo(f"{series}: {format_change(change['change'])} at {short_sha(sha)}, {titles[sha]}")
+        moved = ChangeText.between(change["before"], change["after"], change["unit"], change["better"])
+        click.echo(f"{series}: {moved.figure} at {short_sha(sha)}, {titles[sha]}")
     if not changes:
         click.echo("None stands out from this machine's noise.")
 

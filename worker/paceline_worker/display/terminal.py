@@ -14,7 +14,7 @@ from paceline.comparison import VERDICTS, Comparison, Row, urgency
 from paceline.forges.links import ForgeLinks
 from paceline.rates import compare_rates, format_rates
 from paceline.text import last_line, plural, printable, short_sha
-from paceline.units import format_change, format_percent, format_value
+from paceline.units import format_percent, format_value
 from paceline.wire import Result, ResultFile
 from paceline_worker.display.causes import cause_line
 from paceline_worker.git import Repository
@@ -127,8 +127,8 @@ def _row_cells(row: Row, places: Sequence[str]) -> list[Cell]:
         f"{place}: {row.identity}" if place else str(row.identity),
         format_value(row.base, row.unit),
         "failed" if row.error else format_value(row.head, row.unit),
-        (format_change(row.change), style),
-        " to ".join(map(format_change, row.interval)) if row.interval else "–",
+        (row.change_text.figure, style),
+        row.change_text.range or "–",
     ]
 
 
