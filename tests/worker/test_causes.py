@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from collections import Counter
 from types import SimpleNamespace
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from paceline.causes.profile import Profile
 from paceline_worker.checkouts.workspace import Workspace
 from paceline_worker.profiling import py_spy
+from paceline_worker.profiling.loop_samples import LoopSamples
 from paceline_worker.profiling.python_frames import PythonFrames
 from tests.support.git import ScratchRepository
 from tests.support.measuring import paceline, results_in, run_suite, write_files
@@ -134,6 +136,16 @@ def test_a_run_profiles_a_timers_statement_and_not_its_setup(tmp_path):
     names = {function.name for function in Profile.attached_to(results["profiled"]).functions}
     assert ("work" in names, "prepare" in names) == (True, False)
     assert (results["profiled"].causes, results["plain"].attachments) == (None, None)
+
+
+def test_a_sample_that_joins_the_setups_callee_to_the_loop_is_dropped():
+    setup, loop = ("<timeit>", 3, "inner"), ("<timeit>", 6, "inner")
+    work, prepare, shared, generate = (("b.py", 1, name) for name in ("work", "prepare", "shared", "generate"))
+    stacks = {(loop, work): 200, (loop, prepare): 1, (setup, prepare): 40}
+    stacks |= {(loop, shared): 2, (setup, shared): 90, (loop, generate): 50, (setup, generate): 1}
+    sampled = LoopSamples.of(Counter(stacks), "<timeit>", 5, 8)
+    kept = sampled.without_setup({("b.py", "work"), ("b.py", "Model.shared")})
+    assert kept == {(work,): 200, (shared,): 2, (generate,): 50}
 
 
 BEFORE = """\

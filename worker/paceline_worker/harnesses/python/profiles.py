@@ -16,6 +16,7 @@ from paceline_worker.harnesses.python.process import BenchmarkError, MeasuringPr
 from paceline_worker.measuring.harness import Harness, Profiled
 from paceline_worker.measuring.tally import BASE, HEAD
 from paceline_worker.profiling import py_spy
+from paceline_worker.profiling.loop_samples import LoopSamples
 from paceline_worker.profiling.python_frames import MODULE, PythonFrames
 
 _LEAST_SECONDS, _MOST_SECONDS = 0.6, 3.5  # Of sampling, for one side.
@@ -71,7 +72,8 @@ class Profiler:
             request = iterator.process.request
             # It warms up too. A call that is too slow for that is also too slow for its stack to be misread.
             waiting = 1 if gpus or call >= _TOO_SLOW_TO_REPEAT else request("waiting_share", number=block_size)
-            recording = _Recording(_sample(iterator.process, block_size, seconds, waiting), on_gpu=bool(gpus))
+            sampled = _sample(iterator.process, block_size, seconds, waiting)
+            recording = _Recording(sampled.timed, on_gpu=bool(gpus))
             with contextlib.suppress(BenchmarkError):  # The samples are of use alone.
                 if call < _TOO_SLOW_TO_REPEAT:
                     number = 1 if own.block_size else calls_in(_COUNTED_SECONDS, _MOST_COUNTED_CALLS)
@@ -79,6 +81,8 @@ class Profiler:
                 if call < _TOO_SLOW_TO_REPEAT or gpus:
                     number = 1 if own.block_size else calls_in(_TRACED_SECONDS, _MOST_TRACED_CALLS)
                     recording.operators = request("operators_by_stack", number=number)
+        if recording.calls:
+            recording.samples = sampled.without_setup({(file, name) for file, _, name, _ in recording.calls})
         return recording
 
     def _seconds(self, side: int, recording: _Recording, call: float) -> dict[Stack, float]:
@@ -129,8 +133,7 @@ def _operator(traced: Mapping[str, Any]) -> Function:
     return Function(name=traced["name"][:MAX_NAME], kind="operator")
 
 
-def _sample(process: MeasuringProcess, block_size: int, seconds: float, waiting: float) -> py_spy.RawStacks:
-    """The stacks within the timed calls, which leaves out setups, other threads and the tool's own frames."""
+def _sample(process: MeasuringProcess, block_size: int, seconds: float, waiting: float) -> LoopSamples:
     file, first, last = process.request("be_sampled", by=os.getpid())
     with py_spy.sampling(process.pid, stops=waiting < _MOST_WAITING) as stacks:
         deadline, blocks = time.monotonic() + seconds, 0
@@ -141,10 +144,7 @@ def _sample(process: MeasuringProcess, block_size: int, seconds: float, waiting:
         except BenchmarkError:  # A test may have prepared for only so many calls.
             if not blocks:
                 raise
-    timed: py_spy.RawStacks = py_spy.RawStacks()
-    for frames, count in stacks.items():
-        if loops := [at for at, (its_file, line, _) in enumerate(frames) if its_file == file and first <= line <= last]:
-            timed[frames[loops[0] + 1 :]] += count
-    if not timed:
+    sampled = LoopSamples.of(stacks, file, first, last)
+    if not sampled.timed:
         raise BenchmarkError("no sample fell within its timed calls")
-    return timed
+    return sampled
