@@ -1,6 +1,6 @@
 """The errors with which the service refuses a request. The API and the pages each present them in their own way."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 from pydantic_core import ErrorDetails
@@ -50,6 +50,24 @@ class ConflictError(RequestError):
     status, kind = 409, "conflict"
 
 
+class Difference(NamedTuple):
+    """One thing that is no longer as it was seen. All three are for people to read."""
+
+    what: str
+    seen: str
+    now: str
+
+
+class StaleError(ConflictError):
+    """The request says what its sender saw, and that has changed since."""
+
+    kind = "stale"
+
+    def __init__(self, detail: str, differences: Iterable[Difference] = ()) -> None:
+        super().__init__(detail)
+        self.differences = list(differences)
+
+
 class TooLargeError(RequestError):
     status, kind = 413, "too-large"
 
@@ -68,9 +86,12 @@ class ServiceUnavailableError(RequestError):
 
 class InvalidError(RequestError):
     status, kind = 422, "invalid"
+    causes: Sequence[ErrorDetails] = ()  # Of a failed validation, one for each field. Pages word them anew.
 
     @classmethod
     def from_validation(cls, errors: list[ErrorDetails]) -> Self:
         fields = [FieldProblem(field_path(error["loc"]) or "body", error["msg"]) for error in errors[:_MOST_FIELDS]]
         more = f" (and {len(errors) - 1} more)" if len(errors) > 1 else ""
-        return cls(f"{fields[0].field}: {fields[0].message}{more}", fields)
+        invalid = cls(f"{fields[0].field}: {fields[0].message}{more}", fields)
+        invalid.causes = errors[:_MOST_FIELDS]
+        return invalid

@@ -1,7 +1,11 @@
-"""HTTP clients that keep cookies, as a browser does."""
+"""HTTP clients that keep cookies and fill in forms, as a browser does."""
 
+import html
+import re
 import uuid
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from html.parser import HTMLParser
 
 import httpx2
 
@@ -28,3 +32,63 @@ def member(project, role):
         secret = sessions.create(connection, Session(person, [], datetime.now(UTC) + timedelta(hours=1)))
         members.add(connection, project.id, person.handle, role)
     return visitor(project.server, cookies={SESSION_COOKIE: secret})
+
+
+@dataclass
+class Form:
+    """A form as a page had it, which can be sent at any later time."""
+
+    client: httpx2.Client
+    action: httpx2.URL
+    fields: dict[str, list[str]] = field(default_factory=dict)
+
+    def send(self, follow=True, **typed):
+        """A field that is None is left out, as an unticked checkbox is."""
+        data = {name: value for name, value in (self.fields | typed).items() if value is not None}
+        return self.client.post(self.action, data=data, follow_redirects=follow)
+
+
+def form_on(client, page, path, key=""):
+    """The form that the macro `post` wrote with this path and key. `page` is an address or a response."""
+    page = client.get(page) if isinstance(page, str) else page
+    reader = _FormReader(client, page.url)
+    reader.feed(page.text)
+    (form,) = (form for form in reader.forms if form.fields.get("_form") == [f"{path} {key}"])
+    return form
+
+
+def notice(page):
+    """The text at the top of a page that says what a form did, or why it was refused."""
+    found = re.search(r'<div id="(?:outcome|refusal)".*?>(.*?)</div>', page.text, re.DOTALL)
+    return " ".join(html.unescape(re.sub(r"<.*?>", " ", found[1])).split()) if found else ""
+
+
+class _FormReader(HTMLParser):
+    def __init__(self, client, url):
+        super().__init__()
+        self.client, self.url, self.forms = client, url, []
+        self.fields, self.select, self.textarea = {}, None, None
+
+    def handle_starttag(self, tag, attrs):
+        given = dict(attrs)
+        name, is_ticked = given.get("name"), "checked" in given or given.get("type") not in ("checkbox", "radio")
+        if tag == "form":
+            self.forms.append(Form(self.client, self.url.join(given.get("action", ""))))
+            self.fields = self.forms[-1].fields
+        elif tag == "input" and is_ticked and "disabled" not in given:
+            self.fields.setdefault(name, []).append(given.get("value", ""))
+        elif tag == "select":
+            self.select = name
+        elif tag == "option" and ("selected" in given or self.select not in self.fields):
+            self.fields[self.select] = [given.get("value", "")]
+        elif tag == "textarea":
+            self.textarea, self.fields[name] = name, [""]
+
+    def handle_data(self, data):
+        if self.textarea:
+            self.fields[self.textarea] = [data.replace("\n", "\r\n")]
+
+    def handle_endtag(self, tag):
+        self.textarea = None
+        if tag == "form":
+            self.fields = {}

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Annotated, Generic, TypeVar
 
 from fastapi import Path, Query
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, StringConstraints
 
-from paceline.wire import MAX_PULL_NUMBER, Name
+from paceline.wire import MAX_PULL_NUMBER, Name, Text
 from paceline_app.store.database import MAX_ID
 
 Item = TypeVar("Item")
@@ -14,6 +14,7 @@ Item = TypeVar("Item")
 Id = Annotated[int, Path(ge=0, le=MAX_ID)]
 PullNumber = Annotated[int, Path(ge=0, le=MAX_PULL_NUMBER)]
 Filter = Annotated[Name | None, Query()]
+NonBlank = Annotated[Text, StringConstraints(strip_whitespace=True, min_length=1)]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 PageCursor = Annotated[int | None, Query(ge=0, le=MAX_ID, description="The `next` of the page before.")]
 

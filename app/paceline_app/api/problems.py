@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from paceline_app.errors import InvalidError, RequestError, TooManyRequestsError
+from paceline_app.errors import InvalidError, RequestError, StaleError, TooManyRequestsError
 from paceline_app.store.database import OUTAGES, cause_of, is_outage
 
 MEDIA_TYPE = "application/problem+json"
@@ -27,12 +27,19 @@ class FieldError(BaseModel):
     message: str
 
 
+class StaleValue(BaseModel):
+    what: str
+    seen: str
+    now: str
+
+
 class Problem(BaseModel):
     type: str = Field(examples=["urn:paceline:problem:invalid"])
     title: str
     status: int
     detail: str
     errors: list[FieldError]
+    differences: list[StaleValue] | None = Field(None, description="For the type `stale`: what has changed.")
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {
@@ -41,18 +48,26 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
 }
 
 
-def problem_of(error: Exception) -> tuple[Problem, dict[str, str]]:
-    """The problem that `error` stands for, and the headers that go with it."""
+def as_refusal(error: Exception) -> Exception:
+    """The `RequestError` that one of the framework's errors stands for, or else `error` itself."""
     if isinstance(error, HTTPException) and isinstance(error.__cause__, RequestError | OSError):
-        error = error.__cause__  # FastAPI calls whatever goes wrong while it reads a body a 400.
+        return error.__cause__  # FastAPI calls whatever goes wrong while it reads a body a 400.
     if isinstance(error, RequestValidationError):
         # The first part of each location only says "query", "path" or "body".
-        error = InvalidError.from_validation([each | {"loc": each["loc"][1:]} for each in error.errors()])
+        return InvalidError.from_validation([each | {"loc": each["loc"][1:]} for each in error.errors()])
     if isinstance(error, ClientDisconnect):
-        error = RequestError("the connection closed before the whole body had arrived")
+        return RequestError("the connection closed before the whole body had arrived")
+    return error
+
+
+def problem_of(error: Exception) -> tuple[Problem, dict[str, str]]:
+    """The problem that `error` stands for, and the headers that go with it."""
+    error = as_refusal(error)
     if isinstance(error, RequestError):
         problem = _problem(error.status, error.kind, str(error))
         problem.errors = [FieldError(field=field, message=message) for field, message in error.fields]
+        if isinstance(error, StaleError):
+            problem.differences = [StaleValue(**each._asdict()) for each in error.differences]
         if isinstance(error, TooManyRequestsError):
             return problem, {"Retry-After": str(error.retry_after)}
         return problem, {"WWW-Authenticate": "Bearer"} if error.status == HTTPStatus.UNAUTHORIZED else {}
@@ -69,7 +84,7 @@ def problem_of(error: Exception) -> tuple[Problem, dict[str, str]]:
 
 def respond(_request: Request, error: Exception) -> Response:
     problem, headers = problem_of(error)
-    return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
+    return Response(problem.model_dump_json(exclude_none=True), problem.status, headers, MEDIA_TYPE)
 
 
 def _problem(status: int, kind: str, detail: str) -> Problem:

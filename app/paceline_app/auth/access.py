@@ -132,14 +132,22 @@ def requires(need: _Need) -> Callable[..., Awaitable[Access]]:
 
         project, token = await look_up(service.database, find)
         if token:
-            return _admit_token(token, project, need)
-        if bearer:
-            return _admit_ci(await run_in_threadpool(identify, service, project, bearer.credentials), project, need)
-        if request.method not in ("GET", "HEAD") and SESSION_COOKIE in request.cookies:
-            refuse_cross_site(request)
-        return _admit_visitor(await run_in_threadpool(visitor_of, request), project, need)
+            access = _admit_token(token, project, need)
+        elif bearer:
+            access = _admit_ci(await run_in_threadpool(identify, service, project, bearer.credentials), project, need)
+        else:
+            if request.method not in ("GET", "HEAD") and SESSION_COOKIE in request.cookies:
+                refuse_cross_site(request)
+            access = _admit_visitor(await run_in_threadpool(visitor_of, request), project, need)
+        request.state.access = access
+        return access
 
     return admit
+
+
+def admitted(request: Request) -> Access | None:
+    """What `requires` granted to this request, if it got that far."""
+    return getattr(request.state, "access", None)
 
 
 def visible_projects(request: Request, service: ServiceDep, bearer: _Bearer) -> list[Project]:

@@ -1,9 +1,11 @@
-"""What a browser keeps: its session, and a sign-in that is under way at a provider."""
+"""What a browser keeps: its session, and what one request leaves for a later one."""
 
 import base64
 from datetime import timedelta
+from typing import ClassVar, Self
 
 from fastapi import Request, Response
+from pydantic import BaseModel
 
 from paceline_app.auth.access import SESSION_COOKIE
 from paceline_app.auth.providers import Attempt
@@ -12,12 +14,39 @@ from paceline_app.store import members, sessions
 from paceline_app.store.sessions import Person, Session
 from paceline_app.store.tokens import Token
 
-_PENDING_COOKIE = "paceline_signin"
-_PENDING_FOR = timedelta(minutes=15)
+
+class Memo(BaseModel):
+    """What one request leaves for a later one, in a cookie."""
+
+    cookie: ClassVar[str]
+    lasts: ClassVar[timedelta]
+
+    def leave(self, request: Request, response: Response) -> None:
+        _set(
+            request,
+            response,
+            self.cookie,
+            base64.urlsafe_b64encode(self.model_dump_json().encode()).decode(),
+            self.lasts,
+        )
+
+    @classmethod
+    def recall(cls, request: Request) -> Self | None:
+        try:
+            return cls.model_validate_json(base64.urlsafe_b64decode(request.cookies.get(cls.cookie, "")))
+        except ValueError:
+            return None
+
+    @classmethod
+    def forget(cls, request: Request, response: Response) -> None:
+        _set(request, response, cls.cookie, "", timedelta())
 
 
-class Pending(Attempt):
+class Pending(Attempt, Memo):
     """A sign-in that is under way. It needs no signature: a browser that edits it can only spoil its own sign-in."""
+
+    cookie = "paceline_signin"
+    lasts = timedelta(minutes=15)
 
     provider: str
     next: str
@@ -51,22 +80,7 @@ def end_session(request: Request, response: Response) -> None:
     _set(request, response, SESSION_COOKIE, "", timedelta())
 
 
-def remember(request: Request, response: Response, pending: Pending) -> None:
-    _set(request, response, _PENDING_COOKIE, base64.urlsafe_b64encode(pending.model_dump_json().encode()).decode())
-
-
-def recall(request: Request) -> Pending | None:
-    try:
-        return Pending.model_validate_json(base64.urlsafe_b64decode(request.cookies.get(_PENDING_COOKIE, "")))
-    except ValueError:
-        return None
-
-
-def forget(request: Request, response: Response) -> None:
-    _set(request, response, _PENDING_COOKIE, "", timedelta())
-
-
-def _set(request: Request, response: Response, name: str, value: str, lasts: timedelta = _PENDING_FOR) -> None:
+def _set(request: Request, response: Response, name: str, value: str, lasts: timedelta) -> None:
     service: Service = request.app.state.service
     response.set_cookie(
         name,

@@ -28,7 +28,7 @@ _HARMLESS = {
     table.name
     for group in (
         (schema.tokens, schema.members, schema.sessions, schema.session_tokens, schema.pull_tokens),
-        (schema.forges, schema.checks, schema.comment_commands),
+        (schema.forges, schema.checks, schema.comment_commands, schema.audit_log),
         (schema.events, schema.changes, schema.triaged_changes, schema.notifiers, schema.announcements),
         (schema.paired_commits, schema.ratios),
         (schema.workers, schema.worker_jobs, schema.approvals, schema.jobs),

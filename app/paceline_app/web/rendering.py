@@ -1,5 +1,6 @@
 """From a template to a response, with the headers that every page carries."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any, get_args
 
@@ -10,6 +11,8 @@ from jinja2 import PackageLoader
 from paceline.forges.links import ForgeLinks
 from paceline_app.auth.access import Access, Visitor, visitor_of
 from paceline_app.store.events import EventState
+from paceline_app.web.forms import Outcome
+from paceline_app.web.refusals import FormState, Refusal
 from paceline_app.web.signin_urls import signin_url
 from paceline_app.web.urls import Urls
 from paceline_report.environment import new_environment
@@ -22,11 +25,14 @@ HEADERS = {
     "Content-Security-Policy": _POLICY,
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "private, no-cache",
+    "Cache-Control": "no-store",  # Or Back would show a private page after sign-out, and a message a second time.
 }
 
 templates = new_environment(PackageLoader("paceline_app.web"))
-templates.globals["STATES"] = get_args(EventState)
+templates.globals |= {"STATES": get_args(EventState)}
+templates.filters["sentence"] = lambda text: (
+    text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "…")) else ".")
+)
 for _name in templates.list_templates():  # Otherwise each page's first visitor waits while it is compiled.
     templates.get_template(_name)
 
@@ -43,6 +49,7 @@ def render(
 ) -> HTMLResponse:
     """A page. With `access`, it is one of that project's, under its navigation."""
     project = access.project if access else None
+    outcome, refusal = Outcome.for_page(request), Refusal.of(request)
     text = templates.get_template(template).render(
         request=request,
         now=request.app.state.service.now(),
@@ -54,10 +61,16 @@ def render(
         visitor=visitor_of(request) if status < 500 else Visitor(),  # The database may be what failed.
         signin_url=signin_url(request),
         with_plotly=with_plotly,
+        form_outcome=outcome,
+        form_refusal=refusal,
+        form_state=functools.partial(FormState, refusal),
         **context,
     )
     policy = {"Content-Security-Policy": _POLICY_WITH_PLOTLY} if with_plotly else {}
-    return HTMLResponse(text, status, HEADERS | policy | dict(headers or {}))
+    response = HTMLResponse(text, status, HEADERS | policy | dict(headers or {}))
+    if outcome:
+        Outcome.forget(request, response)
+    return response
 
 
 def redirect(request: Request, access: Access, path: str, /, **query: object) -> RedirectResponse:

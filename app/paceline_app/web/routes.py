@@ -1,10 +1,11 @@
 """Every page of the dashboard."""
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 
-from paceline_app.web import assets
+from paceline_app.web import assets, forms
 from paceline_app.web.pages import (
     acceptances,
+    badge,
     benchmarks,
     compare,
     deletion,
@@ -27,6 +28,7 @@ _SITE_ROUTERS = [
 ]
 PROJECT_ROUTERS = [
     projects.router,
+    badge.router,
     members.router,
     pulls.router,
     acceptances.router,
@@ -45,4 +47,6 @@ def add_pages(app: FastAPI) -> None:
     for router in _SITE_ROUTERS:
         app.include_router(router, include_in_schema=False)
     for router in PROJECT_ROUTERS:
-        app.include_router(router, prefix=PROJECT_PREFIX, include_in_schema=False)
+        app.include_router(
+            router, prefix=PROJECT_PREFIX, dependencies=[Depends(forms.keep_typed)], include_in_schema=False
+        )

@@ -1,6 +1,6 @@
 """The tables. docs/architecture.md explains the layout; a change here needs a migration."""
 
-from paceline_app.store.schema.access import members, projects, pull_tokens, session_tokens, sessions, tokens
+from paceline_app.store.schema.access import audit_log, members, projects, pull_tokens, session_tokens, sessions, tokens
 from paceline_app.store.schema.bot import checks, comment_commands, forges
 from paceline_app.store.schema.columns import UtcTime, metadata
 from paceline_app.store.schema.commit_graph import commits
@@ -23,6 +23,7 @@ __all__ = [
     "announcements",
     "approvals",
     "attachments",
+    "audit_log",
     "changes",
     "checks",
     "comment_commands",

@@ -1,4 +1,4 @@
-"""Projects, and who may use them."""
+"""Projects, who may use them, and what they did."""
 
 from sqlalchemy import (
     JSON,
@@ -74,4 +74,20 @@ pull_tokens = Table(
     required("pull_number", Integer),
     required("head", Text),
     required("expires", UtcTime, index=True),
+)
+
+# Who changed what. It names things in words, so that an entry outlives them.
+audit_log = Table(
+    "audit_log",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    owner("project_id", "projects", index=True),
+    required("time", UtcTime),
+    required("actor", Text),
+    required("kind", Text),
+    required("subject", Text),
+    Column("note", Text),
+    Column("before", Text),
+    Column("after", Text),
+    Column("page", Text),
 )

@@ -6,9 +6,8 @@ from paceline_app.analysis import events, suites
 from paceline_app.auth.access import Viewer, VisibleProjects
 from paceline_app.bot.forge_access import forge_status
 from paceline_app.service import ServiceDep
-from paceline_app.store import pulls, streams
-from paceline_app.store.events import count_open_regressions
-from paceline_app.web.rendering import HEADERS, render, templates
+from paceline_app.store import pulls
+from paceline_app.web.rendering import render
 from paceline_app.workers import pull_lists
 
 site_router = APIRouter()
@@ -43,13 +42,3 @@ def project_page(request: Request, access: Viewer, service: ServiceDep) -> Respo
         shown=_SHOWN,
         service_url=(service.settings.public_url or str(request.base_url)).rstrip("/"),
     )
-
-
-@router.get("/badge.svg")
-def badge(access: Viewer, service: ServiceDep) -> Response:
-    """For READMEs: how many regressions on trunk are still open."""
-    with service.database.read() as connection:
-        has_runs = bool(streams.listed(connection, access.project.id))
-        count = count_open_regressions(connection, access.project.id)
-    drawing = templates.get_template("badge.svg").render(has_runs=has_runs, count=count)
-    return Response(drawing, 200, HEADERS, "image/svg+xml")

@@ -64,7 +64,7 @@ def leave_for_provider(request: Request, service: ServiceDep, provider: str, wan
         return _page(request, service, wanted, error)
     response = RedirectResponse(url, 303)
     pending = Pending(**attempt.model_dump(), provider=provider, next=safe_next(request, wanted))
-    cookies.remember(request, response, pending)
+    pending.leave(request, response)
     return response
 
 
@@ -73,7 +73,7 @@ def return_from_provider(
     request: Request, service: ServiceDep, provider: str, state: str = "", code: str = "", error: str = ""
 ) -> Response:
     chosen = _provider(service, provider)
-    pending = cookies.recall(request)
+    pending = Pending.recall(request)
     if not pending or (pending.provider, pending.state) != (provider, state):
         return _page(request, service, "", RequestError("this sign-in has expired, or began elsewhere; try again"))
     try:
@@ -85,7 +85,7 @@ def return_from_provider(
     else:
         response = RedirectResponse(safe_next(request, pending.next), 303)
         cookies.begin_session(request, response, person)
-    cookies.forget(request, response)
+    Pending.forget(request, response)
     return response
 
 
