@@ -6,13 +6,14 @@ from pathlib import Path
 import click
 import numpy as np
 
-from benchmarks.accuracy import pulls, trunk
+from benchmarks.accuracy import pulls, ranges, trunk
 from benchmarks.accuracy.histories import StreamHistory, read_streams
 from benchmarks.accuracy.other_rules import RULES
 from paceline.errors import PacelineError
 
 _HEADLINE = ["false alarms", "false green", "green", "caught"]
 _SIZES = [f"+{size:.0%}" for size in pulls.SLOWDOWNS]
+_RANGES_PER_TRIAL = 10
 
 
 @click.command()
@@ -30,6 +31,7 @@ def main(paths: tuple[Path, ...], seed: int, last: int, history: int, trials: in
     _print_pulls(streams, seed, history)
     if trials:
         _print_trunk(streams, range(seed * trials, (seed + 1) * trials))
+        _print_ranges(streams, seed, trials * _RANGES_PER_TRIAL)
 
 
 def _print_pulls(streams: Sequence[StreamHistory], seed: int, history: int) -> None:
@@ -84,6 +86,14 @@ def _print_trunk(streams: Sequence[StreamHistory], seeds: range) -> None:
         f"Right, of the reports with a confidence of {trunk.CONFIDENT} or more: "
         f"{counts.confident_and_right:,} of {counts.confident:,}; of the others: {others_right:,} of {others:,}."
     )
+
+
+def _print_ranges(streams: Sequence[StreamHistory], seed: int, trials: int) -> None:
+    scores = {stream.name: found for stream in streams if (found := ranges.score(stream, seed, trials))}
+    if scores:
+        scores["Mean"] = ranges.RangeScores(*np.mean(list(scores.values()), axis=0).tolist())
+        rows = [[name, *(f"{figure:.1%}" for figure in figures)] for name, figures in scores.items()]
+        _print_table(["History", "Excludes zero", "Claimed", "Margin", "Covered", "Found"], rows)
 
 
 def _print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

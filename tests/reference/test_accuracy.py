@@ -6,7 +6,7 @@ import json
 import numpy as np
 import pytest
 
-from benchmarks.accuracy import pulls, trunk
+from benchmarks.accuracy import pulls, ranges, trunk
 from benchmarks.accuracy.histories import StreamHistory
 from paceline.evidence import Series, host_of
 from paceline.wire import Identity
@@ -51,3 +51,12 @@ def test_steps_planted_in_real_noise_are_found(streams):
     assert counts.planted > 200
     assert counts.precision >= 0.96
     assert counts.recall >= 0.83
+
+
+@pytest.mark.slow
+def test_the_overall_change_keeps_to_its_interval(streams):
+    excludes_zero, claimed, _, covered, found = np.mean([ranges.score(one, 0, 40) for one in streams], axis=0)
+    assert excludes_zero <= 0.06
+    assert claimed <= 0.01
+    assert covered >= 0.9
+    assert found >= 0.25
