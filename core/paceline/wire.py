@@ -35,6 +35,7 @@ MAX_PARENTS = 100
 MAX_CAUSES = 5
 MAX_FACTS = 200
 MAX_EDITS = 100
+MAX_TAGS = 200
 MAX_SHARDS = 10_000
 MAX_PULL_NUMBER = 2**31 - 1
 LARGEST_SAMPLE = 1e100  # Far beyond any measurement, and small enough that sums and squares stay finite.
@@ -81,6 +82,10 @@ ErrorText = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ERROR)
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST_SAMPLE, le=LARGEST_SAMPLE)]
 Params = Annotated[dict[Label, Annotated[Text, BeforeValidator(_scalar_as_text)]], Field(max_length=64)]
 Line = Annotated[int, Field(ge=0, le=2**31 - 1)]
+Lineage = Annotated[
+    list[Sha],
+    Field(min_length=1, max_length=MAX_ANCESTORS, description="A commit, then its first parents, at least to trunk."),
+]
 Purpose = Literal["regular", "confirm", "bisect"]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -417,6 +422,17 @@ class Run(ResultFile):
     commit: Commit
     branch: Label
     testbed: Testbed
+
+
+class Tag(WireModel):
+    """Tags are sent apart from runs, whose content must stay the same when their commit is tagged later."""
+
+    name: Label
+    lineage: Lineage
+
+
+class Tags(WireModel):
+    tags: list[Tag] = Field(max_length=MAX_TAGS)
 
 
 class Receipt(BaseModel):

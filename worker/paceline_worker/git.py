@@ -11,12 +11,14 @@ from pathlib import Path
 from paceline.errors import PacelineError
 from paceline.forges import stacked_pull
 from paceline.forges.links import ForgeLinks
-from paceline.wire import MAX_PARENTS, Commit
+from paceline.wire import MAX_PARENTS, MAX_TAGS, Commit, Tag
 
 ANCESTORS = 500  # Enough to join two nightly runs of a very busy trunk.
 USUAL_TRUNKS = ("main", "master", "trunk")
 QUIET_FETCH = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
 _LONGEST_TITLE = 1000
+_LONGEST_TAG = 255
+_TAGGED_COMMITS = 20_000  # How far back tags are looked for.
 _MERGED_BY_FORGE = re.compile(r"Merge pull request #|Merge branch '.*' into '")
 _REMOTES = ("upstream", "origin")
 # Each of these would otherwise run the user's programs, write in the repository, or leave files out.
@@ -92,6 +94,28 @@ class Repository:
         if 0 < len(line) <= ANCESTORS:
             line += self._read(line[-1])[0][:1]  # A shallow clone's oldest commit still names its parent.
         return line[1:]
+
+    def tags_around(self, sha: str) -> list[Tag]:
+        """The newest tags that lie on this commit's first-parent history, or on a branch that left it."""
+        fields = "--format=%(refname:strip=2) %(objecttype) %(objectname) %(*objecttype) %(*objectname)"
+        refs = self.ask("for-each-ref", "--sort=-creatordate", f"--count={MAX_TAGS}", fields, "refs/tags") or ""
+        tagged = dict(re.findall(rf"(?m)^(\S{{1,{_LONGEST_TAG}}}) (?:tag \w+ )?commit (\w+)", refs))
+        if not tagged or not (tip := self.resolve(sha)):
+            return []
+        flags = "--first-parent", "--parents", f"--max-count={_TAGGED_COMMITS}"
+        lines = (self.ask("rev-list", *flags, tip, *set(tagged.values()), "--") or "").splitlines()
+        parent_of = {words[0]: words[1] for words in map(str.split, lines) if len(words) > 1}
+        own = {tip}
+        while tip := parent_of.get(tip):
+            own.add(tip)
+        found = []
+        for name, commit in tagged.items():
+            lineage = [commit]
+            while lineage[-1] not in own and lineage[-1] in parent_of and len(lineage) <= ANCESTORS:
+                lineage.append(parent_of[lineage[-1]])
+            if lineage[-1] in own:
+                found.append(Tag(name=name, lineage=lineage))
+        return found
 
     def merge_base(self, sha: str, others: Sequence[str]) -> str | None:
         """The newest commit that `sha` shares with any of `others`."""

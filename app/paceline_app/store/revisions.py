@@ -1,11 +1,14 @@
-"""Turning what people type, a short SHA or a branch name, into a commit."""
+"""Turning what people type, a short SHA, a branch or a tag, into a commit."""
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from sqlalchemy import Column, ColumnElement, Connection, Executable, bindparam, select, true, union
+from sqlalchemy import Column, ColumnElement, Connection, Executable, Select, bindparam, select, true, union
 
-from paceline.wire import SHORTEST_SHA
+from paceline.wire import MAX_TAGS, SHORTEST_SHA, same_commit
 from paceline_app.errors import InvalidError, NoRunsError
+from paceline_app.store import tags
 from paceline_app.store.runs import FEEDS_HISTORY, NOT_EXCLUDED
 from paceline_app.store.schema import commits, runs
 
@@ -28,21 +31,57 @@ _OWN = _in_range((commits.c.sha, true()), (runs.c.sha, runs.c.trusted), (runs.c.
 _UNTRUSTED = _in_range((runs.c.sha, ~runs.c.trusted), (runs.c.pull_head, ~runs.c.trusted))
 
 
+class Named(NamedTuple):
+    lineage: Sequence[str]  # The commit, and any first parents that came with its name.
+    passed_over: str | None = None  # The commit of a tag, or in a clone, that has the name of this branch.
+
+
 def resolve(connection: Connection, project_id: int, revision: str, field: str) -> str:
-    """The commit that `revision` names: a SHA, else a branch's or tag's newest measured commit, else a short SHA."""
+    """The commit that `revision` names."""
+    if found := find(connection, project_id, revision, field):
+        return found.lineage[0]
+    raise NoRunsError(f"{field}: no run names a commit or a branch {revision}")
+
+
+def find(connection: Connection, project_id: int, revision: str, field: str, told: Sequence[str] = ()) -> Named | None:
+    """A SHA, else a branch's newest measured commit, else a tag, else a pull request's branch, else a short SHA.
+
+    `told` is the lineage that a clone or a forge gives the name, which stands for a tag's.
+    """
     for trusted in (True, False):
         found = _matching(connection, project_id, revision, trusted)
         if revision in found and _HEX.fullmatch(revision):
-            return revision
-        if tip := _tip(
-            connection, project_id, revision, trusted
-        ):  # Before other labels: a commit may be called `main`.
-            return tip
+            return Named([revision])
+        if named := _by_name(connection, project_id, revision, trusted, told):
+            return named  # Before other labels: a commit may be called `main`.
         if len(found) > 1:
             raise InvalidError.at(field, f"{revision} could be {' or '.join(sorted(found)[:3])}; give more of it")
         if found:
-            return found.pop()
-    raise NoRunsError(f"{field}: no run names a commit or a branch {revision}")
+            return Named([found.pop()])
+    return None
+
+
+def _by_name(connection: Connection, project_id: int, name: str, trusted: bool, told: Sequence[str]) -> Named | None:
+    short = name.removeprefix("refs/")
+    branch, tagged = short.removeprefix("heads/"), told
+    if trusted and not told and branch == short:
+        tagged = _tagged(connection, project_id, short.removeprefix("tags/"))
+    is_branch = not (tagged and short.startswith("tags/")) and not (told and name == "HEAD")
+    for each in dict.fromkeys((name, branch)) if is_branch else ():
+        if tip := _pushed_tip(connection, project_id, each, trusted):
+            return Named([tip], tagged[0] if tagged and not same_commit(tagged[0], tip) else None)
+    if tagged:
+        return Named(tagged)
+    tip = _proposed_tip(connection, project_id, branch, trusted)
+    return Named([tip]) if tip else None
+
+
+def _tagged(connection: Connection, project_id: int, name: str) -> Sequence[str]:
+    """As an uploader told it, or else as a CI job for that tag filed its run."""
+    if tag := tags.find(connection, project_id, name):
+        return tag.lineage
+    tip = _pushed_tip(connection, project_id, f"tags/{name}", trusted=True)
+    return [tip] if tip else []
 
 
 def canonical(connection: Connection, project_id: int, sha: str) -> str:
@@ -52,13 +91,18 @@ def canonical(connection: Connection, project_id: int, sha: str) -> str:
 
 
 def newest(connection: Connection, project_id: int) -> dict[str, str]:
-    """Revisions that people may want to type, each with a few words on it: branches, then commits."""
+    """Revisions that people may want to type, each with a few words on it: tags, branches, then commits."""
     branches = select(runs.c.branch).where(runs.c.project_id == project_id).order_by(runs.c.id.desc()).limit(500)
     measured = select(commits.c.sha, commits.c.title).where(
         commits.c.project_id == project_id, commits.c.first_measured.is_not(None)
     )
     titles = connection.execute(measured.order_by(commits.c.position.desc()).limit(30))
-    return dict.fromkeys(connection.scalars(branches), "branch or tag") | {sha: title or "" for sha, title in titles}
+    named = {tag.name: "tag" for tag in reversed(tags.of_project(connection, project_id)[-MAX_TAGS:])}
+    named |= {
+        name.removeprefix("tags/"): "tag" if name.startswith("tags/") else "branch"
+        for name in connection.scalars(branches)
+    }
+    return named | {sha: title or "" for sha, title in titles}
 
 
 def _matching(connection: Connection, project_id: int, text: str, trusted: bool) -> set[str]:
@@ -74,13 +118,19 @@ def _matching(connection: Connection, project_id: int, text: str, trusted: bool)
     return found or set(connection.scalars(abbreviated))
 
 
-def _tip(connection: Connection, project_id: int, branch: str, trusted: bool) -> str | None:
-    on_branch = select(runs.c.sha).filter_by(project_id=project_id, branch=branch, trusted=trusted).limit(1)
-    pushed = (
-        on_branch.join(commits, (commits.c.project_id == project_id) & (commits.c.sha == runs.c.sha))
+def _on_branch(project_id: int, branch: str, trusted: bool) -> Select[str]:
+    return select(runs.c.sha).filter_by(project_id=project_id, branch=branch, trusted=trusted).limit(1)
+
+
+def _pushed_tip(connection: Connection, project_id: int, branch: str, trusted: bool) -> str | None:
+    return connection.scalar(
+        _on_branch(project_id, branch, trusted)
+        .join(commits, (commits.c.project_id == project_id) & (commits.c.sha == runs.c.sha))
         .where(FEEDS_HISTORY)
         .order_by(commits.c.dropped, commits.c.position.desc(), commits.c.sha.desc())
     )
-    proposed = on_branch.where(NOT_EXCLUDED, runs.c.pull_number.is_not(None)).order_by(runs.c.started.desc())
-    tip: str | None = connection.scalar(pushed) or connection.scalar(proposed)
-    return tip
+
+
+def _proposed_tip(connection: Connection, project_id: int, branch: str, trusted: bool) -> str | None:
+    of_pulls = _on_branch(project_id, branch, trusted).where(NOT_EXCLUDED, runs.c.pull_number.is_not(None))
+    return connection.scalar(of_pulls.order_by(runs.c.started.desc()))

@@ -22,6 +22,7 @@ from paceline_worker.importing.sources import read_history
 from paceline_worker.results.files import read_file
 from paceline_worker.service import exports
 from paceline_worker.service.client import Client, RefusedError, UnavailableError
+from paceline_worker.service.tags import tell_tags
 from paceline_worker.settings import FileSettings, find_service, how_to_set
 
 _NOTES_SHOWN = 15
@@ -105,6 +106,7 @@ def _describe(history: ImportedHistory, runs: list[Run], placement: Placement) -
 
 def _send(client: Client, runs: list[Run]) -> None:
     outcome = load(client, runs)
+    tell_tags(client.service, runs)
     note(f"Imported {plural(outcome.new, 'new run')}; the project had {outcome.known + outcome.differing:,} already.")
     if outcome.differing:
         note(f"Left as they were imported before, although they now read differently: {outcome.differing:,}.")

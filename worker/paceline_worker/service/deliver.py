@@ -17,6 +17,7 @@ from paceline_worker.service.client import Client, RefusedError, UnavailableErro
 from paceline_worker.service.gate import await_verdict
 from paceline_worker.service.options import UploadOptions
 from paceline_worker.service.spool import Spool
+from paceline_worker.service.tags import tell_tags
 
 _REFUSALS_OF_THE_RUN = (400, 409, 413, 422)  # The other refusals are of the token or the address.
 
@@ -53,6 +54,7 @@ def deliver(files: Sequence[ResultFile], upload: UploadOptions, *, keep_refused:
         all_sent = _send(runs, client, spool, keep_refused)
     if not all_sent:
         return 2
+    tell_tags(upload.service, runs)
     if not upload.gate:
         return 0
     codes = []

@@ -1,4 +1,4 @@
-"""The graph of commits."""
+"""The graph of commits, and their tags."""
 
 from sqlalchemy import (
     BigInteger,
@@ -31,4 +31,12 @@ commits = Table(
     Index(None, "project_id", "parent"),
     Index(None, "project_id", "position"),
     Index(None, "project_id", "pull_number"),
+)
+
+tags = Table(
+    "tags",
+    metadata,
+    owner("project_id", "projects", primary_key=True),
+    Column("name", Text, primary_key=True),
+    required("lineage", Words),  # Its commit, then first parents as far as trunk. They need not be in `commits`.
 )
