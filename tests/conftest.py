@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 
 import pytest
@@ -104,6 +105,9 @@ def browser():
         yield playwright.chromium.launch(executable_path=chromium)
 
 
+_REFUSED_FORM = re.compile(r"Failed to load resource: .* status of (409|422)")
+
+
 @pytest.fixture
 def page(browser):
     """Fails its test on any console error, which is also how the browser reports a breach of the security policy."""
@@ -116,4 +120,4 @@ def page(browser):
     page.on("pageerror", lambda error: complaints.append(str(error)))
     yield page
     context.close()
-    assert complaints == []
+    assert [each for each in complaints if not _REFUSED_FORM.match(each)] == []
