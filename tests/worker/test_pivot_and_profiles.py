@@ -3,11 +3,12 @@ import sys
 import click
 import pytest
 
+from paceline.compare_table import significant_figures
 from paceline.policy import Policy
 from paceline.verdicts import compare_files
 from paceline.verdicts.files import compare_paired
 from paceline.wire import Result, ResultFile
-from paceline_worker.display.pivot import print_pivot, significant_figures
+from paceline_worker.display.pivot import print_pivot
 from paceline_worker.display.profiles import print_profile_changes
 from tests.support.profiles import side
 

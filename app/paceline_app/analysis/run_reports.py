@@ -1,5 +1,7 @@
 """Stored runs, put together again for people and programs to read."""
 
+import contextlib
+import string
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
@@ -8,7 +10,7 @@ from pydantic import BaseModel
 
 from paceline.wire import Commit, Edits, Pull, Purpose, Result, Shard, Testbed
 from paceline_app.analysis.series import LocatedSeries, in_slots, streams_at
-from paceline_app.errors import NotFoundError
+from paceline_app.errors import InvalidError, NoRunsError, NotFoundError
 from paceline_app.links import Links
 from paceline_app.store import catalog, results, revisions, run_contexts, runs, streams
 from paceline_app.store.database import Connection
@@ -56,8 +58,11 @@ def search(
     suite: str | None = None,
     pull: int | None = None,
 ) -> list[StoredRun]:
-    """The last runs to arrive, newest first. `commit` may be short, and may be a pull request's own head."""
-    spellings = None if commit is None else {commit, revisions.canonical(connection, project.id, commit)}
+    """The last runs to arrive, newest first. 
+    
+    `commit` is a SHA or any beginning of one, a pull request's own head, a tag or a branch.
+    """
+    spellings, beginning = (None, None) if commit is None else _commits_meant(connection, project, commit.strip())
     stream_ids = None
     if testbed or suite:
         stream_ids = [stream.id for stream in streams_at(connection, project, testbed, suite)]
@@ -71,7 +76,18 @@ def search(
         pull_number=pull,
         stream_ids=stream_ids,
         commits=spellings,
+        or_beginning=beginning,
     )
+
+
+def _commits_meant(connection: Connection, project: Project, text: str) -> tuple[set[str], str | None]:
+    """Their SHAs, and the beginning of any others. A commit of just that name is the only one meant."""
+    spellings = {text, revisions.canonical(connection, project.id, text)}
+    if runs.newest(connection, project.id, limit=1, commits=spellings):
+        return spellings, None
+    with contextlib.suppress(NoRunsError, InvalidError):  # Nothing has that name, or several commits begin with it.
+        spellings.add(revisions.resolve(connection, project.id, text, "commit"))
+    return spellings, text.lower() if set(text) <= set(string.hexdigits) else None
 
 
 def brief(connection: Connection, links: Links, found: Sequence[StoredRun]) -> list[RunReport]:

@@ -3,12 +3,13 @@
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from paceline import upgrades
 from paceline.wire import MAX_PULL_NUMBER, Receipt, Run
 from paceline_app import actions
 from paceline_app.analysis import run_reports
+from paceline_app.analysis.compare_tables import RunTables, TableChoices, TableReport
 from paceline_app.analysis.run_reports import FullRunReport, RunReport
 from paceline_app.api.body import Upload
 from paceline_app.api.parameters import Filter, Id, Limit, Page, PageCursor, page_of
@@ -89,6 +90,21 @@ def get_run(access: Viewer, service: ServiceDep, request: Request, id: Id) -> Fu
     with service.database.read() as connection:
         run = runs.get(connection, access.project.id, id)
         return run_reports.full(connection, Links.for_request(request, access.project.name), run)
+
+
+class TablesQuery(TableChoices):
+    limit: int = Field(1000, ge=1, le=10_000, description="In rows. A table may go on in the next page.")
+    cursor: int = Field(0, ge=0, description="The `next` of the page before.")
+
+
+@router.get("/runs/{id}/tables")
+def get_tables(access: Viewer, service: ServiceDep, id: Id, asked: Annotated[TablesQuery, Query()]) -> Page[TableReport]:
+    """A run's results that have params, as torch's `Compare` lays them out, with their ratios to a `reference`."""
+    with service.database.read() as connection:
+        tables = RunTables(connection, access.project, runs.get(connection, access.project.id, id))
+        lines, end = tables.lines(asked), asked.cursor + asked.limit
+        filled = tables.filled(lines[asked.cursor : end], asked)
+    return Page(items=[each.report for each in filled], next=str(end) if end < len(lines) else None)
 
 
 @router.patch("/runs/{id}", status_code=204)

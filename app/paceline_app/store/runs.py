@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Executable, and_, bindparam, func, insert, select, update
+from sqlalchemy import Connection, Executable, and_, bindparam, func, insert, or_, select, update
 
 from paceline.evidence import Host, host_of
 from paceline.verdicts.statements import statements_in
@@ -132,8 +132,12 @@ def newest(
     pull_number: int | None = None,
     stream_ids: Collection[int] | None = None,
     commits: Collection[str] | None = None,
+    or_beginning: str | None = None,
 ) -> list[StoredRun]:
-    """The last runs to arrive, newest first, excluded ones too. `commits` also match a pull request's own head."""
+    """The last runs to arrive, newest first, excluded ones too. 
+    
+    `commits`, and the hexadecimal digits that others may begin with, also match a pull request's own head.
+    """
     query = select(*COLUMNS).where(runs.c.project_id == project_id).order_by(runs.c.id.desc())
     if below is not None:
         query = query.where(runs.c.id < below)
@@ -144,7 +148,9 @@ def newest(
     if stream_ids is not None:
         query = query.where(runs.c.stream_id.in_(stream_ids))
     if commits is not None:
-        query = query.where(runs.c.sha.in_(commits) | runs.c.pull_head.in_(commits))
+        shas = runs.c.sha, runs.c.pull_head
+        begun = [sha.startswith(or_beginning) for sha in shas] if or_beginning else []
+        query = query.where(or_(*(sha.in_(commits) for sha in shas), *begun))
     return [StoredRun(*row) for row in connection.execute(query.limit(limit).offset(offset))]
 
 

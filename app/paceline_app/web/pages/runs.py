@@ -1,16 +1,18 @@
 """Runs and testbeds."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Form, Query, Request, Response
 from pydantic import Field
 
-from paceline.wire import MAX_PULL_NUMBER, Label, Text
+from paceline.wire import MAX_PULL_NUMBER, Label
 from paceline_app import actions
 from paceline_app.analysis import run_reports, suites
+from paceline_app.analysis.compare_tables import RunTables, TableChoices
 from paceline_app.analysis.series import SeriesKey
 from paceline_app.api.parameters import Id
 from paceline_app.auth.access import Access, Maintainer, Viewer
+from paceline_app.errors import InvalidError
 from paceline_app.links import Links
 from paceline_app.service import ServiceDep
 from paceline_app.store import commits, runs, streams
@@ -20,7 +22,8 @@ from paceline_app.web import tables
 from paceline_app.web.rendering import redirect, render
 from paceline_app.web.tables import TableQuery
 from paceline_app.web.urls import Urls
-from paceline_app.web.views import profiles, run_results
+from paceline_app.web.views import compare_tables, other_runs, profiles, run_results
+from paceline_app.web.views.compare_tables import ShownTable
 from paceline_app.web.views.facts import testbed_facts
 from paceline_app.web.views.run_results import KeyedResult
 from paceline_app.workers import requests
@@ -38,8 +41,8 @@ class RunsQuery(TableQuery):
     pull: Annotated[int, Field(ge=0, le=MAX_PULL_NUMBER)] | None = None
 
 
-class RunQuery(TableQuery):
-    q: Text = ""
+class RunQuery(TableQuery, TableChoices):
+    view: Literal["tables", "list"] | None = None  # Default: whichever suits the run, but the list for an export.
     series: SeriesKey | None = None  # Show only this result's causes and profile.
 
 
@@ -71,10 +74,15 @@ def run_page(
         run = runs.get(connection, project.id, id)
         if view.series:
             return _result_page(request, access, connection, run, view.series)
-        located = run_results.search(connection, run, view.q)
-        if view.format:
+        if view.format and view.view != "tables":
+            located = run_results.search(connection, run, view.q)
             return tables.export(view, f"run-{id}", map(_record, run_results.load(connection, run, located)))
-        paged = tables.page_of_all(located, view)
+        laid_out = RunTables(connection, project, run)
+        if view.format:
+            filled = laid_out.filled(laid_out.lines(view), view)
+            return tables.export(view, f"run-{id}-tables", compare_tables.records(filled))
+        is_wanted = view.reference or view.across or compare_tables.suits(laid_out, run.result_count)
+        as_tables = bool(laid_out.entries) and (view.view == "tables" if view.view else bool(is_wanted))
         commit = commits.find(connection, project.id, run.sha)
         return render(
             request,
@@ -84,10 +92,35 @@ def run_page(
             run=run_reports.brief(connection, Links.for_request(request, project.name), [run])[0],
             parent=commit and commit.parent,
             can_be_repeated=requests.can_repeat(connection, project, run),
-            paged=paged,
-            results=run_results.load(connection, run, paged.rows),
+            others=other_runs.of(connection, project.id, run),
             profiled={each.key for each in run_reports.profiled_series(connection, run)},
+            as_tables=as_tables,
+            in_tables=len(laid_out.entries),
+            **(_as_tables(laid_out, view) if as_tables else _as_list(connection, run, view)),
         )
+
+
+def _as_list(connection: Connection, run: StoredRun, view: RunQuery) -> dict[str, Any]:
+    paged = tables.page_of_all(run_results.search(connection, run, view.q), view)
+    return {"paged": paged, "results": run_results.load(connection, run, paged.rows)}
+
+
+def _as_tables(laid_out: RunTables, view: RunQuery) -> dict[str, Any]:
+    paged, problem = tables.page_of_all(laid_out.lines(view), view), None
+    try:
+        filled = laid_out.filled(paged.rows, view)
+    except InvalidError as error:  # As when the address was another run's. The tables still stand.
+        filled, problem = laid_out.filled(paged.rows, view.model_copy(update={"reference": None})), error.fields[0]
+    ratios, (across, references) = compare_tables.ratios_in(filled), compare_tables.options(laid_out)
+    return {
+        "paged": paged,
+        "shown_tables": [ShownTable(*each) for each in filled],
+        "across_options": across,
+        "reference_options": references,
+        "reference_problem": problem,
+        "outcomes": compare_tables.outcomes(ratios),
+        "bases": compare_tables.bases(ratios),
+    }
 
 
 def _result_page(request: Request, access: Access, connection: Connection, run: StoredRun, key: str) -> Response:
