@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import importlib
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from paceline.authoring import Metric, devices, grid, instruments, stress, work
 
@@ -18,7 +18,7 @@ __all__ = ["Metric", "devices", "grid", "instruments", "stress", "upload", "work
 
 
 def upload(
-    results: Iterable[object],
+    results: object,
     *,
     suite: str | None = None,
     testbed: str | None = None,
@@ -33,8 +33,9 @@ def upload(
 ) -> None:
     """Post `torch.utils.benchmark` Measurements and CallgrindStats as one run, and print its address.
 
-    The keywords are the flags of `paceline upload`, and have the same defaults; `facts` holds each `--fact`. Raises an
-    exception that says why when the run was not stored.
+    `results` is a list of those or of pickled Measurements, or a `Compare`. The keywords are the flags of `paceline
+    upload`, and have the same defaults; `facts` holds each `--fact`. Raises an exception that says why when the run was
+    not stored.
     """
     modules = list(sys.modules)  # What uploading goes on to import is none of the script's.
     place = {"suite": suite, "testbed": testbed, "commit": commit, "branch": branch, "pull": pull, "base": base}

@@ -31,6 +31,7 @@ _AS_GOOD, _NEAR, _FAR, _VERY_FAR = 1.01, 1.1, 2.0, 5.0
 _TIMER_TIE, _TIMER_ERROR = 100e-9, 25e-9
 _Z_90 = 1.645
 _LEAST_SAMPLES = 4  # For quartiles.
+_UNKNOWN_FIGURES = 2
 
 
 class Entry(NamedTuple):
@@ -66,7 +67,7 @@ class Table:
                 if entry.value is not None:
                     groups[line if rivals == "row" else (self.threads_of(line), column)][entry.source] = entry.value
         tie = _TIMER_TIE if _is_of_timer(self.series.unit, dict(self.series.identity.params)) else 0
-        found = {}
+        found: dict[int, Rank] = {}
         for group in (group for group in groups.values() if len(set(group.values())) > 1):
             best = min(group.values()) if self.series.better == "lower" else max(group.values())
             found |= {source: rank for source, value in group.items() if (rank := _rank(value, best, tie))}
@@ -105,12 +106,14 @@ def significant_figures(result: Result) -> int:
     values = [statistics.median(group) for group in groups] if len(groups) > 1 else groups[0]
     if result.counts_exactly or not result.value:
         return MOST_FIGURES
-    if len(values) < 2:  # Compare would give a lone sample up to four.
-        return 2
-    if len(groups) == 1 and len(values) >= _LEAST_SAMPLES and _is_of_timer(result.unit, result.params):
+    if len(groups) == 1 and _is_of_timer(result.unit, result.params):
         middle = sorted(values)[len(values) // 4 : math.ceil(3 * len(values) / 4)]
         error = max(_Z_90 * statistics.pstdev(middle) / math.sqrt(len(middle)), _TIMER_ERROR)
         figures = math.floor(math.log10(result.value) - math.log10(error))
+        if len(values) < _LEAST_SAMPLES:  # Compare would give even a lone sample up to four.
+            figures = min(figures, _UNKNOWN_FIGURES)
+    elif len(values) < 2:
+        figures = _UNKNOWN_FIGURES
     else:
         low, _, high = statistics.quantiles(values, method="inclusive")
         error = (high - low) / math.sqrt(len(values)) / abs(result.value)
@@ -125,7 +128,9 @@ def _is_of_timer(unit: str, params: Mapping[str, str]) -> bool:
 def _table(entries: Sequence[Entry], wanted: str | None) -> Table:
     values = values_by_parameter(entries)
     across = _across(values, wanted)
-    down = [name for name in (*_ROW_ORDER, *sorted(values.keys() - set(_ROW_ORDER))) if name in values.keys() - {across}]
+    down = [
+        name for name in (*_ROW_ORDER, *sorted(values.keys() - set(_ROW_ORDER))) if name in values.keys() - {across}
+    ]
     grid = pivot(entries, across, down)
 
     def order(line: tuple[Value, ...]) -> tuple[str, str]:
@@ -140,7 +145,7 @@ def _table(entries: Sequence[Entry], wanted: str | None) -> Table:
 def _across(values: Mapping[str, Sequence[Value]], wanted: str | None) -> str | None:
     """Other tools have no `description`, so their parameter with the most values that still fit takes its place."""
     for name in (wanted, DESCRIPTION):
-        if name in values and len(values[name]) <= MOST_COLUMNS:
+        if name and name in values and len(values[name]) <= MOST_COLUMNS:
             return name
     fitting = [name for name in sorted(values) if name not in _ROW_ORDER and 1 < len(values[name]) <= _READABLE_COLUMNS]
     return max(fitting, key=lambda name: len(values[name]), default=None)

@@ -3,4 +3,4 @@
 from pathlib import Path
 
 FOLDER = Path(__file__).parent / "static"
-STYLESHEETS = ("frame.css", "controls.css", "tables.css", "drawings.css", "flame.css")
+STYLESHEETS = ("frame.css", "controls.css", "tables.css", "drawings.css", "flame.css", "compare_tables.css")

@@ -21,7 +21,7 @@ def add(threads, variant, size, *samples, **fields):
 FILE = ResultFile(
     results=[
         add(16, "plain", "small", 3e-6),
-        add(2, "plain", "small", 1.234e-6, 1.234e-6),
+        add(2, "plain", "small", 1.234e-6, 1.234e-6, processes=[0, 1]),
         add(2, "plain", "large", 1.2e-3, 1.5e-3, 1.8e-3),
         add(2, "extra", "small", 2.5e-6),
         add(2, "extra", "large", error="Traceback\nRuntimeError: no"),

@@ -20,13 +20,14 @@ from paceline_worker.git import Repository
 from paceline_worker.host.facts import testbed_facts
 from paceline_worker.host.imported_packages import package_facts
 from paceline_worker.origin.describe import describe
+from paceline_worker.results.pickles import is_pickle, unpickle_measurements
 from paceline_worker.service.deliver import deliver
 from paceline_worker.service.options import UploadOptions, check_credentials
 from paceline_worker.settings import FileSettings, required_service
 
 
 def upload(
-    objects: Iterable[object],
+    objects: object,
     modules: Iterable[str],
     url: str | None,
     project: str | None,
@@ -45,10 +46,10 @@ def upload(
         raise PacelineError("the run was not stored: the notes above say why, and where the results are kept")
 
 
-def result_file(objects: Iterable[object], modules: Iterable[str] = ()) -> ResultFile:
+def result_file(objects: object, modules: Iterable[str] = ()) -> ResultFile:
     found = list(_flattened(objects))
-    results = _instruction_counts([one for one in found if not hasattr(one, "raw_times")])
-    if timed := [vars(one) | {"task_spec": vars(one.task_spec)} for one in found if hasattr(one, "raw_times")]:
+    results = _instruction_counts([one for one in found if not isinstance(one, dict)])
+    if timed := [one for one in found if isinstance(one, dict)]:
         reading = read_measurements(timed)
         results[:0] = reading.file.results
         for text in reading.notes:
@@ -63,9 +64,18 @@ def result_file(objects: Iterable[object], modules: Iterable[str] = ()) -> Resul
 
 
 def _flattened(item: object) -> Iterator[Any]:
-    """`collect_callgrind(repeats=…)` gives tuples, which scripts append as they are."""
+    """Each CallgrindStats, and each Measurement as a dict of its fields.
+
+    Scripts keep tuples from `collect_callgrind(repeats=…)`, a Compare, or pickles, as PyTorch's example does.
+    """
     if hasattr(item, "task_spec") and (hasattr(item, "raw_times") or hasattr(item, "stmt_exclusive_stats")):
-        yield item
+        yield vars(item) | {"task_spec": vars(item.task_spec)} if hasattr(item, "raw_times") else item
+    elif isinstance(item, bytes):
+        if not (is_pickle(item) and (measurements := unpickle_measurements(item))):
+            raise PacelineError("bytes can be uploaded only when they are pickled Measurements")
+        yield from measurements
+    elif type(item).__name__ == "Compare" and hasattr(item, "_results"):
+        yield from _flattened(item._results)
     elif isinstance(item, Iterable) and not isinstance(item, str):
         for inner in item:
             yield from _flattened(inner)

@@ -32,7 +32,9 @@ _MOST_RUNS = 32  # Of each, with its files, shards and repeats.
 
 class TableChoices(BaseModel):
     q: Text = Field("", description="Only the results whose name, params or metric hold each of these words.")
-    across: Label | None = Field(None, description="The parameter in columns. Default: `description`, or one that fits.")
+    across: Label | None = Field(
+        None, description="The parameter in columns. Default: `description`, or one that fits."
+    )
     reference: Annotated[str, StringConstraints(max_length=5000)] | None = Field(
         None, description="A parameter's value that the others are divided by, such as `env=master`."
     )
@@ -170,7 +172,9 @@ class RunTables:
         # A name and a value may both hold "=", so the text is matched whole.
         params = (param for entry in self.entries for param in entry.series.identity.params)
         if not (param := next((param for param in params if "=".join(param) == text), None)):
-            problem = f"no result of run {self._run.id} has {printable(text, 200)}; give a parameter and one of its values"
+            problem = (
+                f"no result of run {self._run.id} has {printable(text, 200)}; give a parameter and one of its values"
+            )
             raise InvalidError.at("reference", problem)
         parameter, value = param
         measured = {entry.series.identity: entry for entry in self.entries if entry.value is not None}

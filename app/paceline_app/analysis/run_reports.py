@@ -58,8 +58,8 @@ def search(
     suite: str | None = None,
     pull: int | None = None,
 ) -> list[StoredRun]:
-    """The last runs to arrive, newest first. 
-    
+    """The last runs to arrive, newest first.
+
     `commit` is a SHA or any beginning of one, a pull request's own head, a tag or a branch.
     """
     spellings, beginning = (None, None) if commit is None else _commits_meant(connection, project, commit.strip())

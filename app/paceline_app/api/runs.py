@@ -98,7 +98,9 @@ class TablesQuery(TableChoices):
 
 
 @router.get("/runs/{id}/tables")
-def get_tables(access: Viewer, service: ServiceDep, id: Id, asked: Annotated[TablesQuery, Query()]) -> Page[TableReport]:
+def get_tables(
+    access: Viewer, service: ServiceDep, id: Id, asked: Annotated[TablesQuery, Query()]
+) -> Page[TableReport]:
     """A run's results that have params, as torch's `Compare` lays them out, with their ratios to a `reference`."""
     with service.database.read() as connection:
         tables = RunTables(connection, access.project, runs.get(connection, access.project.id, id))

@@ -33,11 +33,15 @@ class JobRequest(WireModel):
     pattern: Pattern | None = Field(None, description="Default: the suspects, regressions and failures, else all.")
     commit: Label | None = Field(None, description="Measure this trunk commit, with whole suites.")
     testbed: Label | None = Field(None, description="Default: every testbed that has workers.")
+    suite: Label | None = Field(None, description="With `commit`. Default: every suite that workers offer.")
+    head: Sha | None = Field(None, description="With `pull`: refuse with 409 unless this is still its newest push.")
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:
         if (self.pull is None) == (self.commit is None) or (self.commit and self.pattern):
             raise ValueError("give either `pull`, with or without `pattern`, or `commit`")
+        if self.head if self.commit else self.suite:
+            raise ValueError("`head` goes with `pull`, and `suite` with `commit`")
         return self
 
 
@@ -105,7 +109,7 @@ def list_jobs(
         found = jobs.newest(
             connection, access.project.id, states=state or (), pull_number=pull, below=cursor, limit=limit + 1
         )
-    return page_of([JobReport.of(job) for job in found], limit, lambda job: job.id)
+        return page_of(reports.of_jobs(connection, access.project, found), limit, lambda job: job.id)
 
 
 @router.get("/jobs/{id}")
@@ -118,12 +122,13 @@ def get_job(access: Viewer, service: ServiceDep, id: Id) -> FullJobReport:
 @router.post("/jobs", status_code=201)
 def request_jobs(access: Maintainer, service: ServiceDep, asked: JobRequest) -> Page[JobReport]:
     """Have a pull request or a trunk commit measured. Gives a job for each testbed and suite."""
-    database, project = service.database, access.project
+    database, project, actor = service.database, access.project, access.actor
     if asked.pull is not None:
-        queued = requests.measure_pull(database, project, asked.pull, asked.pattern, access.actor, asked.testbed)
+        queued = requests.measure_pull(database, project, asked.pull, asked.pattern, actor, asked.testbed, asked.head)
     else:
-        queued = requests.measure_commit(database, project, asked.commit or "", access.actor, asked.testbed)
-    return Page(items=[JobReport.of(job) for job in queued], next=None)
+        queued = requests.measure_commit(database, project, asked.commit or "", actor, asked.testbed, asked.suite)
+    with database.read() as connection:
+        return Page(items=reports.of_jobs(connection, project, queued.jobs), next=None)
 
 
 @router.post("/jobs/{id}/retry", status_code=204)

@@ -35,8 +35,7 @@ def _accept(session: ForgeSession, command: CommentCommand) -> str:
 
 def _run(session: ForgeSession, command: CommentCommand) -> str:
     database, number = session.service.database, command.pull_number
-    jobs = requests.measure_pull(database, session.project, number, command.argument or None, command.author)
-    return f"queued {plural(len(jobs), 'job')}"
+    return str(requests.measure_pull(database, session.project, number, command.argument or None, command.author))
 
 
 def _approve(session: ForgeSession, command: CommentCommand) -> str:

@@ -19,7 +19,7 @@ from sqlalchemy import Connection, delete, update
 
 from paceline.jobs import MAX_LOG, Offer
 from paceline_app.store.database import now
-from paceline_app.store.jobs import OPEN_STATES, Job, PlannedJob, logs
+from paceline_app.store.jobs import OPEN_STATES, STOPPED_BY, Job, PlannedJob, logs
 from paceline_app.store.schema import worker_jobs as table
 from paceline_app.store.sql import upsert
 
@@ -90,8 +90,8 @@ def end_attempt(connection: Connection, job: Job, end: AttemptEnd, most_attempts
     )
 
 
-def stop(connection: Connection, job: Job, problem: str) -> None:
-    _change(connection, job, state="failed", lease=None, problem=problem)
+def stop(connection: Connection, job: Job, author: str) -> None:
+    _change(connection, job, state="failed", lease=None, problem=f"{STOPPED_BY}{author}.")
 
 
 def retry(connection: Connection, job: Job) -> None:

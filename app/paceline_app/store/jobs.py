@@ -18,6 +18,7 @@ JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 
 OPEN_STATES: tuple[JobState, ...] = ("queued", "running")
 ENDED_STATES: tuple[JobState, ...] = ("done", "failed", "cancelled")
+STOPPED_BY = "It was stopped by "  # How the problem of a stopped job begins. Stored, so never changed.
 
 _IS_OPEN = table.c.state.in_(OPEN_STATES)
 _MAY_RUN = table.c.approval_of.is_(None) | exists().where(
@@ -63,6 +64,17 @@ class Job(PlannedJob):
     @property
     def is_open(self) -> bool:
         return self.state in OPEN_STATES
+
+    @property
+    def stopped_by(self) -> str | None:
+        """Who ended it on purpose. Its state is then `failed`, which programs switch on, and people are never told."""
+        if self.state == "failed" and self.problem and self.problem.startswith(STOPPED_BY):
+            return self.problem.removeprefix(STOPPED_BY).removesuffix(".")
+        return None
+
+    @property
+    def shown_state(self) -> str:
+        return "stopped" if self.stopped_by else self.state
 
 
 _COLUMNS = [_MAY_RUN.label("may_run"), *(table.c[field.name] for field in fields(Job) if field.name != "may_run")]

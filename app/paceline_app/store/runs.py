@@ -134,8 +134,8 @@ def newest(
     commits: Collection[str] | None = None,
     or_beginning: str | None = None,
 ) -> list[StoredRun]:
-    """The last runs to arrive, newest first, excluded ones too. 
-    
+    """The last runs to arrive, newest first, excluded ones too.
+
     `commits`, and the hexadecimal digits that others may begin with, also match a pull request's own head.
     """
     query = select(*COLUMNS).where(runs.c.project_id == project_id).order_by(runs.c.id.desc())

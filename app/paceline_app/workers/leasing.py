@@ -145,7 +145,7 @@ def held(connection: Connection, project: Project, job_id: int, secret: str) -> 
     job = jobs.get(connection, project.id, job_id)
     if job.state == "running" and holds(job, secret):
         return job
-    state = "went back to the queue" if job.is_open else f"is {job.state}"
+    state = "went back to the queue" if job.is_open else f"is {job.shown_state}"
     raise ConflictError(f"job {job.id} is not held under this lease: it {state}")
 
 

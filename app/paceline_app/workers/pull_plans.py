@@ -109,7 +109,7 @@ class _Planner:
         ended = [job for job in jobs if job.state in ("done", "failed")]
         if ended and ended[-1].state == "failed":
             if any(map(needs_confirmation, rows)) and not requested:
-                self.plan.notes.append(f"On {where}, job {ended[-1].id} could not confirm: {_gist(ended[-1].problem)}")
+                self.plan.notes.append(f"On {where}, job {ended[-1].id} {_why_unconfirmed(ended[-1])}")
             return
         tries = Counter(each.identity for job in ended for each in job.task.benchmarks)
         asked = {each.identity for job in requested for each in job.task.benchmarks}
@@ -165,5 +165,7 @@ class _Planner:
         return True
 
 
-def _gist(problem: str | None) -> str:
-    return (problem or "").partition("\n")[0][:200].rstrip(".") + "."
+def _why_unconfirmed(job: Job) -> str:
+    if job.stopped_by:
+        return f"was stopped by {job.stopped_by}, so it confirmed nothing."
+    return "could not confirm: " + (job.problem or "").partition("\n")[0][:200].rstrip(".") + "."

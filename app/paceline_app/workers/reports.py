@@ -1,5 +1,6 @@
 """Workers and their jobs, as people and programs read them."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Self
 
@@ -10,6 +11,8 @@ from paceline_app.store import jobs, workers
 from paceline_app.store.database import Connection
 from paceline_app.store.jobs import Job, JobState
 from paceline_app.store.projects import Project
+from paceline_app.workers import waits
+from paceline_app.workers.waits import JobWait
 
 _OF_PULL = 20
 
@@ -39,6 +42,8 @@ class JobReport(BaseModel):
     worker: str | None
     seconds: float
     problem: str | None = Field(description="Why its last attempt ended, or why it was cancelled.")
+    stopped_by: str | None = Field(None, description="Who ended it on purpose. Its `state` is then `failed`.")
+    waits_for: list[JobWait] = Field([], description="Why it is still queued.")
     run: int | None
     created: datetime
     updated: datetime
@@ -50,6 +55,7 @@ class JobReport(BaseModel):
             "awaits_approval": None if job.may_run or not job.is_open else job.approval_of,
             "worker": job.worker_name,
             "run": job.run_id,
+            "stopped_by": job.stopped_by,
         }
         return cls.model_validate(vars(job) | dict(job.task) | renamed | more)
 
@@ -67,10 +73,16 @@ def list_workers(connection: Connection, project: Project) -> list[WorkerReport]
     ]
 
 
+def of_jobs(connection: Connection, project: Project, found: Sequence[Job]) -> list[JobReport]:
+    waiting = waits.of(connection, project, found)
+    return [JobReport.of(job, waits_for=waiting.get(job.id, [])) for job in found]
+
+
 def of_pull(connection: Connection, project: Project, number: int) -> list[JobReport]:
-    return [JobReport.of(job) for job in jobs.newest(connection, project.id, pull_number=number, limit=_OF_PULL)]
+    return of_jobs(connection, project, jobs.newest(connection, project.id, pull_number=number, limit=_OF_PULL))
 
 
 def get_job(connection: Connection, project: Project, job_id: int) -> FullJobReport:
     job = jobs.get(connection, project.id, job_id)
-    return FullJobReport.of(job, log="".join(jobs.logs(connection, job)))
+    waits_for = waits.of(connection, project, [job]).get(job.id, [])
+    return FullJobReport.of(job, waits_for=waits_for, log="".join(jobs.logs(connection, job)))

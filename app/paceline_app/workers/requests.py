@@ -3,11 +3,13 @@
 import secrets
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from paceline.comparison import Row
 from paceline.jobs import is_git_sha
 from paceline.policy import any_matches
-from paceline.wire import SHORTEST_SHA
+from paceline.text import listed, plural
+from paceline.wire import SHORTEST_SHA, same_commit
 from paceline_app import triggers
 from paceline_app.analysis import pushes
 from paceline_app.errors import ConflictError, InvalidError, NoRunsError, NotFoundError
@@ -22,14 +24,41 @@ from paceline_app.workers.jobs_of_push import MOST_BENCHMARKS, PushJobs
 from paceline_app.workers.pull_plans import needs_confirmation
 from paceline_app.workers.pulls import compare_pull
 
+_MOST_NAMED = 5
+
+
+class Queued(NamedTuple):
+    """The jobs that will do what was asked."""
+
+    jobs: list[Job]
+    earlier: list[Job]  # Those among them that had been asked for already.
+
+    def __str__(self) -> str:
+        """`queued 2 jobs`, or why it was fewer."""
+        new = len(self.jobs) - len(self.earlier)
+        text = f"queued {plural(new, 'job') if new else 'no job'}"
+        if not self.earlier:
+            return text
+        ids = listed([str(job.id) for job in self.earlier], _MOST_NAMED)
+        which = f"job {ids} is" if len(self.earlier) == 1 else f"jobs {ids} are"
+        return f"{text}: {which} already under way for {'the rest' if new else 'that'}"
+
 
 def measure_pull(
-    database: Database, project: Project, number: int, pattern: str | None, author: str, testbed: str | None = None
-) -> list[Job]:
+    database: Database,
+    project: Project,
+    number: int,
+    pattern: str | None,
+    author: str,
+    testbed: str | None = None,
+    seen_head: str | None = None,
+) -> Queued:
     """Measure the newest push again, paired: the benchmarks that match, else those that got worse, else all."""
     with database.read() as connection:
         offered = _offered(connection, project, testbed)
         pull, head = _newest_push(connection, project, number)
+        if seen_head and not same_commit(seen_head, head):
+            raise ConflictError.at("head", _pushed_since(number, seen_head, head))
         if not pull.is_active(now(connection)):
             raise ConflictError(f"pull request {number} is closed, or has had no news for two weeks")
         push, turn = PushJobs(connection, project, pull, head), secrets.token_hex(8)
@@ -46,18 +75,25 @@ def measure_pull(
                 part = own[start : start + MOST_BENCHMARKS]
                 planned_jobs.append(push.confirmation(measured, part, len(rows), f"{turn}-{start}"))
     if not (possible := [replace(planned, requested_by=author) for planned in planned_jobs if planned]):
+        if reported and not chosen and pattern:
+            raise ConflictError.at("pattern", f"no benchmark that a worker offers matches {pattern}")
         if reported and not chosen:
-            raise ConflictError(f"no benchmark that a worker offers matches {pattern or '*'}")
+            raise ConflictError(f"no worker offers a benchmark that both sides of pull request {number} have")
         raise ConflictError(f"the runs of pull request {number} do not name their commits by git SHA")
     return _queue(database, project, possible)
 
 
 def measure_commit(
-    database: Database, project: Project, revision: str, author: str, testbed: str | None = None
-) -> list[Job]:
-    """Measure a trunk commit with every suite that workers offer. They check that it is one."""
+    database: Database,
+    project: Project,
+    revision: str,
+    author: str,
+    testbed: str | None = None,
+    suite: str | None = None,
+) -> Queued:
+    """Measure a trunk commit with one suite, or with all that workers offer. They check that it is on trunk."""
     with database.read() as connection:
-        offered = _offered(connection, project, testbed)
+        offered = _offered(connection, project, testbed, suite)
         try:
             sha = revisions.resolve(connection, project.id, revision, "commit")
         except NoRunsError:
@@ -83,7 +119,7 @@ def approve(database: Database, project: Project, number: int, sha: str, author:
     with database.write(project.id) as connection:
         _, head = _newest_push(connection, project, number)
         if len(sha) < SHORTEST_SHA or not head.startswith(sha.lower()):
-            raise ConflictError.at("commit", f"the newest push of pull request {number} is {head}, not {sha}")
+            raise ConflictError.at("commit", _pushed_since(number, sha, head))
         workers.approve(connection, project.id, head, author)
         triggers.pull_changed(connection, project, number)
     return head
@@ -93,7 +129,7 @@ def retry(database: Database, project: Project, job_id: int) -> None:
     with database.write(project.id) as connection:
         job = jobs.get(connection, project.id, job_id)
         if job.state != "failed":
-            raise ConflictError(f"job {job.id} is {job.state}; only a failed one can be tried again")
+            raise ConflictError(f"job {job.id} is {job.state}; only one that failed or was stopped can be tried again")
         job_states.retry(connection, job)
         leasing.job_changed(connection, project, job)
 
@@ -103,16 +139,21 @@ def stop(database: Database, project: Project, job_id: int, author: str) -> None
     with database.write(project.id) as connection:
         job = jobs.get(connection, project.id, job_id)
         if not job.is_open:
-            raise ConflictError(f"job {job.id} is {job.state} already")
-        job_states.stop(connection, job, f"It was stopped by {author}.")
+            raise ConflictError(f"job {job.id} is {job.shown_state} already")
+        job_states.stop(connection, job, author)
         leasing.job_changed(connection, project, job)
 
 
-def _offered(connection: Connection, project: Project, testbed: str | None) -> set[StreamKey]:
+def _offered(connection: Connection, project: Project, testbed: str | None, suite: str | None = None) -> set[StreamKey]:
     known = workers.offered_streams(workers.of_project(connection, project.id))
-    if offered := {stream_key for stream_key in known if testbed in (None, stream_key[0])}:
+    if offered := {key for key in known if testbed in (None, key[0]) and suite in (None, key[1])}:
         return offered
-    raise ConflictError(f"no `paceline worker`{f' of {testbed}' if testbed else ''} has been running for this project")
+    wanted = (f" of {testbed}" if testbed else "") + (f" with the suite {suite}" if suite else "")
+    raise ConflictError(f"no `paceline worker`{wanted} has been running for this project")
+
+
+def _pushed_since(number: int, seen: str, head: str) -> str:
+    return f"the newest push of pull request {number} is {head}, not {seen}"
 
 
 def _newest_push(connection: Connection, project: Project, number: int) -> tuple[pulls.StoredPull, str]:
@@ -134,18 +175,20 @@ def _chosen(rows: Sequence[Row], pattern: str | None) -> list[Row]:
     return []
 
 
-def _queue(database: Database, project: Project, planned_jobs: Sequence[PlannedJob]) -> list[Job]:
+def _queue(database: Database, project: Project, planned_jobs: Sequence[PlannedJob]) -> Queued:
     """Queue the jobs, except those that a person has asked for already: pressing a button twice gives one job."""
-    queued = []
+    queued = Queued([], [])
     with database.write(project.id) as connection:
         waiting = jobs.open_requested(connection, project.id)
         for planned in planned_jobs:
             job = next((job for job in waiting if _asks_the_same(job, planned)), None)
-            if not job:
+            if job:
+                queued.earlier.append(job)
+            else:
                 job_states.enqueue(connection, project.id, planned)
                 job = jobs.with_key(connection, project.id, planned.key)
                 leasing.job_changed(connection, project, job)
-            queued.append(job)
+            queued.jobs.append(job)
     return queued
 
 

@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 
 from scipy import special
 
+from paceline.stats.effects import LARGE_EFFECT
 from paceline.stats.paired import BEYOND_LUCK, CONFIDENCE, FAMILY_WISE_ALPHA, MIN_DEVIATION, PairedTest
 from paceline.stats.without_history import ONE_PROCESS_SIZE, PRIOR_MARGIN, SAMPLE_Z, standard_error_of
 from paceline.wire import Result
@@ -96,10 +97,17 @@ def _by_rounds(effect: float, result: Result, reference: Result, alpha: float) -
 
 
 def _by_prior(effect: float, result: Result, reference: Result) -> _Estimate | None:
-    """As a comparison judges one process against one other."""
+    """As a comparison judges one process against one other, and more strictly where the host's speed wandered."""
     if any(len(one.samples or ()) < 2 for one in (result, reference)):
         return None
     errors = (standard_error_of(list(one.by_process().values())) / (one.value or 1) for one in (result, reference))
-    error = math.hypot(*errors)
-    margin, threshold = math.hypot(PRIOR_MARGIN, 2 * error), math.hypot(ONE_PROCESS_SIZE, SAMPLE_Z * error)
+    error, spreads = math.hypot(*errors), (_spread(result), _spread(reference))
+    margin = math.hypot(PRIOR_MARGIN, 2 * error, max(spreads))
+    threshold = math.hypot(min(ONE_PROCESS_SIZE + sum(spreads), LARGE_EFFECT), SAMPLE_Z * error)
     return _Estimate("prior", 0, effect - margin, effect + margin, abs(effect) > threshold)
+
+
+def _spread(result: Result) -> float:
+    """From the first decile to the last. A busy host holds one speed for many samples, so their median hides that."""
+    low, *_, high = statistics.quantiles(result.samples or (), n=10, method="inclusive")
+    return min(_log_ratio(high, low), LARGE_EFFECT) if low > 0 else LARGE_EFFECT

@@ -26,6 +26,7 @@ class PullForm(FormFields):
 class CommitForm(FormFields):
     commit: Label
     testbed: Label | None = None
+    suite: Label | None = None
 
 
 class ApprovalForm(FormFields):
@@ -41,13 +42,15 @@ def workers_page(
         ended = jobs.newest(connection, project.id, states=jobs.ENDED_STATES, limit=limit, offset=offset)
         if view.format:
             return tables.export(view, "jobs", map(JobReport.of, ended))
-        queue = jobs.open_by_urgency(connection, project.id, limit=tables.ROWS)
+        queue = sorted(jobs.open_by_urgency(connection, project.id), key=lambda job: job.state != "running")
         return render(
             request,
             "workers.html",
             access,
+            view=view,
             workers=reports.list_workers(connection, project),
-            queue=[JobReport.of(job) for job in sorted(queue, key=lambda job: job.state != "running")],
+            queue=reports.of_jobs(connection, project, queue[: tables.ROWS]),
+            open_count=len(queue),
             paged=tables.page_of_window([JobReport.of(job) for job in ended], view),
             minutes_today=jobs.seconds_today(connection, project.id) / 60,
         )
@@ -75,7 +78,9 @@ def stop_job(request: Request, access: Maintainer, service: ServiceDep, id: Id) 
 def measure_commit(
     request: Request, access: Maintainer, service: ServiceDep, form: Annotated[CommitForm, Form()]
 ) -> Response:
-    requests.measure_commit(service.database, access.project, form.commit.strip(), access.actor, form.testbed)
+    requests.measure_commit(
+        service.database, access.project, form.commit.strip(), access.actor, form.testbed, form.suite
+    )
     return redirect(request, access, "/workers")
 
 

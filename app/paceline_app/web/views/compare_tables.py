@@ -12,7 +12,15 @@ from paceline.compare_table import DESCRIPTION, MOST_COLUMNS, THREADS, Table, la
 from paceline.pivots import values_by_parameter
 from paceline.stats.within_run import Basis
 from paceline.text import plural
-from paceline_app.analysis.compare_tables import CellReport, Filled, RatioReport, RunTables, TableLineReport, TableReport, wording
+from paceline_app.analysis.compare_tables import (
+    CellReport,
+    Filled,
+    RatioReport,
+    RunTables,
+    TableLineReport,
+    TableReport,
+    wording,
+)
 
 _MOST_REFERENCES = 300  # In the list. A heading of a table leads to any other.
 
@@ -45,9 +53,11 @@ class ShownTable:
 
 
 def suits(tables: RunTables, result_count: int) -> bool:
-    """Whether a run opens as tables: it is of Timers that were written for Compare, or mostly of parametrised results."""
+    """Whether a run opens as tables: it was written for Compare, or most of its results have a neighbour in one."""
     sizes = (sum(map(len, table.grid.lines.values())) for table in tables.tables)
-    is_for_compare = all(DESCRIPTION in entry.params for entry in tables.entries) and len(tables.entries) == result_count
+    is_for_compare = (
+        all(DESCRIPTION in entry.params for entry in tables.entries) and len(tables.entries) == result_count
+    )
     return is_for_compare or 2 * sum(size for size in sizes if size > 1) >= result_count
 
 

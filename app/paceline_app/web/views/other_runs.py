@@ -58,13 +58,13 @@ def of(connection: Connection, project_id: int, run: StoredRun) -> OtherRuns:
 
 def _differences(known: Catalog, own: list[float], other: list[float]) -> tuple[int, ChangeText | None, Gap | None]:
     values = np.array([own, other])
-    shared = np.flatnonzero(~np.isnan(values).any(axis=0))
-    if not len(shared):
+    shared = np.flatnonzero(~np.isnan(values).any(axis=0)).tolist()
+    if not shared:
         return 0, None, None
     base, head = values[:, shared]
     is_positive = (base > 0) & (head > 0)
     effects = np.log(np.where(is_positive, head, 1)) - np.log(np.where(is_positive, base, 1))
-    column = int(shared[np.argmax(np.where(is_positive | (base == head), np.abs(effects), np.inf))])
+    column = shared[int(np.argmax(np.where(is_positive | (base == head), np.abs(effects), np.inf)))]
     identity, unit, better, _ = known.series[column]
     costs = effects * [1 if known.series[each].better == "lower" else -1 for each in shared]
     are_times = all(known.series[each].unit == SECONDS for each in shared)
