@@ -41,7 +41,7 @@ def _run(session: ForgeSession, command: CommentCommand) -> str:
 def _approve(session: ForgeSession, command: CommentCommand) -> str:
     database, project, number = session.service.database, session.project, command.pull_number
     named = command.argument.strip("`") or _shown_head(session, command)
-    return f"approved {short_sha(requests.approve(database, project, number, named, command.author))}"
+    return f"approved {short_sha(requests.approve(database, project, number, named, command.author).head)}"
 
 
 def _shown_head(session: ForgeSession, command: CommentCommand) -> str:

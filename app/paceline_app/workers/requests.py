@@ -8,12 +8,12 @@ from typing import NamedTuple
 from paceline.comparison import Row
 from paceline.jobs import is_git_sha
 from paceline.policy import any_matches
-from paceline.text import listed, plural
+from paceline.text import listed, plural, short_sha
 from paceline.wire import SHORTEST_SHA, same_commit
 from paceline_app import triggers
 from paceline_app.analysis import pushes
-from paceline_app.errors import ConflictError, InvalidError, NoRunsError, NotFoundError
-from paceline_app.store import commits, job_states, jobs, pulls, revisions, runs, streams, workers
+from paceline_app.errors import ConflictError, Difference, FieldProblem, InvalidError, NoRunsError, NotFoundError, StaleError
+from paceline_app.store import audit_log, commits, job_states, jobs, pulls, revisions, runs, streams, workers
 from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.jobs import Job, PlannedJob
 from paceline_app.store.projects import Project
@@ -58,7 +58,7 @@ def measure_pull(
         offered = _offered(connection, project, testbed)
         pull, head = _newest_push(connection, project, number)
         if seen_head and not same_commit(seen_head, head):
-            raise ConflictError.at("head", _pushed_since(number, seen_head, head))
+            raise _pushed_since(number, "head", seen_head, head)
         if not pull.is_active(now(connection)):
             raise ConflictError(f"pull request {number} is closed, or has had no news for two weeks")
         push, turn = PushJobs(connection, project, pull, head), secrets.token_hex(8)
@@ -114,15 +114,26 @@ def can_repeat(connection: Connection, project: Project, run: StoredRun) -> bool
     )
 
 
-def approve(database: Database, project: Project, number: int, sha: str, author: str) -> str:
-    """Let workers run a pull request's newest head, which `sha` must name. Returns it in full."""
+class Approved(NamedTuple):
+    head: str  # In full.
+    is_new: bool
+    freed: int  # The jobs that waited for it.
+
+
+def approve(database: Database, project: Project, number: int, sha: str, author: str) -> Approved:
+    """Let workers run a pull request's newest head, which `sha` must name."""
     with database.write(project.id) as connection:
         _, head = _newest_push(connection, project, number)
         if len(sha) < SHORTEST_SHA or not head.startswith(sha.lower()):
-            raise ConflictError.at("commit", _pushed_since(number, sha, head))
+            raise _pushed_since(number, "commit", sha, head)
+        if workers.is_approved(connection, project.id, head):
+            return Approved(head, False, 0)
+        freed = sum(job.approval_of == head for job in jobs.open_of_pull(connection, project.id, number))
         workers.approve(connection, project.id, head, author)
+        subject = f"{short_sha(head)} of pull request {number} for workers"
+        audit_log.record(connection, project.id, author, "approved", subject, page=f"/pull/{number}")
         triggers.pull_changed(connection, project, number)
-    return head
+    return Approved(head, True, freed)
 
 
 def retry(database: Database, project: Project, job_id: int) -> None:
@@ -141,6 +152,9 @@ def stop(database: Database, project: Project, job_id: int, author: str) -> None
         if not job.is_open:
             raise ConflictError(f"job {job.id} is {job.shown_state} already")
         job_states.stop(connection, job, author)
+        subject = f"the {job.task.kind} job of {short_sha(job.task.head)} on {job.testbed}/{job.task.suite}"
+        page = "/workers" if job.task.pull_number is None else f"/pull/{job.task.pull_number}"  # Jobs are not kept.
+        audit_log.record(connection, project.id, author, "stopped", subject, page=page)
         leasing.job_changed(connection, project, job)
 
 
@@ -152,8 +166,11 @@ def _offered(connection: Connection, project: Project, testbed: str | None, suit
     raise ConflictError(f"no `paceline worker`{wanted} has been running for this project")
 
 
-def _pushed_since(number: int, seen: str, head: str) -> str:
-    return f"the newest push of pull request {number} is {head}, not {seen}"
+def _pushed_since(number: int, field: str, seen: str, head: str) -> StaleError:
+    message = f"the newest push of pull request {number} is {head}, not {seen}"
+    error = StaleError(message, [Difference("The newest push", short_sha(seen), short_sha(head))])
+    error.fields = [FieldProblem(field, message)]
+    return error
 
 
 def _newest_push(connection: Connection, project: Project, number: int) -> tuple[pulls.StoredPull, str]:

@@ -12,7 +12,6 @@ from paceline_app.analysis.compare_tables import RunTables, TableChoices
 from paceline_app.analysis.series import SeriesKey
 from paceline_app.api.parameters import Id
 from paceline_app.auth.access import Access, Maintainer, Viewer
-from paceline_app.errors import InvalidError
 from paceline_app.links import Links
 from paceline_app.service import ServiceDep
 from paceline_app.store import commits, runs, streams
@@ -106,18 +105,14 @@ def _as_list(connection: Connection, run: StoredRun, view: RunQuery) -> dict[str
 
 
 def _as_tables(laid_out: RunTables, view: RunQuery) -> dict[str, Any]:
-    paged, problem = tables.page_of_all(laid_out.lines(view), view), None
-    try:
-        filled = laid_out.filled(paged.rows, view)
-    except InvalidError as error:  # As when the address was another run's. The tables still stand.
-        filled, problem = laid_out.filled(paged.rows, view.model_copy(update={"reference": None})), error.fields[0]
+    paged = tables.page_of_all(laid_out.lines(view), view)
+    filled = laid_out.filled(paged.rows, view)
     ratios, (across, references) = compare_tables.ratios_in(filled), compare_tables.options(laid_out)
     return {
         "paged": paged,
         "shown_tables": [ShownTable(*each) for each in filled],
         "across_options": across,
         "reference_options": references,
-        "reference_problem": problem,
         "outcomes": compare_tables.outcomes(ratios),
         "bases": compare_tables.bases(ratios),
     }
