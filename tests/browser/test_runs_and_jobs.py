@@ -9,7 +9,9 @@ from tests.support.timer_results import timer_results
 
 def assert_usable(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
-    assert [found["id"] for found in Axe().run(page).response["violations"] if found["impact"] in ("serious", "critical")] == []
+    assert [
+        found["id"] for found in Axe().run(page).response["violations"] if found["impact"] in ("serious", "critical")
+    ] == []
 
 
 def test_a_run_opens_as_compares_table_and_any_value_becomes_the_reference(page, sqlite_server):

@@ -25,7 +25,9 @@ def measurements(seed):
     tasks = itertools.product(("mul", "add"), ("zeta", "master"), ("y + 0", "x"), ("big", "1", "small"), (16, 2))
     for label, env, sub_label, description, threads in (task for task in tasks if noise.random() > 0.1):
         level, spread = scale * 1.5 ** noise.uniform(1, 6), 10 ** noise.uniform(-4, -0.7)
-        spec = TaskSpec("f()", "", label=label, sub_label=sub_label, description=description, env=env, num_threads=threads)
+        spec = TaskSpec(
+            "f()", "", label=label, sub_label=sub_label, description=description, env=env, num_threads=threads
+        )
         found += [Measurement(n, [n * level * noise.gauss(1, spread) for _ in range(9)], spec) for n in (10, 100)]
     return found
 
@@ -54,9 +56,14 @@ def printed_by_torch(found, rowwise):
 def test_the_layout_the_unit_the_digits_and_the_colours_are_torchs(seed, rivals):
     found = measurements(seed)
     results = read_measurements(map(dataclasses.asdict, found)).file.results
-    figures = {(one.label, str(one.num_threads), one.env, one.sub_label, one.description): one for one in Measurement.merge(found)}
+    figures = {
+        (one.label, str(one.num_threads), one.env, one.sub_label, one.description): one
+        for one in Measurement.merge(found)
+    }
     checked = 0
-    for table, (label, unit, columns, rows) in zip(tables_of(results), printed_by_torch(found, rivals == "row"), strict=True):
+    for table, (label, unit, columns, rows) in zip(
+        tables_of(results), printed_by_torch(found, rivals == "row"), strict=True
+    ):
         assert (table.series.identity.name, table.label.replace("µ", "u"), table.grid.columns) == (label, unit, columns)
         assert list(table.grid.lines) == [labels for labels, _, _ in rows]
         for labels, cells, ranks in rows:

@@ -42,7 +42,9 @@ def test_rounds_cancel_what_they_share_and_respect_the_direction():
     hosts = [1, 1.4, 0.8, 1.1, 2, 0.9]
     assert judged(result(*(1.1 * host for host in hosts)), result(*hosts))[:3] == ("worse", "rounds", 6)
     assert judged(result(*(1.01 * host for host in hosts)), result(*hosts)).outcome == "same"
-    assert judged(result(*(1.1 * host for host in hosts), unit="ops/s"), result(*hosts, unit="ops/s")).outcome == "better"
+    assert (
+        judged(result(*(1.1 * host for host in hosts), unit="ops/s"), result(*hosts, unit="ops/s")).outcome == "better"
+    )
 
 
 def test_rounds_that_agree_do_not_outvote_a_ratio_that_differs_between_hosts():

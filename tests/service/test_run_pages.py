@@ -19,11 +19,13 @@ def text_of(response):
 def ratios(project, run, **query):
     tables = project.get(f"/runs/{run}/tables", reference="env=master", **query)["items"]
     cells = [cell for table in tables for row in table["rows"] for cell in row["cells"] if cell and cell["ratio"]]
-    return {tuple(cell["params"][name] for name in ("env", "description", "num_threads")): cell["ratio"] for cell in cells}
+    return {
+        tuple(cell["params"][name] for name in ("env", "description", "num_threads")): cell["ratio"] for cell in cells
+    }
 
 
 def test_a_ratio_rests_on_the_best_evidence_that_there_is_and_the_page_says_which(server):
-    project, branch = server.project(), ("my_branch", "size: 1000", "1")
+    project, branch = server.project(policy={"floor": 0.05}), ("my_branch", "size: 1000", "1")
     [first] = project.upload(trunk_run(0, timer_results()))
     found = ratios(project, first)
     assert Counter(ratio["outcome"] for ratio in found.values()) == {"worse": 4, "unclear": 8}
@@ -34,11 +36,20 @@ def test_a_ratio_rests_on_the_best_evidence_that_there_is_and_the_page_says_whic
     assert "Samples from one process say little" in page
 
     [rounds] = project.upload(pull_run(1, 0, timer_results(rounds=8)))
-    assert [ratios(project, rounds)[branch][field] for field in ("outcome", "basis", "repeats")] == ["worse", "rounds", 8]
+    assert [ratios(project, rounds)[branch][field] for field in ("outcome", "basis", "repeats")] == [
+        "worse",
+        "rounds",
+        8,
+    ]
     assert "this run's 8 rounds" in text_of(visit(project, f"/run/{rounds}?reference=env%3Dmaster"))
 
     later = project.upload(*(trunk_run(number, timer_results(number)) for number in range(1, 12)))
-    project.call("PATCH", f"/runs/{later[0]}", json={"excluded": True}, headers={"Authorization": f"Bearer {project.holding('admin').token}"})
+    project.call(
+        "PATCH",
+        f"/runs/{later[0]}",
+        json={"excluded": True},
+        headers={"Authorization": f"Bearer {project.holding('admin').token}"},
+    )
     for run in (first, later[-1]):
         found = ratios(project, run)
         assert [found[branch][field] for field in ("outcome", "basis", "repeats")] == ["worse", "history", 10]
@@ -66,7 +77,9 @@ def test_the_api_the_csv_and_the_page_give_the_same_cells(sqlite_server):
     records = list(csv.DictReader(io.StringIO(visit(project, html.unescape(link)).content.decode("utf-8-sig"))))
     cells = [cell for table in (add, sizes) for row in table["rows"] for cell in row["cells"]]
     assert [record["text"] for record in records] == [cell["text"] for cell in cells]
-    assert [record["words"] for record in records] == [cell["ratio"]["words"] if cell["ratio"] else "" for cell in cells]
+    assert [record["words"] for record in records] == [
+        cell["ratio"]["words"] if cell["ratio"] else "" for cell in cells
+    ]
     assert records[-1]["name"] == "'=1+1"
     assert re.findall(r'series=[\d-]+" title="[^"]*">([^<]+)<', page.text) == [cell["text"] for cell in cells[:-1]]
     assert "the errors of 1 failure, and 1 result without parameters" in text_of(page)
@@ -97,13 +110,23 @@ def test_runs_are_found_by_any_beginning_of_a_sha(server):
     project = server.project()
     assert "No run has been uploaded yet" in visit(project, "/runs").text
     names = ["abcdef01" * 5, "abc999" + "0" * 34, "1", "12"]
-    ids = project.upload(*(trunk_run(n, {"a": 1.0}, commit={"sha": name, "parents": []}) for n, name in enumerate(names)))
+    ids = project.upload(
+        *(trunk_run(n, {"a": 1.0}, commit={"sha": name, "parents": []}) for n, name in enumerate(names))
+    )
     [pull] = project.upload(pull_run(1, 0, {"a": 1.0}, pull={"head": "fe" * 20}))
 
     def found(commit):
         return sorted(run["id"] for run in project.get("/runs", commit=commit)["items"])
 
-    expected = {"abcdef": ids[:1], " ABC ": ids[:2], "abc9": ids[1:2], "1": ids[2:3], "fefe": [pull], "%": [], "a_c": []}
+    expected = {
+        "abcdef": ids[:1],
+        " ABC ": ids[:2],
+        "abc9": ids[1:2],
+        "1": ids[2:3],
+        "fefe": [pull],
+        "%": [],
+        "a_c": [],
+    }
     assert {commit: found(commit) for commit in expected} == expected
     assert "Show all runs" in visit(project, "/runs?commit=ffff").text
 

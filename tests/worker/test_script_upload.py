@@ -1,5 +1,6 @@
 """`paceline.upload`, with torch's own objects and a real service."""
 
+import pickle
 import subprocess
 import sys
 
@@ -52,7 +53,19 @@ def test_measurements_and_callgrind_stats_become_one_run(remote, torchs, monkeyp
     assert by_metric["instructions"]["attachments"] == {"functions": {"at::add": 101}}
 
 
-@pytest.mark.parametrize(("results", "message"), [([], "list is empty"), ([1.5], "not float"), ("a.json", "not str")])
+def test_a_compare_and_pickled_measurements_are_taken_as_pytorchs_example_has_them(remote, torchs):
+    spec = torchs.TaskSpec("x + y", "", label="add", sub_label="plain", description="size: 1", env="master")
+    repeats = [torchs.Measurement(10, [seconds] * 3, spec) for seconds in (1.0, 2.0)]
+    paceline.upload(torchs.Compare(repeats), **PLACE)
+    paceline.upload([pickle.dumps(one) for one in repeats], suite="pickles", **PLACE)
+    stored = [remote.get(f"/runs/{run['id']}")["results"] for run in remote.get("/runs")["items"]]
+    assert [result["samples"] for [result] in stored] == [[0.1] * 3 + [0.2] * 3] * 2
+
+
+@pytest.mark.parametrize(
+    ("results", "message"),
+    [([], "list is empty"), ([1.5], "not float"), ("a.json", "not str"), ([b"text"], "pickled Measurements")],
+)
 def test_what_is_no_measurement_is_refused(remote, results, message):
     with pytest.raises(PacelineError, match=message):
         paceline.upload(results, **PLACE)

@@ -20,7 +20,8 @@ from paceline_worker.git import Repository
 from paceline_worker.host.facts import testbed_facts
 from paceline_worker.host.imported_packages import package_facts
 from paceline_worker.origin.describe import describe
-from paceline_worker.results.pickles import is_pickle, unpickle_measurements
+from paceline.formats.source import is_pickle
+from paceline_worker.results.pickles import unpickle_measurements
 from paceline_worker.service.deliver import deliver
 from paceline_worker.service.options import UploadOptions, check_credentials
 from paceline_worker.settings import FileSettings, required_service
@@ -63,7 +64,7 @@ def result_file(objects: object, modules: Iterable[str] = ()) -> ResultFile:
     return ResultFile(results=results, testbed=Testbed(name=DEFAULT_TESTBED, facts=facts))
 
 
-def _flattened(item: object) -> Iterator[Any]:
+def _flattened(item: Any) -> Iterator[Any]:
     """Each CallgrindStats, and each Measurement as a dict of its fields.
 
     Scripts keep tuples from `collect_callgrind(repeats=…)`, a Compare, or pickles, as PyTorch's example does.

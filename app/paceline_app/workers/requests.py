@@ -12,7 +12,15 @@ from paceline.text import listed, plural, short_sha
 from paceline.wire import SHORTEST_SHA, same_commit
 from paceline_app import triggers
 from paceline_app.analysis import pushes
-from paceline_app.errors import ConflictError, Difference, FieldProblem, InvalidError, NoRunsError, NotFoundError, StaleError
+from paceline_app.errors import (
+    ConflictError,
+    Difference,
+    FieldProblem,
+    InvalidError,
+    NoRunsError,
+    NotFoundError,
+    StaleError,
+)
 from paceline_app.store import audit_log, commits, job_states, jobs, pulls, revisions, runs, streams, workers
 from paceline_app.store.database import Connection, Database, now
 from paceline_app.store.jobs import Job, PlannedJob

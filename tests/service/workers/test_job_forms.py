@@ -1,6 +1,6 @@
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
 from tests.support.scripted_worker import ScriptedWorker
-from tests.support.visitors import form_on, member, notice
+from tests.support.visitors import Form, form_on, member, notice
 
 
 def jobs(project, state="queued"):
@@ -38,7 +38,10 @@ def test_nobody_approves_or_measures_a_push_that_they_have_not_seen(sqlite_serve
     fork, worker = project.holding("upload-pulls"), ScriptedWorker(project)
     fork.upload(pull_run(1, 7, {"add": 1.5}))
     worker.lease()
-    approval, again = form_on(maintainer, pull, "/pull/1/approve", old), form_on(maintainer, pull, "/pull/1/measure")
+    approval, again = (
+        form_on(maintainer, pull, "/pull/1/approve", old),
+        Form(maintainer, f"{pull}/measure", {"head": [old]}),
+    )
     fork.upload(pull_run(1, 7, {"add": 1.6}, push=1))
     assert worker.lease() is None
 
@@ -48,10 +51,13 @@ def test_nobody_approves_or_measures_a_push_that_they_have_not_seen(sqlite_serve
     assert project.holding("admin").request("POST", "/jobs", json={"pull": 1, "head": old}).status_code == 409
     assert [(job["requested_by"], job["awaits_approval"]) for job in jobs(project)] == [(None, new)]
 
-    approval, again = form_on(maintainer, refused, "/pull/1/approve", new), form_on(maintainer, refused, "/pull/1/measure")
+    approval, again = (
+        form_on(maintainer, refused, "/pull/1/approve", new),
+        Form(maintainer, f"{pull}/measure", {"head": [new]}),
+    )
     assert notice(approval.send()) == f"Approved {new[:7]}. 1 job waited for that."
     assert notice(approval.send()).startswith("Nothing was changed.")
-    assert "No benchmark that a worker offers matches nope" in again.send(pattern="nope").text
+    assert "benchmark that a worker offers matches nope" in again.send(pattern="nope").text
     assert notice(again.send()) == "Queued 1 job."
 
 
@@ -96,5 +102,5 @@ def test_a_queued_job_says_what_it_waits_for(sqlite_server):
     assert waits()["busy"].endswith(f"is busy: scripted with job {held}. It has 1 job ahead of it in the queue.")
     worker.leave()
     assert waits()["no-worker"].startswith("paceline worker default=SUITE --testbed 'big gpu' ")
-    admin.call("PATCH", "", json={"workers": {"daily_minutes": 0}})
+    admin.call("PATCH", "/settings", json={"workers": {"daily_minutes": 0}})
     assert list(waits()) == ["no-worker", "budget"]

@@ -14,10 +14,10 @@ from paceline_app.store import jobs
 from paceline_app.web import forms, tables
 from paceline_app.web.rendering import render
 from paceline_app.web.tables import FormFields, TableQuery
+from paceline_app.web.urls import Urls
 from paceline_app.workers import reports, requests
 from paceline_app.workers.reports import JobReport
 from paceline_app.workers.requests import Queued
-from paceline_app.web.urls import Urls
 
 router = APIRouter()
 
