@@ -55,7 +55,7 @@ def test_a_jobs_page_follows_it_to_its_end_and_then_asks_no_more(page, sqlite_se
     expect(page.locator("#log")).to_contain_text("Building <b>")
     expect(page.get_by_role("button", name="Stop this job")).to_be_focused()
 
-    page.route("**/job/*", lambda route: route.abort(), times=1)
+    page.evaluate("() => { const real = fetch; window.fetch = () => { window.fetch = real; throw new TypeError(); }; }")
     page.clock.fast_forward(3000)
     expect(page.get_by_text("may be out of date")).to_be_visible()
     worker.answer(job, lambda commit, name: 1.0)

@@ -13,6 +13,7 @@ from paceline.errors import PacelineError
 from paceline.facts import check_given
 from paceline.formats import read_measurements
 from paceline.formats.measurements import subject_of
+from paceline.formats.source import is_pickle
 from paceline.wire import DEFAULT_TESTBED, Identity, Result, ResultFile, Testbed
 from paceline_worker.checkouts.import_path import import_folders
 from paceline_worker.display.terminal import note
@@ -20,7 +21,6 @@ from paceline_worker.git import Repository
 from paceline_worker.host.facts import testbed_facts
 from paceline_worker.host.imported_packages import package_facts
 from paceline_worker.origin.describe import describe
-from paceline.formats.source import is_pickle
 from paceline_worker.results.pickles import unpickle_measurements
 from paceline_worker.service.deliver import deliver
 from paceline_worker.service.options import UploadOptions, check_credentials
