@@ -6,7 +6,7 @@ INSTALL := install --quiet --disable-pip-version-check '$(TORCH)' --editable '.[
 # Tests look for ninja in the first, and for a Valgrind that tests/install-programs.sh fetched in the second.
 export PATH := $(PATH):$(CURDIR)/$(BIN):$(CURDIR)/.venv/valgrind/bin
 
-.PHONY: setup demo test test-slow soak bench lint reference format constraints
+.PHONY: setup demo test programs test-slow soak bench lint reference format constraints
 
 setup: .venv/.installed
 
@@ -28,17 +28,19 @@ demo: setup
 	$(BIN)/paceline demo
 
 # Tests start thousands of processes, and PYTHONDONTWRITEBYTECODE would have each compile the source again.
-test: lint
-	tests/install-programs.sh
+test:
+	$(MAKE) --no-print-directory --jobs 2 lint programs
 	$(BIN)/python -m compileall -q core report worker app migrations
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+programs:
+	tests/install-programs.sh
 
 test-slow: setup
 	tests/install-programs.sh --slow
 	$(BIN)/python -m pytest -m slow
 
-soak: setup
-	tests/install-programs.sh
+soak: setup programs
 	$(BIN)/python -m pytest -m soak --durations 0 tests/faults
 
 bench: setup $(LNT)/bin/gunicorn

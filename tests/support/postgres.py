@@ -1,6 +1,7 @@
 """A real Postgres of the tests' own, started from whichever binaries are installed."""
 
 import contextlib
+import secrets
 import shutil
 import socket
 import subprocess
@@ -22,9 +23,12 @@ def find_binaries() -> Path | None:
 
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """One below those that the system gives to outgoing connections, which could take it while a server restarts."""
+    while True:
+        port = secrets.choice(range(20_000, 32_000))
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 class Postgres(contextlib.AbstractContextManager["Postgres"]):
