@@ -121,6 +121,14 @@ def format_size(fraction: float) -> str:
     return _times(1 + fraction, 1) if fraction + 1 >= _LEAST_FACTOR else format_percent(fraction)
 
 
+def describe_size(change: float | None, head: float | None, unit: str, better: Better) -> str:
+    """The figure of a row of which only the change and the head's value were kept."""
+    if head is None:
+        return "removed"
+    base = 0 if change is None else head / (1 + change) if change != -1 else None
+    return ChangeText(change, unit, better, None, base, head).figure
+
+
 def _factor(change: float) -> float:
     return 1 + change if change > 0 else 1 / (1 + change)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BaseModel, Field
 
-from paceline.change_text import ChangeText
+from paceline.change_text import ChangeText, describe_size
 from paceline.rates import Rate
 from paceline.units import Better
 from paceline.wire import Cause, Identity
@@ -20,7 +20,18 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 Status = Literal["failure", "regression", "pending", "inconclusive", "clean"]
 Doubt = Literal["noise", "edited", "host", "no baseline", "missing", "error", "unsettled"]
 _REASSURING = ("unchanged", "improvement", "flaky")
+_ALARMING = ("failure", "regression", "suspect", "missing")
 _NOTHING_COMPARED = "No benchmark has a result on both sides: measure the base commit with the same benchmarks."
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RowAcceptance:
+    """Who accepted a row, why, and at which size."""
+
+    author: str
+    note: str
+    change: Annotated[float | None, Field(description="The row's, then. Null from zero, and for a removal.")]
+    head: Annotated[float | None, Field(description="The row's, then. Null for a removal.")]
 
 
 # Not a model, which would take twice the memory and the time: a comparison may have 10,000 of them.
@@ -73,6 +84,10 @@ class Row:
         Literal["accepted", "muted", "not gated"] | None,
         Field(description="Why this verdict does not count towards the status."),
     ] = None
+    acceptance: Annotated[
+        RowAcceptance | None,
+        Field(description="What covers the row, if `excused` is `accepted`; else what it has outgrown."),
+    ] = None
     unresolved: Annotated[
         bool,
         Field(
@@ -97,6 +112,25 @@ class Row:
     @property
     def change_text(self) -> ChangeText:
         return ChangeText(self.change, self.unit, self.better, self.interval, self.base, self.head)
+
+    def size_at(self, change: float | None, head: float | None) -> str:
+        """How the row read when it had this change and this value, as when it was accepted."""
+        return describe_size(change, head, self.unit, self.better)
+
+    @property
+    def label(self) -> str:
+        """The verdict for people. `added` is also the verdict of what exists at the base, and cannot be compared."""
+        return self.doubt if self.verdict == "added" and self.doubt in ("no baseline", "edited") else self.verdict
+
+    @property
+    def is_excused_alarm(self) -> bool:
+        """Whether its verdict would alarm a reader, and does not count."""
+        return self.excused is not None and self.verdict in _ALARMING
+
+    @property
+    def tone(self) -> str:
+        """What colours it: nothing that is excused is shown as an alarm."""
+        return "excused" if self.is_excused_alarm else self.verdict
 
     @property
     def caveat(self) -> str | None:

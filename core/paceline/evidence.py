@@ -74,6 +74,7 @@ class Acceptance(NamedTuple):
     change: float | None  # None for an increase from zero.
     head: float | None
     note: str
+    author: str = ""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from jinja2 import BaseLoader, ChoiceLoader, Environment, PackageLoader, StrictU
 from paceline.causes import wording as cause_wording
 from paceline.change_text import ChangeText
 from paceline.comparison import VERDICTS
-from paceline_report import assets, causes, distributions, drawings, wording
+from paceline_report import assets, causes, distributions, drawings, next_steps, wording
 
 
 def new_environment(*loaders: BaseLoader) -> Environment:
@@ -22,6 +22,7 @@ def new_environment(*loaders: BaseLoader) -> Environment:
     templates.globals |= {
         "ChangeText": ChangeText,
         "draw": drawings,
+        "next_steps": next_steps,
         "distributions": distributions,
         "describe_range": cause_wording.describe_range,
         "STYLESHEETS": assets.STYLESHEETS,

@@ -13,16 +13,12 @@ from markupsafe import Markup
 from paceline.change_text import format_size
 from paceline.facts import packages_in
 from paceline.rates import format_rates
+from paceline.tallies import count_of, tallies
 from paceline.text import plural, short_sha
 from paceline.units import format_percent, format_value
 
 _SPANS = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
-_NOUNS = {"failure", "regression", "suspect", "improvement"}
 _AFTER_SEPARATOR = re.compile(r"(?<=[/.:,])(?=[^/.:,\d])|(?=\[)")
-
-
-def verdicts(count: int, verdict: str) -> str:
-    return plural(count, verdict) if verdict in _NOUNS else f"{count:,} {verdict}"
 
 
 @pass_context
@@ -40,6 +36,12 @@ def ago(context: Context, time: datetime | None) -> str:
 def breakable(name: str) -> Markup:
     """A long name that wraps after its separators rather than within its words."""
     return Markup("<wbr>").join(_AFTER_SEPARATOR.split(name))
+
+
+def with_code(sentence: str) -> Markup:
+    """One of our own sentences, with what it has in backticks as code."""
+    parts = sentence.split("`")
+    return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
 
 
 def percent(fraction: float | None) -> str:
@@ -60,9 +62,10 @@ def fact(value: object) -> str:
 FILTERS: dict[str, Callable[..., Any]] = {
     "value": format_value,
     "size": format_size,
+    "verdicts": count_of,
     "short": short_sha,
     **{
         function.__name__: function
-        for function in (plural, verdicts, ago, breakable, percent, signed, fact, packages_in, format_rates)
+        for function in (plural, tallies, ago, breakable, with_code, percent, signed, fact, packages_in, format_rates)
     },
 }

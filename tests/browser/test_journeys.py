@@ -109,4 +109,4 @@ def test_a_maintainer_signs_in_triages_an_event_and_accepts_a_regression(page, s
     page.get_by_text("Accept these changes").click()
     page.get_by_label("Why they are intended").fill("Safer")
     page.get_by_role("button", name="Accept").click()
-    expect(page.locator("tr.regression").filter(has_text="accepted")).to_have_count(4)
+    expect(page.locator("tr.excused").filter(has_text="Safer")).to_have_count(4)

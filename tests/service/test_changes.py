@@ -127,6 +127,17 @@ def test_an_acceptance_carries_to_the_change_that_it_causes(project, title, land
     assert event["note"] == ("Accepted on pull request 1: Safer" if state == "expected" else None)
 
 
+def test_withdrawing_an_acceptance_reopens_the_event_that_it_made_expected(project):
+    history, admin = stepped(), project.holding("admin")
+    history[20]["commit"]["title"] = "Check bounds (#1)"
+    project.upload(*history[:20], pull_run(1, 19, SLOWER))
+    admin.call("POST", "/pulls/1/accept", json={"note": "Safer"})
+    project.upload(*history[20:])
+    assert [event["state"] for event in regressions(project)] == ["expected"]
+    assert admin.call("POST", "/pulls/1/withdraw", json={"pattern": "add"}) == {"withdrawn": 1}
+    assert [event["state"] for event in regressions(project)] == ["new"]
+
+
 def test_a_suite_too_wide_to_analyse_at_once_has_its_steps_in_the_right_series(sqlite_server):
     project = sqlite_server.project()
     levels = {f"s{number}": 1.0 for number in range(2600)}

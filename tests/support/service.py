@@ -84,12 +84,12 @@ class RemoteProject:
         """What points the command line at this project."""
         return {"PACELINE_URL": self.server.url, "PACELINE_PROJECT": self.name, "PACELINE_TOKEN": self.token}
 
-    def holding(self, *scopes: Scope) -> "RemoteProject":
+    def holding(self, *scopes: Scope, name: str = "") -> "RemoteProject":
         """The same project through a new token with these scopes; with none, through no token."""
         if not scopes:
             return RemoteProject(self.server, self.id, self.name, "")
         with self.server.database.write() as connection:
-            return RemoteProject(self.server, self.id, self.name, tokens.create(connection, self.id, scopes)[1])
+            return RemoteProject(self.server, self.id, self.name, tokens.create(connection, self.id, scopes, name)[1])
 
     def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
         headers = ({"Authorization": f"Bearer {self.token}"} if self.token else {}) | options.pop("headers", {})

@@ -22,7 +22,7 @@ def test_a_comparison_leads_with_what_needs_attention(capsys):
     baselines = [Baseline(testbed="cpu", suite="ops", commit="c" * 40, exact=False)]
     print_comparison(Comparison.of("a" * 40, "b" * 40, rows, baselines=baselines, awaiting=["gpu"], notes=["A note."]))
     assert capsys.readouterr().out.splitlines() == [
-        "Regression: 3 regressions, 1 improvement, 1 unchanged",
+        "Regression: 3 regressions (1 muted), 1 improvement, 1 unchanged",
         "Base aaaaaaa, head bbbbbbb",
         "",
         "Verdict             Benchmark          Base     Head  Change  95% interval",

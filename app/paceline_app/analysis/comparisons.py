@@ -20,7 +20,7 @@ from paceline_app.analysis.baseline import Base
 from paceline_app.analysis.pushes import Push, by_stream, leading_run
 from paceline_app.analysis.sources import Sources, evidence_of, lacks_baseline
 from paceline_app.errors import NoRunsError
-from paceline_app.store import commits, pulls, revisions, run_contexts, runs, streams, trunk
+from paceline_app.store import acceptances, commits, revisions, run_contexts, runs, streams, trunk
 from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
@@ -101,7 +101,7 @@ def _chosen_for(connection: Connection, project: Project, push: Push) -> tuple[l
         part = Sources.of(connection, stream, side, its_runs, later)
         others = {each.pull_base for each in its_runs if each.pull_base} - {sha}
         is_behind = later and present and branch == project.settings.trunk and later[-1].commit.position < present
-        accepted = pulls.accepted(connection, stream.id, push.number)
+        accepted = acceptances.by_slot(connection, stream.id, push.number)
         parts.append(replace(part, accepted=accepted, other_bases=others, later_is_current=not is_behind))
     return _with_additions(connection, project, parts), bases
 

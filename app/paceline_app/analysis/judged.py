@@ -140,7 +140,8 @@ def unsettled(connection: Connection, project: Project) -> list[int]:
 
 
 def _without_quiet_rows(comparison: Comparison) -> Comparison:
-    return comparison.model_copy(update={"rows": [row for row in comparison.rows if row.calls_for_action]})
+    rows = [row for row in comparison.rows if row.calls_for_action or row.is_excused_alarm]
+    return comparison.model_copy(update={"rows": rows})
 
 
 def _packed(judged: JudgedPush) -> bytes:

@@ -37,6 +37,8 @@ def find(connection: Connection, project: Project, number: int, head: str | None
     """The newest push, or the one with this head."""
     of_pull = runs.of_pull(connection, project.id, number)
     if not of_pull:
+        if runs.newest(connection, project.id, limit=1, pull_number=number):
+            raise NoRunsError(f"every run of pull request {number} is excluded: include one again, or measure it again")
         raise NoRunsError(f"pull request {number} has no runs yet")
     head = head or newest_head(connection, project, number, of_pull)
     assert head

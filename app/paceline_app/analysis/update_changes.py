@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from paceline_app import triggers
 from paceline_app.analysis import carry_triage, proven_steps
+from paceline_app.analysis.acceptances import note_on_trunk
 from paceline_app.analysis.carry_triage import Cover
 from paceline_app.analysis.find_changes import TrunkHistory
 from paceline_app.analysis.recoveries import with_recoveries
@@ -167,7 +168,7 @@ def _carry_acceptances(connection: Connection, project: Project) -> None:
         its_own = events.changes_in(connection, project.id, [event_id])
         regressions = {(each.stream_id, each.change.slot) for each in its_own if each.change.regression}
         if regressions <= {(each.stream_id, each.slot) for each in covered}:
-            note = f"Accepted on pull request {covered[0].pull_number}: {covered[0].note}"
+            note = note_on_trunk(covered[0].pull_number, covered[0].note)
             triage.set_triage(connection, project.id, event_id, "expected", note, covered[0].author)
 
 

@@ -4,15 +4,12 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel, ConfigDict, Field
 
 from paceline.comparison import Comparison
-from paceline.policy import Pattern
-from paceline.wire import Label, Name, Sha
-from paceline_app import actions
+from paceline.wire import Label, Sha
 from paceline_app.analysis import judged
 from paceline_app.api.parameters import Limit, Page, PageCursor, PullNumber, page_of
-from paceline_app.auth.access import Maintainer, Viewer
+from paceline_app.auth.access import Viewer
 from paceline_app.bot.comment import comment_on_pull
 from paceline_app.links import Links
 from paceline_app.service import ServiceDep
@@ -30,13 +27,6 @@ _Head = Annotated[Sha | None, Query(description="Judge this push instead of the 
 
 class MarkdownResponse(PlainTextResponse):
     media_type = "text/markdown"
-
-
-class AcceptRequest(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    note: Name = Field(description="Why the slowdown is intended.")
-    pattern: Pattern = "*"
 
 
 @router.get("/compare")
@@ -73,10 +63,3 @@ def get_comment(access: Viewer, service: ServiceDep, request: Request, number: P
         return comment_on_pull(
             connection, access.project, compared, number, Links.for_request(request, access.project.name)
         )
-
-
-@router.post("/pulls/{number}/accept")
-def accept_pull(access: Maintainer, service: ServiceDep, number: PullNumber, asked: AcceptRequest) -> Comparison:
-    """Accept the present slowdowns, removals and edits. That holds until they grow, and carries to trunk."""
-    actions.accept(service.database, access.project, number, asked.note, access.actor, asked.pattern)
-    return get_pull(access, service, number)

@@ -7,6 +7,7 @@ from pydantic.json_schema import models_json_schema
 
 from paceline.wire import Run
 from paceline_app.api import (
+    acceptances,
     administration,
     benchmarks,
     changes,
@@ -29,6 +30,7 @@ _PROJECT_ROUTERS = [
     profiles.router,
     files.router,
     comparisons.router,
+    acceptances.router,
     history.router,
     workers.router,
     benchmarks.router,

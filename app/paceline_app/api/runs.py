@@ -112,4 +112,4 @@ def get_tables(
 @router.patch("/runs/{id}", status_code=204)
 def update_run(access: Maintainer, service: ServiceDep, id: Id, update: RunUpdate) -> None:
     """Leave a bad run out of every history and comparison, or bring it back."""
-    actions.set_excluded(service.database, access.project, id, update.excluded)
+    actions.set_excluded(service.database, access.project, id, update.excluded, access.actor)

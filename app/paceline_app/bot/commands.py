@@ -30,7 +30,20 @@ def _accept(session: ForgeSession, command: CommentCommand) -> str:
     # After an outage this may run long after it was written, and must not accept what its author never saw.
     if not any(run.pull_head == head and run.received <= command.received for run in its_runs):
         raise PacelineError("the newest push had no results when this was written")
-    return f"accepted {plural(actions.accept(database, project, number, command.argument, command.author), 'result')}"
+    count = actions.accept(
+        database, project, number, command.argument, command.author, head=head, known_at=command.received
+    )
+    return f"accepted {plural(count, 'result')}" if count else "that was accepted already"
+
+
+def _withdraw(session: ForgeSession, command: CommentCommand) -> str:
+    database, pattern = session.service.database, command.argument.strip("`") or "*"
+    count = actions.withdraw(
+        database, session.project, command.pull_number, command.author, pattern, known_at=command.received
+    )
+    if not count:
+        raise PacelineError("nothing is accepted" if pattern == "*" else "no acceptance matches")
+    return f"withdrew {plural(count, 'acceptance')}"
 
 
 def _run(session: ForgeSession, command: CommentCommand) -> str:
@@ -56,6 +69,7 @@ def _shown_head(session: ForgeSession, command: CommentCommand) -> str:
 
 COMMANDS: Mapping[str, Command] = {
     "accept": Command("REASON", _accept),
+    "withdraw": Command("", _withdraw),
     "run": Command("", _run),
     "approve": Command("", _approve),
 }

@@ -1,4 +1,4 @@
-"""Pull requests, and the regressions that maintainers accepted on them."""
+"""Pull requests."""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -6,11 +6,10 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import Connection, func, select, update
 
-from paceline.evidence import Acceptance
 from paceline.forges.forge import ForgePull
 from paceline_app.store import versions
 from paceline_app.store.database import now
-from paceline_app.store.schema import acceptances, pulls
+from paceline_app.store.schema import pulls
 from paceline_app.store.sql import upsert
 
 
@@ -108,18 +107,3 @@ def open_on_forge(connection: Connection, project_id: int) -> list[int]:
     """Those that the forge last said were open, however long ago their last news."""
     query = select(pulls.c.number).filter_by(project_id=project_id, state="open").where(pulls.c.forge_head.is_not(None))
     return list(connection.scalars(query))
-
-
-def accept(connection: Connection, stream_id: int, number: int, by_slot: Mapping[int, Acceptance], author: str) -> None:
-    shared = {"stream_id": stream_id, "pull_number": number, "author": author, "created": now(connection)}
-    statement = upsert(connection, acceptances)
-    renewed = {name: statement.excluded[name] for name in (*Acceptance._fields, "author", "created")}
-    connection.execute(
-        statement.on_conflict_do_update(index_elements=["stream_id", "pull_number", "slot"], set_=renewed),
-        [shared | acceptance._asdict() | {"slot": slot} for slot, acceptance in by_slot.items()],
-    )
-
-
-def accepted(connection: Connection, stream_id: int, number: int) -> dict[int, Acceptance]:
-    query = select(acceptances).where(acceptances.c.stream_id == stream_id, acceptances.c.pull_number == number)
-    return {row.slot: Acceptance(row.change, row.head, row.note) for row in connection.execute(query)}

@@ -32,6 +32,7 @@ class ComparisonQuery(TableQuery):
     left: Label | None = None
     right: Label | None = None
     row: SeriesKey | None = None  # Show only what lies behind this row.
+    seen: Label | None = None  # That row's change, as the table gave it.
     table: Literal["samples", "functions", "operators"] = "samples"  # Which of a row's tables to export.
 
 
@@ -48,7 +49,8 @@ def comparison_page(
         detail = row_details.of_row(connection, compared, view.row, Urls(request, access.project))
         if view.format:
             return tables.export(view, view.table, _table_of(detail, view.table))
-        return render(request, "row.html", access, key=view.row, detail=detail, pull=context.get("pull"))
+        of_pull: dict[str, Any] = {name: context.get(name) for name in ("pull", "is_earlier_push")}
+        return render(request, "row.html", access, view=view, key=view.row, detail=detail, **of_pull)
     rows = comparison_view.select(compared, view.q, view.verdict, view.testbed, view.suite, view.sort)
     if view.view == "testbeds":
         context |= _side_by_side(compared, rows, view)
@@ -65,7 +67,7 @@ def comparison_page(
     elif view.view == "rows":
         page = tables.page_of_all(rows, view)
         context |= {"paged": page, "histories": comparison_view.histories(connection, compared, page.rows)}
-    return render(request, template, access, compared=compared, view=view, **context)
+    return render(request, template, access, compared=compared, view=view, matching=rows, **context)
 
 
 def _side_by_side(compared: ComparisonView, rows: list[Row], view: ComparisonQuery) -> dict[str, Any]:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from paceline.comparison import Comparison, Status, Verdict
+from paceline.tallies import Tally, tallies
 from paceline_app import triggers
 from paceline_app.analysis import judged, pushes
 from paceline_app.store import judgements, runs, workers
@@ -26,6 +28,7 @@ class PullReport(BaseModel):
     status: Status | None = Field(description="With `counts`, null without runs, or while it is being judged again.")
     counts: dict[Verdict, int] | None
     doubt: str | None = Field(None, exclude=True)  # For pages: the counts alone may not explain `inconclusive`.
+    tally: SkipJsonSchema[list[Tally]] = Field([], exclude=True)  # For pages: the counts, with what excuses them.
 
 
 def reports(database: Database, project: Project, listed: Sequence[StoredPull]) -> list[PullReport]:
@@ -64,4 +67,5 @@ def _stored(
 def _report(pull: StoredPull, comparison: Comparison | None) -> PullReport:
     outcome = {"status": comparison and comparison.status, "counts": comparison and comparison.counts}
     doubts = comparison.doubts if comparison and comparison.status == "inconclusive" else []
-    return PullReport.model_validate(pull._asdict() | outcome | {"doubt": next(iter(doubts), None)})
+    for_pages = {"doubt": next(iter(doubts), None), "tally": tallies(comparison) if comparison else []}
+    return PullReport.model_validate(pull._asdict() | outcome | for_pages)

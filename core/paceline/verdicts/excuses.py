@@ -1,7 +1,6 @@
 """What keeps a row from counting towards the status: the project's policy, or a maintainer's acceptance."""
 
-from paceline.change_text import ChangeText
-from paceline.comparison import Row
+from paceline.comparison import Row, RowAcceptance
 from paceline.evidence import Acceptance
 from paceline.policy import Policy
 
@@ -20,24 +19,25 @@ def apply_policy(row: Row, policy: Policy) -> None:
 
 
 def can_be_accepted(row: Row) -> bool:
-    """Whether the row shows something that its author may have meant: a slowdown, a removal or an edit."""
-    return row.verdict in ("regression", "suspect") or row.required or row.doubt in ("missing", "edited")
+    """Whether the row shows something that its author may have meant: a slowdown, a removal or an edit. No error is."""
+    return not row.error and (
+        row.verdict in ("regression", "suspect") or row.required or row.doubt in ("missing", "edited")
+    )
 
 
 def apply_acceptance(row: Row, acceptance: Acceptance, floor: float, resolution: float) -> bool:
     """Excuse the row if the acceptance still covers it. Returns whether the row has outgrown it."""
     if row.excused or row.error or not _counts(row):
         return False
-    if row.head is None or acceptance.head is None:
-        # To accept a removal is not to accept a slowdown, nor the reverse.
-        if row.head is acceptance.head:
-            row.excused = "accepted"
+    if (row.head is None) != (
+        acceptance.head is None
+    ):  # To accept a removal is not to accept a slowdown, nor the reverse.
         return False
-    if not _has_grown(row, row.head, acceptance, floor, resolution):
+    row.acceptance = RowAcceptance(**acceptance._asdict())
+    if row.head is None or not _has_grown(row, row.head, acceptance, floor, resolution):
         row.excused = "accepted"
         return False
-    size = "" if acceptance.change is None else f" at {ChangeText(acceptance.change, row.unit, row.better).figure}"
-    row.reason += f"; it has grown since it was accepted{size}"
+    row.reason += f"; it has grown since it was accepted at {row.size_at(acceptance.change, acceptance.head)}"
     return True
 
 

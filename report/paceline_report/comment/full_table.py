@@ -52,7 +52,7 @@ def _cells(row: Row, summary: HeadSummary, with_suite: bool) -> list[str]:
     rate = 1 / mean if mean and row.unit == SECONDS and row.metric != "compile_time" else None
     return [
         markdown.code(f"{row.suite}: {row.identity}" if with_suite else str(row.identity)),
-        f"{row.verdict}, {row.caveat}" if row.caveat else row.verdict,
+        f"{row.label}, {row.caveat}" if row.caveat else row.label,
         amount(row.base, row),
         head_amount(row) + (f"<br><sub>{compare_rates(row.rates)}</sub>" if row.rates else ""),
         row.change_text.figure,

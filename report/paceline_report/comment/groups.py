@@ -26,6 +26,10 @@ class RowGroup(NamedTuple):
     most_lines: int = 20
 
 
+def _is_overruled(row: Row) -> bool:
+    return row.excused == "accepted" or (row.verdict in COUNTED and bool(row.excused))
+
+
 NEW = RowGroup("❌ New regressions and failures", lambda row: row.counts_as in ("failure", "regression"), True, 60)
 ON_TRUNK = RowGroup("🌳 Already on trunk", lambda row: row.verdict == "trunk")
 GROUPS = (
@@ -33,8 +37,10 @@ GROUPS = (
     RowGroup("🔎 Suspects, to be confirmed", lambda row: row.counts_as == "suspect", True),
     RowGroup("⚠️ Could not be seen", lambda row: row.doubt not in (None, "missing", "error"), True),
     RowGroup("🚀 Improvements", lambda row: row.verdict == "improvement" and not row.doubt, True),
-    RowGroup("❔ No longer measured", lambda row: row.verdict == "missing" and not row.required, True),
-    RowGroup("☑️ Accepted, muted or not gated", lambda row: row.verdict in COUNTED and bool(row.excused)),
+    RowGroup(
+        "❔ No longer measured", lambda row: row.verdict == "missing" and not (row.required or _is_overruled(row)), True
+    ),
+    RowGroup("☑️ Accepted, muted or not gated", _is_overruled),
     RowGroup("🎲 Flaky", lambda row: row.verdict == "flaky" and row.doubt != "noise"),
     ON_TRUNK,
     RowGroup("🖥️ Environment changed", lambda row: row.verdict == "environment" and not row.doubt),
@@ -72,7 +78,7 @@ class GroupTable:
         row = fold[0]
         name = markdown.link(code(str(row.identity)), self.context.trend_url(row))
         title = name + self._where(row) + (f" **and {len(fold) - 1:,} more**" if len(fold) > 1 else "")
-        title += f" _({row.verdict}, {row.excused})_" if row.excused else ""
+        title += f" _({row.label}, {row.excused})_" if row.excused else ""
         text = row.change_text
         change = f"**{text.figure}**" if emphasise and text.is_known else text.figure
         if text.range:
@@ -95,6 +101,10 @@ class GroupTable:
     def _remarks(self, fold: Sequence[Row]) -> Iterator[str]:
         row, *others = fold
         yield prose(row.reason)
+        if accepted := row.acceptance:
+            size = row.size_at(accepted.change, accepted.head)
+            how = "Its removal was accepted" if accepted.head is None else f"Accepted at {size}"
+            yield f"{how} by {code(accepted.author, 100)}: {prose(accepted.note, 300)}"
         if row.rates:
             yield compare_rates(row.rates)
         if row.error:
@@ -116,7 +126,8 @@ def _folds(rows: Sequence[Row]) -> Iterator[list[Row]]:
     for row in rows:
         # A fold shows the cause of its first row, which must not be taken for that of another.
         cause = next(((top.file, top.function) for top in row.causes), None)
-        families[row.testbed, row.suite, _family(row), row.metric, row.verdict, row.excused, cause].append(row)
+        excuse = row.excused, row.acceptance and (row.acceptance.author, row.acceptance.note)
+        families[row.testbed, row.suite, _family(row), row.metric, row.verdict, excuse, cause].append(row)
     folds = []
     for family in families.values():
         folds += [family] if len(family) >= _FOLD_FROM else [[row] for row in family]

@@ -52,7 +52,7 @@ def fork_awaiting_approval(project):
 
 def accepted(project):
     regression_from_another_tool(project)
-    project.holding("admin").call("POST", "/pulls/1/accept", json={"note": "Checks bounds"})
+    project.holding("admin", name="release").call("POST", "/pulls/1/accept", json={"note": "Checks bounds"})
 
 
 def awaiting_shards(project):

@@ -87,6 +87,22 @@ def test_accept_needs_write_access_and_a_reason_and_runs_once(bot):
 
 
 @as_app
+def test_the_comment_names_who_accepted_and_a_command_withdraws_that(bot):
+    head = bot.push(200)
+
+    def reply_to(text):
+        bot.deliver(bot.forge.comment_event(1, "maintainer", text))
+        bot.work()
+        return bot.forge.said()[0]
+
+    assert "Accepted at 2.0× higher by `maintainer`: Ask `@everyone`" in reply_to("/paceline accept Ask @everyone")
+    assert "no acceptance matches" in reply_to("/paceline withdraw b*")
+    said = reply_to("/paceline withdraw")
+    assert ("withdrew 1 acceptance" in said, "Accepted at" in said) == (True, False)
+    assert bot.forge.reports[-2:] == [(head, "success"), (head, "failure")]
+
+
+@as_app
 def test_a_delayed_accept_does_not_cover_a_later_push(bot):
     bot.push(200)
     bot.deliver(bot.forge.comment_event(1, "maintainer", "/paceline accept Small"))

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import click
 from rich.cells import cell_len
 
-from paceline.comparison import VERDICTS, Comparison, Row, urgency
+from paceline.comparison import Comparison, Row, urgency
 from paceline.forges.links import ForgeLinks
 from paceline.rates import compare_rates, format_rates
-from paceline.text import last_line, plural, printable, short_sha
+from paceline.tallies import tallies
+from paceline.text import last_line, printable, short_sha
 from paceline.units import format_percent, format_value
 from paceline.wire import Result, ResultFile
 from paceline_worker.display.causes import cause_line
@@ -21,7 +22,6 @@ from paceline_worker.git import Repository
 
 Cell = str | tuple[str, str]  # Text, or text and its key in _STYLES.
 
-_PLURALS = {"failure", "regression", "suspect", "improvement"}
 _QUIET_ROWS = 30  # Beyond this many, unchanged and added rows would push the others off the screen.
 _STYLES: dict[str, dict[str, Any]] = {
     **{kind: {"fg": "red", "bold": True} for kind in ("failure", "regression")},
@@ -97,11 +97,7 @@ def _result_cells(result: Result) -> list[Cell]:
 
 
 def _headline(comparison: Comparison) -> str:
-    counts = [
-        plural(count, verdict) if verdict in _PLURALS else f"{count:,} {verdict}"
-        for verdict in VERDICTS
-        if (count := comparison.counts.get(verdict))
-    ]
+    counts = [each.text for each in tallies(comparison)]
     headline = f"{comparison.status.capitalize()}: {', '.join(counts) or 'no results'}"
     if unmeasured := sum(row.is_unmeasured and not row.doubt for row in comparison.rows):
         headline += f"; {unmeasured:,} could not be measured"
@@ -123,7 +119,7 @@ def _row_cells(row: Row, places: Sequence[str]) -> list[Cell]:
     place = "/".join(getattr(row, name) for name in places)
     style = "" if row.excused else row.verdict
     return [
-        (f"{row.verdict} ({row.caveat})" if row.caveat else row.verdict, style),
+        (f"{row.label} ({row.caveat})" if row.caveat else row.label, style),
         f"{place}: {row.identity}" if place else str(row.identity),
         format_value(row.base, row.unit),
         "failed" if row.error else format_value(row.head, row.unit),

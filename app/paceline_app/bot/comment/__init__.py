@@ -20,7 +20,7 @@ def comment_on_pull(connection: Connection, project: Project, compared: Compared
     context = StoredContext(connection, project, sources, links, number)
     jobs = checks.other_jobs(connection, project.id, number, comparison.head) if project.settings.bot.other_jobs else []
     replies = [_reply(each) for each in comment_commands.of_pull(connection, project.id, number)[-1:] if each.outcome]
-    paragraphs = [*replies, *next_steps(connection, project, compared, number)]
+    paragraphs = [*replies, *next_steps(connection, project, compared)]
     return render_comment(project.name, comparison, context, paragraphs, other_jobs_group(jobs) if jobs else None)
 
 

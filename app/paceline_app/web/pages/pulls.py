@@ -1,20 +1,24 @@
 """Pull requests."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
-from paceline.wire import Sha
+from paceline.wire import Sha, same_commit
+from paceline_app.analysis import acceptances
+from paceline_app.analysis.pushes import newest_head
 from paceline_app.api.parameters import PullNumber
 from paceline_app.auth.access import Viewer
+from paceline_app.errors import NoRunsError
 from paceline_app.service import ServiceDep
-from paceline_app.store import pulls, workers
+from paceline_app.store import pulls, runs, workers
 from paceline_app.web import tables
 from paceline_app.web.comparison_page import ComparisonQuery, comparison_page
 from paceline_app.web.rendering import render
 from paceline_app.web.tables import TableQuery
 from paceline_app.web.views import comparison as comparison_view
-from paceline_app.workers import pull_lists, reports
+from paceline_app.workers import by_hand, pull_lists, reports
+from paceline_app.workers.pulls import compare_pull
 
 router = APIRouter()
 
@@ -42,14 +46,33 @@ def pull_list(request: Request, access: Viewer, service: ServiceDep, view: Annot
 def pull_page(
     request: Request, access: Viewer, service: ServiceDep, number: PullNumber, view: Annotated[PullQuery, Query()]
 ) -> Response:
+    project = access.project
     with service.database.read() as connection:
-        compared = comparison_view.of_pull(connection, access.project, number, view.head)
-        pull = pulls.find(connection, access.project.id, number)
-        pushes = comparison_view.pushes(connection, access.project, number)
-        of_workers = {
-            "jobs": reports.of_pull(connection, access.project, number),
-            "has_workers": bool(workers.of_project(connection, access.project.id)),
+        pull = pulls.find(connection, project.id, number)
+        context: dict[str, Any] = {
+            "pull": pull,
+            "jobs": reports.of_pull(connection, project, number),
+            "has_workers": bool(workers.of_project(connection, project.id)),
+            "accepted": acceptances.of_pull(connection, project, number),
+            "excluded": [
+                run
+                for run in runs.newest(connection, project.id, limit=tables.ROWS, pull_number=number)
+                if run.excluded
+            ],
         }
-        return comparison_page(
-            request, access, connection, compared, view, "pull.html", pull=pull, pushes=pushes, **of_workers
-        )
+        try:
+            compared = compare_pull(connection, project, number, view.head)
+        except NoRunsError:
+            if not pull or view.format or view.row:
+                raise
+            return render(request, "pull.html", access, view=view, compared=None, head=pull.forge_head, **context)
+        newest = newest_head(connection, project, number, compared.push.of_pull)
+        context |= {
+            "head": compared.push.head,
+            "is_earlier_push": not same_commit(compared.push.head, newest or ""),
+            "pushes": comparison_view.pushes(connection, project, number),
+            "by_hand": by_hand.of_pull(connection, project, compared),
+            "acceptable": comparison_view.acceptable,
+        }
+        shown = comparison_view.of_pull(connection, project, compared)
+        return comparison_page(request, access, connection, shown, view, "pull.html", **context)

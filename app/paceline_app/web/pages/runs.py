@@ -135,7 +135,7 @@ def _record(keyed: KeyedResult) -> dict[str, Any]:
 def set_excluded(
     request: Request, access: Maintainer, service: ServiceDep, id: Id, excluded: Annotated[bool, Form()]
 ) -> Response:
-    actions.set_excluded(service.database, access.project, id, excluded)
+    actions.set_excluded(service.database, access.project, id, excluded, access.actor)
     return redirect(request, access, f"/run/{id}")
 
 

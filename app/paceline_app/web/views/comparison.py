@@ -18,7 +18,7 @@ from paceline_app.store import results, run_contexts, runs, trunk
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
 from paceline_app.store.runs import StoredRun
-from paceline_app.workers.pulls import compare_pull
+from paceline_app.workers.pulls import ComparedPull
 
 RowOrder = Literal["verdict", "name", "-name", "change", "-change", "head", "-head"]
 
@@ -31,11 +31,16 @@ class ComparisonView:
 
     comparison: Comparison
     sources: dict[tuple[str, str], Sources]  # By testbed and suite.
+    revisions: dict[str, str]  # The query that names these commits for good.
     differences: Differences | None = None  # Set when the two sides are interpreters.
 
     def locate(self, row: Row) -> LocatedSeries:
         part = self.sources[row.testbed, row.suite]
         return LocatedSeries(part.stream, part.catalog, part.catalog.column_of(row.identity, row.unit))
+
+    def address_of(self, row: Row) -> dict[str, str]:
+        """The query that opens the row as it is shown, whatever is pushed meanwhile."""
+        return self.revisions | {"row": self.locate(row).key, "seen": row.change_text.figure}
 
     def commit_of_causes(self, row: Row) -> str | None:
         return self.sources[row.testbed, row.suite].paired_head if row.causes else None
@@ -43,10 +48,6 @@ class ComparisonView:
     @property
     def testbeds(self) -> list[str]:
         return list(dict.fromkeys(testbed for testbed, _ in self.sources))
-
-    @property
-    def can_be_accepted(self) -> bool:
-        return any(can_be_accepted(row) and not row.excused for row in self.comparison.rows)
 
 
 class MeasuredPush(NamedTuple):
@@ -57,9 +58,9 @@ class MeasuredPush(NamedTuple):
     runs: list[StoredRun]
 
 
-def of_pull(connection: Connection, project: Project, number: int, head: str | None = None) -> ComparisonView:
-    compared = compare_pull(connection, project, number, head)
-    return ComparisonView(compared.comparison, judged.sources_of_push(connection, project, compared.push))
+def of_pull(connection: Connection, project: Project, compared: ComparedPull) -> ComparisonView:
+    sources = judged.sources_of_push(connection, project, compared.push)
+    return ComparisonView(compared.comparison, sources, {"head": compared.push.head})
 
 
 def of_revisions(connection: Connection, project: Project, base: str, head: str) -> ComparisonView:
@@ -68,7 +69,8 @@ def of_revisions(connection: Connection, project: Project, base: str, head: str)
     if compared.differences:  # The page has a table for them.
         listed = upgrades.describe(compared.differences)
         comparison = comparison.model_copy(update={"notes": [note for note in comparison.notes if note != listed]})
-    return ComparisonView(comparison, compared.sources, compared.differences)
+    sides = {"base": comparison.base, "head": comparison.head}
+    return ComparisonView(comparison, compared.sources, sides, compared.differences)
 
 
 def select(
@@ -95,6 +97,10 @@ def select(
         return sorted(rows, key=lambda row: series.natural_order(str(row.identity)), reverse=sign < 0)
     field = order.removeprefix("-")
     return sorted(rows, key=lambda row: math.inf if (number := getattr(row, field)) is None else sign * number)
+
+
+def acceptable(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if row.calls_for_action and not row.excused and can_be_accepted(row)]
 
 
 def histories(connection: Connection, compared: ComparisonView, rows: Sequence[Row]) -> list[list[float | None]]:
