@@ -45,9 +45,13 @@ _BITS = re.compile(r"[KMGT]i?b")
 _OPERATIONS = {"op", "ops", "iter", "iters", "iteration", "iterations", "call", "calls", "operation", "operations"}
 _COUNTS = {"instruction", "instructions", "instr", "alloc", "allocs", "allocation", "allocations"}
 _WORDS = re.compile(r"[a-z]+")
+_CAMEL_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _RATE = re.compile(r"(?:/|per[ _-]?)s(?:ec|econd)?(?![a-z])|[a-z]?flops")
-_HIGHER = {"throughput", "speedup", "bandwidth", "accuracy", "fps", "qps", "rps", "tps", "iops", "hz"}
+_HIGHER = {"throughput", "speedup", "bandwidth", "accuracy", "fps", "qps", "rps", "tps", "iops", "hz", "gbps"}
 _LOWER = {"time", "latency", "duration", "memory", "mem", "rss", "instructions", "cycles", "allocations", "allocs"}
+
+_RESIDENT = {"rss", "maxrss", "resident", "pss", "uss", "vmrss", "vmhwm", "hwm", "footprint"}
+_SAMPLED = {*_RESIDENT, "memory", "mem", "peakmem", "ram", "vram", "heap", "peak", "working"}
 
 _TIME_PREFIXES = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _PREFIXES = ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k"), (1.0, ""))
@@ -99,9 +103,19 @@ def direction_in(metric: str) -> Better | None:
     return "lower" if words & _LOWER else None
 
 
+def words_in(text: str) -> list[str]:
+    """`peakRSS_mb` as `peak`, `rss` and `mb`."""
+    return _WORDS.findall(_CAMEL_BREAK.sub(" ", text).lower())
+
+
 def is_exact(metric: str, unit: str) -> bool:
     """Whether a metric is taken for an exact count when its result does not say."""
-    return parse_unit(unit).exact or metric.lower() in _COUNTS
+    return (parse_unit(unit).exact and _RESIDENT.isdisjoint(words_in(metric))) or metric.lower() in _COUNTS
+
+
+def is_memory_in_use(label: str) -> bool:
+    """Whether a size of this name is read off a running process, so that it differs between runs of the same code."""
+    return not _SAMPLED.isdisjoint(words_in(label))
 
 
 def display_scale(value: float, unit: str) -> tuple[float, str]:

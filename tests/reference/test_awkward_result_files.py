@@ -41,6 +41,10 @@ def moves(before, after, **options):
         ("19-asv-unknown-commit.json", [0.002], []),
         ("22-gbench-run-failed.json", [], ["BM_Open"]),
         ("22-gbench-run-ok.json", [300e-9], []),
+        ("25-go-panic.txt", [100e-9], ["BenchmarkTotal-4"]),
+        ("25-go-build-failed.txt", [100e-9, 200e-9], ["example.com/shop/search"]),
+        ("31-rust-targets-after.txt", [5000e-9, 100e-9, 900e-9], []),
+        ("37-criterion-raw.csv", [500e-9], []),
         ("tool-hyperfine-1.20-failed-command.json", [], ["false"]),
     ],
 )
@@ -55,6 +59,16 @@ def test_verbose_go_output_reports_the_skipped_benchmark_and_the_cause_of_the_fa
     verbose = reading("04-go-verbose.txt")
     assert any("skipped" in note and "BenchmarkRemote" in note for note in verbose.notes)
     assert verbose.file.results[-1].error == "cart_test.go:70: wrong sum"
+
+
+def test_each_of_tritons_providers_is_a_rate_at_each_size():
+    results = reading("39-triton-perf-report.csv").file.results
+    assert [(result.name, result.value / 1e9, result.direction) for result in results] == [
+        ("Triton", 12, "higher"),
+        ("Triton", 24, "higher"),
+        ("Torch", 9.6, "higher"),
+        ("Torch", 19.2, "higher"),
+    ]
 
 
 def test_go_rates_improve_when_they_rise_unless_overridden():

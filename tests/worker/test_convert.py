@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from torch.utils.benchmark import Compare, Timer
 
 from paceline.errors import PacelineError
-from paceline.formats import read_measurements
-from paceline_worker.results.files import read_file
+from paceline.formats import ReadOptions, read_measurements
+from paceline_worker.results.files import read_file, read_files
 from paceline_worker.results.pickles import unpickle_measurements
 from tests.support.formats import FILES, sample
 
@@ -64,6 +64,26 @@ def test_asvs_benchmarks_json_gives_parameter_names_and_units(tmp_path):
     found = read_file(path).file.results
     assert found[0].params == {"items": "1", "kind": "'list'"}
     assert (found[-1].unit, found[-1].direction) == ("orders/s", "higher")
+
+
+def test_a_files_name_and_neighbours_give_what_it_lacks(tmp_path):
+    (tmp_path / "benchmark.json").write_text('{"full_id": "cart/total"}')
+    (tmp_path / "sample.json").write_text('{"iters": [2.0], "times": [100.0]}')
+    (tmp_path / "Shop.Cart-report.csv").write_bytes(sample("benchmarkdotnet.csv"))
+    names = [read_file(tmp_path / name).file.results[0].name for name in ("sample.json", "Shop.Cart-report.csv")]
+    assert names == ["cart/total", "Shop.Cart.Cart total"]
+
+
+def test_tritons_plots_in_one_upload_do_not_pass_for_repeats(tmp_path):
+    def first_params(*names):
+        for name in names:
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_bytes(sample("triton.csv"))
+        readings = read_files([str(tmp_path / name) for name in names], ReadOptions())
+        return [reading.file.results[0].params for reading in readings]
+
+    assert first_params("softmax.csv", "again/softmax.csv") == [{"N": "1024"}] * 2
+    assert [params["file"] for params in first_params("softmax.csv", "norm.csv")] == ["softmax", "norm"]
 
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))

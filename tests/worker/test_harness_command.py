@@ -69,6 +69,7 @@ def test_only_a_script_among_benchmarks_is_laid_over_unless_sources_say_so(proje
     [
         ('echo "no $PWD/till" >&2; exit 2', "no till (the command exited with status 2)", "failure"),
         ("echo BenchmarkSame 1 10 ns/op; exit 2", "(the command exited with status 2)", "unchanged"),
+        ("echo BenchmarkSame 1 10 ns/op; echo Killed", "Killed", "unchanged"),
         ("true", "Nothing can be read from what the command printed: its output is empty", "failure"),
     ],
 )

@@ -74,6 +74,8 @@ def test_imported_runs_get_the_given_facts(paceline, project, tmp_path):
     assert project.get(f"/runs/{runs(project)[0]['id']}")["testbed"]["facts"] == {"blas": "mkl"}
 
 
+WRAPPED = "checkout with a name too long for its column, and a hyphen-ated "
+WRAPPED += "supercalifragilisticexpialidocious_identifier_xx 16"
 GO = "100 times\n2 procs"
 CONTINUED = {
     "pytest": (
@@ -110,6 +112,10 @@ CONTINUED = {
         ],
         ("jmh.json", "shop.Queue.offer", {"throughput": 2000}),
     ),
+    "benchmarkjs": (
+        [{"name": "search", "value": 700, "unit": "ops/sec", "range": "±1.5%"}],
+        ("benchmark-js.txt", "search", {"throughput": 700}),
+    ),
     "customSmallerIsBetter": (
         [{"name": "checkout", "value": 1400, "unit": "us"}],
         ("gab-custom.json", "checkout", {"time": 0.0014}),
@@ -134,6 +140,7 @@ def test_an_upload_continues_the_series_of_the_actions_history(paceline, project
     [
         ("go", {"name": "BenchmarkChatty", "unit": "ns/op\t 8 B/op", "extra": GO}, "go.txt", "BenchmarkChatty-2"),
         ("jmh", {"name": "shop.Queue.offer", "unit": "us/op"}, "jmh.json", "shop.Queue.offer"),
+        ("catch2", {"name": WRAPPED, "unit": "ns"}, "catch2.xml", WRAPPED),
     ],
 )
 def test_todays_file_supplies_what_the_action_did_not_keep(paceline, project, tmp_path, tool, bench, file, name):
@@ -237,6 +244,32 @@ def test_a_checkout_gives_full_shas_and_the_true_order(paceline, project, tmp_pa
     (series,) = project.get("/history", name="a")["series"]
     assert [(point["commit"], point["value"]) for point in series["points"]] == [(first, 1), (third, 3)]
     assert len(runs(project)) == 2
+
+
+def test_a_commit_that_is_gone_keeps_its_point_and_is_marked(paceline, project, tmp_path, monkeypatch):
+    repository = ScratchRepository.create(tmp_path / "checkout")
+    kept = repository.commit("Kept")
+    entries = [entry(0, "cargo", custom(1)), entry(1, "cargo", custom(2), id=kept)]
+    entries.append(entry(2, "cargo", custom(3), url="https://x/pull/7/commits/a"))
+    monkeypatch.chdir(repository.folder)
+    assert f"1 commit of trunk ({sha(0)[:7]})" in paceline("import", data_js(tmp_path, Benchmark=entries))
+    titles = {run["commit"]["sha"]: run["commit"]["title"] for run in runs(project)}
+    assert titles == {sha(0): "[unknown commit] Day 0", kept: "Kept", sha(2): "Day 2"}
+    assert lines(project, "a") == [[1, 2]]
+
+
+@pytest.mark.parametrize("doubt", ["shallow", "another repository"])
+def test_a_checkout_that_cannot_tell_marks_no_commit(tmp_path, monkeypatch, doubt):
+    repository = ScratchRepository.create(tmp_path / "checkout")
+    tip = repository.commit("Tip")
+    entries = [entry(day, "cargo", custom(1)) for day in range(2)]
+    if doubt == "shallow":
+        (repository.folder / ".git" / "shallow").write_text(f"{tip}\n")
+        entries.append(entry(2, "cargo", custom(1), id=tip))
+    monkeypatch.chdir(repository.folder)
+    history = read_history(data_js(tmp_path, Benchmark=entries), ImportOptions())
+    assert [run.commit.title for run in place(history, Placement())][:2] == ["Day 0", "Day 1"]
+    assert doubt in history.advice[-1]
 
 
 def test_an_export_is_recognised_and_restored(paceline, project, sqlite_server, tmp_path):

@@ -72,7 +72,7 @@ def _read_benchmark(name: str, row: Row, found: Collector) -> None:
 
     for index, values in enumerate(itertools.product(*axes)):
         params = dict(zip(keys, values, strict=True))
-        exact = False if metric == "peak_memory" else None
+        exact = {"memory": True, "peak_memory": False}.get(metric)  # An object's size, and a process's.
         subject = Subject(name, params, metric, unit, exact=exact, definition=as_text(row.get("version")) or None)
         _read_combination(subject, row, index, found)
 

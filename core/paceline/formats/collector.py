@@ -19,7 +19,7 @@ from paceline.formats.fields import as_number
 from paceline.formats.options import ReadOptions
 from paceline.rates import Work
 from paceline.text import printable
-from paceline.units import BYTES, SECONDS, Better, direction_in, parse_unit
+from paceline.units import BYTES, SECONDS, Better, direction_in, is_memory_in_use, parse_unit
 from paceline.wire import MAX_ERROR, MAX_NAME, MAX_RESULTS, MAX_SAMPLES, Commit, Identity, Result, ResultFile, Summary
 
 MAX_NOTES = 50
@@ -47,9 +47,11 @@ class Subject:
     definition: str | None = None
     work: Work | None = None
     unsure: bool = False  # The unit's usual direction may not hold, so tell the user which one was taken.
+    # What else the file says of it, such as its executable. Those that tell it from a namesake become parameters.
+    context: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if len(self.params) > MAX_PARAMS:
+        if len(self.params) + len(self.context) > MAX_PARAMS:
             raise PacelineError(f"{self.name[:200]} has more than the limit of {MAX_PARAMS} parameters")
 
     @property
@@ -63,19 +65,37 @@ class Subject:
         return printable(str(Identity.of(self.name[:200] or "a row without a name", self.params, self.metric)), 200)
 
 
+@dataclass
+class _Namesakes:
+    """The results that have one name and the same parameters, each with its context."""
+
+    members: list[tuple[Result, dict[str, str]]] = field(default_factory=list)
+    differing: set[str] = field(default_factory=set)  # The keys in which the contexts differ.
+
+    def add(self, result: Result, context: dict[str, str]) -> None:
+        self.members.append((result, context))
+        new = {key for key, _ in context.items() ^ self.members[0][1].items()} - self.differing
+        self.differing |= new
+        for member, its_context in self.members if new else self.members[-1:]:
+            member.params |= {key: value for key, value in its_context.items() if key in self.differing}
+
+
 class Collector:
     """The results, facts and notes of one file, as its reader adds them."""
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
         self.results: list[Result] = []
+        self.run_failures: list[Result] = []  # Among `results`.
         self.commit: Commit | None = None
         self.started: datetime | None = None
         self.suite = "default"
         self.facts: dict[str, str] = {}
+        self.explained: set[int] = set()  # The lines of crashes that the reader has dealt with.
         self._notes: list[str] = []
         self._named: dict[str, list[str]] = {}
         self._seen: Counter[Identity] = Counter()
+        self._namesakes: dict[Identity, _Namesakes] = {}
         self._offered = 0
         self._names: dict[str, str] = {}  # As stored. Many metrics may share one long name.
 
@@ -93,6 +113,12 @@ class Collector:
         self.mention("failed", subject)
         text = error.replace("\0", "").encode(errors="replace").decode().strip()
         self._keep(subject, error=text[:MAX_ERROR] or "failed")
+
+    def fail_run(self, subject: Subject, error: str) -> None:
+        """A failure of the process as a whole, of which whoever started it may know more."""
+        count = len(self.results)
+        self.fail(subject, error)
+        self.run_failures += self.results[count:]
 
     def add_figure(self, subject: Subject, value: object, statistic: str, summary: Summary | None = None) -> None:
         """One figure that stands for samples which the file does not have."""
@@ -142,7 +168,9 @@ class Collector:
             self._names[subject.name] = _within_limit(renamed(subject.name.replace("\0", "").strip(), self.options))
         name = self._names[subject.name]
         params = {key: _within_limit(value) for key, value in subject.params.items()}
-        self._seen[identity := Identity.of(name, params, subject.metric)] += 1
+        context = {key: _within_limit(value) for key, value in subject.context.items() if value and key not in params}
+        benchmark = Identity.of(name, params, "")
+        self._seen[identity := Identity.of(name, params | context, subject.metric)] += 1
         if (occurrence := self._seen[identity]) > 1:
             params["occurrence"] = str(occurrence)
             self.mention("named more than once, and told apart by the parameter `occurrence`", subject)
@@ -152,19 +180,23 @@ class Collector:
         try:
             result = Result(
                 name=name,
-                params=params,
+                params=params | context,
                 metric=subject.metric,
                 unit=subject.unit,
                 better=better,
-                exact=subject.exact,
+                exact=_exactness(subject),
                 definition=subject.definition,
                 work=subject.work,
                 **measured,
             )
         except ValidationError as error:
             self.note(f"{subject}: left out: {first_problem(error)}")
-        else:
-            self.results.append(result)
+            return
+        self.results.append(result)
+        result.params = params
+        (namesakes := self._namesakes.setdefault(benchmark, _Namesakes())).add(result, context)
+        for key in sorted(namesakes.differing):
+            self.mention(f"named more than once, and told apart by the parameter `{key}`", subject.name[:200])
 
     def _assume_direction(self, subject: Subject) -> Better | None:
         """The direction that the metric's name suggests, with a note.
@@ -207,6 +239,11 @@ def chosen_direction(options: ReadOptions, *labels: str) -> Better | None:
         if any(label == pattern or fnmatchcase(label, pattern) for label in labels):
             return better
     return None
+
+
+def _exactness(subject: Subject) -> bool | None:
+    is_size = subject.exact is None and parse_unit(subject.unit).name == BYTES
+    return False if is_size and is_memory_in_use(f"{subject.metric} {subject.name[:MAX_NAME]}") else subject.exact
 
 
 def _has_median(samples: Sequence[float], median: float) -> bool:

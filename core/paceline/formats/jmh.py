@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from paceline.formats.collector import Collector, Subject, metric_for
@@ -34,6 +35,8 @@ def read(source: Source, found: Collector) -> None:
             as_number(row.get("threads")),
             as_text(primary.get("scoreUnit")),
         )
+        jvm_args = " ".join(map(as_text, as_list(row.get("jvmArgs"))))
+        subject = replace(subject, context={"jdk": as_text(row.get("jdkVersion")), "jvm_args": jvm_args})
         _read_metric(subject, primary, found)
         for label, secondary in as_object(row.get("secondaryMetrics")).items():
             if _PERCENTILE.search(label):

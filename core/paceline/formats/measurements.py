@@ -37,10 +37,10 @@ def read_measurements(measurements: Iterable[Mapping[str, object]], found: Colle
             samples.append(block if (seconds := as_number(block)) is None else seconds / number)
 
     statements = Counter(identity for identity, _ in {task[:2] for task in tasks})
-    for (identity, statement, _), (subject, samples) in tasks.items():
+    for (identity, statement, setup), (subject, samples) in tasks.items():
         if statements[identity] > 1:
             subject = replace(subject, params={**subject.params, "stmt": statement})
-        found.add_samples(subject, [samples])
+        found.add_samples(replace(subject, context={"setup": setup}), [samples])
 
 
 def subject_of(spec: Mapping[str, object]) -> Subject:

@@ -21,4 +21,6 @@ class ReadOptions:
     unit: str | None = None  # CSV: the unit of values that have none.
     decimal_mark: Literal[".", ","] | None = None  # CSV: for numbers such as 1,234.
     asv_benchmarks: Mapping[str, object] = field(default_factory=dict)  # The content of asv's benchmarks.json.
+    criterion_benchmark: Mapping[str, object] = field(default_factory=dict)  # That of Criterion's benchmark.json.
+    file_name: str = ""  # Without its folder. BenchmarkDotNet's CSV names its class nowhere else.
     max_bytes: int = MAX_BYTES  # After decompression.

@@ -6,12 +6,16 @@ import json
 import math
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from typing import Any
 
 import charset_normalizer
 
 from paceline.errors import PacelineError
 from paceline.files import is_gzip
+from paceline.formats.crashes import Crash, find_crashes
 
 MAX_NESTING = 100
 
@@ -26,6 +30,7 @@ _LOG_PREFIX = re.compile(
     re.MULTILINE,
 )
 _JSON_START = re.compile(r'^[ \t]*(?:\{\s*(?:["}]|\Z)|\[\s*(?:[{\[\]]|\Z))', re.MULTILINE)
+_OBJECT_START = re.compile(r'^[ \t]*\{(?=\s{0,200}(?:"|\Z))', re.MULTILINE)
 _C_NON_FINITE = re.compile(r"(?<=: )(?:-?nan(?:\(ind\))?|-NaN|-?inf)(?=,?$)", re.MULTILINE)
 _SPACE = re.compile(r"[\s\x00\x1a]*")
 _UNFINISHED_TOKEN = re.compile(r"[\w.+\\-]{0,12}[\s\x00]*\Z")
@@ -84,6 +89,31 @@ class Source:
     def lines(self) -> list[str]:
         return self.log.split("\n")
 
+    @cached_property
+    def crashes(self) -> list[Crash]:
+        """What the log says of processes that died, and of commands that failed."""
+        text = self.text.strip()
+        is_all_json = text.startswith(("{", "[")) and text.endswith(("}", "]")) and self.json is not None
+        return [] if is_all_json else list(find_crashes(self.lines))
+
+    def without_crashes(self, text: str) -> str:
+        """`text` or `log` with those lines left blank, so that none of them passes for a row of a table."""
+        blank = {number for crash in self.crashes for number in crash.lines}
+        return "\n".join("" if number in blank else line for number, line in enumerate(text.split("\n"), 1))
+
+    def json_objects(self) -> Iterator[dict[str, Any]]:
+        """The JSON objects that begin a line, for tools that print them among other output."""
+        position = 0
+        while start := _OBJECT_START.search(self.log, position):
+            with _json_errors():
+                value, position = json.JSONDecoder(strict=False).raw_decode(self.log, start.end() - 1)
+            _check_nesting([value])
+            yield value
+
+    def cut_off(self) -> PacelineError:
+        """The error for output whose last line is a part of a result."""
+        return PacelineError(f"the output is cut off in line {len(self.lines)}; did the tool finish writing it?")
+
     @property
     def json(self) -> object:
         """The JSON value, or None. Several values, as in JSON lines, are joined into one list."""
@@ -107,21 +137,27 @@ class Source:
 
 def parse_json(text: str, start: int = 0) -> object:
     """The JSON from `start` on. Other output may follow it, as when a tool's stdout was saved."""
-    try:
+    with _json_errors():
         try:
             values = _json_values(text, start)
         except json.JSONDecodeError:
             values = _json_values(text[:start] + _C_NON_FINITE.sub("NaN", text[start:]), start)
+    _check_nesting(values)
+    if len(values) == 1:
+        return values[0]
+    return [item for value in values for item in (value if isinstance(value, list) else [value])]
+
+
+@contextmanager
+def _json_errors() -> Iterator[None]:
+    try:
+        yield
     except json.JSONDecodeError as error:
         raise PacelineError(_describe(error)) from None
     except RecursionError:
         raise _too_deep() from None
     except ValueError:
         raise PacelineError("the JSON holds a number with thousands of digits") from None
-    _check_nesting(values)
-    if len(values) == 1:
-        return values[0]
-    return [item for value in values for item in (value if isinstance(value, list) else [value])]
 
 
 def _json_values(text: str, position: int) -> list[object]:

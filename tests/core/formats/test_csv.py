@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from paceline.errors import PacelineError
@@ -94,3 +96,66 @@ def test_processes_metrics_and_directions_can_be_columns():
 def test_tables_that_cannot_be_read_say_why(text, cause):
     with pytest.raises(PacelineError, match=cause):
         reading(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("name,size (MB),time_ms\ncopy,1,0.5\ncopy,1.25,0.7\n", "size (MB)"),
+        ("name,bytes,time_ms\ncopy,1024,0.5\ncopy,4096,1.5\n", "bytes"),
+        ("name,timeout_ms,time_ms\ncopy,100,0.5\ncopy,110,1.5\n", "timeout_ms"),
+        ("name,value,time_ms\nsort,100,0.5\nsort,1000,6.5\n", "value"),
+        ("name,value,mean_ms\nsort,100,0.5\nsort,1000,6.5\n", "value"),
+        ("name,Runtime,mean_ms\nsort,3.11,0.5\nsort,3.12,0.4\n", "Runtime"),
+        ("name,duration (s),throughput (req/s)\nserve,30,51.5\nserve,60,49.5\n", "duration (s)"),
+        ("name,memory (GB),time_s\na,8,1.5\na,10,1.2\nb,8,3.5\nb,10,3.2\n", "memory (GB)"),
+        ("name,machine,time_ms\ntrain,a100,9.5\ntrain,h100,4.5\n", "machine"),
+        ("name,samples,time_ms\nfit,1000,1.5\nfit,10000,14.5\n", "samples"),
+    ],
+)
+def test_rows_that_may_differ_in_an_input_are_not_pooled(text, column):
+    with pytest.raises(PacelineError, match=re.escape(f"--param {column!r}")):
+        reading(text)
+    assert [len(result.samples) for result in results(text, params=(column,)).values()] == [1] * (text.count("\n") - 1)
+
+
+def test_repeats_that_differ_in_their_measurements_are_pooled():
+    text = "name,time_ms,memory (MB),iterations,host\na,1.0,100,977,r1\na,1.5,200,641,r1\n"
+    assert values(text) == {"a": 0.00125, "a (memory)": 150e6}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (
+            "model,Runtime,latency_ms\nbert,onnx,2\nbert,eager,4\n",
+            {"bert [runtime=onnx]": 0.002, "bert [runtime=eager]": 0.004},
+        ),
+        ("name,result,time_ms\na,PASS,2\nb,FAIL,1\n", {"a": 0.002, "b": None}),
+        ("benchmark,case,time_ms\nsort,up,2\nsort,down,4\n", {"sort [case=up]": 0.002, "sort [case=down]": 0.004}),
+        ("name,branch,time_ms\na,main,2\na,fix,4\n", {"a [branch=main]": 0.002, "a [branch=fix]": 0.004}),
+        ("name,n,N,time_ms\na,1,8,2\na,2,8,4\n", {"a [N=8, n=1]": 0.002, "a [N=8, n=2]": 0.004}),
+        ("name,input (MB),time_ms\na,16,2\n", {"a": 0.002}),
+        ("model,batch,throughput (tok/s)\nbert,8,90.5\n", {"bert [batch=8] (throughput)": 90.5}),
+    ],
+)
+def test_the_cells_overrule_a_heading(text, expected):
+    assert values(text) == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,value,measured,unit\na,16,500.0,ns\n",
+        "name,value,time,unit\na,16,500,ns\n",
+        "name,latency_ms,time_s\na,1.5,20\n",
+        "name,time (ms)\na,1.5 MB\n",
+    ],
+)
+def test_a_table_that_may_be_read_in_two_ways_names_the_flag(text):
+    with pytest.raises(PacelineError, match="--column"):
+        reading(text)
+
+
+def test_a_named_column_needs_no_known_heading():
+    assert values("kernel,speed\nadd,1.5\n", columns=("speed",), unit="GB/s") == {"add (speed)": 1.5e9}

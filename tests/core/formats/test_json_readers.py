@@ -158,9 +158,13 @@ def test_hyperfine_without_a_median_and_with_a_failing_command():
     assert second.error == "the command exited with 3"
 
 
-def test_hyperfine_2_is_refused_by_name():
-    with pytest.raises(PacelineError, match="hyperfine 2"):
-        reading({"schema_version": 2, "results": [{"command": "x", "measurements": []}]})
+def test_hyperfine_2_continues_the_series_of_version_1():
+    file = document("hyperfine-2.json")
+    assert values(file) == {"nap [delay=0.01]": 0.012, "nap [delay=0.01] (peak_rss)": 2052096}
+    assert "nap [delay=0.01]" in values(sample("hyperfine.json"))
+    assert not any(result.counts_exactly for result in results(file).values())
+    file["results"][0]["measurements"][2]["exit_code"] = 2
+    assert [result.error for result in results(file).values()] == ["the command exited with 2"]
 
 
 def test_names_can_be_rewritten():

@@ -35,6 +35,7 @@ def test_go_failures_have_the_names_that_their_results_would_have():
 
 def test_go_json_gives_the_identities_of_plain_output():
     found = results(sample("go.jsonl"))
+    assert found.pop(f"example.com/shop/cart {CART}").error.endswith("exit status 1")
     assert found.keys() == {name for name in results(sample("go.txt")) if name.startswith("BenchmarkEncode")}
     assert found[f"BenchmarkEncode-2 {CART}"].samples == pytest.approx([135.2e-9, 58.99e-9])
     assert "skipped by the tool: BenchmarkRemote" in notes(sample("go.jsonl"))

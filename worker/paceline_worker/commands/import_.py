@@ -36,7 +36,7 @@ _NOTES_SHOWN = 15
 @click.option("--suite", metavar="NAME", help="The suite that new uploads will name.")
 @click.option("--branch", metavar="NAME", help="Put every run on this branch. Default: the run's own, else trunk.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Only this machine, environment or chart. Repeatable.")
-@click.option("--like", multiple=True, metavar="FILE", help="Today's results, for Go packages and JMH modes.")
+@click.option("--like", multiple=True, metavar="FILE", help="Today's results, for what the action did not keep.")
 @click.option("--date-format", metavar="FORMAT", help="CSV: how dates are written, such as %d/%m/%Y.")
 @click.option("--dry-run", is_flag=True, help="Say what would be imported, and send nothing.")
 @reading_options

@@ -10,7 +10,7 @@ from paceline_worker.commands.options.sending import parse_shard, upload_options
 from paceline_worker.origin.ci import current_job
 from paceline_worker.origin.describe import describe
 from paceline_worker.origin.fetching import fetch_history, fetch_target
-from paceline_worker.results.files import read_file
+from paceline_worker.results.files import read_files
 from paceline_worker.service.deliver import as_runs, deliver
 from paceline_worker.service.options import UploadOptions
 from paceline_worker.settings import how_to_set
@@ -46,7 +46,7 @@ def command(
         fetch_history()
         if job and job.pull:
             fetch_target(job.pull)
-    described = [describe(_as_shard(read_file(path, reading).with_testbed(), shard), upload) for path in files]
+    described = [describe(_as_shard(each.with_testbed(), shard), upload) for each in read_files(files, reading)]
     if upload.no_upload:
         for run in as_runs(described, upload):
             click.echo(run.to_json().encode())

@@ -115,7 +115,7 @@ class CommandHarness(ToolHarness):
         results: dict[Identity, list[Result]] = {}
         for result in output.results:
             results.setdefault(result.identity.benchmark, []).append(result)
-        error = failure_of(done, "the command") if done.failure else ""
+        error = failure_of(done, "the command") if done.failure else output.crash
         if output.problem and not error:
             where = f"wrote to {_OUT}" if writes_file else "printed"
             error = f"{done.tail}\nNothing can be read from what the command {where}: {output.problem}".strip()

@@ -79,7 +79,7 @@ class CriterionHarness(BuildToolHarness):
         for name, program in self.programs[side].items():
             done = self._run(program, *program.arguments, "--list")
             names = _LISTED.findall(done.stdout.decode(errors="replace"))
-            listing.add(name, names, list(map(subject_of, names)))
+            listing.add(name, names, [subject_of(one, target=Path(name).name) for one in names])
             if done.failure:
                 listing.errors[name] = failure_of(done, "the executable")
         return listing

@@ -25,6 +25,8 @@ _ADVICE = {
     "series. To avoid that, import with --like and a file of today's `go test -bench` output.",
     "jmh": "The action did not keep JMH's mode, so times were taken for mode avgt. If yours is ss or sample, import "
     "with --like and a file of today's JMH results.",
+    "like": "The action did not keep Catch2's test cases, and put BenchmarkDotNet's parameters in the names, so "
+    "uploads will start new series. For Catch2, import with --like and a file of today's results.",
     "other": "Paceline has no reader for one of this history's tools. To continue its series, upload the same names "
     "and units as the action's custom JSON or as CSV.",
 }
@@ -36,6 +38,7 @@ class Benches:
     def __init__(self, entries: Iterable[dict[str, Any]], like: Iterable[Result]) -> None:
         self._packages: dict[str, set[str]] = defaultdict(set)
         self._modes: dict[Identity, set[str]] = defaultdict(set)
+        self._test_cases: dict[str, set[str]] = defaultdict(set)
         self._caveats: set[str] = set()
         # Newer versions of the action name the package, which also settles it for the older entries.
         for bench in (b for entry in entries if entry.get("tool") == "go" for b in as_records(entry.get("benches"))):
@@ -44,6 +47,8 @@ class Benches:
         todays: dict[str, set[str]] = defaultdict(set)
         for result in like:
             todays[_without_procs(result.name)].add(result.params.get("package", ""))
+            if test_case := result.params.get("test_case"):
+                self._test_cases[result.name].add(test_case)
             if mode := result.params.get("mode"):
                 self._modes[Identity.of(result.name, result.params | {"mode": ""}, result.metric)].add(mode)
         self._packages.update(todays)
@@ -72,8 +77,13 @@ class Benches:
             found.add_figure(rust.subject_of(name, unit), value, "median", summary)
         elif tool == "jmh":
             found.add_figure(self._jmh_subject(name, unit, as_number(_labelled(bench, "threads"))), value, "mean")
+        elif tool == "catch2" and len(cases := self._test_cases.get(name, set())) == 1:
+            summary = summary_of(spread=as_text(bench.get("range")).lstrip("±+/- "))
+            found.add_figure(Subject(name, {"test_case": next(iter(cases))}, unit=unit), value, "mean", summary)
         else:
-            if tool not in _DIRECTIONS:
+            if tool == "catch2" or (tool == "benchmarkdotnet" and name.endswith(")")):
+                self._caveats.add("like")
+            elif tool not in (*_DIRECTIONS, "benchmarkjs", "benchmarkdotnet"):
                 self._caveats.add("other")
             action_custom.read_row(bench, found, _DIRECTIONS.get(tool))
 

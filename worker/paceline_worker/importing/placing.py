@@ -9,6 +9,7 @@ from datetime import datetime
 from fnmatch import fnmatchcase
 
 from paceline.errors import PacelineError
+from paceline.text import listed, plural, short_sha
 from paceline.wire import DEFAULT_TESTBED, IMPORTED_KEY, Commit, Identity, Run, Testbed, validated
 from paceline_worker.git import USUAL_TRUNKS, Repository
 from paceline_worker.importing.history import ImportedHistory, PastRun
@@ -16,6 +17,7 @@ from paceline_worker.importing.history import ImportedHistory, PastRun
 _EMAIL = re.compile(r"[^\s<>(),;:]{1,100}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,}")
 _SHA = re.compile(r"[0-9a-f]{7,}")
 _LONGEST_TITLE = 1000
+UNKNOWN_COMMIT = "[unknown commit]"  # Begins the title, which every page, chart and answer has beside the commit.
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,17 @@ def place(history: ImportedHistory, placement: Placement) -> list[Run]:
     _refuse_merging("--testbed", placement.testbed, {testbed for testbed, _ in places})
     _refuse_merging("--suite", placement.suite, {suite for _, suite in places})
     old_trunk = _old_trunk({run.branch for run in chosen if run.branch}, placement.trunk)
-    commits = _commits(chosen)
+    branches = [
+        placement.branch or (placement.trunk if run.branch == old_trunk else run.branch or placement.trunk)
+        for run in chosen
+    ]
+    on_trunk = {run.commit.sha for run, branch in zip(chosen, branches, strict=True) if branch == placement.trunk}
+    commits = _commits(chosen, on_trunk, history)
 
     runs = []
     keys: Counter[str] = Counter()
-    for past, (testbed, suite) in zip(chosen, places, strict=True):
+    for past, (testbed, suite), branch in zip(chosen, places, branches, strict=True):
         testbed, suite = placement.testbed or testbed, placement.suite or suite
-        branch = placement.branch or (placement.trunk if past.branch in (None, old_trunk) else past.branch)
         # Only what the source says goes into the key, so that importing from another checkout stores nothing twice.
         key = repr((past.commit.sha, _started(past).timestamp(), past.group, testbed, suite, branch))
         keys[key] += 1
@@ -112,21 +118,41 @@ def _old_trunk(branches: set[str], trunk: str) -> str:
     return next((name for name in (trunk, *USUAL_TRUNKS, *lone) if name in branches), trunk)
 
 
-def _commits(runs: list[PastRun]) -> dict[str, Commit]:
+def _commits(runs: list[PastRun], on_trunk: set[str], history: ImportedHistory) -> dict[str, Commit]:
     """By the source's SHA. Where this checkout has a commit, git tells its full SHA, time and ancestors."""
     git = Repository()
-    in_checkout = bool(git.resolve("HEAD"))
-    commits: dict[str, Commit] = {}
-    for commit in (run.commit for run in runs):
-        if commit.sha not in commits:
-            commits[commit.sha] = (in_checkout and _SHA.fullmatch(commit.sha) and git.commit(commit.sha)) or commit
+    commits = {run.commit.sha: run.commit for run in reversed(runs)}
+    asked = set(filter(_SHA.fullmatch, commits)) if git.resolve("HEAD") else set()
+    known = {sha: commit for sha in asked if (commit := git.commit(sha))}
+    gone = _gone(git, (asked & on_trunk) - known.keys(), bool(known), history)
+    commits |= known
     measured = {commit.sha for commit in commits.values()}
     return {
         sha: commit.model_copy(
-            update={"title": _title(commit), "ancestors": list(_up_to(measured, commit.ancestors)), "merges": None}
+            update={
+                "title": f"{UNKNOWN_COMMIT} {_title(commit) or ''}".strip() if sha in gone else _title(commit),
+                "ancestors": list(_up_to(measured, commit.ancestors)),
+                "merges": None,
+            }
         )
         for sha, commit in commits.items()
     }
+
+
+def _gone(git: Repository, lacking: set[str], has_others: bool, history: ImportedHistory) -> set[str]:
+    """Those of trunk's commits that the checkout lacks, if that shows that the repository no longer has them."""
+    if not lacking:
+        return lacking
+    which = f"{plural(len(lacking), 'commit')} of trunk ({listed(sorted(map(short_sha, lacking)), 3)})"
+    if git.ask("rev-parse", "--is-shallow-repository") == "true":
+        doubt = "it is shallow; `git fetch --unshallow` would give them their titles and order"
+    elif not has_others and len(lacking) > 1:
+        doubt = "it has none of this history's, so it may be of another repository"
+    else:
+        history.advice.append(f"Not in the repository, so placed by date and titled {UNKNOWN_COMMIT}: {which}.")
+        return lacking
+    history.advice.append(f"This checkout lacks {which}. They are not marked as unknown, since {doubt}.")
+    return set()
 
 
 def _up_to(measured: set[str], ancestors: list[str]) -> Iterator[str]:

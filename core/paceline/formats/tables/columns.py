@@ -7,11 +7,20 @@ from paceline.errors import PacelineError
 from paceline.formats.collector import Collector
 from paceline.formats.tables.grid import TableRow
 from paceline.formats.tables.headings import Heading
+from paceline.formats.tables.inputs import names_an_input
 from paceline.formats.tables.quantities import Numbers, parse_quantity
-from paceline.units import direction_in, parse_unit
+from paceline.units import SECONDS, direction_in, parse_unit, words_in
 
 STATISTICS = ("median", "mean", "min", "max", "spread")
 _HEADLINES = ("value", "time", "median", "mean", "min")  # Best first.
+FAILED = {
+    *("fail", "failed", "failure", "error", "crash", "crashed", "killed", "timeout", "timed out"),
+    *("oom", "cuda oom", "out of memory", "fail_to_run"),
+}
+SKIPPED = {"skip", "skipped", "ignored"}
+NOTHING = {"", "-", "none", "null", "n/a", "na", "nan", "inf"}
+_PASSED = {"ok", "pass", "passed", "success"}
+_RESULT_WORDS = {"measured", "measurement", "value", "result", "elapsed"}
 _DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(?![\d.,])")
 _EPOCH = re.compile(r"1\d{9}(?:\d{3})?")
 
@@ -23,25 +32,13 @@ class Columns:
     values: list[int] = field(default_factory=list)  # The headline too. With no name column, each is a benchmark.
     params: list[int] = field(default_factory=list)
     undecided: list[int] = field(default_factory=list)  # Fractions without a unit: measurements or parameters?
+    dropped: list[int] = field(default_factory=list)  # Not read, though they may tell rows apart.
 
 
 def assign_columns(headings: list[Heading], rows: list[TableRow], found: Collector) -> Columns:
     options = found.options
     columns = Columns(values=_named(options.columns, headings), params=_named(options.params, headings))
-    has_value = any(heading.role == "value" for heading in headings)
-    unknown = []
-    for index, heading in enumerate(headings):
-        cells = [cell for row in rows if (cell := row.cells[index])]
-        if index in columns.values or index in columns.params or not cells:
-            continue
-        role = "date" if heading.role == "time" and _holds_dates(cells[0], has_value) else heading.role
-        if role == "param":
-            columns.params.append(index)
-        elif role is None or (role in ("value", "time") and role in columns.roles):
-            unknown.append(index)
-        else:
-            columns.roles.setdefault(role, index)
-
+    unknown = _assign_roles(columns, headings, rows)
     if "name" not in columns.roles:
         _choose_name(columns, unknown, rows)
     headlines = [columns.roles[role] for role in _HEADLINES if role in columns.roles]
@@ -51,6 +48,8 @@ def assign_columns(headings: list[Heading], rows: list[TableRow], found: Collect
         columns.values = headlines[:1]
     for index in unknown:
         _place_unknown(index, headings[index], rows, columns, found)
+    if options.columns:
+        columns.dropped += [index for index in headlines[:1] if headings[index].role in ("value", "time")]
     if not columns.values:
         shown = ", ".join(heading.text for heading in headings[:20] if heading.text)
         raise PacelineError(f"none of the columns ({shown}) is known to hold the values; name one with --column")
@@ -58,7 +57,49 @@ def assign_columns(headings: list[Heading], rows: list[TableRow], found: Collect
         found.note("no column holds names, so each column of values is a benchmark, named by its heading")
     elif len(columns.values) == 1 or columns.values[0] in headlines:
         columns.headline = columns.values[0]
+    _take_further_names(columns, headings, rows, found)
     return columns
+
+
+def _assign_roles(columns: Columns, headings: list[Heading], rows: list[TableRow]) -> list[int]:
+    """Place the columns whose headings tell, and return the others."""
+    has_value = any(heading.role in _HEADLINES and heading.role != "time" for heading in headings)
+    unknown = []
+    for index, heading in enumerate(headings):
+        cells = [cell for row in rows if (cell := row.cells[index])]
+        if index in columns.values or index in columns.params or not cells:
+            continue
+        role = _role_of(heading, cells, has_value)
+        if role == "unused" or (role == "name" and role in columns.roles):
+            columns.dropped.append(index)
+        elif role == "param":
+            columns.params.append(index)
+        elif role is None or (role in ("value", "time") and role in columns.roles):
+            unknown.append(index)
+        else:
+            columns.roles.setdefault(role, index)
+    return unknown
+
+
+def _role_of(heading: Heading, cells: list[str], has_value: bool) -> str | None:
+    """The heading's role, unless the cells say otherwise: a `Runtime` of `onnx` is no time."""
+    if heading.role == "time" and _holds_dates(cells[0], has_value):
+        return "date"
+    if heading.role not in _HEADLINES or any(map(parse_quantity, cells)):
+        return heading.role
+    words = {cell.casefold() for cell in cells} - NOTHING
+    if words <= FAILED | SKIPPED and heading.label.lower() != "result":
+        return heading.role
+    return "status" if words <= FAILED | SKIPPED | _PASSED else None
+
+
+def _take_further_names(columns: Columns, headings: list[Heading], rows: list[TableRow], found: Collector) -> None:
+    """Of `benchmark` and `case`, the second is a parameter where the first does not tell it."""
+    for index in [index for index in columns.dropped if headings[index].role == "name"]:
+        labels = [columns.roles["name"], *columns.params]
+        benchmarks = {tuple(row.cells[label] for label in labels) for row in rows}
+        if len({tuple(row.cells[label] for label in (*labels, index)) for row in rows}) > len(benchmarks):
+            _take_as_param(index, headings[index], columns, found)
 
 
 def _named(wanted: tuple[str, ...], headings: list[Heading]) -> list[int]:
@@ -95,14 +136,34 @@ def _place_unknown(index: int, heading: Heading, rows: list[TableRow], columns: 
     timed = fractional and all(parse_unit(quantity.unit or "").better for quantity in quantities)
     is_dated_row = "name" not in columns.roles and bool(columns.roles.keys() & {"date", "commit"})
     measured = numeric and (is_dated_row or timed or heading.unit or heading.role or direction_in(heading.label))
-    if measured and not found.options.columns:
+    if numeric and not found.options.columns:
+        _refuse_rival(heading, rows, columns)
+    if measured and "name" in columns.roles and names_an_input(heading.label):
+        columns.dropped.append(index)
+        found.mention("left out what seem to be inputs (to keep one, pass --param or --column)", heading.text)
+    elif measured and not found.options.columns:
         columns.values.append(index)
     elif measured or found.options.params or any("@" in cell for cell in cells):
+        columns.dropped += [index] if measured else []
         found.mention("left out the columns", heading.text)
     elif fractional:
         columns.undecided.append(index)
     else:
         _take_as_param(index, heading, columns, found)
+
+
+def _refuse_rival(heading: Heading, rows: list[TableRow], columns: Columns) -> None:
+    """A `value` of whole numbers may be the input, and the column `unit` may be that of another."""
+    if "value" not in columns.roles or "unit" not in columns.roles or heading.unit:
+        return
+    values = [parse_quantity(row.cells[columns.roles["value"]]) for row in rows]
+    is_bare = all(value.is_whole and not value.unit for value in values if value)
+    is_timed = heading.role == "time" and parse_unit(rows[0].cells[columns.roles["unit"]]).name == SECONDS
+    if is_bare and (is_timed or not _RESULT_WORDS.isdisjoint(words_in(heading.label))):
+        raise PacelineError(
+            f"the column {heading.text!r} may hold what was measured, and the value its input; "
+            "name the measurements with --column, and any input with --param"
+        )
 
 
 def settle_undecided(

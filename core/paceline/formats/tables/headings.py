@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from paceline.units import SECONDS, parse_unit
@@ -48,6 +49,9 @@ class Heading:
     def key(self) -> str:
         """The label as a parameter's or a metric's name, the same in any letter case."""
         return _SEPARATORS.sub("_", self.label.lower())
+
+    def is_among(self, names: Collection[str]) -> bool:
+        return any(name.casefold() in (self.label.casefold(), self.text.casefold()) for name in names)
 
 
 def parse_heading(cell: str) -> Heading:

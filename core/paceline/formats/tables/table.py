@@ -1,6 +1,6 @@
 """Turns a table's rows into results."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from unicodedata import normalize
@@ -8,22 +8,22 @@ from unicodedata import normalize
 from paceline.errors import PacelineError
 from paceline.formats.collector import Collector, Subject, metric_for
 from paceline.formats.fields import summary_of
-from paceline.formats.tables.columns import STATISTICS, assign_columns, settle_undecided
-from paceline.formats.tables.grid import TableRow, read_grid
+from paceline.formats.tables.columns import FAILED, NOTHING, SKIPPED, STATISTICS, assign_columns, settle_undecided
+from paceline.formats.tables.doubts import Doubts
+from paceline.formats.tables.grid import TableRow, find_header, read_grid
 from paceline.formats.tables.quantities import Numbers, parse_quantity
 from paceline.units import SECONDS, Better, parse_unit
 from paceline.wire import Identity, Summary
 
 _DIRECTIONS: dict[str, Better] = {"lower": "lower", "smaller": "lower", "higher": "higher", "bigger": "higher"}
-_FAILED = {"fail", "failed", "failure", "error", "crashed", "timeout", "oom"}
-_SKIPPED = {"skip", "skipped", "ignored"}
-_NO_ERROR = {"", "-", "false", "no", "none", "null", "n/a", "na", "nan", "ok"}
+_NO_ERROR = {*NOTHING, "false", "no", "ok"}
 _TOTALS = {"total", "totals", "grand total"}
 
 
 @dataclass
 class _Series:
     subject: Subject
+    column: int
     statistic: str | None
     summary: Summary | None = None
     processes: dict[str, list[object]] = field(default_factory=lambda: defaultdict(list))
@@ -33,10 +33,8 @@ class _Series:
 
 class Table:
     def __init__(self, text: str, found: Collector) -> None:
-        header, self.rows = read_grid(text, found)
+        header, self.rows = read_grid(text, find_header(text, found.options.columns), found)
         self._headings = header.headings
-        if {"real_time", "cpu_time", "error_occurred"} <= {heading.text for heading in self._headings}:
-            raise PacelineError("Google Benchmark's CSV does not mark its aggregates; use --benchmark_format=json")
         if self.rows and _TOTALS & {cell.casefold().rstrip(":") for cell in self.rows[-1].cells[:2]}:
             found.note(f"line {self.rows.pop().line}: left out the row of totals")
         if not self.rows:
@@ -50,6 +48,7 @@ class Table:
         # A cell that only says `FAILED` belongs to the same metric as its neighbours.
         self._unit_in_cells = {index: _first_unit(self.rows, index) for index in self._columns.values}
         settle_undecided(self._columns, self._headings, self.rows, self._numbers, found)
+        Doubts(self._headings, self.rows, self._columns, self._numbers, found.options).refuse_any()
         _mention_near_twins(self.distinct("name"), found)
 
     def cell(self, row: TableRow, role: str) -> str:
@@ -66,9 +65,14 @@ class Table:
     def read_rows(self, rows: Iterable[TableRow], found: Collector, param_roles: tuple[str, ...] = ()) -> None:
         """Rows of one identity are its samples."""
         param_columns = [*self._columns.params, *(self._columns.roles[role] for role in param_roles)]
+        headings = {index: self._headings[index] for index in param_columns}
+        alike = Counter(heading.key for heading in headings.values())  # As `n` and `N` are.
+        keys = {index: heading.key if alike[heading.key] == 1 else heading.text for index, heading in headings.items()}
+        if len(set(keys.values())) < len(keys):
+            raise PacelineError(f"two columns are both headed {alike.most_common(1)[0][0]!r}; rename one")
         series: dict[Identity, _Series] = {}
         for row in rows:
-            params = {self._headings[index].key: row.cells[index] for index in param_columns if row.cells[index]}
+            params = {keys[index]: row.cells[index] for index in param_columns if row.cells[index]}
             for index in self._columns.values:
                 self._read_cell(row, index, params, series, found)
         for each in series.values():
@@ -84,12 +88,15 @@ class Table:
         words = {cell.casefold(), self.cell(row, "status").casefold()}
         message = self.cell(row, "error")
         has_message = message.casefold() not in _NO_ERROR and not parse_quantity(message)
-        failed = has_message or bool(words & _FAILED)
-        if words & _SKIPPED:
+        failed = has_message or bool(words & FAILED)
+        if words & SKIPPED:
             found.skip(subject)
         elif failed or quantity:
             role = self._headings[index].role
-            each = series.setdefault(subject.identity, _Series(subject, role if role in STATISTICS else None))
+            each = series.setdefault(subject.identity, _Series(subject, index, role if role in STATISTICS else None))
+            if each.column != index:
+                both = " and ".join(repr(self._headings[column].text) for column in (each.column, index))
+                raise PacelineError(f"the columns {both} would both be {subject}; choose with --column, or rename one")
             if failed:
                 each.error = message if has_message else "failed"
             elif subject.unit != each.subject.unit:

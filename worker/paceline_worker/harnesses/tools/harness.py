@@ -37,6 +37,7 @@ class Output:
     results: Sequence[Result] = ()
     problem: str = ""  # Why there are none.
     notes: Sequence[str] = ()
+    crash: str = ""  # What it says of the process's own end, which a pipe may have kept from its exit status.
 
 
 class ToolHarness(Harness):
@@ -87,7 +88,8 @@ class ToolHarness(Harness):
             reading = formats.read(data, "its output", replace(options, format=format_ or options.format))
         except PacelineError as error:
             return Output(problem=str(error))
-        return Output(reading.file.results, notes=reading.notes)
+        results = [result for result in reading.file.results if not (result.error and result in reading.run_failures)]
+        return Output(results, notes=reading.notes, crash="\n".join(one.error or "" for one in reading.run_failures))
 
     def record(self, benchmark: Identity, outcomes: Sequence[Outcome], round_: int) -> None:
         """Put one round of a benchmark in the tally. A side that has no result fails in all of its series."""

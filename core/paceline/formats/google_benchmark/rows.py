@@ -1,11 +1,10 @@
-"""Google Benchmark's `--benchmark_format=json`."""
+"""The rows of Google Benchmark's JSON, as results."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
 from paceline.formats.collector import Collector, Subject
-from paceline.formats.fields import as_list, as_number, as_object, as_text, as_time, summary_of
-from paceline.formats.source import Source
+from paceline.formats.fields import as_number, as_text, summary_of
 from paceline.units import parse_unit
 
 Row = dict[str, Any]
@@ -19,6 +18,7 @@ _NOT_COUNTERS = {
     "family_index",
     "iterations",
     "error_message",
+    "executable",
     "label",
     "name",
     "run_name",
@@ -36,18 +36,6 @@ class _Benchmark:
     aggregates: dict[str, Row] = field(default_factory=dict)
 
 
-def recognises(source: Source) -> bool:
-    document = as_object(source.json)
-    rows = as_list(document.get("benchmarks"))
-    return "benchmarks" in document and ("context" in document or any("real_time" in as_object(row) for row in rows))
-
-
-def read(source: Source, found: Collector) -> None:
-    document = as_object(source.json)
-    found.started = as_time(as_object(document.get("context")).get("date"), zone_needed=True)
-    read_rows([as_object(row) for row in as_list(document.get("benchmarks"))], found)
-
-
 def read_rows(rows: list[Row], found: Collector) -> None:
     names = {as_text(row.get("name")) for row in rows}
     benchmarks: dict[tuple[str, str], _Benchmark] = {}
@@ -63,7 +51,9 @@ def read_rows(rows: list[Row], found: Collector) -> None:
         else:
             benchmark.repetitions.append(row)
     for (name, _), benchmark in benchmarks.items():
-        _read_benchmark(Subject(name), benchmark, found)
+        first = next(iter([*benchmark.repetitions, *benchmark.aggregates.values()]))
+        context = {key: as_text(first.get(key)) for key in ("executable", "label")}
+        _read_benchmark(Subject(name, context=context), benchmark, found)
 
 
 def _name_and_aggregate(row: Row, names: set[str]) -> tuple[str, str]:
@@ -105,7 +95,8 @@ def _read_benchmark(subject: Subject, benchmark: _Benchmark, found: Collector) -
         }
         summary = summary_of(count=rows[0].get("repetitions"), **figures) if figures else None
         unit = time_unit if key in _TIMES else _COUNTER_UNITS.get(key, "")
-        found.add_samples(subject.with_metric(_TIMES.get(key, key), unit), [values], summary)
+        exact = False if rows[0].get("rounded") is True and key not in _TIMES else None
+        found.add_samples(subject.with_metric(_TIMES.get(key, key), unit, exact=exact), [values], summary)
 
 
 def _in_unit(row: Row, key: str, time_unit: str) -> object:
