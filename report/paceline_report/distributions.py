@@ -1,17 +1,13 @@
-"""Samples, histograms and heat strips in SVG. They are laid out in percent, so text keeps its size at any width."""
+"""Samples and histograms in SVG. They are laid out in percent, so text keeps its size at any width."""
 
-import bisect
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from markupsafe import Markup
 
-from paceline.text import short_sha
-from paceline.units import Better, format_change, format_value
+from paceline.units import format_value
 from paceline_report.attachments import Histogram
 from paceline_report.row_detail import RowDetail
-
-HEAT_LEVELS = (0.03, 0.08, 0.2, 0.5)  # The sizes of change at which a cell takes on a deeper shade.
 
 _LANE = 40
 _GUTTER = 18  # Percent of the width, for the lanes' names.
@@ -85,20 +81,6 @@ def histograms(by_side: Mapping[str, Histogram]) -> Markup:
             f"Latencies at the {side}", _BARS + 38, shapes + _ticks([labels[first], middle, labels[last]], _BARS + 31)
         )
     return drawn
-
-
-def heat_strip(changes: Sequence[float | None], commits: Sequence[str], better: Better) -> Markup:
-    cells = []
-    for index, (change, commit) in enumerate(zip(changes, commits, strict=True)):
-        if change is not None:
-            level = bisect.bisect(HEAT_LEVELS, abs(change))
-            tone = "worse" if (change > 0) == (better == "lower") else "better"
-            cells.append(
-                f'<rect class="{tone} heat-{level}" x="{index}" width="0.92" height="1">'
-                f"<title>{Markup.escape(short_sha(commit))}: {format_change(change)}</title></rect>"
-            )
-    box = f'viewBox="0 0 {max(1, len(commits))} 1" preserveAspectRatio="none"'
-    return Markup(f'<svg class="heat" {box} aria-hidden="true">{"".join(cells)}</svg>')
 
 
 def _ticks(labels: Sequence[str], height: int, start: int = 0) -> Markup:

@@ -11,7 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from paceline_app.analysis import series, trunk_window
+from paceline.change_text import ChangeText
+from paceline_app.analysis import net_changes, series, trunk_window
+from paceline_app.analysis.net_changes import Direction, NetChange, NetChanges
 from paceline_app.analysis.series import LocatedSeries, SeriesReport
 from paceline_app.analysis.trunk_window import TrunkWindow
 from paceline_app.memory import kept
@@ -27,11 +29,23 @@ _LINE_END = "\0"  # No name can hold it.
 
 
 class BenchmarkReport(SeriesReport):
-    latest: float | None
-    change: float | None = Field(description="From the start of `values` to their end.")
+    latest: float | None = Field(description="The newest of `values`.")
+    change: float | None = Field(
+        description="From the start of `values` to their end, as measured. It may be hosts' noise: see `direction`."
+    )
     noise: float | None = Field(description="How much it varies from commit to commit, as a fraction.")
     muted: bool
     values: list[float | None] = Field(description="At the newest commits that its suite measured, oldest first.")
+    direction: Direction | None = Field(
+        None, description="How the lasting changes at those commits have left it; null for neither, or with none."
+    )
+    lasting_change: float | None = Field(None, description="Their net size; null with none, or from zero.")
+    lasting_before: float | None = Field(None, description="The level before the first of them.")
+    lasting_after: float | None = Field(None, description="The level to which they brought that.")
+
+    @property
+    def lasting_text(self) -> ChangeText:
+        return ChangeText.between(self.lasting_before, self.lasting_after, self.unit, self.better)
 
 
 class _Index(NamedTuple):
@@ -81,11 +95,13 @@ def _index(connection: Connection, stream: Stream) -> _Index:
 def search(
     connection: Connection, project: Project, query: str, testbed: str | None, suite: str | None, order: SeriesOrder
 ) -> Sequence[Hit]:
-    """The series that hold every word of the query. By `-change`, the one that worsened most comes first."""
+    """The series that hold every word of the query. By `-change`, the largest lasting regression comes first."""
     streams: list[Stream] = []
     every: list[int] = []
     ranks: list[Any] = []
-    for stream in series.listed_at(connection, project, testbed, suite):
+    listed = series.listed_at(connection, project, testbed, suite)
+    lasting = net_changes.of_streams(connection, project, listed) if order.endswith("change") else {}
+    for stream in listed:
         index = _index(connection, stream)
         lines = _matching(index, f"{stream.testbed}/{stream.suite}/".lower(), query.lower().split())
         slots = index.slots[lines].tolist()
@@ -95,7 +111,7 @@ def search(
             keys = index.sort_keys.split(_LINE_END)
             ranks += [keys[line] for line in lines]
         elif slots:
-            ranks += _ranks(trunk_window.of_stream(connection, project, stream), slots, order)
+            ranks += _ranks(trunk_window.of_stream(connection, project, stream), lasting.get(stream), slots, order)
     return _Hits(streams, every, sorted(range(len(every)), key=ranks.__getitem__, reverse=order == "-name"))
 
 
@@ -107,33 +123,43 @@ def _matching(index: _Index, prefix: str, words: Sequence[str]) -> list[int]:
     return lines
 
 
-def _ranks(window: TrunkWindow, slots: Sequence[int], order: SeriesOrder) -> list[float]:
+def _ranks(
+    window: TrunkWindow, lasting: NetChanges | None, slots: Sequence[int], order: SeriesOrder
+) -> list[tuple[float, float]]:
+    """By noise; or by the lasting change, and among series with none by the change as measured."""
     sign = -1 if order.startswith("-") else 1
     amounts = (window.noise if order.endswith("noise") else window.worsening).tolist()
-    own = (amounts[window.column_at(slot)] for slot in slots)
-    return [math.inf if math.isnan(amount) else sign * amount for amount in own]
+    own = ((lasting.worsening(slot) if lasting else 0, amounts[window.column_at(slot)]) for slot in slots)
+    return [(sign * first, math.inf if math.isnan(amount) else sign * amount) for first, amount in own]
 
 
-def reports(connection: Connection, project: Project, hits: Sequence[Hit]) -> list[BenchmarkReport]:
+def located(connection: Connection, hits: Sequence[Hit]) -> list[LocatedSeries]:
     slots_of: dict[Stream, list[int]] = defaultdict(list)
     for stream, slot in hits:
         slots_of[stream].append(slot)
-    found = {}
-    for stream, slots in slots_of.items():
-        window = trunk_window.of_stream(connection, project, stream)
-        for slot, located in series.in_slots(connection, stream, slots).items():
-            found[Hit(stream, slot)] = _report(project, located, window)
-    return [found[hit] for hit in hits]
+    found = {stream: series.in_slots(connection, stream, slots) for stream, slots in slots_of.items()}
+    return [found[stream][slot] for stream, slot in hits]
 
 
-def _report(project: Project, located: LocatedSeries, window: TrunkWindow) -> BenchmarkReport:
-    column = window.column_at(located.slot)
+def reports(connection: Connection, project: Project, hits: Sequence[Hit]) -> list[BenchmarkReport]:
+    found = located(connection, hits)
+    windows = trunk_window.of_streams(connection, project, (each.stream for each in found))
+    lasting = net_changes.of_streams(connection, project, windows)
+    return [_report(project, each, windows[each.stream], lasting[each.stream].of(each.slot)) for each in found]
+
+
+def _report(project: Project, one: LocatedSeries, window: TrunkWindow, net: NetChange | None) -> BenchmarkReport:
+    column = window.column_at(one.slot)
     latest, change, noise = trunk_window.listed(window.latest[column], window.change[column], window.noise[column])
     return BenchmarkReport(
-        **vars(located.report()),
+        **vars(one.report()),
         latest=latest,
         change=change,
         noise=noise,
-        muted=project.settings.policy.mutes(located.stream.testbed, located.stream.suite, located.identity),
+        muted=project.settings.policy.mutes(one.stream.testbed, one.stream.suite, one.identity),
         values=trunk_window.listed(*window.values[:, column].tolist()),
+        direction=net.direction if net else None,
+        lasting_change=net.text.change if net else None,
+        lasting_before=net.text.base if net else None,
+        lasting_after=net.text.head if net else None,
     )

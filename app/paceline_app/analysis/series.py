@@ -141,12 +141,6 @@ def natural_order(text: str) -> str:
     return "".join(parts)
 
 
-def number_in(text: str) -> float | None:
-    """The first number in a parameter's value, as in `size: 1,024`."""
-    found = _NUMBER.search(_GROUPED_DIGITS.sub("", text))
-    return float(found[0]) if found else None
-
-
 def joined(connection: Connection, project: Project) -> list[tuple[LocatedSeries, LocatedSeries]]:
     """Each series that goes on under another name, with the one that it was joined to."""
     every = streams.of_project(connection, project.id)

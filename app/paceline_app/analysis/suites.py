@@ -6,8 +6,12 @@ from itertools import pairwise
 from pydantic import BaseModel, Field
 
 from paceline.stats import nanstats
-from paceline_app.analysis import series, trunk_window
+from paceline.stats.overall import OverallChange
+from paceline.stats.steps.change import reaches_floor
+from paceline_app.analysis import net_changes, series, trunk_window
+from paceline_app.analysis.net_changes import Direction
 from paceline_app.memory import kept
+from paceline_app.store import recent_changes
 from paceline_app.store.database import Connection, now
 from paceline_app.store.projects import Project
 from paceline_app.store.streams import Stream
@@ -24,12 +28,25 @@ class SuiteReport(BaseModel):
     commit: str | None = Field(description="The newest that was measured on trunk.")
     last_run: datetime | None
     quiet: bool = Field(description="Silent for three days, and for twice its longest recent pause.")
-    cost_index: list[float] = Field(description="The geometric mean at each recent commit, from 1. Higher is worse.")
-    change: float | None = Field(description="Of the index, over those commits.")
+    cost_index: list[float] = Field(
+        description="The geometric mean cost at each recent commit, from 1, as measured: hosts' noise moves it too."
+    )
+    change: float | None = Field(description="Of the index, over those commits. It is no verdict: see `direction`.")
+    direction: Direction | None = Field(
+        None, description="Of `overall_change`, if that is significant, reaches the floor and comes of lasting changes."
+    )
+    overall_change: float | None = Field(
+        None, description="Of the mean cost over those commits; null if they are too few, or have no lasting change."
+    )
+    overall_interval: tuple[float, float] | None = Field(None, description="Its 95% interval, given hosts' noise.")
+    worse_count: int = Field(0, description="The series that lasting changes there have left worse.")
+    better_count: int = Field(0, description="Those that they have left better.")
 
 
 def list_suites(connection: Connection, project: Project, testbed: str | None = None) -> list[SuiteReport]:
-    found = (_summary(connection, project, each) for each in series.listed_at(connection, project, testbed, None))
+    dismissed = recent_changes.dismissed(connection, project.id)
+    listed = series.listed_at(connection, project, testbed, None)
+    found = (_summary(connection, project, each, dismissed) for each in listed)
     present = now(connection)
     return [
         report.model_copy(update={"quiet": bool(report.last_run and present - report.last_run > silence)})
@@ -37,11 +54,14 @@ def list_suites(connection: Connection, project: Project, testbed: str | None = 
     ]
 
 
-@kept(_CACHED_STREAMS, lambda _: 1, key=trunk_window.version_of)
-def _summary(connection: Connection, project: Project, stream: Stream) -> tuple[SuiteReport, timedelta]:
+@kept(_CACHED_STREAMS, lambda _: 1, key=net_changes.version_of)
+def _summary(
+    connection: Connection, project: Project, stream: Stream, dismissed: frozenset[int]
+) -> tuple[SuiteReport, timedelta]:
     """A stream's report, and the silence after which it is quiet."""
     newest = trunk_window.of_stream(connection, project, stream)
     times = newest.run_times
+    lasting = net_changes.of_stream(connection, project, stream, dismissed)
     report = SuiteReport(
         testbed=stream.testbed,
         suite=stream.suite,
@@ -51,6 +71,17 @@ def _summary(connection: Connection, project: Project, stream: Stream) -> tuple[
         quiet=False,
         cost_index=newest.cost_index,
         change=newest.cost_index[-1] - 1 if len(newest.commits) > 1 else None,
+        direction=_direction(lasting.overall, project.settings.policy.floor),
+        overall_change=lasting.overall.change if lasting.overall else None,
+        overall_interval=lasting.overall.interval if lasting.overall else None,
+        worse_count=lasting.count("worse"),
+        better_count=lasting.count("better"),
     )
     longest = max((after - before for before, after in pairwise(times)), default=timedelta())
     return report, max(_LEAST_SILENCE, _PAUSES * longest)
+
+
+def _direction(overall: OverallChange | None, floor: float) -> Direction | None:
+    if not overall or overall.direction == "unclear" or not reaches_floor(floor, 1, 1 + overall.change):
+        return None
+    return "worse" if overall.direction == "higher" else "better"

@@ -36,6 +36,7 @@ class TrunkWindow:
 
     slots: Sequence[int]  # Of the columns, in rising order.
     signs: Floats  # 1 where lower is better, else -1.
+    exact: nanstats.Flags
     commits: list[StoredCommit]
     run_times: list[datetime]  # When each run started, in order.
     values: Floats  # A row for each of `commits`.
@@ -53,23 +54,21 @@ class TrunkWindow:
     def latest(self) -> Floats:
         return self._packed[-1] if self.commits else np.full(len(self.signs), np.nan)
 
-    @cached_property
-    def first_level(self) -> Floats:
-        return nanstats.median(nanstats.packed(self.values[::-1])[-self._edge :])
+    def commit_of_latest(self, column: int) -> StoredCommit | None:
+        rows = np.flatnonzero(~np.isnan(self.values[:, column]))
+        return self.commits[rows[-1]] if len(rows) else None
 
     @cached_property
     def change(self) -> Floats:
-        """From the start of the window to its end."""
-        change = _ratio(nanstats.median(self._packed[-self._edge :]), self.first_level) - 1
+        """From the start of the window to its end, as measured: with whatever the hosts did."""
+        first = nanstats.median(nanstats.packed(self.values[::-1])[-self._edge :])
+        change = _ratio(nanstats.median(self._packed[-self._edge :]), first) - 1
         return np.where(nanstats.count(self.values) > self._edge, change, np.nan)
 
     @cached_property
     def worsening(self) -> Floats:
         """`change`, positive where it is for the worse."""
         return self.signs * self.change
-
-    def against_first_level(self, column: int) -> Floats:
-        return _ratio(self.values[:, column], self.first_level[[column]]) - 1
 
     @cached_property
     def noise(self) -> Floats:
@@ -127,7 +126,8 @@ def of_stream(connection: Connection, project: Project, stream: Stream) -> Trunk
     edited[1:, :-1] = (before != after) & (before != 0) & (after != 0)
     signs = np.array([*(1.0 if series.better == "lower" else -1.0 for series in known.series), 1.0])
     times = sorted(run.started for run in every_run)
-    return TrunkWindow(known.slots, signs, [each.commit for each in measured], times, values, edited)
+    exact = np.array([*(series.exact for series in known.series), False])
+    return TrunkWindow(known.slots, signs, exact, [each.commit for each in measured], times, values, edited)
 
 
 def listed(*values: float) -> list[float | None]:

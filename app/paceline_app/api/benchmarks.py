@@ -23,12 +23,13 @@ def list_benchmarks(
     testbed: Filter = None,
     suite: Filter = None,
     sort: Annotated[
-        SeriesOrder, Query(description="`-change` gives the worst first, and `-noise` the noisiest.")
+        SeriesOrder,
+        Query(description="`-change` gives the largest lasting regression first, and `-noise` the noisiest."),
     ] = "name",
     limit: Limit = 100,
     cursor: PageCursor = None,
 ) -> Page[BenchmarkReport]:
-    """Series with their recent values, change and noise."""
+    """Series with their recent values, noise and lasting changes."""
     offset = cursor or 0
     with service.database.read() as connection:
         hits = benchmarks.search(connection, access.project, q, testbed, suite, sort)

@@ -59,6 +59,10 @@ class ProjectSettings(BaseModel):
         description="Patterns of branches that keep a history of their own, after trunk's up to their branch point.",
     )
     repository_url: Link | None = Field(None, description="The repository's web address, for links to commits.")
+    repository_kind: ForgeKind | None = Field(
+        None, description="Its forge's kind, if none is connected and the host's name does not tell."
+    )
+    public_badge: bool = Field(False, description="Whether anyone may see the badge of a private project.")
     policy: Policy = Field(default_factory=Policy)
     workers: WorkerSettings = Field(default_factory=WorkerSettings)
     bot: BotSettings = Field(default_factory=BotSettings)
@@ -80,7 +84,7 @@ class Project:
 
     @property
     def forge_links(self) -> ForgeLinks:
-        return ForgeLinks(self.settings.repository_url, self.forge_kind)
+        return ForgeLinks(self.settings.repository_url, self.settings.repository_kind or self.forge_kind)
 
 
 def create(connection: Connection, name: str, settings: ProjectSettings) -> Project:

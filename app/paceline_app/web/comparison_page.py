@@ -5,6 +5,7 @@ from typing import Any, Literal
 from fastapi import Request, Response
 
 from paceline.comparison import Row, Verdict
+from paceline.policy import Policy
 from paceline.wire import Label, Text
 from paceline_app.analysis.series import SeriesKey
 from paceline_app.auth.access import Access
@@ -53,7 +54,7 @@ def comparison_page(
         return render(request, "row.html", access, view=view, key=view.row, detail=detail, **of_pull)
     rows = comparison_view.select(compared, view.q, view.verdict, view.testbed, view.suite, view.sort)
     if view.view == "testbeds":
-        context |= _side_by_side(compared, rows, view)
+        context |= _side_by_side(compared, rows, view, access.project.settings.policy)
     if view.format:
         pairs = context.get("pairs")
         return tables.export(view, "comparison", rows if pairs is None else map(pivots.Pair.flat, pairs))
@@ -70,10 +71,9 @@ def comparison_page(
     return render(request, template, access, compared=compared, view=view, matching=rows, **context)
 
 
-def _side_by_side(compared: ComparisonView, rows: list[Row], view: ComparisonQuery) -> dict[str, Any]:
-    left = view.left or next(iter(compared.testbeds), "")
-    right = view.right or next((name for name in compared.testbeds if name != left), left)
-    pairs = pivots.side_by_side(compared.comparison.rows, rows, left, right)
+def _side_by_side(compared: ComparisonView, rows: list[Row], view: ComparisonQuery, policy: Policy) -> dict[str, Any]:
+    left, right = pivots.two_testbeds(compared.testbeds, view.left, view.right)
+    pairs = pivots.side_by_side(compared.comparison.rows, rows, left, right, policy)
     return {"left": left, "right": right, "pairs": pairs, "paged": tables.page_of_all(pairs, view)}
 
 

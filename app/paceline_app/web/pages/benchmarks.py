@@ -1,6 +1,7 @@
 """Every series at a glance: the list, the heat map, the noisiest, and how a benchmark scales."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
@@ -11,11 +12,13 @@ from paceline_app.auth.access import Viewer
 from paceline_app.errors import NotFoundError
 from paceline_app.service import ServiceDep
 from paceline_app.store import streams
-from paceline_app.web import charts, tables
+from paceline_app.web import tables
+from paceline_app.web.charts.scaling import scaling_charts
 from paceline_app.web.rendering import render
 from paceline_app.web.tables import TableQuery
 from paceline_app.web.urls import Urls
-from paceline_app.web.views import benchmarks as benchmark_views
+from paceline_app.web.views import heat_map, scaling
+from paceline_app.web.views.scaling import Scaling
 
 router = APIRouter()
 
@@ -49,7 +52,7 @@ def benchmark_list(
             return tables.export(view, "benchmarks", benchmarks.reports(connection, project, hits))
         paged = tables.page_of_all(hits, view)
         reports = benchmarks.reports(connection, project, paged.rows)
-        heat = benchmark_views.heat_map(connection, project, paged.rows) if view.view == "heat" else None
+        heat = heat_map.of_series(connection, project, paged.rows, reports) if view.view == "heat" else None
     return render(
         request,
         "benchmarks.html",
@@ -71,19 +74,25 @@ def scaling_page(
         if not (namesakes := series.named(connection, access.project, view.name)):
             raise NotFoundError("the project has no such benchmark")
         chosen = [each for each in namesakes if view.testbed in (None, each.stream.testbed)]
-        scaling = benchmark_views.scaling(connection, access.project, chosen, view.across)
+        found = scaling.of_series(connection, access.project, chosen, view.across)
     if view.format:
-        points = (point for curve in scaling.curves for point in curve.points)
-        return tables.export(view, "scaling", (vars(of) | {"number": x, "value": y} for x, y, of in points))
-    drawn = charts.scaling_charts(scaling, Urls(request, access.project), view.scale == "log")
+        return tables.export(view, "scaling", _points(found))
+    drawn = scaling_charts(found, Urls(request, access.project), view.scale == "log")
     testbeds = list(dict.fromkeys(each.stream.testbed for each in namesakes))
     return render(
         request,
         "scaling.html",
         access,
-        with_plotly=bool(drawn),
+        with_plotly=True,
         view=view,
-        scaling=scaling,
+        scaling=found,
         charts=drawn,
         testbeds=testbeds,
     )
+
+
+def _points(found: Scaling) -> Iterator[dict[str, Any]]:
+    for curve in found.curves:
+        for text, (of, value, commit) in curve.points.items():
+            number = found.places[text] if found.has_sizes else None
+            yield vars(of) | {"number": number, "value": value, "commit": commit.sha}

@@ -3,10 +3,15 @@
 
 const TYPING_PAUSE_MS = 120;
 
-// The element with this id on another page. Where there is none, as on an error page, go there instead.
-async function partOf(address, id, signal) {
+// Empty for a request that was refused: the browser must go there, to show why.
+async function pageAt(address, signal) {
   const response = await fetch(address, { signal, headers: { Accept: "text/html" } });
-  const part = new DOMParser().parseFromString(await response.text(), "text/html").getElementById(id);
+  return new DOMParser().parseFromString(response.ok ? await response.text() : "", "text/html");
+}
+
+// The element with this id on another page. Where there is none, as on an error page, go there instead.
+async function partOf(address, id) {
+  const part = (await pageAt(address)).getElementById(id);
   if (!part) location.assign(address);
   return part;
 }
@@ -16,38 +21,72 @@ function addressOf(form) {
   return form.getAttribute("action") + (query.size ? `?${query}` : "");
 }
 
+// The parts of the page that follow its filters, as the server last sent them. One that is the same again stays as it is.
+const FOLLOWING = "#results, [id][data-follows]";
+const sent = new Map([...document.querySelectorAll(FOLLOWING)].map((part) => [part.id, part.outerHTML]));
+let shownQuery = location.search;
+
+function keepTyped(part, fresh) {
+  const fields = (root) => [...root.querySelectorAll("form[method=post] :is(input:not([type]), textarea)")];
+  for (const { name, value, form } of fields(part).filter((field) => field.value !== field.defaultValue)) {
+    const same = fields(fresh).find((field) => field.name === name && field.form.elements._form?.value === form.elements._form?.value);
+    if (same) same.value = value;
+  }
+}
+
+function replaceParts(page) {
+  const focused = document.activeElement;
+  for (const part of document.querySelectorAll(FOLLOWING)) {
+    const fresh = page.getElementById(part.id);
+    part.removeAttribute("aria-busy");
+    if (!fresh || fresh.outerHTML === sent.get(part.id)) continue;
+    sent.set(part.id, fresh.outerHTML);
+    keepTyped(part, fresh);
+    const scrolled = part.scrollTop;
+    part.replaceWith(fresh);
+    fresh.scrollTop = scrolled;
+  }
+  if (!focused.isConnected && focused.name) {
+    [...document.getElementsByName(focused.name)].find(({ value }) => value === focused.value)?.focus();
+  }
+  document.title = page.title;
+  document.dispatchEvent(new Event("partsreplaced"));
+}
+
 for (const form of document.querySelectorAll("form[data-live]")) {
   let timer, request;
-  const apply = async () => {
-    request?.abort();
+  const apply = async (isTyped) => {
     request = new AbortController();
     const address = addressOf(form);
     document.getElementById("results").setAttribute("aria-busy", "true");
     try {
-      const results = await partOf(address, "results", request.signal);
-      if (!results) return;
-      document.getElementById("results").replaceWith(results);
-      history.replaceState(null, "", address);
+      const page = await pageAt(address, request.signal);
+      if (!page.getElementById("results")) return location.assign(address);
+      replaceParts(page);
+      const isNew = !isTyped && new URL(address, location).search !== location.search;
+      history[isNew ? "pushState" : "replaceState"](null, "", address);
+      shownQuery = location.search;
     } catch (error) {
       if (error.name !== "AbortError") location.assign(address);
     }
   };
-  const applySoon = (event) => {
-    if (event.type === "submit") event.preventDefault();
+  const applySoon = ({ target }) => {
+    if (!form.checkValidity()) return;
+    request?.abort();
     clearTimeout(timer);
-    timer = setTimeout(apply, TYPING_PAUSE_MS);
+    timer = setTimeout(apply, TYPING_PAUSE_MS, target.matches("input:not([type=checkbox], [type=radio], [data-whole])"));
   };
-  form.addEventListener("input", applySoon);
-  form.addEventListener("submit", applySoon);
-}
-
-for (const form of document.querySelectorAll("form[data-submit]")) {
-  form.addEventListener("change", (event) => event.target.matches("select, [type=checkbox]") && form.requestSubmit());
+  // Half of a commit's hash means nothing, so a field with `data-whole` applies once it is left or entered.
+  form.addEventListener("input", (event) => event.target.matches("[data-whole]") || applySoon(event));
+  form.addEventListener("change", (event) => event.target.matches("[data-whole]") && applySoon(event));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    location.assign(addressOf(form));
+    applySoon(event);
   });
 }
+
+// Back and Forward. The filters' `autocomplete="off"` keeps the browser from filling in what was chosen later.
+addEventListener("popstate", () => location.search === shownQuery || location.reload());
 
 document.addEventListener("click", async (event) => {
   const link = event.target.closest("a.opens");

@@ -7,22 +7,26 @@ from itertools import pairwise
 
 import numpy as np
 
+from paceline.change_text import ChangeText
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Floats, Indices
 from paceline_app.analysis import history, series, trunk_ratios
+from paceline_app.analysis.find_changes import EDITED
 from paceline_app.analysis.series import LocatedSeries, SeriesReport
 from paceline_app.analysis.trunk_window import SIGMA_PER_MEDIAN_DIFFERENCE
 from paceline_app.errors import InvalidError
-from paceline_app.store import events, results, runs
+from paceline_app.store import events, results, revisions
 from paceline_app.store.changes import StoredChange
 from paceline_app.store.commits import StoredCommit, find_all
 from paceline_app.store.database import Connection
 from paceline_app.store.events import Event
+from paceline_app.store.pinned_views import TrendControls
 from paceline_app.store.projects import Project
 from paceline_app.store.ratios import Ratio
 from paceline_app.store.trunk import MeasuredCommit
-from paceline_app.web.views import facts
+from paceline_app.web.views import facts, proposals
 from paceline_app.web.views.facts import FactChange
+from paceline_app.web.views.proposals import Proposal
 
 _LEVEL_REACH, _NOISE_REACH = 7, 20
 _BAND_SIGMAS = 2
@@ -43,20 +47,6 @@ class MarkedStep:
     def is_range(self) -> bool:
         return self.commit.parent != self.previous
 
-    @property
-    def size(self) -> float | None:
-        return self.change.after / self.change.before - 1 if self.change.before else None
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """A pull request's run, drawn at the commit that it is based on."""
-
-    at: int
-    head: str
-    value: float
-    run: int
-
 
 @dataclass
 class Line:
@@ -70,6 +60,19 @@ class Line:
     steps: list[MarkedStep]
     proposals: list[Proposal] = field(default_factory=list)
     ratios: list[tuple[int, Ratio]] = field(default_factory=list)  # Each with its commit's index.
+    repeats: dict[int, dict[int, float]] = field(default_factory=dict)  # At a commit with several runs, their values.
+
+    @property
+    def is_empty(self) -> bool:
+        return not (len(self.values) or self.failures or self.proposals or self.ratios)
+
+    def text_of(self, step: MarkedStep) -> ChangeText:
+        return ChangeText.between(step.change.before, step.change.after, self.series.unit, self.series.better)
+
+    def counts(self, step: MarkedStep) -> bool:
+        """Whether a step may be called worse or better: not if it was dismissed, muted or the benchmark's edit."""
+        is_excused = self.text_of(step).is_worse and not step.change.regression
+        return not (is_excused or step.event.state == "not-real" or EDITED in step.change.facts_changed)
 
     def band(self) -> tuple[Floats, Floats] | None:
         """Where nineteen values in twenty lie. It breaks at each step."""
@@ -101,7 +104,7 @@ class Line:
             return step.change.after
         if step.at <= self.at[-1]:
             return float(np.interp(step.at, self.at, self.values))
-        return float(self.values[-1]) * (1 + (step.size or 0))
+        return float(self.values[-1]) * (1 + (self.text_of(step).change or 0))
 
     def value_at(self, commit_index: int) -> float:
         """At that commit, else at the nearest before it, else the first."""
@@ -113,6 +116,7 @@ class Trend:
     commits: list[StoredCommit]  # The axis, oldest first.
     lines: list[Line]
     fact_changes: list[tuple[str, FactChange]]  # With the testbed; `at` is an index into `commits`.
+    unplaced: list[str]  # The bases of the pull request's runs that belong at none of these commits.
 
     @property
     def spans_magnitudes(self) -> bool:
@@ -128,22 +132,14 @@ class Trend:
         every = [(line, step) for line in self.lines for step in line.steps]
         return sorted(every, key=lambda pair: -pair[1].at)[:_LISTED_STEPS]
 
-    def index_of(self, sha: str, parameter: str) -> int:
-        for commit_index, commit in enumerate(self.commits):
-            if commit.sha.startswith(sha):
-                return commit_index
-        raise InvalidError.at(parameter, f"{sha} is not among the commits shown")
+    def index_of(self, sha: str) -> int | None:
+        return next((index for index, commit in enumerate(self.commits) if commit.sha.startswith(sha)), None)
 
 
 def of_series(
-    connection: Connection,
-    project: Project,
-    chosen: Sequence[LocatedSeries],
-    *,
-    branch: str | None = None,
-    last: int | None = None,
-    pull: int | None = None,
+    connection: Connection, project: Project, chosen: Sequence[LocatedSeries], controls: TrendControls
 ) -> Trend:
+    branch, last = controls.branch, controls.last
     groups = list(series.by_stream(chosen))
     histories = [
         history.measured_commits(connection, project, stream, known.slots_of(columns), branch, last)
@@ -162,19 +158,45 @@ def of_series(
     by_sha |= {commit.sha: commit for own in paired for commit, _ in own if commit.position >= start}
     axis = sorted(by_sha.values(), key=lambda commit: (commit.position, commit.sha))
     commit_indices = {commit.sha: commit_index for commit_index, commit in enumerate(axis)}
-    lines, fact_changes = {}, []
+    lines, fact_changes, unplaced = {}, [], []
     for (stream, known, columns), measured, ratios in zip(groups, histories, paired, strict=True):
         own = [LocatedSeries(stream, known, column) for column in columns]
         for each, line in zip(own, _lines(connection, project, own, measured, commit_indices), strict=True):
-            line.proposals = [] if pull is None else _proposals(connection, project, each, pull, commit_indices)
             line.ratios = [
                 (commit_indices[one.sha], one) for _, one in ratios if one.slot == each.slot and one.sha in by_sha
             ]
             lines[each.key] = line
+        if controls.pull is not None:
+            placed = proposals.of_stream(connection, project, own, controls.pull, commit_indices)
+            unplaced += placed.unplaced
+            for each, found in zip(own, placed.by_series, strict=True):
+                lines[each.key].proposals = found
         newest = [each.runs[-1] for each in measured if each.runs]
         for change in facts.changes(connection, [run.id for run in newest]):
             fact_changes.append((stream.testbed, change._replace(at=commit_indices[newest[change.at].sha])))
-    return Trend(axis, [lines[key] for key in dict.fromkeys(each.key for each in chosen)], fact_changes)
+    ordered = [lines[key] for key in dict.fromkeys(each.key for each in chosen)]
+    return Trend(axis, ordered, fact_changes, list(dict.fromkeys(unplaced)))
+
+
+def with_commit_resolved(
+    connection: Connection, project: Project, trend: Trend, controls: TrendControls
+) -> TrendControls:
+    """`relative` may name its commit by a tag, or name one that is not shown."""
+    if not controls.relative or trend.index_of(controls.relative) is not None:
+        return controls
+    if not (named := revisions.find(connection, project.id, controls.relative, "relative")):
+        raise InvalidError.at("relative", f"the project has no commit or tag {controls.relative}")
+    return controls.model_copy(update={"relative": named.lineage[0]})
+
+
+def measured_earlier(
+    connection: Connection, project: Project, chosen: Sequence[LocatedSeries], trend: Trend, controls: TrendControls
+) -> set[str]:
+    """The keys of the series that have nothing at the commits shown, but do at older ones."""
+    empty = {line.series.key for line in trend.lines if line.is_empty} if controls.last else set()
+    wanted = [each for each in chosen if each.key in empty]
+    whole = of_series(connection, project, wanted, TrendControls(branch=controls.branch))
+    return {line.series.key for line in whole.lines if not line.is_empty}
 
 
 def _lines(
@@ -198,7 +220,8 @@ def _lines(
         failed = np.flatnonzero(matrix.failed[:, index])
         failures = list(zip(commit_of_run[failed].tolist(), run_ids[failed].tolist(), strict=True))
         its_steps = [step for step in steps if step.change.slot == each.slot]
-        lines.append(Line(each.report(), at, values, run_ids[rows][newest], failures, its_steps))
+        repeats = _repeats(commit_of_run[rows], run_ids[rows], matrix.values[rows, index])
+        lines.append(Line(each.report(), at, values, run_ids[rows][newest], failures, its_steps, repeats=repeats))
     return lines
 
 
@@ -209,6 +232,13 @@ def _pooled(commit_indices: Indices, values: Floats) -> tuple[Indices, Floats, I
     ordered = values[np.lexsort((values, commit_indices))]
     first = newest + 1 - counts
     return at, (ordered[first + (counts - 1) // 2] + ordered[first + counts // 2]) / 2, newest
+
+
+def _repeats(commit_indices: Indices, run_ids: Indices, values: Floats) -> dict[int, dict[int, float]]:
+    found: dict[int, dict[int, float]] = {}
+    for row in np.flatnonzero(np.bincount(commit_indices)[commit_indices] > 1).tolist():
+        found.setdefault(commit_indices.item(row), {})[run_ids.item(row)] = values.item(row)
+    return found
 
 
 def _steps(
@@ -228,19 +258,4 @@ def _steps(
             graph.get(sha, StoredCommit(sha)),
         )
         for each, (previous, sha) in reversed(list(zip(found, ranges, strict=True)))
-    ]
-
-
-def _proposals(
-    connection: Connection, project: Project, located: LocatedSeries, number: int, commit_indices: dict[str, int]
-) -> list[Proposal]:
-    of_pull = runs.of_pull(connection, project.id, number) if commit_indices else []
-    found = [run for run in of_pull if run.stream_id == located.stream.id]
-    values = results.matrix(connection, located.catalog, [[run] for run in found], [located.column]).values[:, 0]
-    return [
-        Proposal(
-            commit_indices.get(run.pull_base or "", len(commit_indices) - 1), run.pull_head or run.sha, value, run.id
-        )
-        for run, value in zip(found, values.tolist(), strict=True)
-        if not np.isnan(value)
     ]
