@@ -62,7 +62,7 @@ def _fill(database: Database, project: Project, workload: Workload) -> None:
             triggers.trunk_changed(connection, project, stream.id, position)
 
 
-def _filled(url: str, name: str, workload: Workload) -> Project:
+def filled(url: str, name: str, workload: Workload) -> Project:
     with contextlib.closing(open_database(url)) as database:
         with database.write() as connection:
             if project := projects.find(connection, name):
@@ -76,7 +76,7 @@ def _filled(url: str, name: str, workload: Workload) -> Project:
         return project
 
 
-def _wait_for_tasks(server: Server) -> None:
+def wait_for_tasks(server: Server) -> None:
     while True:
         with server.database.read() as connection:
             if not connection.scalar(select(func.count()).where(schema.jobs.c.due < datetime.now(UTC) + _SOON)):
@@ -115,7 +115,7 @@ class _Subject:
         """Reading a new pull request's verdicts, which the background has stored. Its number is the tip's."""
         pull = {"number": self.tip, "base": sha_of(self.tip)}
         self.call("/runs", self.workload.run(self.tip + 1, commit={"sha": f"pull{self.tip}"}, branch="fix", pull=pull))
-        _wait_for_tasks(self.remote.server)
+        wait_for_tasks(self.remote.server)
         return self.watch.typical(lambda _: self.call(f"/pulls/{self.tip}"), _COMPARISONS)
 
     def pages(self) -> dict[str, float]:
@@ -137,7 +137,7 @@ def _report(what: str, value: float, unit: str = "s", in_w1: float | None = None
 
 
 @contextlib.contextmanager
-def _empty_database(postgres: bool) -> Iterator[str]:
+def empty_database(postgres: bool) -> Iterator[str]:
     if not postgres:
         with tempfile.TemporaryDirectory() as folder:
             yield f"sqlite:///{folder}/paceline.db"
@@ -149,17 +149,17 @@ def _empty_database(postgres: bool) -> Iterator[str]:
 
 
 def _measure(url: str, cpu: bool) -> None:
-    with _empty_database(postgres=not url.startswith("sqlite")) as empty, filled_paceline(empty, cpu) as small:
+    with empty_database(postgres=not url.startswith("sqlite")) as empty, filled_paceline(empty, cpu) as small:
         [w1] = measure_in_turn([small])
-    project = _filled(url, _PROJECT, LARGE)
+    project = filled(url, _PROJECT, LARGE)
     smaller = [replace(LARGE, benchmarks=size, commits=W1.commits) for size in _PULL_SIZES]
-    others = {workload: _filled(url, f"{_PROJECT}-{workload.benchmarks}", workload) for workload in smaller}
+    others = {workload: filled(url, f"{_PROJECT}-{workload.benchmarks}", workload) for workload in smaller}
     with Server(url) as server:
         watch = stopwatch_of(server, cpu)
-        _wait_for_tasks(server)
+        wait_for_tasks(server)
         large = _Subject(server, project, LARGE, watch)
         _report("Each result ingested", large.upload() / LARGE.benchmarks, in_w1=1 / w1["ingest"])
-        _report("Background analysis of those uploads", watch.total(lambda: _wait_for_tasks(server)))
+        _report("Background analysis of those uploads", watch.total(lambda: wait_for_tasks(server)))
         _report("Each row compared", large.compare() / LARGE.benchmarks, in_w1=w1["comparison"] / W1.benchmarks)
         _report("Each point read", large.history() / (large.tip + 1), in_w1=w1["history"] / W1.commits)
         for workload, other in others.items():
@@ -177,7 +177,7 @@ def _measure(url: str, cpu: bool) -> None:
 @click.option("--postgres", is_flag=True, help="Without --db, use a temporary Postgres instead of SQLite.")
 @CPU_OPTION
 def main(db: str | None, postgres: bool, cpu: bool) -> None:
-    with contextlib.nullcontext(db) if db else _empty_database(postgres) as url:
+    with contextlib.nullcontext(db) if db else empty_database(postgres) as url:
         _measure(url, cpu)
 
 

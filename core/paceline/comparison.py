@@ -208,6 +208,11 @@ class Comparison(BaseModel):
             doubts=doubts,
         )
 
+    @property
+    def unmeasured_count(self) -> int:
+        """The rows that lack a value through no fault of the change, less those that a doubt speaks of."""
+        return sum(row.is_unmeasured and not row.doubt for row in self.rows if row.error is not None)
+
     def waiting_for(self, required: Iterable[str] = (), optional: Iterable[str] = ()) -> Self:
         """The comparison with more to wait for. It is then pending, unless a row has decided it."""
         required, optional = [*self.awaiting, *required], list(optional)

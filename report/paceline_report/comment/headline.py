@@ -17,7 +17,7 @@ def headline(comparison: Comparison) -> str:
     excused = Counter(row.excused for row in comparison.rows if row.excused and row.verdict in COUNTED)
     counts = Counter(comparison.counts)
     new = ", ".join(plural(counting[kind], f"new {kind}") for kind in ("regression", "failure") if counting[kind])
-    unmeasured = sum(row.is_unmeasured and not row.doubt for row in comparison.rows)
+    unmeasured = comparison.unmeasured_count
     is_unrelated = (row for row in comparison.rows if row.verdict in ("flaky", "trunk", "environment"))
     unrelated = sum(not row.doubt and not row.is_unmeasured for row in is_unrelated)
     parts = [new or _nothing_new(comparison)]

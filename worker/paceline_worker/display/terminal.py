@@ -99,7 +99,7 @@ def _result_cells(result: Result) -> list[Cell]:
 def _headline(comparison: Comparison) -> str:
     counts = [each.text for each in tallies(comparison)]
     headline = f"{comparison.status.capitalize()}: {', '.join(counts) or 'no results'}"
-    if unmeasured := sum(row.is_unmeasured and not row.doubt for row in comparison.rows):
+    if unmeasured := comparison.unmeasured_count:
         headline += f"; {unmeasured:,} could not be measured"
     if comparison.status == "inconclusive" and comparison.doubts:
         headline += f". {comparison.doubts[0]}"
