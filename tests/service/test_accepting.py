@@ -67,16 +67,17 @@ def test_more_rows_than_have_a_checkbox_are_taken_only_if_asked(sqlite_server):
 
 
 def test_an_acceptance_is_shown_is_no_alarm_and_can_be_withdrawn(slower):
+    slower.upload(trunk_run(0, sizes(100), suite="z"), pull_run(7, 0, sizes(110), suite="z"))
     accept(slower, note="<b>Safer</b>")
     viewer, maintainer = member(slower, "viewer"), member(slower, "maintainer")
     page = viewer.get(page_of(slower))
-    assert re.search(r"release accepted 2 results just now : <b>Safer</b> a .{0,20} at \+10%", words(page))
-    assert "2 regressions (accepted)" in words(page)
+    assert re.search(r"release accepted 3 results just now : <b>Safer</b> a .{0,20} at \+10%", words(page))
+    assert "3 regressions (accepted)" in words(page)
     assert ('class="regression"' in page.text, "tag regression" in page.text, "Withdraw" in page.text) == (False,) * 3
 
     key = re.search(r'name="created" value="(.*?)"', maintainer.get(page_of(slower)).text)[1]
     form = form_on(maintainer, page_of(slower), "/pull/7/withdraw", key)
-    assert notice(form.send()) == "Withdrew the acceptance of 2 results."
+    assert notice(form.send()) == "Withdrew the acceptance of 3 results."
     assert slower.get("/pulls/7")["status"] == "regression"
     accept(slower, note="Thought again")
     assert "withdrawn or replaced already" in notice(form.send())

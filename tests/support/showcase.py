@@ -82,6 +82,7 @@ def every_page(project):
         "project": "",
         "pulls": "/pulls",
         "pull": "/pull/7",
+        "accept": "/pull/7/accept",
         "pivot": "/pull/7?view=pivot",
         "side-by-side": "/pull/7?view=testbeds",
         "row": f"/pull/7?row={key}",

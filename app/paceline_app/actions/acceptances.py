@@ -59,7 +59,9 @@ def accept(
     if seen is not None:
         rows = [row for row in rows if _id_of(row) in seen]
     if differences := list(_differences(compared, head, seen or {})):
-        raise StaleError(f"pull request {number} has changed since you looked, so nothing was accepted", differences)
+        raise StaleError(
+            f"pull request {number} has changed since you looked: check its rows, and accept again", differences
+        )
     if known_at:
         reported = {key for key, part in sources.items() if any(run.received <= known_at for run in part.head_runs)}
         rows = [row for row in rows if (row.testbed, row.suite) in reported]
@@ -69,15 +71,14 @@ def accept(
     taken = [row for row in acceptable if row.excused != "accepted"] or [
         row for row in acceptable if seen is None and row.acceptance and row.acceptance.note != note
     ]
-    by_stream: dict[int, dict[int, Acceptance]] = defaultdict(dict)
+    by_series = {}
     for row in taken:
         part = sources[row.testbed, row.suite]
         slot = part.catalog.slots[part.catalog.column_of(row.identity, row.unit)]
-        by_stream[part.stream.id][slot] = Acceptance(row.change, row.head, note, author)
+        by_series[part.stream.id, slot] = Acceptance(row.change, row.head, note, author)
     if taken:
         with database.write(project.id) as connection, versions.confined_to(connection, number):
-            for stream_id, accepted in by_stream.items():
-                acceptances.save(connection, stream_id, number, accepted)
+            acceptances.save(connection, number, by_series)
             sizes = _sizes([(row, _size_of(row)) for row in taken])
             subject = f"{plural(len(taken), 'result')} of pull request {number} at {short_sha(compared.push.head)}"
             audit_log.record(

@@ -22,13 +22,14 @@ class StoredAcceptance(NamedTuple):
 _OWN = [acceptances.c[name] for name in Acceptance._fields]
 
 
-def save(connection: Connection, stream_id: int, number: int, by_slot: Mapping[int, Acceptance]) -> None:
-    shared = {"stream_id": stream_id, "pull_number": number, "created": now(connection)}
+def save(connection: Connection, number: int, by_series: Mapping[tuple[int, int], Acceptance]) -> None:
+    """By stream and slot. They share one time, which tells them from those of another occasion."""
+    shared = {"pull_number": number, "created": now(connection)}
     statement = upsert(connection, acceptances)
     renewed = {name: statement.excluded[name] for name in (*Acceptance._fields, "created")}
     connection.execute(
         statement.on_conflict_do_update(index_elements=["stream_id", "pull_number", "slot"], set_=renewed),
-        [shared | acceptance._asdict() | {"slot": slot} for slot, acceptance in by_slot.items()],
+        [shared | each._asdict() | {"stream_id": stream, "slot": slot} for (stream, slot), each in by_series.items()],
     )
 
 
