@@ -52,6 +52,14 @@ def test_rounds_that_agree_do_not_outvote_a_ratio_that_differs_between_hosts():
     assert judged(result(*[1.2] * 6), result(*[1] * 6), history)[:3] == ("unclear", "history", 20)
 
 
+def test_one_process_that_leaves_trunks_ratio_may_be_an_outlier_until_something_bears_it_out():
+    steady, stepped = [(1 + run % 2 / 100, 1.005) for run in range(30)], [(1.5, 1)] * 3
+    assert judged(result(1.5), result(1), steady).outcome == "unclear"
+    assert judged(result(1.5), result(1), steady + stepped).outcome == "worse"
+    assert judged(result(*[1.5] * 5), result(*[1] * 5), steady).outcome == "worse"
+    assert judged(result(3), result(1), steady).outcome == "worse"
+
+
 @pytest.mark.parametrize("basis", ["rounds", "history"])
 def test_intervals_cover_the_truth_and_equal_results_are_not_told_apart(basis):
     noise = random.Random(0)

@@ -106,7 +106,7 @@ def test_a_large_run_comes_a_page_at_a_time_and_one_without_parameters_as_a_list
     assert "In their order" in visit(project, f"/run/{plain}?view=tables").text
 
 
-def test_runs_are_found_by_any_beginning_of_a_sha(server):
+def test_runs_are_found_by_any_beginning_of_a_sha_and_by_tag(server):
     project = server.project()
     assert "No run has been uploaded yet" in visit(project, "/runs").text
     names = ["abcdef01" * 5, "abc999" + "0" * 34, "1", "12"]
@@ -114,6 +114,8 @@ def test_runs_are_found_by_any_beginning_of_a_sha(server):
         *(trunk_run(n, {"a": 1.0}, commit={"sha": name, "parents": []}) for n, name in enumerate(names))
     )
     [pull] = project.upload(pull_run(1, 0, {"a": 1.0}, pull={"head": "fe" * 20}))
+
+    project.call("POST", "/tags", json={"tags": [{"name": "v2.0", "lineage": names[1:2]}]})
 
     def found(commit):
         return sorted(run["id"] for run in project.get("/runs", commit=commit)["items"])
@@ -124,7 +126,7 @@ def test_runs_are_found_by_any_beginning_of_a_sha(server):
         "abc9": ids[1:2],
         "1": ids[2:3],
         "fefe": [pull],
-        "%": [],
+        "v2.0": ids[1:2], "%": [],
         "a_c": [],
     }
     assert {commit: found(commit) for commit in expected} == expected

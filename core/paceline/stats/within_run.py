@@ -21,6 +21,7 @@ Basis = Literal["exact", "history", "rounds", "prior", "none"]
 Outcome = Literal["worse", "better", "same", "unclear"]
 
 LEAST_RUNS = 8  # Of trunk's, for the noise of a ratio.
+_RECENT_RUNS = 5
 
 
 class Difference(NamedTuple):
@@ -55,14 +56,16 @@ def difference(
     if min(value, base) <= 0:
         return Difference("unclear", "none")
     effect, alpha = _log_ratio(value, base), FAMILY_WISE_ALPHA / ratios / 2  # Either way counts.
-    measured = list(filter(None, [_by_history(effect, history, alpha), _by_rounds(effect, result, reference, alpha)]))
-    if not (found := measured or list(filter(None, [_by_prior(effect, result, reference)]))):
+    own = _by_rounds(effect, result, reference, alpha) or _by_prior(effect, result, reference)
+    is_borne_out = own.is_significant if own else abs(effect) > LARGE_EFFECT
+    on_trunk = _by_history(effect, history, alpha, is_borne_out)
+    if not (deciding := on_trunk or own):  # Rounds share a host, so trunk decides where it shows what hosts do.
         return Difference("unclear", "none")
+    found = [deciding, own] if own and own.basis == "rounds" else [deciding]
     widest = max(found, key=lambda one: one.high - one.low)
     low, high = (math.expm1(min(end, 700)) for end in (widest.low, widest.high))
     outcome: Outcome = "same" if -floor <= low and high <= floor else "unclear"
-    # Rounds share a host, so where trunk shows what hosts do to the ratio, that decides.
-    if found[0].is_significant and low * high > 0 and not is_small:
+    if deciding.is_significant and low * high > 0 and not is_small:
         outcome = moved
     return Difference(outcome, widest.basis, widest.repeats, (low, high))
 
@@ -71,7 +74,8 @@ def _log_ratio(value: float, base: float) -> float:
     return math.log(value) - math.log(base)
 
 
-def _by_history(effect: float, history: Sequence[tuple[float, float]], alpha: float) -> _Estimate | None:
+def _by_history(effect: float, history: Sequence[tuple[float, float]], alpha: float, is_borne_out: bool) -> _Estimate | None:
+    """`is_borne_out` says that the run's own samples would tell the ratio too."""
     effects = [_log_ratio(value, base) for value, base in history if value > 0 and base > 0]
     if (runs := len(effects)) < LEAST_RUNS:
         return None
@@ -80,7 +84,10 @@ def _by_history(effect: float, history: Sequence[tuple[float, float]], alpha: fl
     noise, freedom = max(noise, MIN_DEVIATION), (runs - 1) * 2 / 3  # Neighbouring differences share a run.
     margin, threshold = (-float(special.stdtrit(freedom, tail)) * noise for tail in ((1 - CONFIDENCE) / 2, alpha))
     never_differed = all(one * effect > 0 for one in effects) and 0.5 ** (runs + 1) < alpha  # A sign test.
-    return _Estimate("history", runs, effect - margin, effect + margin, abs(effect) > threshold or never_differed)
+    # Real runs have far more outliers than a t-test allows for, so one run alone is never enough.
+    is_repeated = statistics.median(effects[-_RECENT_RUNS:]) * math.copysign(1, effect) > margin
+    is_significant = never_differed or (abs(effect) > threshold and (is_repeated or is_borne_out))
+    return _Estimate("history", runs, effect - margin, effect + margin, is_significant)
 
 
 def _by_rounds(effect: float, result: Result, reference: Result, alpha: float) -> _Estimate | None:
