@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from paceline.evidence import Series
+from paceline.name_params import with_params_of_names
 from paceline.pivots import Pivot, Value, pivot, values_by_parameter
 from paceline.units import SECONDS, display_scale
 from paceline.wire import Result
@@ -84,6 +85,17 @@ class Table:
         if not rounded or (result.counts_exactly and rounded.is_integer()):
             return f"{rounded:,.0f}"
         return f"{rounded:,.{max(0, figures - 1 - math.floor(math.log10(abs(rounded))))}f}"
+
+
+def entries_of(found: Sequence[tuple[int, Series, float | None]]) -> list[Entry]:
+    """From each result's source, series and value. Arguments in a name become params, but a Timer's label stays."""
+    split = with_params_of_names([series.identity for _, series, _ in found])
+    entries = []
+    for (source, series, value), identity in zip(found, split, strict=True):
+        is_timer = any(name == THREADS for name, _ in series.identity.params)
+        shown = series if is_timer else series._replace(identity=identity)
+        entries.append(Entry(source, shown, dict(shown.identity.params), value))
+    return entries
 
 
 def lay_out(entries: Iterable[Entry], across: str | None = None) -> list[Table]:

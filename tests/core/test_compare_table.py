@@ -6,7 +6,7 @@ import re
 import pytest
 from torch.utils.benchmark import Compare, Measurement, TaskSpec
 
-from paceline.compare_table import Entry, lay_out
+from paceline.compare_table import entries_of, lay_out
 from paceline.evidence import Series
 from paceline.formats import read_measurements
 from paceline.wire import Result
@@ -15,7 +15,7 @@ COLOURS = {"\033[92m": "best", "\033[34m": "near", "\033[91m": "far", "\033[31m"
 
 
 def tables_of(results, across=None):
-    return lay_out((Entry(index, Series.of(one), one.params, one.value) for index, one in enumerate(results)), across)
+    return lay_out(entries_of([(index, Series.of(one), one.value) for index, one in enumerate(results)]), across)
 
 
 def measurements(seed):
@@ -111,3 +111,21 @@ def test_no_result_hides_another():
     variants = [{"a": ""}, {"b": ""}, {"a": "", "b": ""}, {"a": "1"}, {"description": "1"}, {}]
     [table] = tables_of([Result(name="x", params=params, samples=[1]) for params in variants])
     assert sorted(entry.source for line in table.grid.lines.values() for entry in line.values()) == list(range(6))
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["BM_copy/8/threads:2", "BM_copy/64/threads:2"], [("BM_copy", ["arg1=8", "arg1=64"], [("2",)])]),
+        (["Sort/size=1/gc", "Sort/size=2/gc"], [("Sort", ["size=1", "size=2"], [("gc",)])]),
+        (["a/b.py::t[1e-05--1]", "a/b.py::t[1e-05-2]"], [("a/b.py::t", ["arg2=-1", "arg2=2"], [("1e-05",)])]),
+        *(
+            (whole, [(name, ["time"], [()]) for name in whole])
+            for whole in (["a/b.py::t", "a/b.py::u"], ["read/1", "write/1"], ["x/n=1", "x/n:1"], ["x/n=1/n=2", "x/n=1/n=3"])
+        ),
+    ],
+)
+def test_arguments_in_names_make_a_table_where_that_loses_nothing(names, expected):
+    tables = tables_of([Result(name=name, samples=[1]) for name in names])
+    found = [(one.series.identity.name, list(map(one.heading, one.grid.columns)), list(one.grid.lines)) for one in tables]
+    assert found == expected

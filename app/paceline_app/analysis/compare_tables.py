@@ -54,7 +54,8 @@ class RatioReport(BaseModel):
 
 class CellReport(BaseModel):
     key: str = Field(description="Names the series in the dashboard's addresses.")
-    params: dict[str, str]
+    name: str = Field(description="The series' own, which may hold arguments.")
+    params: dict[str, str] = Field(description="With those arguments.")
     value: float | None = Field(description="In the table's `unit`; null for a failure.")
     text: str = Field(description="In its `shown_unit`.")
     rank: Rank | None = Field(description="Against the best of its column or row. It is no test.")
@@ -113,11 +114,9 @@ class RunTables:
         self._catalog = known = catalog.of_runs(connection, self._stream, [run])
         matrix = results.matrix(connection, known, [[run]])
         values, failed = matrix.values[0].tolist(), matrix.failed[0].tolist()
-        self.entries = [
-            Entry(column, each, dict(each.identity.params), None if failed[column] else values[column])
-            for column in np.flatnonzero(matrix.failed[0] | ~np.isnan(matrix.values[0])).tolist()
-            if (each := known.series[column]).identity.params
-        ]
+        columns = np.flatnonzero(matrix.failed[0] | ~np.isnan(matrix.values[0])).tolist()
+        found = [(column, known.series[column], None if failed[column] else values[column]) for column in columns]
+        self.entries = [entry for entry in compare_table.entries_of(found) if entry.params]
 
     @cached_property
     def tables(self) -> list[Table]:
@@ -125,7 +124,8 @@ class RunTables:
 
     def lines(self, choices: TableChoices) -> list[Line]:
         words = choices.q.lower().split()
-        matching = (each for each in self.entries if series.matches(words, str(each.series.identity)))
+        named = ((each, f"{each.series.identity} {self._catalog.series[each.source].identity}") for each in self.entries)
+        matching = (each for each, text in named if series.matches(words, text))
         tables = compare_table.lay_out(matching, choices.across) if words or choices.across else self.tables
         return [Line(table, labels) for table in tables for labels in table.grid.lines]
 
@@ -142,7 +142,8 @@ class RunTables:
             result = by_column[entry.source]
             return CellReport(
                 key=LocatedSeries(self._stream, self._catalog, entry.source).key,
-                params=result.params,
+                name=result.name,
+                params=dict(entry.params),
                 value=entry.value,
                 text=table.text(result, trimmed=choices.figures == "significant"),
                 rank=rank,

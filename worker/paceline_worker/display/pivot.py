@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from paceline.compare_table import Entry, Rank, Table, lay_out
+from paceline.compare_table import Entry, Rank, Table, entries_of, lay_out
 from paceline.evidence import Series
 from paceline.text import last_line, printable
 from paceline.wire import Result, ResultFile
@@ -14,7 +14,7 @@ _STYLES: dict[Rank | None, str] = {"best": "best", "far": "far from best", "very
 
 
 def print_pivot(file: ResultFile) -> None:
-    tables = lay_out(Entry(index, Series.of(one), one.params, one.value) for index, one in enumerate(file.results))
+    tables = lay_out(entries_of([(index, Series.of(one), one.value) for index, one in enumerate(file.results)]))
     failures = [shown((f"{one.identity}: {last_line(one.error)}", "failure")) for one in file.results if one.error]
     print_blocks([*(list(_lines(table, file.results)) for table in tables), failures])
 
