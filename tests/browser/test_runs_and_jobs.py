@@ -62,3 +62,6 @@ def test_a_jobs_page_follows_it_to_its_end_and_then_asks_no_more(page, sqlite_se
     page.clock.fast_forward(3000)
     expect(page.get_by_role("link", name="Its run")).to_be_visible()
     expect(page.locator("[data-unfinished]")).to_have_count(0)
+    page.get_by_role("link", name="Workers", exact=True).click()
+    expect(page.get_by_text("Earlier jobs")).to_be_visible()
+    assert_usable(page)

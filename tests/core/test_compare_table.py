@@ -121,11 +121,18 @@ def test_no_result_hides_another():
         (["a/b.py::t[1e-05--1]", "a/b.py::t[1e-05-2]"], [("a/b.py::t", ["arg2=-1", "arg2=2"], [("1e-05",)])]),
         *(
             (whole, [(name, ["time"], [()]) for name in whole])
-            for whole in (["a/b.py::t", "a/b.py::u"], ["read/1", "write/1"], ["x/n=1", "x/n:1"], ["x/n=1/n=2", "x/n=1/n=3"])
+            for whole in (
+                ["a/b.py::t", "a/b.py::u"],
+                ["read/1", "write/1"],
+                ["x/n=1", "x/n:1"],
+                ["x/n=1/n=2", "x/n=1/n=3"],
+            )
         ),
     ],
 )
 def test_arguments_in_names_make_a_table_where_that_loses_nothing(names, expected):
     tables = tables_of([Result(name=name, samples=[1]) for name in names])
-    found = [(one.series.identity.name, list(map(one.heading, one.grid.columns)), list(one.grid.lines)) for one in tables]
+    found = [
+        (one.series.identity.name, list(map(one.heading, one.grid.columns)), list(one.grid.lines)) for one in tables
+    ]
     assert found == expected

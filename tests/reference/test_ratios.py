@@ -25,7 +25,9 @@ def trials(path):
 
 
 def test_intervals_from_history_hold_and_equal_results_are_seldom_told_apart():
-    found = [one for path in sorted((REFERENCE / "histories").glob("*.json.gz")) for one in trials(path) if one.interval]
+    found = [
+        one for path in sorted((REFERENCE / "histories").glob("*.json.gz")) for one in trials(path) if one.interval
+    ]
     covered = np.mean([one.interval[0] <= 0 <= one.interval[1] for one in found])
     told_apart = sum(one.outcome in ("worse", "better") for one in found)
     print(f"Of {len(found)} intervals, {covered:.1%} cover; {told_apart} ratios are called worse or better")

@@ -9,6 +9,7 @@ import pytest
 from tests.support.runs import pull_run, trunk_run
 from tests.support.showcase import visit
 from tests.support.timer_results import timer_results
+from tests.support.visitors import form_on, member, notice
 
 
 def text_of(response):
@@ -126,7 +127,8 @@ def test_runs_are_found_by_any_beginning_of_a_sha_and_by_tag(server):
         "abc9": ids[1:2],
         "1": ids[2:3],
         "fefe": [pull],
-        "v2.0": ids[1:2], "%": [],
+        "v2.0": ids[1:2],
+        "%": [],
         "a_c": [],
     }
     assert {commit: found(commit) for commit in expected} == expected
@@ -147,3 +149,36 @@ def test_a_run_tells_of_the_other_runs_of_its_commit(sqlite_server):
     assert "cpu Xeon → EPYC" in page
     assert re.findall(r"Run (\d+) (?:At|It)", page) == [str(bad), str(other_file)]
     assert "Other runs" not in visit(project, f"/run/{alone}").text
+
+
+def test_excluding_a_run_says_what_it_did_also_to_whoever_came_second(sqlite_server):
+    project = sqlite_server.project()
+    [run] = project.upload(trunk_run(0, {"add": 1.0}))
+    path = f"/run/{run}"
+    first, second = (form_on(member(project, "maintainer"), f"/p/{project.name}{path}", path) for _ in range(2))
+    assert notice(first.send()) == f"Excluded run {run}."
+    assert notice(page := second.send()) == f"Nothing was changed. Run {run} was excluded already."
+    assert notice(form_on(second.client, page, path).send()) == f"Brought run {run} back, so it counts again."
+    assert project.get(f"/runs/{run}")["excluded"] is False
+
+
+def test_arguments_in_names_can_be_searched_for_and_be_the_reference(sqlite_server):
+    project = sqlite_server.project()
+    [run] = project.upload(trunk_run(0, {"t.py::add[16-eager]": 2.0, "t.py::add[16-compiled]": 1.0}))
+    [table] = project.get(f"/runs/{run}/tables", reference="arg2=eager", q="add[16-comp")["items"]
+    [[cell]] = (row["cells"] for row in table["rows"])
+    assert (table["name"], cell["name"], cell["ratio"]["change"]) == ("t.py::add", "t.py::add[16-compiled]", -0.5)
+
+
+def test_extreme_values_give_a_page_against_any_reference(sqlite_server):
+    project, values = sqlite_server.project(), [5e-324, 1e-300, 0, -5, 1, 1e100]
+    results = [
+        {"name": f"f{len(processes)}", "params": {"n": n}, "unit": "x", "samples": [value, value / 2], "processes": processes or None}
+        for processes in ([], [0, 1])
+        for n, value in enumerate(values)
+    ]
+    for number in range(10):
+        [run] = project.upload(trunk_run(number, results, commit={"sha": "abc", "parents": []}))
+        for n in range(len(values)) if number in (0, 9) else ():
+            assert visit(project, f"/run/{run}?reference=n%3D{n}").status_code == 200, sqlite_server.log[-2000:]
+    assert project.get(f"/runs/{run}/tables", reference="n=0")["items"]

@@ -124,7 +124,9 @@ class RunTables:
 
     def lines(self, choices: TableChoices) -> list[Line]:
         words = choices.q.lower().split()
-        named = ((each, f"{each.series.identity} {self._catalog.series[each.source].identity}") for each in self.entries)
+        named = (
+            (each, f"{each.series.identity} {self._catalog.series[each.source].identity}") for each in self.entries
+        )
         matching = (each for each, text in named if series.matches(words, text))
         tables = compare_table.lay_out(matching, choices.across) if words or choices.across else self.tables
         return [Line(table, labels) for table in tables for labels in table.grid.lines]

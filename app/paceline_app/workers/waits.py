@@ -66,8 +66,8 @@ class _Queue:
         ahead = rivals.index(job.id) if job.id in rivals else 0
         place = f" It has {plural(ahead, 'job')} ahead of it in the queue." if ahead else " It is next."
         if idle := [worker.name for worker in suited if worker.id not in held]:
-            advice = "A worker asks every few seconds. If the job stays queued, see whether something else is measuring on that host"
-            advice += "." if job.task.kind in FIRST_KINDS else ", or whether the worker is too old for this kind of job."
+            or_old = "" if job.task.kind in FIRST_KINDS else ", or the worker is too old for this kind of job"
+            advice = f"Workers ask every few seconds. If this lasts, see whether the host is in use{or_old}."
             return JobWait(
                 cause="turn", reason=f"It waits for {listed(idle, _MOST_NAMED)} to ask.{place}", advice=advice
             )

@@ -74,7 +74,9 @@ def _log_ratio(value: float, base: float) -> float:
     return math.log(value) - math.log(base)
 
 
-def _by_history(effect: float, history: Sequence[tuple[float, float]], alpha: float, is_borne_out: bool) -> _Estimate | None:
+def _by_history(
+    effect: float, history: Sequence[tuple[float, float]], alpha: float, is_borne_out: bool
+) -> _Estimate | None:
     """`is_borne_out` says that the run's own samples would tell the ratio too."""
     effects = [_log_ratio(value, base) for value, base in history if value > 0 and base > 0]
     if (runs := len(effects)) < LEAST_RUNS:

@@ -1,6 +1,6 @@
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
 from tests.support.scripted_worker import ScriptedWorker
-from tests.support.visitors import Form, form_on, member, notice
+from tests.support.visitors import form_on, member, notice
 
 
 def jobs(project, state="queued"):
@@ -40,7 +40,7 @@ def test_nobody_approves_or_measures_a_push_that_they_have_not_seen(sqlite_serve
     worker.lease()
     approval, again = (
         form_on(maintainer, pull, "/pull/1/approve", old),
-        Form(maintainer, f"{pull}/measure", {"head": [old]}),
+        form_on(maintainer, pull, "/pull/1/measure"),
     )
     fork.upload(pull_run(1, 7, {"add": 1.6}, push=1))
     assert worker.lease() is None
@@ -53,11 +53,13 @@ def test_nobody_approves_or_measures_a_push_that_they_have_not_seen(sqlite_serve
 
     approval, again = (
         form_on(maintainer, refused, "/pull/1/approve", new),
-        Form(maintainer, f"{pull}/measure", {"head": [new]}),
+        form_on(maintainer, refused, "/pull/1/measure"),
     )
     assert notice(approval.send()) == f"Approved {new[:7]}. 1 job waited for that."
     assert notice(approval.send()).startswith("Nothing was changed.")
-    assert "benchmark that a worker offers matches nope" in again.send(pattern="nope").text
+    mistaken = again.send(pattern="nope")
+    assert '"problem">No benchmark that a worker offers matches nope' in mistaken.text
+    assert form_on(maintainer, mistaken, "/pull/1/measure").fields["pattern"] == ["nope"]
     assert notice(again.send()) == "Queued 1 job."
 
 

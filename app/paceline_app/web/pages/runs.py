@@ -17,8 +17,8 @@ from paceline_app.service import ServiceDep
 from paceline_app.store import commits, runs, streams
 from paceline_app.store.database import Connection
 from paceline_app.store.runs import StoredRun
-from paceline_app.web import tables
-from paceline_app.web.rendering import redirect, render
+from paceline_app.web import forms, tables
+from paceline_app.web.rendering import render
 from paceline_app.web.tables import TableQuery
 from paceline_app.web.urls import Urls
 from paceline_app.web.views import compare_tables, other_runs, profiles, run_results
@@ -135,8 +135,9 @@ def _record(keyed: KeyedResult) -> dict[str, Any]:
 def set_excluded(
     request: Request, access: Maintainer, service: ServiceDep, id: Id, excluded: Annotated[bool, Form()]
 ) -> Response:
-    actions.set_excluded(service.database, access.project, id, excluded, access.actor)
-    return redirect(request, access, f"/run/{id}")
+    if not actions.set_excluded(service.database, access.project, id, excluded, access.actor):
+        return forms.nothing_done(request, f"Run {id} {'was excluded already' if excluded else 'was not excluded'}.")
+    return forms.done(request, f"Excluded run {id}." if excluded else f"Brought run {id} back, so it counts again.")
 
 
 @router.get("/testbeds")

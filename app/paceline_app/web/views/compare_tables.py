@@ -97,7 +97,9 @@ def records(filled: Sequence[Filled]) -> Iterator[dict[str, Any]]:
     """One for each cell, with a column for each parameter, as a spreadsheet's own pivot wants them."""
     names = dict.fromkeys(name for _, cell in _cells(filled) for name in cell.params)
     for table, cell in _cells(filled):
-        record: dict[str, Any] = {"table": table.name, "name": cell.name} | {f"params.{name}": cell.params.get(name) for name in names}
+        record: dict[str, Any] = {"table": table.name, "name": cell.name} | {
+            f"params.{name}": cell.params.get(name) for name in names
+        }
         record |= {"metric": table.metric, "unit": table.unit, "shown_unit": table.shown_unit}
         record |= cell.model_dump(include={"value", "text", "rank", "error", "is_reference"})
         if cell.ratio:
