@@ -173,7 +173,13 @@ def test_arguments_in_names_can_be_searched_for_and_be_the_reference(sqlite_serv
 def test_extreme_values_give_a_page_against_any_reference(sqlite_server):
     project, values = sqlite_server.project(), [5e-324, 1e-300, 0, -5, 1, 1e100]
     results = [
-        {"name": f"f{len(processes)}", "params": {"n": n}, "unit": "x", "samples": [value, value / 2], "processes": processes or None}
+        {
+            "name": f"f{len(processes)}",
+            "params": {"n": n},
+            "unit": "x",
+            "samples": [value, value / 2],
+            "processes": processes or None,
+        }
         for processes in ([], [0, 1])
         for n, value in enumerate(values)
     ]
