@@ -11,7 +11,9 @@ MOST_SERIES = 24
 MOST_VIEWS = 12
 
 ViewId = Annotated[str, StringConstraints(pattern=r"^[0-9a-z]{1,32}$")]
-Title = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^\x00]*$")]
+Title = Annotated[
+    str, StringConstraints(strip_whitespace=True, min_length=1, max_length=100, pattern=r"^[^\x00-\x1f]*$")
+]
 
 
 class TrendControls(BaseModel):
@@ -27,6 +29,10 @@ class TrendControls(BaseModel):
     def controls(self) -> "TrendControls":
         """Without the fields that a subclass adds."""
         return TrendControls(**{name: getattr(self, name) for name in TrendControls.model_fields})
+
+    def trend_query(self, keys: list[str]) -> dict[str, object]:
+        """That of the trend page which draws these series so."""
+        return {"series": keys} | self.controls().model_dump(exclude_defaults=True)
 
 
 class PinnedSeries(BaseModel):

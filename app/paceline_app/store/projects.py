@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 from sqlalchemy import Connection, Row, bindparam, select, update
 
 from paceline.forges.links import ForgeKind, ForgeLinks
@@ -13,6 +13,7 @@ from paceline.policy import Policy
 from paceline.wire import Label, Link
 from paceline_app.errors import ConflictError, InvalidError, NotFoundError
 from paceline_app.store.database import now
+from paceline_app.store.pinned_views import MOST_VIEWS, PinnedView
 from paceline_app.store.schema import forges, projects
 from paceline_app.store.sql import upsert
 from paceline_app.store.versions import NO_EVIDENCE
@@ -66,6 +67,14 @@ class ProjectSettings(BaseModel):
     policy: Policy = Field(default_factory=Policy)
     workers: WorkerSettings = Field(default_factory=WorkerSettings)
     bot: BotSettings = Field(default_factory=BotSettings)
+    pinned_views: list[PinnedView] = Field([], max_length=MOST_VIEWS, description="The trends on the project's page.")
+
+    @field_validator("pinned_views")
+    @classmethod
+    def _ids_differ(cls, views: list[PinnedView]) -> list[PinnedView]:
+        if len({view.id for view in views}) < len(views):
+            raise ValueError("give each view an id of its own")
+        return views
 
     def tracks(self, branch: str) -> bool:
         return branch == self.trunk or any(fnmatchcase(branch, pattern) for pattern in self.release_branches)
@@ -129,3 +138,10 @@ def save_settings(connection: Connection, project_id: int, settings: ProjectSett
     connection.execute(
         update(projects).where(projects.c.id == project_id).values(settings=settings.model_dump(mode="json"))
     )
+
+
+def save_pinned_views(connection: Connection, project: Project, views: list[PinnedView]) -> None:
+    """`project` must have been read under its lock. No comparison rests on these, so none is judged again."""
+    settings = project.settings.model_copy(update={"pinned_views": views}).model_dump(mode="json")
+    statement = update(projects).where(projects.c.id == project.id).values(settings=settings)
+    connection.execute(statement.execution_options(**NO_EVIDENCE))

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from paceline_app.analysis import events, suites
+from paceline_app.analysis import events, pins, suites
 from paceline_app.auth.access import Viewer, VisibleProjects
 from paceline_app.bot.forge_access import forge_status
 from paceline_app.service import ServiceDep
@@ -31,10 +31,13 @@ def project_page(request: Request, access: Viewer, service: ServiceDep) -> Respo
         open_pulls = pulls.by_news(connection, project.id, "open", limit=_SHOWN + 1)
         forge = forge_status(connection, project)
         reports = suites.list_suites(connection, project)
+        pinned = pins.reports(connection, project, project.settings.pinned_views)
     return render(
         request,
         "project.html",
         access,
+        with_plotly=any(view.series for view in pinned),
+        pinned=pinned,
         events=untriaged,
         pulls=pull_lists.reports(service.database, project, open_pulls),
         suites=reports,

@@ -45,7 +45,7 @@ def trend_page(request: Request, access: Viewer, service: ServiceDep, view: Anno
         controls = trends.with_commit_resolved(connection, project, trend, view.controls())
         earlier = trends.measured_earlier(connection, project, chosen, trend, view)
         choices = trend_choices.around(connection, project, chosen, view.q)
-    query = {"series": [line.series.key for line in trend.lines]} | view.controls().model_dump(exclude_defaults=True)
+    query = view.trend_query([line.series.key for line in trend.lines])
     return render(
         request,
         "trend.html",
@@ -57,6 +57,7 @@ def trend_page(request: Request, access: Viewer, service: ServiceDep, view: Anno
         charts=TrendCharts(trend, url, controls),
         choices=choices,
         lasts=[(each, f"Newest {each:,}") for each in sorted({*_LASTS, view.last or _LASTS[0]})],
+        query=query,
         address=lambda **changes: url.page("/trend", **query | changes),
     )
 

@@ -1,4 +1,4 @@
-// The heat map's cells, for readout.js. Each opens its series' trend at its commit.
+// The heat map's cells, for readout.js. Each opens its series' trend at its commit, among too few for it to be thinned out.
 "use strict";
 
 function readHeatMap() {
@@ -13,7 +13,7 @@ function readHeatMap() {
       const at = Number(cell.getAttribute("x"));
       const tone = cell.classList[0];
       const point = {
-        at, cell, strip, isMark: tone !== (before ?? tone), opens: "Open the trend", url: `${link.href}#${commits[at].sha}`,
+        at, cell, strip, isMark: tone !== (before ?? tone), opens: "Open the trend", url: `${link.href}&last=200#${commits[at].sha}`,
         text: [cell.textContent, commits[at].about, strip.ariaLabel].filter(Boolean).join(" · "),
       };
       before = tone;
