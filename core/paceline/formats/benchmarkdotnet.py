@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from paceline.errors import PacelineError
 from paceline.formats.collector import Collector, Subject
 from paceline.formats.fields import as_list, as_object, as_records, as_text, summary_of
 from paceline.formats.source import Source
@@ -11,8 +12,9 @@ from paceline.formats.tables.grid import TableRow
 from paceline.formats.tables.tool_table import ToolTable, find_tool_header
 from paceline.units import BYTES, SECONDS, parse_unit
 
-_CSV_MARKS = ("method", "job", "mean")
-_NUMERIC = re.compile(r"(?:mean|error|stddev|median|allocated)\b")
+_CSV_MARKS = ("method", "mean")
+_NUMERIC = ("mean", "error", "stddev", "median", "allocated")
+_CSV_OTHERS = (*_NUMERIC, "namespace", "type", "job", "runtime", "warmupcount")
 # The CSV lists a job's characteristics from `Job` to `WarmupCount`. A shortened one may have only these.
 _OF_JOBS = {"runtime", "toolchain", "platform", "jit", "server", "iterationcount", "launchcount", "categories"}
 _JOB = re.compile(r"(.*?)(?:\((\w+=.*)\))?")
@@ -32,10 +34,9 @@ def recognises(source: Source) -> bool:
 
 
 def _has_csv_header(source: Source) -> bool:
-    header = find_tool_header(source, _CSV_MARKS)
-    return bool(
-        header and header.separator != "|" and any(each.is_among(("error", "runtime")) for each in header.headings)
-    )
+    header = find_tool_header(source, _CSV_MARKS, _CSV_OTHERS)
+    labels = {heading.label for heading in header.headings} if header and header.separator != "|" else set()
+    return len(labels & {"job", "runtime", "error"}) > 1
 
 
 def read(source: Source, found: Collector) -> None:
@@ -81,11 +82,14 @@ def _subject(place: list[str], title: str, params: dict[str, str], job: str, set
 
 
 def _read_csv(source: Source, found: Collector) -> None:
-    table = ToolTable(source, find_tool_header(source, _CSV_MARKS), _NUMERIC.match, found)
+    table = ToolTable(source, find_tool_header(source, _CSV_MARKS, _CSV_OTHERS), _NUMERIC.__contains__, found)
     report = _REPORT.fullmatch(found.options.file_name)
     if not report and table.column("type") is None:
         found.note("only the name that BenchmarkDotNet gives this file tells the class, so the names here lack it")
-    job, last, mean = (table.column(heading) or 0 for heading in ("job", "warmupcount", "mean"))
+    method, job, last, mean = (table.column(heading) or 0 for heading in ("method", "job", "warmupcount", "mean"))
+    job = job or method
+    if max(job, last) > mean:
+        raise PacelineError("the columns are not in BenchmarkDotNet's order, which tells the parameters; use its JSON")
     for row in table.rows:
         settings, params = dict[str, str](), dict[str, str]()
         for index in range(job + 1, mean):
@@ -93,7 +97,9 @@ def _read_csv(source: Source, found: Collector) -> None:
             (settings if index <= last or text.lower() in _OF_JOBS else params)[text] = row.cells[index]
         place = [table.cell(row, "namespace"), table.cell(row, "type")]
         place = place if (table.column("type") or 0) < job and any(place) else [report[1] if report else ""]
-        _read_row(_subject(place, table.cell(row, "method"), params, row.cells[job], settings), table, row, found)
+        _read_row(
+            _subject(place, table.cell(row, "method"), params, table.cell(row, "job"), settings), table, row, found
+        )
 
 
 def _read_row(subject: Subject, table: ToolTable, row: TableRow, found: Collector) -> None:

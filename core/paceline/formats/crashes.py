@@ -10,11 +10,12 @@ _SIGNALS = (
     "Killed|Terminated|Aborted|Abort trap|Segmentation fault|Bus error|Illegal instruction|Floating point exception"
 )
 _CAUSES = (
-    r"panic: |fatal error: |signal: [a-z]|SIG[A-Z]{3,4}: |\*\*\* Test killed",  # Go
+    r"panic: |fatal error: |SIG[A-Z]{3,4}: |\*\*\* Test killed",  # Go
+    r"signal: (?:killed|terminated|segmentation fault|abort|interrupt|quit|bus error|illegal instruction|hangup)",
     r"thread '.*'(?: \(\d+\))? (?:panicked at|has overflowed)|memory allocation of \d+ bytes failed",  # Rust
     r"error(?:\[E\d+\]: |: could not compile|: failed to |: linking with)|process didn't exit successfully",
     r"Traceback \(most recent call last\)|Fatal Python error: |(?:torch\.[\w.]*)?OutOfMemoryError: ",
-    r"terminate called |libc\+\+abi\S* terminating|==\d+== ?ERROR: |.*: Assertion .* failed\.$|CUDA error\b",
+    r"terminate called |libc\+\+abi\S* terminating|==\d+== ?ERROR: |.*: Assertion .* failed\.$|CUDA error(?::| at )",
     r"\S+:\d+:\d+: (?:fatal )?error: |FATAL ERROR: |Unhandled [Ee]xception[.:]",  # Compilers, Node.js and .NET
     rf"(?:.*: line \d+: +\d+ |\[\d+\][ +-]*\d* ?)?(?:{_SIGNALS})(?:: \d+)?(?: +\(core dumped\))?(?:\s\s.*)?$",
     r"timeout: sending signal|Command terminated by signal|(?:srun|slurmstepd\S*): error: |Build timed out",

@@ -44,7 +44,10 @@ def read(source: Source, found: Collector) -> None:
 
 
 def _csv_header(source: Source) -> TableHeader | None:
-    return next(filter(None, (find_tool_header(source, (total, "iteration_count", *_NAME)) for total in _TOTALS)), None)
+    return next(
+        filter(None, (find_tool_header(source, (total, "iteration_count", *_NAME), ["unit"]) for total in _TOTALS)),
+        None,
+    )
 
 
 def _read_csv(source: Source, found: Collector) -> None:

@@ -25,7 +25,7 @@ def recognises(source: Source) -> bool:
     if isinstance(rows := document.get("results"), list):
         return "schema_version" in document or any("command" in row for row in as_records(rows))
     header = find_tool_header(source, _CSV_MARKS)
-    return bool(header and all(each.role == "param" or each.text.lower() in _CSV_MARKS for each in header.headings))
+    return bool(header and all(each.role == "param" or each.label in _CSV_MARKS for each in header.headings))
 
 
 def read(source: Source, found: Collector) -> None:

@@ -24,6 +24,7 @@ _METRICS = {
     ),
 }
 _CSV_MARKS = ("benchmark", "device", "device name", "skipped")
+_CSV_METRICS = [heading for _, heading, _ in _METRICS.values()]
 _SUMMARY = re.compile(r".* \((?:sec|bytes|elem/sec|bytes/sec|pow2)\)|samples|noise|bwutil|bwpeak|batch")
 _MEASURED = re.compile(r"-?\d*[.,]\d{8,}(?:e[-+]\d+)?", re.IGNORECASE)
 
@@ -70,7 +71,7 @@ def _read_state(subject: Subject, state: dict[str, Any], found: Collector) -> No
 
 def _read_csv(source: Source, found: Collector) -> None:
     notes = len(found.notes)
-    table = ToolTable(source, find_tool_header(source, _CSV_MARKS), lambda heading: heading.endswith("sec)"), found)
+    table = ToolTable(source, find_tool_header(source, _CSV_MARKS, _CSV_METRICS), _CSV_METRICS.__contains__, found)
     if any(table.cell(row, "skipped").lower() not in ("yes", "no") for row in table.rows) or any(
         "cells under" in note for note in found.notes[notes:]
     ):
@@ -90,12 +91,14 @@ def _read_csv(source: Source, found: Collector) -> None:
 def _axis_columns(table: ToolTable, found: Collector) -> list[int]:
     """Columns are added as they are first needed, so only the first benchmark's axes stand before `Skipped`."""
     start, end = table.column("device name") or 0, table.column("skipped") or 0
+    if table.column("benchmark") or start > end:
+        raise PacelineError("the columns are not in nvbench's order, which tells the axes; use its --json")
     first = [row for row in table.rows if row.cells[0] == table.rows[0].cells[0]]
     axes = []
     for index, heading in enumerate(table.headings):
         cells = [row.cells[index] for row in table.rows]
         if start < index < end:
-            is_axis = not heading.text.endswith("(pow2)")
+            is_axis = not heading.text.lower().endswith("(pow2)")
         elif index <= end or _SUMMARY.fullmatch(heading.text.lower()) or any(row.cells[index] for row in first):
             is_axis = False
         elif found.options.params:

@@ -12,7 +12,8 @@ from paceline.errors import PacelineError
 from paceline.formats.collector import Collector, Subject, metric_for
 from paceline.formats.fields import as_number
 from paceline.formats.source import Source
-from paceline.formats.tables.grid import TableHeader, early_rows, find_header
+from paceline.formats.tables.columns import named_columns
+from paceline.formats.tables.grid import TableHeader, early_rows
 from paceline.formats.tables.headings import Heading, parse_heading
 from paceline.formats.tables.inputs import may_name_an_input
 from paceline.formats.tables.quantities import parse_quantity
@@ -55,16 +56,21 @@ def _csv_header(source: Source, is_named: bool = False) -> TableHeader | None:
     """A header with nothing that the general reader knows, over numbers, and with marks of Triton's."""
     above: dict[str, tuple[int, list[str]]] = {}
     for separator, (line, cells) in early_rows(source.log):
+        if not "".join(cells).strip("-"):
+            continue
         start, titles = above.get(separator, (0, []))
         above[separator] = line, cells
-        if len(titles) != len(cells) or any(parse_quantity(title) for title in titles) or not all(titles[1:]):
+        if len(titles) != len(cells) or any(map(parse_quantity, titles)) or not any(map(parse_quantity, cells[1:])):
             continue
         headings = [parse_heading(title) for title in titles]
-        if not any(map(parse_quantity, cells[1:])) or any(heading.role not in (None, "unused") for heading in headings):
+        if any(heading.role not in (None, "unused") for heading in headings):
             continue
-        has_providers = any(_PROVIDER.search(title) and not direction_in(_split(title)[0]) for title in titles[1:])
-        is_unlabelled = all(map(_FIXED_POINT.fullmatch, cells)) and not find_header(source.text)
-        if is_named or has_providers or is_unlabelled or (parse_quantity(cells[0]) and len(_labelled(titles)) > 1):
+        titles = [heading.text for heading in headings]
+        if not _labelled(titles) and any(parse_unit(heading.unit or "").better for heading in headings[1:]):
+            continue  # Each column has a unit of its own.
+        has_providers = any(_PROVIDER.search(title) and not direction_in(_split(title)[0]) for title in titles)
+        is_fixed_point = all(map(_FIXED_POINT.fullmatch, cells))
+        if is_named or has_providers or is_fixed_point or (parse_quantity(cells[0]) and len(_labelled(titles)) > 1):
             return TableHeader(separator, start, headings)
     return None
 
@@ -100,22 +106,16 @@ def _printed(source: Source) -> Iterator[_Report]:
 
 
 def _points(report: _Report, found: Collector) -> Iterator[tuple[Subject, object]]:
-    inputs = _inputs(report, found)
+    options, labelled = found.options, _labelled([heading.text for heading in report.headings])
+    inputs = _inputs(report, labelled, options.params)
     for index, heading in enumerate(report.headings):
-        if (
-            index in inputs
-            or not heading.text
-            or (found.options.columns and not heading.is_among(found.options.columns))
-        ):
+        is_wanted = heading.is_among(options.columns) if options.columns else heading.text and not _is_remark(heading)
+        if index in inputs or not is_wanted:
             continue
-        name, label = (
-            _split(heading.text)
-            if heading.text in _labelled([each.text for each in report.headings])
-            else (heading.text, "")
-        )
-        unit = _unit_in(label) or found.options.unit or label
+        name, label = _split(heading.text) if heading.text in labelled else (heading.text, "")
+        unit = _unit_in(label) or options.unit or label
         better = parse_unit(unit).better or direction_in(unit) or direction_in(label)
-        if not unit and not found.options.better:
+        if not unit and not options.better:
             raise PacelineError(
                 f"the column {heading.text!r} names no unit, so it may hold times or rates; "
                 "pass the plot's y label to --unit, as in --unit GB/s or --unit ms"
@@ -125,6 +125,10 @@ def _points(report: _Report, found: Collector) -> Iterator[tuple[Subject, object
             yield Subject(name, params, metric_for(unit), unit, better, context={"plot": report.plot}), row[index]
 
 
+def _is_remark(heading: Heading) -> bool:
+    return heading.key.startswith(("note", "comment", "remark"))
+
+
 def _split(title: str) -> tuple[str, str]:
     """A heading's provider and y label."""
     labelled = _LABELLED.fullmatch(title[:300])
@@ -132,12 +136,14 @@ def _split(title: str) -> tuple[str, str]:
 
 
 def _labelled(titles: Sequence[str]) -> list[str]:
-    """The last headings, as far as they share a y label. `Triton (FP16)` is a provider's whole name."""
-    label = _split(titles[-1])[1]
-    is_label = _unit_in(label) or direction_in(label) or titles[-1].endswith(" ()")
-    shared = [title for title in titles[1:] if title.endswith(f" ({label})")]
-    is_shared = len(shared) > 1 and not any(_PROVIDER.search(title) for title in titles if title not in shared)
-    return shared if is_label or is_shared else []
+    """The headings that share the y label, which the last one has. `Triton (FP16)` is a provider's whole name."""
+    last = next((title for title in reversed(titles) if title.endswith(")")), "")
+    label = _split(last)[1]
+    shared = [title for title in titles if title.endswith(f" ({label})")]
+    if any(_PROVIDER.search(title) for title in titles if title not in shared):
+        return []
+    is_label = _unit_in(label) or direction_in(label) or len(shared) > 1 or not label
+    return shared[len(shared) == len(titles) :] if is_label else []
 
 
 def _unit_in(label: str) -> str:
@@ -147,15 +153,17 @@ def _unit_in(label: str) -> str:
     return next(known, "")
 
 
-def _inputs(report: _Report, found: Collector) -> list[int]:
+def _inputs(report: _Report, labelled: list[str], named: Sequence[str]) -> list[int]:
     headings = report.headings
-    if found.options.params:
-        if not (named := [index for index, each in enumerate(headings) if each.is_among(found.options.params)]):
-            raise PacelineError(f"there is no column {found.options.params[0]!r}")
-        return named
-    if labelled := _labelled([heading.text for heading in headings]):
-        return [index for index, heading in enumerate(headings) if heading.text and heading.text not in labelled]
+    if named:
+        return named_columns(named, headings)
+    if labelled:
+        return [
+            index for index, each in enumerate(headings) if each.text not in ("", *labelled) and not _is_remark(each)
+        ]
     inputs = [0 if headings[0].text else 1]
+    if _PROVIDER.search(headings[inputs[0]].text):
+        raise PacelineError("the table does not begin with its inputs; name each with --param")
     for index in range(inputs[0] + 1, len(headings) - 1):
         text, cells = headings[index].text, [row[index] for row in report.rows]
         has_text = all(isinstance(cell, str) and cell.lower() != "nan" for cell in cells)

@@ -68,7 +68,8 @@ def _subject(record: Record) -> Subject:
 
 def _as_setting(value: object) -> str:
     """`4.0` and `4` are one rate, as are `"inf"` and `Infinity`."""
-    return str(value).removesuffix(".0") if isinstance(value, float) else as_param(value)
+    text = str(value) if isinstance(value, float) else as_param(value)
+    return text.removesuffix(".0") if as_number(text) is not None else text
 
 
 def _failure(record: Record) -> str | None:

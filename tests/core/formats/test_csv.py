@@ -135,6 +135,8 @@ def test_repeats_that_differ_in_their_measurements_are_pooled():
         ("benchmark,case,time_ms\nsort,up,2\nsort,down,4\n", {"sort [case=up]": 0.002, "sort [case=down]": 0.004}),
         ("name,branch,time_ms\na,main,2\na,fix,4\n", {"a [branch=main]": 0.002, "a [branch=fix]": 0.004}),
         ("name,n,N,time_ms\na,1,8,2\na,2,8,4\n", {"a [N=8, n=1]": 0.002, "a [N=8, n=2]": 0.004}),
+        ("kernel,torch_ms,triton_ms\nadd,2,1\n", {"add (torch)": 0.002, "add (triton)": 0.001}),
+        ("name,size (pow2),size,time_ms\na,2^3,8,2\n", {"a [size=8]": 0.002}),
         ("name,input (MB),time_ms\na,16,2\n", {"a": 0.002}),
         ("model,batch,throughput (tok/s)\nbert,8,90.5\n", {"bert [batch=8] (throughput)": 90.5}),
     ],
@@ -148,6 +150,7 @@ def test_the_cells_overrule_a_heading(text, expected):
     [
         "name,value,measured,unit\na,16,500.0,ns\n",
         "name,value,time,unit\na,16,500,ns\n",
+        "name,value,mean_ms\na,16,1.5\n",
         "name,latency_ms,time_s\na,1.5,20\n",
         "name,time (ms)\na,1.5 MB\n",
     ],

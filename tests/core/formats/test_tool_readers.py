@@ -1,5 +1,7 @@
 """Readers of tools that write several forms. Each form gives the same series."""
 
+import csv
+import io
 import json
 
 import pytest
@@ -121,6 +123,20 @@ def test_benchmarkdotnet_keeps_jobs_and_parameters_apart(name):
             "Shop.Cart.Cart total [Items=4096]": None,
         }
     )
+
+
+@pytest.mark.parametrize("name", ["benchmarkdotnet.csv", "nvbench.csv"])
+def test_columns_whose_order_tells_the_parameters_may_not_be_moved(name):
+    moved = io.StringIO()
+    csv.writer(moved).writerows(row[::-1] for row in csv.reader(sample(name).decode().splitlines()))
+    with pytest.raises(PacelineError, match="order"):
+        reading(moved.getvalue())
+
+
+def test_a_tools_last_row_is_a_total_only_if_it_sums_the_rest():
+    table = "Method,Runtime,Mean [s],Error\nAdd,Mono,1,0\nTax,Mono,2,0\nTotal,Mono,{},0\n"
+    assert values(table.format(3)) == {"Add": 1, "Tax": 2}
+    assert values(table.format(4))["Total"] == 4
 
 
 def test_benchmarkdotnets_random_job_names_are_no_part_of_a_series():

@@ -14,7 +14,7 @@ from paceline.units import parse_unit
 
 _CSV_MARKS = ("name", "iterations", "real_time", "cpu_time", "time_unit", "error_occurred")
 _CSV_TEXTS = ("name", "time_unit", "label", "error_occurred", "error_message")
-_CSV_FIELDS = 10
+_CSV_FIELDS = (*_CSV_MARKS, "bytes_per_second", "items_per_second", "label", "error_message")
 _HEADER = re.compile(r"Benchmark\s+Time\s+CPU\s+Iterations\b(.*)")
 _EXECUTABLE = re.compile(r"Running (?:\S*[/\\])?([^\s/\\]+)$")
 _TIMES = re.compile(r"\s([-+.\de]{1,30}) (ns|us|ms|s)\s+([-+.\de]{1,30}) \2\s+(\d+)(?!\S)")
@@ -38,16 +38,15 @@ def _is_console(source: Source) -> bool:
 
 
 def _csv_rows(source: Source, found: Collector) -> Iterator[Row]:
-    header = find_tool_header(source, _CSV_MARKS)
-    header = header and replace(header, short_width=_CSV_FIELDS)  # A row of an error has no cells for counters.
+    header = find_tool_header(source, _CSV_MARKS, _CSV_FIELDS)
+    header = header and replace(header, short_width=len(_CSV_FIELDS))  # An error's row has no cells for counters.
     table = ToolTable(source, header, lambda heading: heading not in _CSV_TEXTS, found)
     for line in table.rows:
         row: Row = {}
         for heading, cell in zip(table.headings, line.cells, strict=True):
-            if cell and (known := heading.text.lower()) in _CSV_TEXTS:
-                row[known] = cell
-            elif cell:
-                row[known if known in _CSV_MARKS else heading.text] = table.number(cell)
+            if cell:
+                key = heading.label if heading.label in _CSV_FIELDS else heading.text
+                row[key] = cell if key in _CSV_TEXTS else table.number(cell)
         if outcome := row.pop("error_occurred", "").lower():
             row["error_occurred" if outcome == "true" else "skipped"] = True
         if "iterations" in row or outcome:  # Complexity rows have none.

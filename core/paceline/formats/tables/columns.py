@@ -1,6 +1,7 @@
 """Decides what each column of a table is: from the user's flags, else its heading, else its cells."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from paceline.errors import PacelineError
@@ -37,7 +38,7 @@ class Columns:
 
 def assign_columns(headings: list[Heading], rows: list[TableRow], found: Collector) -> Columns:
     options = found.options
-    columns = Columns(values=_named(options.columns, headings), params=_named(options.params, headings))
+    columns = Columns(values=named_columns(options.columns, headings), params=named_columns(options.params, headings))
     unknown = _assign_roles(columns, headings, rows)
     if "name" not in columns.roles:
         _choose_name(columns, unknown, rows)
@@ -102,7 +103,7 @@ def _take_further_names(columns: Columns, headings: list[Heading], rows: list[Ta
             _take_as_param(index, headings[index], columns, found)
 
 
-def _named(wanted: tuple[str, ...], headings: list[Heading]) -> list[int]:
+def named_columns(wanted: Sequence[str], headings: list[Heading]) -> list[int]:
     indexes = {
         text.casefold(): index for index, heading in enumerate(headings) for text in (heading.label, heading.text)
     }

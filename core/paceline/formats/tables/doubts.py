@@ -11,7 +11,7 @@ from paceline.formats.tables.grid import TableRow
 from paceline.formats.tables.headings import Heading
 from paceline.formats.tables.inputs import Cell, is_far_apart, looks_swept
 from paceline.formats.tables.quantities import Numbers, parse_quantity
-from paceline.units import parse_unit
+from paceline.units import SECONDS, parse_unit
 
 _APART = ("name", "metric", "commit", "date", "testbed", "branch")  # Rows that differ in these are never pooled.
 # Most often these only describe a repeat. Where the values differ widely with them, they may be inputs.
@@ -34,6 +34,7 @@ class Doubts:
         has_others = len(guessed) > 1 or bool(self.columns.undecided) or bool(self._statistics())
         for index in guessed if has_others else ():
             self._refuse_versions(index)
+            self._refuse_bare_value(index)
             self._refuse_sweep(index)
         for index in self.columns.dropped:
             if self.headings[index].key in _CIRCUMSTANCES:
@@ -60,6 +61,15 @@ class Doubts:
         heading = self.headings[index]
         if heading.text.lower() == "runtime" and all(_VERSION.fullmatch(row.cells[index]) for row in self.rows):
             raise self._either(index, "may hold times or versions")
+
+    def _refuse_bare_value(self, index: int) -> None:
+        """Whole numbers with no unit, beside a time that has one."""
+        if self.headings[index].text.lower() != "value" or "unit" in self.columns.roles or self.options.unit:
+            return
+        others = (self.headings[other] for other in (*self.columns.values, *self._statistics()))
+        is_bare = all(row.cells[index].isdecimal() for row in self.rows)
+        if is_bare and any(parse_unit(other.unit or "").name == SECONDS for other in others):
+            raise self._either(index, "may be a measurement, or the input of the one beside it")
 
     def _refuse_sweep(self, index: int) -> None:
         if looks_swept(self.headings[index].label, self._cells(index)):

@@ -27,6 +27,10 @@ class TableRow(NamedTuple):
     line: int
     cells: list[str]
 
+    @property
+    def is_headed_total(self) -> bool:
+        return any(cell.casefold().rstrip(":") in ("total", "totals", "grand total") for cell in self.cells[:2])
+
 
 @dataclass(frozen=True)
 class TableHeader:

@@ -17,7 +17,6 @@ from paceline.wire import Identity, Summary
 
 _DIRECTIONS: dict[str, Better] = {"lower": "lower", "smaller": "lower", "higher": "higher", "bigger": "higher"}
 _NO_ERROR = {*NOTHING, "false", "no", "ok"}
-_TOTALS = {"total", "totals", "grand total"}
 
 
 @dataclass
@@ -35,7 +34,7 @@ class Table:
     def __init__(self, text: str, found: Collector) -> None:
         header, self.rows = read_grid(text, find_header(text, found.options.columns), found)
         self._headings = header.headings
-        if self.rows and _TOTALS & {cell.casefold().rstrip(":") for cell in self.rows[-1].cells[:2]}:
+        if self.rows and self.rows[-1].is_headed_total:
             found.note(f"line {self.rows.pop().line}: left out the row of totals")
         if not self.rows:
             causes = "".join(f"; {note}" for note in found.notes[:3])
@@ -49,7 +48,24 @@ class Table:
         self._unit_in_cells = {index: _first_unit(self.rows, index) for index in self._columns.values}
         settle_undecided(self._columns, self._headings, self.rows, self._numbers, found)
         Doubts(self._headings, self.rows, self._columns, self._numbers, found.options).refuse_any()
+        self._keys = self._param_keys()
         _mention_near_twins(self.distinct("name"), found)
+
+    def _param_keys(self) -> dict[int, str]:
+        """Of columns with one key, the last stands for all, unless that would pool rows, as with `n` and `N`."""
+        keys = {index: self._headings[index].key for index in self._columns.params}
+        benchmarks = {self.benchmark(row): row for row in self.rows}
+        merged = {
+            (*labels[:2], *{key: row.cells[index] for index, key in keys.items()}.values())
+            for labels, row in benchmarks.items()
+        }
+        if len(merged) == len(benchmarks):
+            return keys
+        alike = Counter(keys.values())
+        keys |= {index: self._headings[index].text for index, key in keys.items() if alike[key] > 1}
+        if len(set(keys.values())) < len(keys):
+            raise PacelineError(f"two columns are both headed {alike.most_common(1)[0][0]!r}; rename one")
+        return keys
 
     def cell(self, row: TableRow, role: str) -> str:
         return row.cells[self._columns.roles[role]] if role in self._columns.roles else ""
@@ -64,15 +80,12 @@ class Table:
 
     def read_rows(self, rows: Iterable[TableRow], found: Collector, param_roles: tuple[str, ...] = ()) -> None:
         """Rows of one identity are its samples."""
-        param_columns = [*self._columns.params, *(self._columns.roles[role] for role in param_roles)]
-        headings = {index: self._headings[index] for index in param_columns}
-        alike = Counter(heading.key for heading in headings.values())  # As `n` and `N` are.
-        keys = {index: heading.key if alike[heading.key] == 1 else heading.text for index, heading in headings.items()}
-        if len(set(keys.values())) < len(keys):
-            raise PacelineError(f"two columns are both headed {alike.most_common(1)[0][0]!r}; rename one")
+        keys = self._keys | {
+            self._columns.roles[role]: self._headings[self._columns.roles[role]].key for role in param_roles
+        }
         series: dict[Identity, _Series] = {}
         for row in rows:
-            params = {keys[index]: row.cells[index] for index in param_columns if row.cells[index]}
+            params = {key: row.cells[index] for index, key in keys.items() if row.cells[index]}
             for index in self._columns.values:
                 self._read_cell(row, index, params, series, found)
         for each in series.values():
@@ -140,6 +153,7 @@ class Table:
             role: self._value(row.cells[index], self._headings[index].unit or unit)
             for role in STATISTICS
             if (index := self._columns.roles.get(role)) is not None
+            and parse_unit(self._headings[index].unit or unit).name == parse_unit(unit).name
         }
         return summary_of(**figures) if figures else None
 
