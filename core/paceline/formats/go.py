@@ -120,7 +120,7 @@ class _OutputParser:
                 self.end()
             self.package, self.running = words[1], ""
         elif words[0] == "#":
-            self.compiling = words[1]
+            self.compiling = words[-1].strip("[]")  # `PACKAGE.test` for its tests.
         elif words[0] in ("goos:", "goarch:", "cpu:"):
             self.context = self.context | {words[0][:-1]: " ".join(words[1:])}
             self.found.facts["cpu"] = self.context.get("cpu", "")
@@ -138,8 +138,10 @@ class _OutputParser:
         if failure and self.running and package == (self.package or package):
             self._crashed(failure)
         if self.causes or (failure and not (self.has_failure and package == (self.package or package))):
-            # The package that did not compile may be one that this one imports.
-            errors = self.compiler_errors.get(package) or next(iter(self.compiler_errors.values()), [])
+            # Otherwise what did not compile is the package itself, or one that it imports.
+            libraries = (lines for name, lines in self.compiler_errors.items() if not name.endswith(".test"))
+            own = self.compiler_errors.get(f"{package}.test") or self.compiler_errors.get(package)
+            errors = own or next(libraries, [])
             self.failed[package, package] = [failure, *(errors if "failed]" in failure else []), *self.causes]
         if not self.package:
             self.context["package"] = package
