@@ -68,6 +68,12 @@ class StaleError(ConflictError):
         self.differences = list(differences)
 
 
+class UnconfirmedError(ConflictError):
+    """This may well be a mistake. The same request is taken once it says that it is meant."""
+
+    kind = "unconfirmed"
+
+
 class TooLargeError(RequestError):
     status, kind = 413, "too-large"
 

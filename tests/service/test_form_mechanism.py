@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support.runs import pull_run, trunk_run
-from tests.support.visitors import form_on, notice, visitor
+from tests.support.visitors import browsing, form_on, notice
 
 
 @pytest.fixture(scope="module")
@@ -18,9 +18,7 @@ def admin(sqlite_server):
 
 @pytest.fixture
 def browser(admin):
-    client = visitor(admin.server, admin.token)
-    client.base_url, client.follow_redirects = f"{admin.server.url}/p/{admin.name}", True
-    return client
+    return browsing(admin)
 
 
 def test_what_a_form_did_is_said_once_and_only_on_the_page_that_it_led_to(browser):
@@ -45,18 +43,15 @@ def test_a_mistake_shows_the_page_again_with_what_was_typed_and_a_message_beside
 @pytest.mark.parametrize("named", ["https://other.example/", "//other.example", "/signin", "/p/other", "/p/{}/nowhere"])
 def test_a_form_leads_only_to_a_page_of_its_own_project(admin, browser, named):
     sent = form_on(browser, "/members", "/members").send(
-        handle="@example.org", _page=named.format(admin.name), follow=False
+        handle=f"@{len(named)}.example.org", _page=named.format(admin.name), follow=False
     )
     assert sent.headers["location"] == f"/p/{admin.name}/members"
 
 
 def test_a_refused_form_that_names_no_page_gets_the_one_above_it(browser):
-    refused = browser.post("/settings/tokens", data={"name": "\0"})
+    refused = browser.post("/settings/part", data={"key": "first"})
     assert (refused.status_code, "<h1>Settings</h1>" in refused.text) == (422, True)
-    assert (
-        notice(refused)
-        == "Nothing was changed. Name: this is not something that can be used here. Scopes: this is needed."
-    )
+    assert notice(refused) == "Nothing was changed. Key: this is not something that can be used here."
 
 
 def test_the_address_of_a_refused_form_opens_the_page_above_it(browser):

@@ -7,6 +7,7 @@ from paceline_app.store import projects
 from tests.support.forges.operator import forge_command
 from tests.support.runs import pull_run, sha, steady_trunk, trunk_run
 from tests.support.showcase import visit
+from tests.support.visitors import browsing, form_on
 
 
 @pytest.fixture
@@ -66,11 +67,12 @@ def test_settings_are_saved_and_a_refused_form_keeps_what_was_typed(admin):
 
 
 def test_a_token_is_shown_once_and_can_be_revoked(admin):
-    page = visit(admin, "/settings/tokens", "POST", data={"name": "ci", "scopes": ["read"]})
+    browser = browsing(admin)
+    page = form_on(browser, "/settings", "/settings/tokens").send(name="ci")
     secret = re.search(r'id="secret">(.*?)<', page.text)[1]
     holder = type(admin)(admin.server, admin.id, admin.name, secret)
     assert visit(holder).status_code == 200
-    assert secret not in visit(admin, "/settings").text
+    assert secret not in browser.get(page.url).text
     post(admin, f"/settings/tokens/{admin.get('/tokens')['items'][-1]['id']}/revoke")
     assert holder.request("GET", "/runs").status_code == 401
 
@@ -117,3 +119,21 @@ def test_links_follow_the_connected_forges_kind_and_only_without_one_the_hosts_n
         assert forge_command(server.env["PACELINE_DB"], "connect", project.name, address, *flags).exit_code == 0
     project.upload(trunk_run(0, {"add": 1.0}), pull_run(7, 0, {"add": 1.0}))
     assert f'href="{address}{link}"' in visit(project, "/pull/7").text
+
+
+def test_a_forge_that_is_not_connected_can_be_named_on_the_settings_page(sqlite_server):
+    admin = sqlite_server.project(repository_url="https://git.example.org/acme/web").holding("admin")
+    admin.upload(trunk_run(0, {"add": 1.0}), pull_run(7, 0, {"add": 1.0}))
+    form_on(browsing(admin), "/settings", "/settings").send(repository_kind="gitea")
+    assert 'href="https://git.example.org/acme/web/pulls/7"' in visit(admin, "/pull/7").text
+
+
+def test_a_private_projects_badge_shows_to_outsiders_only_once_its_owner_says_so(sqlite_server):
+    admin = sqlite_server.project().holding("admin")
+    admin.upload(trunk_run(0, {"add": 1.0}))
+    outsider = admin.holding()
+    hidden = visit(outsider, "/badge.svg")
+    assert (hidden.headers["content-type"], "benchmarks: private" in hidden.text) == ("image/svg+xml", True)
+    admin.call("PATCH", "/settings", json={"public_badge": True})
+    assert "benchmarks: steady" in visit(outsider, "/badge.svg").text
+    assert (visit(outsider).status_code, outsider.request("GET", "/events").status_code) == (303, 401)

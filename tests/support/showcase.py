@@ -100,5 +100,7 @@ def every_page(project):
         "testbeds": "/testbeds",
         "testbed": "/testbed?name=cpu",
         "settings": "/settings",
+        "members": "/members",
+        "log": "/log",
         "delete": "/settings/delete?series=add",
     }

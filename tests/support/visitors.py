@@ -34,6 +34,13 @@ def member(project, role):
     return visitor(project.server, cookies={SESSION_COOKIE: secret})
 
 
+def browsing(project, role=None):
+    """A member with `role`, or else the holder of the project's token, at the project's pages."""
+    client = member(project, role) if role else visitor(project.server, project.token)
+    client.base_url, client.follow_redirects = f"{project.server.url}/p/{project.name}", True
+    return client
+
+
 @dataclass
 class Form:
     """A form as a page had it, which can be sent at any later time."""
@@ -61,6 +68,11 @@ def notice(page):
     """The text at the top of a page that says what a form did, or why it was refused."""
     found = re.search(r'<div id="(?:outcome|refusal)".*?>(.*?)</div>', page.text, re.DOTALL)
     return " ".join(html.unescape(re.sub(r"<.*?>", " ", found[1])).split()) if found else ""
+
+
+def problems(page):
+    """The messages that stand beside fields."""
+    return [html.unescape(text) for text in re.findall(r'class="problem".*?>(.*?)</strong>', page.text)]
 
 
 class _FormReader(HTMLParser):

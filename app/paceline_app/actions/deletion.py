@@ -7,11 +7,13 @@ from typing import NamedTuple, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from paceline.policy import Pattern, any_matches
+from paceline.text import plural
 from paceline.wire import Identity, Label
 from paceline_app import triggers
 from paceline_app.analysis.series import streams_at
-from paceline_app.errors import ConflictError, NotFoundError
-from paceline_app.store import catalog, deletion, job_states, jobs, joins, series_limits, slot_sets
+from paceline_app.errors import Difference, NotFoundError, StaleError
+from paceline_app.store import audit_log, catalog, deletion, job_states, jobs, joins, series_limits, slot_sets
+from paceline_app.store.audit_log import OPERATOR
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.projects import Project
 from paceline_app.store.slot_sets import SlotSet
@@ -67,27 +69,50 @@ class _Target(NamedTuple):
         return slot_sets.of(self.identities)
 
 
-def delete(database: Database, project: Project, selection: Selection, confirm: str | None = None) -> Deletion:
+def delete(
+    database: Database, project: Project, selection: Selection, confirm: str | None = None, actor: str = OPERATOR
+) -> Deletion:
     """Say what the selection covers. With the `confirm` of such a dry run, also delete it, in one transaction."""
     with database.write(project.id) if confirm else database.read() as connection:
         targets = list(_targets(connection, project, selection))
         if not targets and not selection.project:
             raise NotFoundError("nothing in the project matches")
+        listed_streams = [_report(connection, target) for target in targets]
         report = Deletion(
             done=bool(confirm),
-            confirm=_fingerprint(project, selection, targets),
-            streams=[_report(connection, target) for target in targets],
+            confirm=f"{_fingerprint(project, selection, targets)}-{sum(each.series for each in listed_streams)}",
+            streams=listed_streams,
             notes=list(_notes(connection, project, selection, targets)),
         )
-        if confirm and confirm != report.confirm:
-            raise ConflictError.at("confirm", "this is not what the dry run listed; make another")
+        if confirm:
+            _check_confirmed(confirm, report)
         if confirm and selection.project:
             deletion.delete_project(connection, project.id)
         elif confirm:
-            for target in targets:
+            for target, gone in zip(targets, listed_streams, strict=True):
                 _delete(connection, project, target)
+                _log(connection, project, gone, actor)
             triggers.trunk_runs_changed(connection, project)
     return report
+
+
+def _check_confirmed(confirm: str, report: Deletion) -> None:
+    """A `confirm` ends in the number of series that were listed, only so that a refusal can say what has changed."""
+    (seen_print, _, seen), (present_print, _, present) = confirm.partition("-"), report.confirm.partition("-")
+    if seen_print != present_print:
+        now = f"{present}, but not the same" if seen == present else present
+        raise StaleError(
+            "this is no longer what the dry run listed; look at the list again",
+            [Difference("Series that would go", seen, now)],
+        )
+
+
+def _log(connection: Connection, project: Project, gone: StreamDeletion, actor: str) -> None:
+    subject = f"{'all ' if gone.whole else ''}{plural(gone.series, 'series')} of {gone.testbed}/{gone.suite}"
+    names = ", ".join(gone.examples) + (", …" if gone.series > len(gone.examples) else "")
+    audit_log.record(
+        connection, project.id, actor, "deleted", subject, note=f"{plural(gone.results, 'result')} of {names}"
+    )
 
 
 def _targets(connection: Connection, project: Project, selection: Selection) -> Iterator[_Target]:
@@ -125,7 +150,7 @@ def _report(connection: Connection, target: _Target) -> StreamDeletion:
 
 def _notes(connection: Connection, project: Project, selection: Selection, targets: list[_Target]) -> Iterator[str]:
     if selection.project:
-        yield f"The project {project.name} goes too, with its settings, tokens, members, pull requests and triage."
+        yield f"The project {project.name} goes too, with its settings, tokens, members, pull requests, triage and log."
         return
     gone = {target.stream.id for target in targets if target.whole}
     for need in project.settings.policy.required:

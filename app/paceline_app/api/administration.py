@@ -2,15 +2,20 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Body
+from fastapi import APIRouter, Body, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from paceline.wire import Label
 from paceline_app import actions
 from paceline_app.actions import deletion
+from paceline_app.actions import members as member_actions
+from paceline_app.actions import tokens as token_actions
 from paceline_app.actions.deletion import Deletion, Selection
+from paceline_app.actions.members import MemberChange, SeenRole
+from paceline_app.actions.settings import check_maintainers_patch
 from paceline_app.api.parameters import Id, Limit, Page, PageCursor, page_of
-from paceline_app.auth.access import Admin, Viewer
+from paceline_app.auth.access import Admin, Maintainer, Viewer
+from paceline_app.errors import InvalidError
 from paceline_app.service import ServiceDep
 from paceline_app.store import members, tokens
 from paceline_app.store.members import Member, Role
@@ -25,6 +30,9 @@ class TokenRequest(BaseModel):
 
     scopes: list[Scope] = Field(min_length=1)
     name: Label | None = None
+    newest_seen: int | None = Field(
+        None, description="A token's id. If a later one has this name and these scopes, no other is made."
+    )
 
 
 class NewToken(Token):
@@ -37,9 +45,18 @@ def get_settings(access: Viewer) -> ProjectSettings:
 
 
 @router.patch("/settings")
-def change_settings(access: Admin, service: ServiceDep, patch: Annotated[dict[str, Any], Body()]) -> ProjectSettings:
-    """A JSON merge patch: what it omits stays, and null restores the default."""
-    return actions.change_settings(service.database, access.project, patch)
+def change_settings(
+    access: Maintainer, service: ServiceDep, patch: Annotated[dict[str, Any], Body()]
+) -> ProjectSettings:
+    """A JSON merge patch: what it omits stays, and null restores the default. Maintainers may set thresholds and mutes.
+
+    Under the key `seen` it may give settings as they were read. It is then refused if any of those has changed.
+    """
+    if not isinstance(seen := patch.pop("seen", None), dict | None):
+        raise InvalidError.at("seen", "give an object with settings as they were read")
+    if not access.may_administer:
+        check_maintainers_patch(patch)
+    return actions.change_settings(service.database, access.project, patch, access.actor, seen)
 
 
 class DeletionRequest(Selection):
@@ -49,7 +66,7 @@ class DeletionRequest(Selection):
 @router.post("/deletions")
 def delete(access: Admin, service: ServiceDep, asked: DeletionRequest) -> Deletion:
     """Say what deleting series, a suite, a testbed or the project would take. With `confirm`, delete it for good."""
-    return deletion.delete(service.database, access.project, asked, asked.confirm)
+    return deletion.delete(service.database, access.project, asked, asked.confirm, access.actor)
 
 
 @router.get("/tokens")
@@ -61,21 +78,23 @@ def list_tokens(access: Admin, service: ServiceDep, limit: Limit = 100, cursor: 
 
 @router.post("/tokens", status_code=201)
 def create_token(access: Admin, service: ServiceDep, asked: TokenRequest) -> NewToken:
-    with service.database.write() as connection:
-        token, secret = tokens.create(connection, access.project.id, asked.scopes, asked.name or "")
+    with service.database.write(access.project.id) as connection:
+        token, secret = token_actions.create_token(
+            connection, access.project, asked.scopes, asked.name or "", access.actor, asked.newest_seen
+        )
     return NewToken(**token.model_dump(), secret=secret)
 
 
 @router.delete("/tokens/{id}", status_code=204)
 def revoke_token(access: Admin, service: ServiceDep, id: Id) -> None:
-    with service.database.write() as connection:
-        tokens.revoke(connection, access.project.id, id)
+    token_actions.revoke_token(service.database, access.project, id, access.actor)
 
 
 class MemberRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     role: Role
+    seen: SeenRole | None = Field(None, description="Refuse unless the role is this now; `none` for a new member.")
 
 
 @router.get("/members")
@@ -86,13 +105,16 @@ def list_members(access: Admin, service: ServiceDep, limit: Limit = 100, cursor:
 
 
 @router.put("/members/{handle:path}")
-def set_member(access: Admin, service: ServiceDep, handle: str, asked: MemberRequest) -> Member:
+def set_member(access: Admin, service: ServiceDep, handle: str, asked: MemberRequest) -> MemberChange:
     """Add a member or change a role. The handle is an e-mail address, `github:LOGIN`, or `@DOMAIN`."""
-    with service.database.write() as connection:
-        return members.add(connection, access.project.id, handle, asked.role)
+    return member_actions.set_role(service.database, access.project, handle, asked.role, access, asked.seen)
 
 
 @router.delete("/members/{handle:path}", status_code=204)
-def remove_member(access: Admin, service: ServiceDep, handle: str) -> None:
-    with service.database.write() as connection:
-        members.remove(connection, access.project.id, handle)
+def remove_member(
+    access: Admin,
+    service: ServiceDep,
+    handle: str,
+    seen: Annotated[Role | None, Query(description="Refuse unless the role is this now.")] = None,
+) -> None:
+    member_actions.remove_member(service.database, access.project, handle, access, seen)

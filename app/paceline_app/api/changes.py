@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from paceline.wire import Text
 from paceline_app import actions
+from paceline_app.actions.events import SeenChange, SeenEvent, sizes_of
 from paceline_app.analysis import events, update_changes
 from paceline_app.analysis.events import ChangeReport, EventReport
 from paceline_app.api.parameters import Filter, Id, Limit, Page, PageCursor, page_of
@@ -20,11 +21,20 @@ router = APIRouter(tags=["trunk"])
 _Fresh = Annotated[bool, Query(description="First analyse whatever is outstanding. Ignored for anonymous readers.")]
 
 
+class SeenTriage(BaseModel):
+    """The event as `GET /events/{id}` gave it. Its other fields are ignored."""
+
+    state: EventState
+    note: Text | None = None
+    changes: list[SeenChange] | None = Field(None, description="Refuse if it has others by now, or much larger ones.")
+
+
 class Triage(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     state: EventState
     note: Text | None = Field(None, description="Default: keep the earlier note.")
+    seen: SeenTriage | None = Field(None, description="Write only what differs from this, unless it has changed too.")
 
 
 @router.get("/changes")
@@ -88,5 +98,8 @@ def get_event(access: Viewer, service: ServiceDep, id: Id) -> EventReport:
 @router.patch("/events/{id}")
 def triage_event(access: Maintainer, service: ServiceDep, id: Id, triage: Triage) -> EventReport:
     """Set the state of an event's present changes. They keep it through later analyses, unless they grow much."""
-    actions.triage(service.database, access.project, id, triage.state, triage.note, access.actor)
+    seen = None
+    if given := triage.seen:
+        seen = SeenEvent(given.state, given.note or "", None if given.changes is None else sizes_of(given.changes))
+    actions.triage(service.database, access.project, id, triage.state, triage.note, access.actor, seen)
     return get_event(access, service, id)

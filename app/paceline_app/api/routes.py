@@ -9,6 +9,7 @@ from paceline.wire import Run
 from paceline_app.api import (
     acceptances,
     administration,
+    audit_log,
     benchmarks,
     changes,
     comparisons,
@@ -16,6 +17,7 @@ from paceline_app.api import (
     forge,
     health,
     history,
+    mutes_and_joins,
     pins,
     problems,
     profiles,
@@ -39,6 +41,8 @@ _PROJECT_ROUTERS = [
     changes.router,
     releases.router,
     administration.router,
+    mutes_and_joins.router,
+    audit_log.router,
     transfer.router,
     forge.router,
 ]

@@ -22,7 +22,7 @@ _LINE_GROWTH = 8  # An exported run spells out the fields that its upload may ha
 
 @router.get("/export", response_class=StreamingResponse, responses={200: _FILE})
 def export_project(access: Admin, service: ServiceDep) -> StreamingResponse:
-    """The whole project as of one moment: settings, runs with their samples, and triage. No token or secret."""
+    """The whole project as of one moment: settings, runs with their samples, triage and log. No token or secret."""
     headers = {
         "Content-Disposition": f'attachment; filename="{access.project.name}.paceline.gz"',
         "Content-Encoding": "identity",  # It is compressed already.
@@ -36,4 +36,4 @@ async def restore_project(access: Admin, service: ServiceDep, request: Request) 
     limit = SizeLimit(service.settings.max_restore_bytes, " (PACELINE_MAX_RESTORE_BYTES)")
     async with received(request, limit) as file:  # The database is not held while a slow client sends.
         longest_line = service.settings.max_body_bytes * _LINE_GROWTH
-        return await run_in_threadpool(restore, service.database, access.project, file, longest_line)
+        return await run_in_threadpool(restore, service.database, access.project, file, longest_line, access.actor)

@@ -25,7 +25,7 @@ SESSION_COOKIE = "paceline_session"
 
 _UNKNOWN_TOKEN = "the token is not known here, or was revoked"
 _Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
-_Need = Scope | Literal["maintainer"]
+_Need = Scope | Literal["maintainer", "insider"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,8 @@ class Access:
     role: Role | None  # None for a token that cannot read.
     credential: CiCredential | None = None  # Limits which runs may be uploaded.
     is_outsider: bool = False  # Admitted only because the project is public. Such a reader starts no analysis.
+    token_id: int | None = None  # Of the project's token that admitted the caller, if one did.
+    is_insider: bool = False  # Has a role of their own, rather than one that a public project or a CI job lends.
 
     @property
     def may_maintain(self) -> bool:
@@ -48,6 +50,8 @@ class Access:
         return self.role == "admin"
 
     def allows(self, need: _Need) -> bool:
+        if need == "insider":
+            return self.is_insider
         return self.may_maintain if need == "maintainer" else need in self.scopes
 
     @property
@@ -73,6 +77,7 @@ class Access:
 class Grant(NamedTuple):
     role: Role
     actor: str
+    token_id: int | None = None
 
 
 @dataclass(frozen=True)
@@ -169,12 +174,10 @@ def _known_token(connection: Connection, bearer: HTTPAuthorizationCredentials) -
     raise SignInNeededError(_UNKNOWN_TOKEN)
 
 
-def _name_of(token: Token) -> str:
-    return token.name or f"token {token.id}"
-
-
 def _grants(connection: Connection, session: Session) -> dict[int, Grant]:
-    held = [(token.project_id, Grant(role, _name_of(token))) for token in session.tokens if (role := role_of(token))]
+    held = [
+        (token.project_id, Grant(role, token.title, token.id)) for token in session.tokens if (role := role_of(token))
+    ]
     if person := session.person:
         held += [(key, Grant(role, person.handle)) for key, role in members.roles_of(connection, person).items()]
     highest: dict[int, Grant] = {}
@@ -194,10 +197,14 @@ def _admit_token(token: Token, project: Project | None, need: _Need) -> Access:
     is_public = project is not None and project.settings.public
     if project and token.project_id == project.id:
         scopes = _with_implied([*token.scopes, "read"] if is_public else token.scopes)
-        access = Access(project, scopes, _name_of(token), role_of(token) or ("viewer" if is_public else None))
+        role = role_of(token) or ("viewer" if is_public else None)
+        access = Access(project, scopes, token.title, role, token_id=token.id, is_insider=bool(role_of(token)))
         if not access.allows(need):
-            needed = {"upload-pulls": "upload or upload-pulls", "maintainer": "admin"}.get(need, need)
-            raise ForbiddenError(f"this needs the scope {needed}; the token has {', '.join(token.scopes)}")
+            scope = {"maintainer": "admin", "insider": "read"}.get(need, need)
+            needed = "upload or upload-pulls" if need == "upload-pulls" else scope
+            raise ForbiddenError(
+                f"this needs the scope {needed}; the token has {', '.join(token.scopes)}. {_how_to_get(project, scope)}"
+            )
         return access
     if not is_public:
         raise NotFoundError("there is no such project, or the token belongs to another")
@@ -218,17 +225,35 @@ def _admit_ci(credential: CiCredential | None, project: Project | None, need: _N
 
 def _admit_visitor(visitor: Visitor, project: Project | None, need: _Need) -> Access:
     if project and (grant := visitor.grants.get(project.id)):
-        access = Access(project, _with_implied(["admin" if grant.role == "admin" else "read"]), grant.actor, grant.role)
+        scopes = _with_implied(["admin" if grant.role == "admin" else "read"])
+        access = Access(project, scopes, grant.actor, grant.role, token_id=grant.token_id, is_insider=True)
         if not access.allows(need):
             needed = "maintainer" if need == "maintainer" else "admin"
-            raise ForbiddenError(f"this needs the role {needed}; yours is {grant.role}")
+            raise ForbiddenError(
+                f"this needs the role {needed}; yours is {grant.role}. {_how_to_get(project, 'admin')}"
+            )
         return access
     if project and project.settings.public and need == "read":
         return Access(project, frozenset(["read"]), "anyone", "viewer", is_outsider=True)
     raise SignInNeededError("sign in, or send a token of the project as `Authorization: Bearer TOKEN`")
 
 
+def _how_to_get(project: Project, scope: str) -> str:
+    return f"Where the service runs, `paceline token create {project.name} --scope {scope}` makes a token that may"
+
+
+async def viewer_or_none(
+    name: Annotated[str, Path(alias="project")], request: Request, service: ServiceDep, bearer: _Bearer
+) -> Access | None:
+    """A dependency, for what answers outsiders too."""
+    try:
+        return await requires("read")(name, request, service, bearer)
+    except (SignInNeededError, ForbiddenError, NotFoundError):
+        return None
+
+
 Viewer = Annotated[Access, Depends(requires("read"))]
+Insider = Annotated[Access, Depends(requires("insider"))]
 Uploader = Annotated[Access, Depends(requires("upload-pulls"))]
 Maintainer = Annotated[Access, Depends(requires("maintainer"))]
 Admin = Annotated[Access, Depends(requires("admin"))]

@@ -1,4 +1,4 @@
-"""The option that every command on the database takes."""
+"""What every command on the database shares."""
 
 import functools
 from collections.abc import Callable
@@ -7,7 +7,10 @@ from typing import Any
 import click
 
 from paceline_app.settings import load_settings
+from paceline_app.store import projects
+from paceline_app.store.database import Database
 from paceline_app.store.migrate import open_database
+from paceline_app.store.projects import Project
 
 db_option = click.option("--db", metavar="URL", help="The database. Default: PACELINE_DB, else sqlite:///paceline.db.")
 
@@ -28,3 +31,8 @@ def with_database(function: Callable[..., None], *, may_create: bool = False) ->
 
 
 with_any_database = functools.partial(with_database, may_create=True)
+
+
+def project_named(database: Database, name: str) -> Project:
+    with database.read() as connection:
+        return projects.named(connection, name)

@@ -10,8 +10,7 @@ from paceline.errors import first_problem
 from paceline.text import plural, printable
 from paceline_app.actions import deletion
 from paceline_app.actions.deletion import Deletion, Selection
-from paceline_app.commands.database import with_database
-from paceline_app.store import projects
+from paceline_app.commands.database import project_named, with_database
 from paceline_app.store.database import Database
 
 
@@ -36,8 +35,7 @@ def command(database: Database, name: str, dry_run: bool, yes: bool, **condition
         selection = Selection(**conditions)
     except ValidationError as error:
         raise click.UsageError(first_problem(error)) from None
-    with database.read() as connection:
-        project = projects.named(connection, name)
+    project = project_named(database, name)
     planned = deletion.delete(database, project, selection)
     click.echo("\n".join(map(printable, _lines(planned))))
     if dry_run or not (yes or click.confirm("Delete this for good?", err=True)):

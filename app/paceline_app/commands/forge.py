@@ -11,14 +11,17 @@ from paceline.forges import gitea
 from paceline.forges.github import github_api_url
 from paceline.forges.links import ForgeKind, guess_kind
 from paceline_app import triggers
+from paceline_app.actions.settings import patch_settings
 from paceline_app.bot import announcing
 from paceline_app.bot.diagnosis import Diagnosis, diagnose
 from paceline_app.bot.forge_access import forge_status
-from paceline_app.commands.database import with_database
+from paceline_app.commands.database import project_named, with_database
 from paceline_app.settings import load_settings
-from paceline_app.store import checks, forges, notifiers, projects
-from paceline_app.store.database import Database
+from paceline_app.store import audit_log, checks, forges, notifiers, projects
+from paceline_app.store.audit_log import OPERATOR
+from paceline_app.store.database import Connection, Database
 from paceline_app.store.forges import ForgeSettings
+from paceline_app.store.projects import Project
 
 _PUBLIC_GITHUB = "github.com"
 _REPOSITORY = re.compile(r"\w[\w.-]*(/\.?\w[\w.-]*)+", re.ASCII)
@@ -67,17 +70,30 @@ def connect(database: Database, name: str, url: str, **options: Any) -> None:
     """Connect a project to a repository, such as https://github.com/pytorch/rl, replacing any earlier connection."""
     url = url.removesuffix(".git")
     settings = _forge_settings(url, **options)
-    with database.read() as connection:
-        project_id = projects.named(connection, name).id
+    project_id = project_named(database, name).id
     with database.write(project_id) as connection:
         project = projects.get(connection, project_id)  # Under the lock, since its settings are written back.
+        _log_forge(connection, project, settings)
         forges.connect(connection, project.id, settings)
         checks.forget_reports(connection, project.id)
         if not project.settings.repository_url:
-            projects.save_settings(connection, project.id, project.settings.model_copy(update={"repository_url": url}))
+            patch_settings(connection, project, {"repository_url": url}, OPERATOR)
         triggers.forge_connected(connection, project)
     needs = f" The service reads {settings.secret_variable}." if settings.posts else ""
     click.echo(f"Connected {name} to {settings.repository}.{needs} Next: paceline forge check {name}", err=True)
+
+
+def _log_forge(connection: Connection, project: Project, settings: ForgeSettings | None) -> None:
+    """Call it before the change."""
+    link = forges.find(connection, project.id)
+    before = link.settings.model_dump_json(exclude_none=True) if link else None
+    after = settings.model_dump_json(exclude_none=True) if settings else None
+    _log(connection, project, "forge", before, after)
+
+
+def _log(connection: Connection, project: Project, what: str, before: str | None, after: str | None) -> None:
+    if before != after:
+        audit_log.record(connection, project.id, OPERATOR, "setting-changed", what, before=before, after=after)
 
 
 def _forge_settings(
@@ -141,7 +157,9 @@ def _addresses(kind: ForgeKind, scheme: str, host: str) -> tuple[str, str | None
 def disconnect(database: Database, name: str) -> None:
     """Stop commenting and accepting OIDC uploads. Comments stay where they are."""
     with database.write() as connection:
-        forges.disconnect(connection, projects.named(connection, name).id)
+        project = projects.named(connection, name)
+        _log_forge(connection, project, None)
+        forges.disconnect(connection, project.id)
 
 
 @command.command()
@@ -172,11 +190,12 @@ def check(database: Database, name: str) -> None:
 @with_database
 def notify(database: Database, name: str, variable: str, test: bool, off: bool) -> None:
     """Announce new regressions on trunk to the Slack-compatible webhook whose address the variable holds."""
-    with database.read() as connection:
-        project = projects.named(connection, name)
+    project = project_named(database, name)
     if test:
         announcing.send(
             variable, f"Paceline will announce regressions in {name} here.", load_settings().forge_timeout_seconds
         )
     with database.write(project.id) as connection:
+        earlier = notifiers.find(connection, project.id)
+        _log(connection, project, "announcements", earlier.variable if earlier else None, None if off else variable)
         notifiers.switch(connection, project.id, None if off else variable)

@@ -2,7 +2,8 @@
 
 import click
 
-from paceline_app.commands.database import with_database
+from paceline_app.actions.members import remove_member, set_role
+from paceline_app.commands.database import project_named, with_database
 from paceline_app.store import members, projects
 from paceline_app.store.database import Database
 from paceline_app.store.members import ROLES, Role
@@ -20,9 +21,9 @@ def command() -> None:
 @with_database
 def add(database: Database, project: str, handle: str, role: Role) -> None:
     """Add a member or change a role. HANDLE is an e-mail address, github:LOGIN, or @DOMAIN for every address there."""
-    with database.write() as connection:
-        member = members.add(connection, projects.named(connection, project).id, handle, role)
-    click.echo(f"{member.handle} has the role {member.role} in {project}.", err=True)
+    member = set_role(database, project_named(database, project), handle, role)
+    earlier = f" It was {member.before}." if member.before not in (None, role) else ""
+    click.echo(f"{member.handle} has the role {member.role} in {project}.{earlier}", err=True)
 
 
 @command.command("list")
@@ -41,6 +42,5 @@ def list_members(database: Database, project: str) -> None:
 @with_database
 def remove(database: Database, project: str, handle: str) -> None:
     """Take a member's role away, at once."""
-    with database.write() as connection:
-        members.remove(connection, projects.named(connection, project).id, handle)
+    remove_member(database, project_named(database, project), handle)
     click.echo(f"Removed {handle} from {project}.", err=True)

@@ -7,9 +7,10 @@ import click
 from pydantic import ValidationError
 
 from paceline_app import actions
-from paceline_app.commands.database import with_any_database, with_database
+from paceline_app.actions.tokens import create_token
+from paceline_app.commands.database import project_named, with_any_database, with_database
 from paceline_app.errors import InvalidError
-from paceline_app.store import projects, tokens
+from paceline_app.store import projects
 from paceline_app.store.database import Database
 from paceline_app.store.projects import ProjectSettings
 
@@ -32,9 +33,14 @@ def create(database: Database, name: str, public: bool, trunk: str) -> None:
         raise InvalidError.from_validation(error.errors()) from None
     with database.write() as connection:
         project = projects.create(connection, name, settings)
-        _, secret = tokens.create(connection, project.id, ["read", "upload", "worker"], "first token")
+        _, secret = create_token(connection, project, ["read", "upload", "worker"], "first token")
     click.echo(f"Created the project {name} in {database}. Its token is shown only once:", err=True)
     click.echo(secret)
+    click.echo(
+        f"To change its settings at /p/{name}/settings, sign in with a token from: "
+        f"paceline token create {name} --scope admin",
+        err=True,
+    )
 
 
 @command.command("list")
@@ -63,8 +69,7 @@ def set_settings(database: Database, name: str, assignments: tuple[str, ...]) ->
     patch: dict[str, Any] = {}
     for assignment in assignments:
         _assign(patch, assignment)
-    with database.read() as connection:
-        project = projects.named(connection, name)
+    project = project_named(database, name)
     click.echo(actions.change_settings(database, project, patch).model_dump_json(indent=2))
 
 

@@ -6,7 +6,7 @@ from paceline.text import plural
 from paceline_app.commands.database import with_database
 from paceline_app.maintenance.retention import Pruned, Retention, prune
 from paceline_app.settings import load_settings
-from paceline_app.store import projects
+from paceline_app.store import audit_log, projects
 from paceline_app.store.database import Database
 
 _DAYS = click.FloatRange(0, 36500)
@@ -34,4 +34,7 @@ def command(database: Database, names: tuple[str, ...], dry_run: bool, **days: f
         verb = "would drop" if dry_run else "dropped"
         dropped = f"{total.runs:,} runs of closed pull requests and {total.samples:,} samples"
         dropped += f", and the profiles of {plural(total.profiles, 'result')}" if total.profiles else ""
+        if total != Pruned() and not dry_run:
+            with database.write(project.id) as connection:
+                audit_log.record(connection, project.id, audit_log.OPERATOR, "deleted", dropped, note="paceline prune")
         click.echo(f"{project.name}: {verb} {dropped}")

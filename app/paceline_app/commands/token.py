@@ -2,7 +2,8 @@
 
 import click
 
-from paceline_app.commands.database import with_database
+from paceline_app.actions.tokens import create_token, revoke_token
+from paceline_app.commands.database import project_named, with_database
 from paceline_app.store import projects, tokens
 from paceline_app.store.database import MAX_ID, Database
 from paceline_app.store.tokens import SCOPES, Scope
@@ -24,7 +25,7 @@ def create(
 ) -> None:
     """Print a new token. `upload-pulls` never reaches trunk; `admin` can do everything."""
     with database.write() as connection:
-        token, secret = tokens.create(connection, projects.named(connection, project).id, scopes + further_scopes, name)
+        token, secret = create_token(connection, projects.named(connection, project), scopes + further_scopes, name)
     click.echo(f"Token {token.id} ({', '.join(token.scopes)}) is shown only once:", err=True)
     click.echo(secret)
 
@@ -46,6 +47,5 @@ def list_tokens(database: Database, project: str) -> None:
 @with_database
 def revoke(database: Database, project: str, token_id: int) -> None:
     """Revoke the token that `token list` shows with this id."""
-    with database.write() as connection:
-        tokens.revoke(connection, projects.named(connection, project).id, token_id)
-    click.echo(f"Revoked token {token_id}.", err=True)
+    token = revoke_token(database, project_named(database, project), token_id)
+    click.echo(f"Token {token_id} was revoked already." if token.revoked else f"Revoked token {token_id}.", err=True)

@@ -5,8 +5,9 @@ from collections.abc import Collection, Iterable, Mapping
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from paceline_app.store import streams
-from paceline_app.store.schema import series
+from paceline_app.store import slot_sets, streams
+from paceline_app.store.runs import NOT_EXCLUDED
+from paceline_app.store.schema import commits, runs, series
 from paceline_app.store.sql import IsAmong
 
 Joins = Mapping[int, int]  # By slot, the one that continues it.
@@ -28,6 +29,26 @@ def save(connection: Connection, stream_id: int, changed: Mapping[int, int | Non
     """Join each of these slots to another, or with None part it."""
     connection.execute(_SET, [{"stream": stream_id, "of": slot, "joined_to": to} for slot, to in changed.items()])
     streams.renew_catalog_version(connection, stream_id)
+
+
+def last_commits_with(connection: Connection, stream_id: int, slots: Collection[int]) -> dict[int, list[int]]:
+    """For each slot, the ids of the runs of the newest commit that has it. Trunk's come before pull requests'."""
+    on_commit = (commits.c.project_id == runs.c.project_id) & (commits.c.sha == runs.c.sha)
+    query = (
+        select(runs.c.id, runs.c.sha, runs.c.slots)
+        .outerjoin(commits, on_commit)
+        .where(runs.c.stream_id == stream_id, runs.c.purpose == "regular", NOT_EXCLUDED)
+        .order_by(runs.c.pull_number.is_not(None), commits.c.position.desc().nulls_last(), runs.c.id.desc())
+    )
+    by_commit: dict[str, list[int]] = defaultdict(list)
+    found: dict[int, list[int]] = {}
+    wanted = slot_sets.of(slots)
+    for run_id, sha, stored in connection.execute(query):
+        by_commit[sha].append(run_id)
+        if held := wanted & slot_sets.unpack(stored):
+            found |= dict.fromkeys(slot_sets.members(held), by_commit[sha])
+            wanted &= ~held
+    return found
 
 
 def chain(joined: Joins, slot: int) -> list[int]:

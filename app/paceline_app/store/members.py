@@ -7,7 +7,7 @@ from typing import Literal, get_args
 from pydantic import BaseModel, Field
 from sqlalchemy import Connection, delete, or_, select, update
 
-from paceline_app.errors import InvalidError, NotFoundError
+from paceline_app.errors import InvalidError
 from paceline_app.store import sessions
 from paceline_app.store.database import now
 from paceline_app.store.schema import members
@@ -54,11 +54,8 @@ def of_project(connection: Connection, project_id: int) -> list[Member]:
     return [Member.model_validate(row) for row in connection.execute(query).mappings()]
 
 
-def remove(connection: Connection, project_id: int, handle: str) -> None:
-    handle = handle_from(handle)
-    statement = delete(members).where(members.c.project_id == project_id, members.c.handle == handle)
-    if not connection.execute(statement).rowcount:
-        raise NotFoundError(f"the project has no member {handle}")
+def remove(connection: Connection, member_id: int) -> None:
+    connection.execute(delete(members).filter_by(id=member_id))
 
 
 def claim(connection: Connection, person: Person) -> None:

@@ -11,6 +11,8 @@ from paceline_app.store import catalog, records, schema, streams
 
 Model = TypeVar("Model", bound=BaseModel)
 
+_PAGES_BY_ID = ("/run/", "/event/", "/job/", "/trend")  # After a restore they would show something else.
+
 DuplicateError = IntegrityError  # What inserting a record raises when it is there already.
 
 
@@ -26,6 +28,14 @@ def pulls(connection: Connection, project_id: int) -> Iterator[records.PullRecor
 
 def events(connection: Connection, project_id: int) -> Iterator[records.EventRecord]:
     return _read(connection, records.EventRecord, schema.events, schema.events.c.project_id == project_id, "id")
+
+
+def audit_entries(connection: Connection, project_id: int) -> Iterator[records.AuditRecord]:
+    """Not those of restores, so that a project exports as it did before it was moved."""
+    table = schema.audit_log
+    own = (table.c.project_id == project_id) & (table.c.kind != "restored")
+    for entry in _read(connection, records.AuditRecord, table, own, "time", "id"):
+        yield entry.model_copy(update={"page": None}) if (entry.page or "").startswith(_PAGES_BY_ID) else entry
 
 
 def event_numbers(connection: Connection, project_id: int) -> dict[int, int]:
@@ -57,6 +67,10 @@ def add_commit(connection: Connection, project_id: int, record: records.CommitRe
 
 def add_pull(connection: Connection, project_id: int, record: records.PullRecord) -> None:
     _insert(connection, schema.pulls, record, project_id=project_id)
+
+
+def add_audit_entry(connection: Connection, project_id: int, record: records.AuditRecord) -> None:
+    _insert(connection, schema.audit_log, record, project_id=project_id)
 
 
 def add_event(connection: Connection, project_id: int, record: records.EventRecord) -> int:

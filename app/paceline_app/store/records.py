@@ -6,6 +6,7 @@ from pydantic import Field, TypeAdapter
 
 from paceline.units import Better
 from paceline.wire import Document, Identity, Label, Name, Number, Params, Run, Sha, Text, Time, WireModel
+from paceline_app.store.audit_log import AuditKind
 from paceline_app.store.changes import Bisection, ChangeKind, Proof
 from paceline_app.store.database import MAX_ID
 from paceline_app.store.events import EventState
@@ -14,6 +15,7 @@ from paceline_app.store.projects import ProjectSettings
 VERSION = 1
 
 _Count = Annotated[int, Field(ge=0, le=MAX_ID)]
+_AnyText = Annotated[str, Field(pattern=r"^[^\x00]*$")]
 
 
 class HeaderRecord(WireModel):
@@ -131,6 +133,18 @@ class RunRecord(WireModel):
     run: Run
 
 
+class AuditRecord(WireModel):
+    record: Literal["audit"] = "audit"
+    time: Time
+    actor: _AnyText
+    kind: AuditKind
+    subject: _AnyText
+    note: _AnyText | None = None
+    before: _AnyText | None = None
+    after: _AnyText | None = None
+    page: Annotated[Text, Field(pattern=r"^/[^\x00]*$")] | None = None
+
+
 class EndRecord(WireModel):
     record: Literal["end"] = "end"
     records: int  # How many came before this one, so that a file with lines missing is refused.
@@ -146,6 +160,7 @@ ExportRecord = (
     | ChangeRecord
     | TriagedRecord
     | RunRecord
+    | AuditRecord
     | EndRecord
 )
 RECORD: TypeAdapter[ExportRecord] = TypeAdapter(Annotated[ExportRecord, Field(discriminator="record")])

@@ -7,11 +7,10 @@ from datetime import datetime
 from typing import Literal, get_args
 
 from pydantic import BaseModel
-from sqlalchemy import Connection, bindparam, func, insert, literal, select, update
+from sqlalchemy import Connection, bindparam, insert, select, update
 
-from paceline_app.errors import NotFoundError
 from paceline_app.store.database import now
-from paceline_app.store.schema import UtcTime, tokens
+from paceline_app.store.schema import tokens
 
 Scope = Literal["read", "upload", "upload-pulls", "worker", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
@@ -28,6 +27,11 @@ class Token(BaseModel):
     scopes: list[Scope]
     created: datetime
     revoked: datetime | None
+
+    @property
+    def title(self) -> str:
+        """What people call it."""
+        return self.name or f"token {self.id}"
 
 
 def digest_of(secret: str) -> bytes:
@@ -61,8 +65,5 @@ def of_project(connection: Connection, project_id: int) -> list[Token]:
     return [Token.model_validate(row) for row in connection.execute(query).mappings()]
 
 
-def revoke(connection: Connection, project_id: int, token_id: int) -> None:
-    when = func.coalesce(tokens.c.revoked, literal(now(connection), UtcTime))
-    statement = update(tokens).where(tokens.c.project_id == project_id, tokens.c.id == token_id).values(revoked=when)
-    if not connection.execute(statement).rowcount:
-        raise NotFoundError(f"the project has no token {token_id}")
+def revoke(connection: Connection, token_id: int) -> None:
+    connection.execute(update(tokens).filter_by(id=token_id).values(revoked=now(connection)))

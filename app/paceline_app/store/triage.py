@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, delete, exists, func, insert, select, update
 
+from paceline.text import short_sha
 from paceline.units import Better
 from paceline_app.errors import NotFoundError
-from paceline_app.store import catalog, streams
+from paceline_app.store import audit_log, catalog, streams
 from paceline_app.store.database import now
 from paceline_app.store.events import EventState
 from paceline_app.store.projects import Project
@@ -40,13 +41,18 @@ _AS_THEY_ARE = select(
 
 
 def set_triage(
-    connection: Connection, project_id: int, event_id: int, state: EventState, note: str | None, author: str
+    connection: Connection, project_id: int, event_id: int, state: EventState | None, note: str | None, author: str
 ) -> None:
-    """Triage an event's present changes. Without a note, the earlier one stays."""
-    values = {"triage": state, "triaged_by": author, "triaged": now(connection)}
-    statement = update(events).where(events.c.project_id == project_id, events.c.id == event_id)
-    if not connection.execute(statement.values(values if note is None else values | {"note": note or None})).rowcount:
+    """Triage an event's present changes, and log that. Without a state or a note, the earlier one stays."""
+    if not (earlier := connection.execute(select(events).filter_by(project_id=project_id, id=event_id)).first()):
         raise NotFoundError(f"the project has no event {event_id}")
+    state, note = state or earlier.triage, earlier.note if note is None else note or None
+    values = {"triage": state, "note": note, "triaged_by": author, "triaged": now(connection)}
+    connection.execute(update(events).filter_by(id=event_id).values(values))
+    if (state, note) != (earlier.triage, earlier.note):
+        before, after = (": ".join(filter(None, each)) for each in ((earlier.triage, earlier.note), (state, note)))
+        subject, page = f"the event at {short_sha(earlier.sha)}", f"/event/{event_id}"
+        audit_log.record(connection, project_id, author, "triaged", subject, before=before, after=after, page=page)
     by_stream = defaultdict(list)
     for stream_id, *fields in connection.execute(_AS_THEY_ARE.where(events.c.id == event_id)):
         by_stream[stream_id].append(TriagedChange(*fields))

@@ -53,6 +53,7 @@ def _records(connection: Connection, project_id: int) -> Iterator[ExportRecord]:
     while batch := runs.arrived_after(connection, project_id, last_id, _RUNS_AT_ONCE):
         yield from (_of_run(connection, by_id[run.stream_id], run) for run in batch)
         last_id = batch[-1].id
+    yield from record_tables.audit_entries(connection, project_id)
 
 
 def _of_stream(connection: Connection, stream: Stream, event_numbers: Mapping[int, int]) -> Iterator[ExportRecord]:

@@ -11,9 +11,10 @@ from pydantic_core import from_json
 from paceline.errors import first_problem
 from paceline.evidence import Series
 from paceline.files import is_gzip
+from paceline.text import plural
 from paceline_app import triggers
 from paceline_app.errors import ConflictError, InvalidError
-from paceline_app.store import commit_graph, projects, record_tables, records, results, runs, streams, triage
+from paceline_app.store import audit_log, commit_graph, projects, record_tables, records, results, runs, streams, triage
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.projects import Project
 from paceline_app.store.records import ExportRecord
@@ -29,7 +30,7 @@ class _DamagedError(Exception):
     """A record that is well-formed, but does not fit the others."""
 
 
-def restore(database: Database, project: Project, file: IO[bytes], longest_line: int) -> Restored:
+def restore(database: Database, project: Project, file: IO[bytes], longest_line: int, actor: str) -> Restored:
     with database.write(project.id) as connection:
         if streams.of_project(connection, project.id):
             raise ConflictError(f"the project {project.name} has runs already; restore into a new one")
@@ -45,6 +46,8 @@ def restore(database: Database, project: Project, file: IO[bytes], longest_line:
         triage.record_unrecorded(connection, project.id)
         for stream in streams.of_project(connection, project.id):
             triggers.trunk_changed(connection, project, stream.id)
+        subject = f"{plural(restorer.restored.runs, 'run')} and the settings of {restorer.origin}"
+        audit_log.record(connection, project.id, actor, "restored", subject, page="/settings")
         return restorer.restored
 
 
@@ -102,12 +105,15 @@ class _Restorer:
         self._events_at: dict[tuple[str, str], list[int]] = {}  # Places in that list, by commit and kind.
         self._streams: dict[tuple[str, str], tuple[int, dict[Hashable, int]]] = {}
         self._current_stream, self._current_slots = 0, 0
+        self._logged = {entry.model_dump_json() for entry in record_tables.audit_entries(connection, project.id)}
+        self.origin = ""
         self.restored = Restored()
 
     def add(self, record: ExportRecord) -> None:
         match record:
             case records.HeaderRecord():
                 projects.save_settings(self._connection, self._project.id, record.settings)
+                self.origin = record.project
             case records.CommitRecord():
                 self._need_commits(record.parent)
                 record_tables.add_commit(self._connection, self._project.id, record)
@@ -126,6 +132,8 @@ class _Restorer:
                 self._add_triaged(record)
             case records.RunRecord():
                 self._add_run(record)
+            case records.AuditRecord() if record.model_dump_json() not in self._logged:  # It may be the project's own.
+                record_tables.add_audit_entry(self._connection, self._project.id, record)
 
     def _need_commits(self, *shas: str | None) -> None:
         if absent := [sha for sha in shas if sha and sha not in self._commits]:

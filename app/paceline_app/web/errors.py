@@ -30,8 +30,8 @@ async def respond(request: Request, error: Exception) -> Response:
     # A refused form leaves its own address in the browser's bar, from where it may be opened.
     if isinstance(error, HTTPException) and (error.status_code, request.method) == (405, "GET"):
         return RedirectResponse(next(forms.pages_of(request), Urls(request).site("/")), 303)
-    is_first_mistake = isinstance(error, _MISTAKES) and admitted(request) and not Refusal.of(request)
-    if is_first_mistake and isinstance(error, RequestError) and (page := await _page_again(request, error)):
+    is_first_refusal = admitted(request) and not Refusal.of(request)
+    if isinstance(error, _MISTAKES) and is_first_refusal and (page := await _page_again(request, error)):
         return page
     return await run_in_threadpool(_error_page, request, error)
 

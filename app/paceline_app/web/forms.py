@@ -72,6 +72,13 @@ def typed_in(request: Request) -> Typed:
     return getattr(request.state, "typed", request.query_params)
 
 
+def retype(request: Request, **fields: str | list[str]) -> None:
+    """Before a refusal: have the page show these in place of what was sent. [] stands for a field that was not."""
+    kept = [pair for pair in typed_in(request).multi_items() if pair[0] not in fields]
+    listed = {name: [given] if isinstance(given, str) else given for name, given in fields.items()}
+    request.state.typed = Typed([*kept, *((name, value) for name, values in listed.items() for value in values)])
+
+
 def pages_of(request: Request) -> Iterator[str]:
     """The pages that a form may have been on: the one that it names, then each one above its own address."""
     access = admitted(request)

@@ -1,10 +1,11 @@
 """A mistake in a form or in an address, in plain words, and what the page's fields then hold."""
 
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise, zip_longest
 
 from fastapi import Request
+from markupsafe import Markup
 from pydantic_core import ErrorDetails
 
 from paceline_app.errors import Difference, FieldProblem, InvalidError, RequestError, StaleError
@@ -44,21 +45,17 @@ class Refusal:
 
     @property
     def problems(self) -> list[FieldProblem]:
-        """In plain words, under the form's own names. A problem of the whole request has none."""
+        """Each field's first, in plain words and under the form's own name. One of the whole request has no name."""
         causes = self.error.causes if isinstance(self.error, InvalidError) else ()
-        worded = [
-            FieldProblem(path, _in_plain_words(cause))
-            for (path, _), cause in zip(self.error.fields, causes, strict=False)
-        ]
-        found = worded or self.error.fields or [FieldProblem("", str(self.error))]
-        return list({name: FieldProblem(name, message) for name, message in self._named(reversed(found))}.values())[
-            ::-1
-        ]
+        found: dict[str, str] = {}
+        for (path, message), cause in zip_longest(self.error.fields or [FieldProblem("", str(self.error))], causes):
+            found.setdefault(self._name_of(path), _in_plain_words(cause) if cause else message)
+        return [FieldProblem(*pair) for pair in found.items()]
 
-    def _named(self, problems: Iterable[FieldProblem]) -> Iterator[tuple[str, str]]:
-        for path, message in problems:
-            names = [] if path == "body" else re.findall(r"[^\W\d]\w*", path)
-            yield next((name for name in names if name in self.typed), names[0] if names else ""), message
+    def _name_of(self, path: str) -> str:
+        """`policy.gate.patterns[3]` is the form's `gate_patterns`, or its `patterns`."""
+        names = [""] if path in ("", "body") else re.findall(r"[^\W\d]\w*", path) or [""]
+        return next((name for name in (*map("_".join, pairwise(names)), *names) if name in self.typed), names[-1])
 
     @property
     def unplaced(self) -> list[FieldProblem]:
@@ -90,6 +87,9 @@ class FormState:
     def was_refused(self) -> bool:
         return self._refusal is not None
 
+    def has_problem(self, name: str) -> bool:
+        return self._refusal is not None and name in dict(self._refusal.problems)
+
     def value(self, name: str, given: object = "") -> object:
         return self._refusal.typed.get(name, given) if self._refusal else given
 
@@ -106,3 +106,11 @@ class FormState:
             return None
         self._refusal.placed.add(name)
         return message
+
+
+def as_sentence(message: str, field: str = "") -> Markup:
+    """A message, which is written for a terminal, as a page shows it."""
+    text = f"{field.replace('_', ' ')}: {message}" if field else message
+    text = text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "…")) else ".")
+    parts = re.split(r"`([^`]+)`", text)
+    return Markup().join(Markup("<code>%s</code>") % part if at % 2 else part for at, part in enumerate(parts))

@@ -12,7 +12,7 @@ from paceline.forges.links import ForgeLinks
 from paceline_app.auth.access import Access, Visitor, visitor_of
 from paceline_app.store.events import EventState
 from paceline_app.web.forms import Outcome
-from paceline_app.web.refusals import FormState, Refusal
+from paceline_app.web.refusals import FormState, Refusal, as_sentence
 from paceline_app.web.signin_urls import signin_url
 from paceline_app.web.urls import Urls
 from paceline_report.environment import new_environment
@@ -30,9 +30,7 @@ HEADERS = {
 
 templates = new_environment(PackageLoader("paceline_app.web"))
 templates.globals |= {"STATES": get_args(EventState)}
-templates.filters["sentence"] = lambda text: (
-    text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "…")) else ".")
-)
+templates.filters["sentence"] = as_sentence
 for _name in templates.list_templates():  # Otherwise each page's first visitor waits while it is compiled.
     templates.get_template(_name)
 
@@ -58,6 +56,7 @@ def render(
         on_forge=project.forge_links if project else ForgeLinks(),
         may_maintain=access and access.may_maintain,
         may_administer=access and access.may_administer,
+        is_insider=access and access.is_insider,
         visitor=visitor_of(request) if status < 500 else Visitor(),  # The database may be what failed.
         signin_url=signin_url(request),
         with_plotly=with_plotly,

@@ -5,18 +5,21 @@ from fastapi import Depends, FastAPI
 from paceline_app.web import assets, forms
 from paceline_app.web.pages import (
     acceptances,
+    audit_log,
     badge,
     benchmarks,
     compare,
     deletion,
     events,
     members,
+    mutes_and_joins,
     pins,
     projects,
     pulls,
     runs,
     settings,
     signin,
+    tokens,
     trends,
     workers,
 )
@@ -41,6 +44,9 @@ PROJECT_ROUTERS = [
     runs.router,
     workers.router,
     settings.router,
+    mutes_and_joins.router,
+    tokens.router,
+    audit_log.router,
     deletion.router,
 ]
 

@@ -20,6 +20,12 @@ def safe_next(request: Request, wanted: str) -> str:
     return home if ".." in unquote(urlsplit(wanted).path).split("/") else wanted
 
 
+def project_in(request: Request, wanted: str) -> str | None:
+    """The name of the project that `wanted` would be a page of, whether or not there is one."""
+    found = re.match(r"p/([\w.-]{1,100})(?:[/?]|$)", wanted.removeprefix(Urls(request).site("/")), re.ASCII)
+    return found[1] if found else None
+
+
 def signin_url(request: Request) -> str:
     """The sign-in page, leading back to this page; after a form, to the page that it was on."""
     url = Urls(request)

@@ -1,18 +1,20 @@
 """Deleting series, a suite, a testbed or the project: what would go, and then doing it."""
 
+import contextlib
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Query, Request, Response
-from fastapi.responses import RedirectResponse
 from pydantic import ValidationError
 
+from paceline.text import plural
 from paceline.wire import Label, Text
 from paceline_app.actions import deletion
 from paceline_app.actions.deletion import Selection
-from paceline_app.auth.access import Access, Admin
-from paceline_app.errors import ConflictError, InvalidError, NotFoundError, RequestError
-from paceline_app.service import Service, ServiceDep
-from paceline_app.web.rendering import redirect, render
+from paceline_app.auth.access import Admin
+from paceline_app.errors import InvalidError, NotFoundError
+from paceline_app.service import ServiceDep
+from paceline_app.web import forms
+from paceline_app.web.rendering import render
 from paceline_app.web.tables import FormFields
 from paceline_app.web.urls import Urls
 
@@ -40,32 +42,22 @@ class ConfirmForm(SelectionForm):
 
 @router.get("")
 def dry_run(request: Request, access: Admin, service: ServiceDep, form: Annotated[SelectionForm, Query()]) -> Response:
-    return _page(request, access, service, form)
+    planned = None
+    if form != SelectionForm():
+        with contextlib.suppress(NotFoundError):
+            planned = deletion.delete(service.database, access.project, form.selection())
+    return render(request, "delete.html", access, chosen=form, planned=planned)
 
 
 @router.post("")
 def delete(request: Request, access: Admin, service: ServiceDep, form: Annotated[ConfirmForm, Form()]) -> Response:
-    if form.whole and form.name != access.project.name:
-        return _page(request, access, service, form, InvalidError("that is not the project's name"))
-    try:
-        deletion.delete(service.database, access.project, form.selection(), form.confirm)
-    except ConflictError:
-        return _page(request, access, service, form, ConflictError("the list has changed. This is what would go now"))
+    if form.whole and form.name.strip() != access.project.name:
+        raise InvalidError.at("name", "that is not the project's name")
+    gone = deletion.delete(service.database, access.project, form.selection(), form.confirm, access.actor).streams
+    url = Urls(request, access.project)
     if form.whole:
-        return RedirectResponse(Urls(request, None).site("/"), 303)
-    return redirect(request, access, "/settings", done="deleted")
-
-
-def _page(
-    request: Request, access: Access, service: Service, form: SelectionForm, problem: RequestError | None = None
-) -> Response:
-    planned = None
-    try:
-        if form != SelectionForm():
-            planned = deletion.delete(service.database, access.project, form.selection())
-    except NotFoundError:
-        pass
-    except InvalidError as error:
-        problem = error
-    status = problem.status if problem else 200
-    return render(request, "delete.html", access, status=status, form=form, planned=planned, problem=problem)
+        return forms.done(request, f"Deleted the project {access.project.name}", url.site("/"))
+    series, results = sum(each.series for each in gone), sum(each.results for each in gone)
+    return forms.done(
+        request, f"Deleted {plural(series, 'series')} with {plural(results, 'result')}", url.page("/settings")
+    )

@@ -4,17 +4,30 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 
+from paceline_app.actions.members import SeenRole, remove_member, set_role
 from paceline_app.auth import providers
-from paceline_app.auth.access import Admin
+from paceline_app.auth.access import Access, Admin
+from paceline_app.errors import InvalidError, StaleError
 from paceline_app.service import ServiceDep
 from paceline_app.store import members
 from paceline_app.store.members import ROLES, Role
 from paceline_app.web import forms
 from paceline_app.web.rendering import render
+from paceline_app.web.tables import FormFields
+from paceline_app.web.urls import Urls
 
 router = APIRouter(prefix="/members")
 
-_Handle = Annotated[str, Form()]
+
+class RoleForm(FormFields):
+    handle: str
+    role: Role
+    seen: SeenRole | None = None
+
+
+class RemovalForm(FormFields):
+    handle: str
+    seen: Role | None = None
 
 
 @router.get("")
@@ -26,16 +39,29 @@ def members_page(access: Admin, request: Request, service: ServiceDep) -> Respon
 
 
 @router.post("")
-def set_member(
-    access: Admin, request: Request, service: ServiceDep, role: Annotated[Role, Form()], handle: _Handle = ""
-) -> Response:
-    with service.database.write() as connection:
-        member = members.add(connection, access.project.id, handle, role)
-    return forms.done(request, f"Gave {member.handle} the role {role}.")
+def set_member(access: Admin, request: Request, service: ServiceDep, form: Annotated[RoleForm, Form()]) -> Response:
+    if form.role == form.seen:
+        return forms.nothing_done(request, "The role was not edited")
+    try:
+        member = set_role(service.database, access.project, form.handle, form.role, access, form.seen)
+    except StaleError as error:
+        if form.seen == "none":
+            raise InvalidError.at("handle", f"{error}. Change it in the list") from None
+        raise
+    if member.before == member.role:
+        return forms.nothing_done(request, f"The member {member.handle} has the role {member.role} already")
+    if not member.before:
+        return forms.done(request, f"Added {member.handle} with the role {member.role}")
+    message = f"Changed the role of {member.handle} from {member.before} to {member.role}"
+    return forms.done(request, message, _if_own(request, access, member.handle))
 
 
 @router.post("/remove")
-def remove_member(access: Admin, request: Request, service: ServiceDep, handle: _Handle) -> Response:
-    with service.database.write() as connection:
-        members.remove(connection, access.project.id, handle)
-    return forms.done(request, f"Removed {handle}.")
+def remove(access: Admin, request: Request, service: ServiceDep, form: Annotated[RemovalForm, Form()]) -> Response:
+    member = remove_member(service.database, access.project, form.handle, access, form.seen)
+    return forms.done(request, f"Removed {member.handle}", _if_own(request, access, member.handle))
+
+
+def _if_own(request: Request, access: Access, handle: str) -> str | None:
+    """Whoever gives up their own role cannot return to this page."""
+    return Urls(request).site("/") if handle == access.actor else None

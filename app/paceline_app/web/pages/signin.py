@@ -11,8 +11,9 @@ from paceline_app.auth.providers import Provider
 from paceline_app.errors import ForbiddenError, NotFoundError, RequestError
 from paceline_app.service import Service, ServiceDep
 from paceline_app.store import projects, tokens
+from paceline_app.web import forms
 from paceline_app.web.rendering import render
-from paceline_app.web.signin_urls import safe_next
+from paceline_app.web.signin_urls import project_in, safe_next
 from paceline_app.web.urls import Urls
 
 router = APIRouter()
@@ -36,10 +37,12 @@ def sign_in_with_token(
     with service.database.read() as connection:
         token = tokens.find(connection, secret.strip())
     if not token:
-        return _page(request, service, wanted, ForbiddenError("the token is not known here, or was revoked"))
+        return _page(
+            request, service, wanted, ForbiddenError.at("token", "the token is not known here, or was revoked")
+        )
     if not access.role_of(token):
         reason = f"signing in needs the scope read or admin; the token has {', '.join(token.scopes)}"
-        return _page(request, service, wanted, ForbiddenError(reason))
+        return _page(request, service, wanted, ForbiddenError.at("token", reason))
     response = RedirectResponse(safe_next(request, wanted), 303)
     cookies.begin_session(request, response, token)
     return response
@@ -47,7 +50,7 @@ def sign_in_with_token(
 
 @router.post("/signout", dependencies=_SAME_SITE)
 def sign_out(request: Request) -> Response:
-    response = RedirectResponse(Urls(request).site("/"), 303)
+    response = forms.done(request, "Signed out", Urls(request).site("/"))
     cookies.end_session(request, response)
     return response
 
@@ -109,10 +112,10 @@ def _page(request: Request, service: Service, wanted: str, refusal: RequestError
         request,
         "signin.html",
         status=refusal.status if refusal else 200,
-        headers={"Cache-Control": "no-store"},
         providers={key: provider.name for key, provider in providers.configured(service.settings).items()},
         next=safe_next(request, wanted),
         session=visitor.session,
         held=held,
-        refusal=refusal and str(refusal),
+        wanted_project=project_in(request, wanted),
+        refusal=refusal,
     )
