@@ -71,7 +71,10 @@ def triage(
             if new_state is None and new_note is None:
                 return False
             if differences := [*_overwritten(event, seen, new_state, new_note), *_unseen(event, seen)]:
-                raise StaleError("the event has changed since it was seen. Look at it again, and save if you still mean to", differences)
+                raise StaleError(
+                    "the event has changed since it was seen. Look at it again, and save if you still mean to",
+                    differences,
+                )
         set_triage(connection, project.id, event_id, new_state, new_note, author)
         triggers.trunk_jobs_changed(connection, project)
     return True

@@ -52,7 +52,9 @@ def revoke_token(
             raise ConflictError("this token is the project's last admin; sign in with a new one first")
         tokens.revoke(connection, token.id)
         before = ", ".join(token.scopes)
-        audit_log.record(connection, project.id, actor, "token-revoked", _subject(token), before=before, page="/settings")
+        audit_log.record(
+            connection, project.id, actor, "token-revoked", _subject(token), before=before, page="/settings"
+        )
     return token
 
 

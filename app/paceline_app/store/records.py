@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from paceline.units import Better
-from paceline.wire import Document, Identity, Label, Name, Number, Params, Run, Sha, Text, Time, WireModel
+from paceline.wire import Document, Identity, Label, Name, Number, Params, Run, Sha, Tag, Text, Time, WireModel
 from paceline_app.store.audit_log import AuditKind
 from paceline_app.store.changes import Bisection, ChangeKind, Proof
 from paceline_app.store.database import MAX_ID
@@ -36,6 +36,10 @@ class CommitRecord(WireModel):
     pull_number: _Count | None = None
     other_parents: tuple[Sha, ...] | None = None
     tip_at: Time | None = None
+
+
+class TagRecord(Tag):
+    record: Literal["tag"] = "tag"
 
 
 class PullRecord(WireModel):
@@ -153,6 +157,7 @@ class EndRecord(WireModel):
 ExportRecord = (
     HeaderRecord
     | CommitRecord
+    | TagRecord
     | PullRecord
     | EventRecord
     | StreamRecord

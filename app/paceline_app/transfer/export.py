@@ -14,6 +14,7 @@ from paceline_app.store import (
     run_contexts,
     runs,
     streams,
+    tags,
     triage,
 )
 from paceline_app.store.database import Connection, Database
@@ -43,6 +44,7 @@ def _records(connection: Connection, project_id: int) -> Iterator[ExportRecord]:
     project = projects.get(connection, project_id)
     yield records.HeaderRecord(version=records.VERSION, project=project.name, settings=project.settings)
     yield from record_tables.commits(connection, project_id)
+    yield from (records.TagRecord.model_construct(**dict(tag)) for tag in tags.of_project(connection, project_id))
     yield from record_tables.pulls(connection, project_id)
     yield from record_tables.events(connection, project_id)
     by_id = {stream.id: stream for stream in streams.of_project(connection, project_id)}

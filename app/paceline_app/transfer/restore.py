@@ -14,7 +14,18 @@ from paceline.files import is_gzip
 from paceline.text import plural
 from paceline_app import triggers
 from paceline_app.errors import ConflictError, InvalidError
-from paceline_app.store import audit_log, commit_graph, projects, record_tables, records, results, runs, streams, triage
+from paceline_app.store import (
+    audit_log,
+    commit_graph,
+    projects,
+    record_tables,
+    records,
+    results,
+    runs,
+    streams,
+    tags,
+    triage,
+)
 from paceline_app.store.database import Connection, Database
 from paceline_app.store.projects import Project
 from paceline_app.store.records import ExportRecord
@@ -118,6 +129,8 @@ class _Restorer:
                 self._need_commits(record.parent)
                 record_tables.add_commit(self._connection, self._project.id, record)
                 self._commits.add(record.sha)
+            case records.TagRecord():
+                tags.save(self._connection, self._project.id, record)
             case records.PullRecord():
                 record_tables.add_pull(self._connection, self._project.id, record)
             case records.EventRecord():

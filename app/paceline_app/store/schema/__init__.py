@@ -3,7 +3,7 @@
 from paceline_app.store.schema.access import audit_log, members, projects, pull_tokens, session_tokens, sessions, tokens
 from paceline_app.store.schema.bot import checks, comment_commands, forges
 from paceline_app.store.schema.columns import UtcTime, metadata
-from paceline_app.store.schema.commit_graph import commits
+from paceline_app.store.schema.commit_graph import commits, tags
 from paceline_app.store.schema.measurements import attachments, runs, samples, series, streams, summaries
 from paceline_app.store.schema.pull_requests import acceptances, evidence_versions, judgements, pulls
 from paceline_app.store.schema.trunk import (
@@ -48,6 +48,7 @@ __all__ = [
     "sessions",
     "streams",
     "summaries",
+    "tags",
     "tokens",
     "triaged_changes",
     "worker_jobs",
