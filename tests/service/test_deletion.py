@@ -1,5 +1,6 @@
 """Deleting leaves a project as if the deleted series had never been uploaded."""
 
+import dataclasses
 import re
 
 import pytest
@@ -31,6 +32,8 @@ def uploads():
 
 def filled(server, without=None):
     admin = server.project().holding("admin")
+    named = admin.call("POST", "/tokens", json={"scopes": ["admin"], "name": "ada"})  # Rows name who accepted them.
+    admin = dataclasses.replace(admin, token=named["secret"])
     runs = (run | {"results": [each for each in run["results"] if each["name"] != without]} for run in uploads())
     admin.upload(*(run for run in runs if run["results"]))
     admin.call("POST", "/pulls/1/accept", json={"note": "Intended"})

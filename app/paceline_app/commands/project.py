@@ -34,13 +34,14 @@ def create(database: Database, name: str, public: bool, trunk: str) -> None:
     with database.write() as connection:
         project = projects.create(connection, name, settings)
         _, secret = create_token(connection, project, ["read", "upload", "worker"], "first token")
-    click.echo(f"Created the project {name} in {database}. Its token is shown only once:", err=True)
-    click.echo(secret)
     click.echo(
-        f"To change its settings at /p/{name}/settings, sign in with a token from: "
-        f"paceline token create {name} --scope admin",
+        f"Created the project {name} in {database}.\n"
+        f"To change its settings at /p/{name}/settings, sign in with a token from\n"
+        f"`paceline token create {name} --scope admin`.\n"
+        "Its token, for reading, uploading and workers, is shown only once:",
         err=True,
     )
+    click.echo(secret)
 
 
 @command.command("list")
