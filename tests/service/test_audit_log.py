@@ -11,6 +11,7 @@ from sqlalchemy import func, select
 from paceline.cli import cli
 from paceline_app.store import schema
 from tests.support.runs import sha, steady_trunk, trunk_run
+from tests.support.service import RemoteProject
 from tests.support.visitors import browsing, form_on, visitor
 
 
@@ -28,7 +29,7 @@ def operate(project, *arguments):
 def test_each_change_is_logged_once_and_moves_with_the_project(project):
     name, operator = project.name, "command line"
     secret = operate(project, "token", "create", name, "--scope", "admin", "--name", "ada")
-    admin = type(project)(project.server, project.id, name, secret)
+    admin = RemoteProject(project.server, project.id, name, secret)
     admin.upload(*steady_trunk({"add": 1.0}, 12), *steady_trunk({"add": 1.5}, 8, start=12))
     admin.upload(trunk_run(20, {"old": 1.0}, suite="io"), trunk_run(21, {"new": 1.0}, suite="io"))
     [event] = admin.get("/events", fresh=True)["items"]
@@ -115,3 +116,16 @@ def test_restoring_a_projects_own_export_repeats_no_entry_and_takes_no_link_to_e
     assert entries(admin)[:-1] == before
     edited = gzip.decompress(exported).replace(b'"/settings"', b'"https://example.org"')
     assert admin.request("POST", "/restore", content=edited).status_code == 422
+
+
+def test_a_new_project_names_the_way_to_its_settings_and_logs_its_forge(sqlite_server):
+    database = ("--db", sqlite_server.env["PACELINE_DB"])
+    created = CliRunner().invoke(cli, ["project", "create", "first-steps", *database])
+    assert "`paceline token create first-steps --scope admin`" in created.stderr
+    reader = RemoteProject(sqlite_server, 0, "first-steps", created.stdout.strip())
+    assert 'href="/p/first-steps/settings"' in browsing(reader).get("/events").text
+    for _ in range(2):
+        operate(reader, "forge", "connect", reader.name, "https://gitlab.com/acme/web", "--from-ci")
+    operate(reader, "forge", "disconnect", reader.name)
+    changes = [(subject, bool(before), bool(after)) for _, _, subject, before, after in entries(reader)]
+    assert changes == [("forge", False, True), ("repository_url", True, True), ("forge", True, False)]

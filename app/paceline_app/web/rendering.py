@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, get_args
 
 from fastapi import Request
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.responses import HTMLResponse
 from jinja2 import PackageLoader
 
 from paceline.forges.links import ForgeLinks
@@ -70,8 +70,3 @@ def render(
     if outcome:
         Outcome.forget(request, response)
     return response
-
-
-def redirect(request: Request, access: Access, path: str, /, **query: object) -> RedirectResponse:
-    """After a form was taken: on to a page of the project."""
-    return RedirectResponse(Urls(request, access.project).page(path, **query), 303)
