@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.conftest import PATIENCE_MS
@@ -68,6 +69,21 @@ def test_a_first_tap_reads_and_a_second_opens(browser, shown):
             assert page.url == address(shown, path)
             page.locator(target).tap(force=True)
             expect(page).to_have_url(re.compile(destination), timeout=PATIENCE_MS)
+
+
+@pytest.mark.slow
+def test_a_mistake_in_a_control_is_explained_until_it_is_mended(browser, shown):
+    with browser.new_context() as context:  # Not `page`: the browser logs the refusal as an error.
+        context.set_default_timeout(PATIENCE_MS)
+        page = context.new_page()
+        opened(page, shown, "/trend?name=sort&testbed=cpu")
+        for typed, problems in (("v9", 1), (sha(3)[:7], 0)):
+            page.locator("[name=relative]").fill(typed)
+            press(page, "Enter")
+            expect(page.locator(".problem")).to_have_count(problems, timeout=PATIENCE_MS)
+            page.wait_for_selector("[data-drawn]")
+        expect(page.locator(".ytitle")).to_contain_text(f"% of time at {sha(3)[:7]}", timeout=PATIENCE_MS)
+        expect(page.locator("#refusal")).to_have_count(0)
 
 
 def test_a_select_keeps_the_focus_and_back_keeps_controls_and_chart_in_step(page, shown):

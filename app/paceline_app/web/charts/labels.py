@@ -77,4 +77,4 @@ def _elided(words: Sequence[str], needed: set[int]) -> str:
         if room < 0:
             break
         kept.add(at)
-    return "".join(word if at in kept else "…" if at == 0 or at - 1 in kept else "" for at, word in enumerate(words))
+    return re.sub(r"\.?…+", "…", "".join(word if at in kept else "…" for at, word in enumerate(words)))

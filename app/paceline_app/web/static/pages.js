@@ -34,7 +34,7 @@ function keepTyped(part, fresh) {
   }
 }
 
-function replaceParts(page) {
+function replaceParts(form, page) {
   const focused = document.activeElement;
   for (const part of document.querySelectorAll(FOLLOWING)) {
     const fresh = page.getElementById(part.id);
@@ -49,6 +49,12 @@ function replaceParts(page) {
   if (!focused.isConnected && focused.name) {
     [...document.getElementsByName(focused.name)].find(({ value }) => value === focused.value)?.focus();
   }
+  // The filters were taken, so what was said of an earlier mistake in them no longer holds.
+  for (const field of form.querySelectorAll("[aria-invalid]")) {
+    field.removeAttribute("aria-invalid");
+    document.getElementById("refusal")?.remove();
+  }
+  for (const problem of form.querySelectorAll(".problem")) problem.remove();
   document.title = page.title;
   document.dispatchEvent(new Event("partsreplaced"));
 }
@@ -62,7 +68,7 @@ for (const form of document.querySelectorAll("form[data-live]")) {
     try {
       const page = await pageAt(address, request.signal);
       if (!page.getElementById("results")) return location.assign(address);
-      replaceParts(page);
+      replaceParts(form, page);
       const isNew = !isTyped && new URL(address, location).search !== location.search;
       history[isNew ? "pushState" : "replaceState"](null, "", address);
       shownQuery = location.search;
