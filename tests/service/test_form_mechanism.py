@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from paceline_app.web.rendering import templates
 from tests.support.runs import pull_run, trunk_run
 from tests.support.visitors import browsing, form_on, notice
 
@@ -63,3 +64,8 @@ def test_a_mistake_in_the_address_shows_the_page_without_it(browser):
     assert (page.status_code, notice(page)) == (422, "Part of the address was left out. Page: give a whole number.")
     assert '<option value="any" selected>' in page.text
     assert browser.get("/events?page=two&format=csv").headers["content-type"].startswith("text/html")
+
+
+def test_every_form_of_a_project_is_written_by_the_shared_macro():
+    sources = {name: templates.loader.get_source(templates, name)[0] for name in templates.list_templates()}
+    assert {name for name, source in sources.items() if 'method="post"' in source} == {"forms.html", "signin.html"}
