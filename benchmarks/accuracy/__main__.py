@@ -93,7 +93,7 @@ def _print_ranges(streams: Sequence[StreamHistory], seed: int, trials: int) -> N
     if scores:
         scores["Mean"] = ranges.RangeScores(*np.mean(list(scores.values()), axis=0).tolist())
         rows = [[name, *(f"{figure:.1%}" for figure in figures)] for name, figures in scores.items()]
-        _print_table(["History", "Excludes zero", "Claimed", "Margin", "Covered", "Found"], rows)
+        _print_table(["History", "Excludes zero", "Margin", "Covered", "Found"], rows)
 
 
 def _print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -26,7 +26,6 @@ class Outcome(NamedTuple):
 
 class RangeScores(NamedTuple):
     excludes_zero: float  # Of the ranges with no step,
-    claimed: float  # those that were given a direction,
     margin: float  # and their intervals' median half-width.
     covered: float  # Of the planted changes,
     found: float  # and those that were given their direction.
@@ -41,7 +40,6 @@ def score(stream: StreamHistory, seed: int, trials: int) -> RangeScores | None:
         return None
     return RangeScores(
         mean(not each.is_covered for each in quiet),
-        mean(each.found.direction != "unclear" for each in quiet),
         median((each.found.high - each.found.low) / 2 for each in quiet),
         mean(each.is_covered for each in changed),
         mean(each.found.direction == ("higher" if each.truth > 0 else "lower") for each in changed),

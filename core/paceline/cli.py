@@ -24,6 +24,7 @@ COMMANDS = {
     "upload": ("paceline_worker.commands.upload", "Convert result files and post them to the service."),
     "import": ("paceline_worker.commands.import_", "Load the history that another tool kept."),
     "gate": ("paceline_worker.commands.gate", "Wait for a pull request's verdict, and exit by it."),
+    "report": ("paceline_worker.commands.report", "Say what changed between two releases, and at which commits."),
     "backtest": ("paceline_worker.commands.backtest", "Replay trunk, and report how often the gate would have failed."),
     "export": ("paceline_worker.commands.export", "Write a whole project to a file that `import` restores."),
     "comment": ("paceline_worker.commands.comment", "Post a pull request's comment from CI, with the job's token."),

@@ -82,10 +82,6 @@ ErrorText = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ERROR)
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST_SAMPLE, le=LARGEST_SAMPLE)]
 Params = Annotated[dict[Label, Annotated[Text, BeforeValidator(_scalar_as_text)]], Field(max_length=64)]
 Line = Annotated[int, Field(ge=0, le=2**31 - 1)]
-Lineage = Annotated[
-    list[Sha],
-    Field(min_length=1, max_length=MAX_ANCESTORS, description="A commit, then its first parents, at least to trunk."),
-]
 Purpose = Literal["regular", "confirm", "bisect"]
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -428,7 +424,9 @@ class Tag(WireModel):
     """Tags are sent apart from runs, whose content must stay the same when their commit is tagged later."""
 
     name: Label
-    lineage: Lineage
+    lineage: list[Sha] = Field(
+        min_length=1, max_length=MAX_ANCESTORS, description="Its commit, then first parents, at least as far as trunk."
+    )
 
 
 class Tags(WireModel):

@@ -3,4 +3,12 @@
 from pathlib import Path
 
 FOLDER = Path(__file__).parent / "static"
-STYLESHEETS = ("frame.css", "controls.css", "tables.css", "drawings.css", "flame.css", "compare_tables.css")
+STYLESHEETS = (
+    "frame.css",
+    "controls.css",
+    "tables.css",
+    "drawings.css",
+    "flame.css",
+    "release.css",
+    "compare_tables.css",
+)

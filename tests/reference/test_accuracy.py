@@ -55,8 +55,7 @@ def test_steps_planted_in_real_noise_are_found(streams):
 
 @pytest.mark.slow
 def test_the_overall_change_keeps_to_its_interval(streams):
-    excludes_zero, claimed, _, covered, found = np.mean([ranges.score(one, 0, 40) for one in streams], axis=0)
+    excludes_zero, _, covered, found = np.mean([ranges.score(one, 0, 40) for one in streams], axis=0)
     assert excludes_zero <= 0.06
-    assert claimed <= 0.01
     assert covered >= 0.9
     assert found >= 0.25

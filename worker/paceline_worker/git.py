@@ -95,6 +95,11 @@ class Repository:
             line += self._read(line[-1])[0][:1]  # A shallow clone's oldest commit still names its parent.
         return line[1:]
 
+    def lineage(self, revision: str) -> list[str] | None:
+        """A revision's commit, then its first parents. A branch that is only a remote's goes by its own name too."""
+        sha = self.resolve(revision) or next(iter(self.tips(revision)), None)
+        return [sha, *self.ancestors(sha)] if sha else None
+
     def tags_around(self, sha: str) -> list[Tag]:
         """The newest tags that lie on this commit's first-parent history, or on a branch that left it."""
         fields = "--format=%(refname:strip=2) %(objecttype) %(objectname) %(*objecttype) %(*objectname)"

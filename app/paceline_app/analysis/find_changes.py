@@ -17,7 +17,8 @@ from paceline.stats import nanstats
 from paceline.stats.steps import Change, find_changes
 from paceline.stats.steps.change import reaches_floor
 from paceline_app.analysis.trunk_ratios import TrunkRatios
-from paceline_app.store import catalog, commits, results, run_contexts, runs, trunk
+from paceline_app.store import catalog, commits, results, run_contexts, runs, streams, trunk
+from paceline_app.store.catalog import Catalog
 from paceline_app.store.changes import StoredChange
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
@@ -35,19 +36,30 @@ EDITED = "benchmark definition"
 
 
 class TrunkHistory:
-    def __init__(self, connection: Connection, project: Project, stream: Stream, ratios: TrunkRatios) -> None:
+    def __init__(
+        self,
+        connection: Connection,
+        project: Project,
+        stream: Stream,
+        ratios: TrunkRatios | None = None,
+        line: Sequence[MeasuredCommit] | None = None,
+    ) -> None:
+        """`line` is a history in place of trunk's, such as one that leads onto a release branch."""
         self._connection = connection
         self._stream = stream
         self._policy = project.settings.policy
-        self._measured = trunk.measured(connection, project, stream.id)
-        self._series = catalog.of_slots(connection, stream, self._recurring(self._measured) | ratios.slots)
+        self._measured = trunk.measured(connection, project, stream.id) if line is None else line
+        slots = self._recurring(self._measured) | (ratios.slots if ratios else 0)
+        self._series = catalog.of_slots(connection, stream, slots)
         self._row_of = {each.commit.sha: row for row, each in enumerate(self._measured)}
         self._positions = [each.commit.position for each in self._measured]
         self._position_of = {each.commit.sha: each.commit.position for each in self._measured}
         self._between_rows: dict[str, float] = {}
-        self._place(connection, {*ratios.previous, *ratios.previous.values()})
-        self._place(connection, ratios.outdated)
-        self._stale_from = min([stream.stale_from or 0, *(self._position_of[sha] for sha in ratios.outdated)])
+        self._stale_from = streams.EVERYTHING
+        if ratios:
+            self._place(connection, {*ratios.previous, *ratios.previous.values()})
+            self._place(connection, ratios.outdated)
+            self._stale_from = min([stream.stale_from or 0, *(self._position_of[sha] for sha in ratios.outdated)])
         self._facts_changed_between: dict[tuple[int, int], dict[str, Any]] = {}
         self._named = named = [(stream.testbed, stream.suite, series.identity) for series in self._series.series]
         self._floors = np.array([self._policy.floor_for(*each) for each in named])
@@ -130,7 +142,7 @@ class TrunkHistory:
         for column, by_row in own_floors.items():
             floors[column] = min(by_row)
         for columns in np.array_split(held, len(held) // _SERIES_AT_ONCE + 1) if len(held) else ():
-            values, definitions = self._by_commit(self._measured[start:end], columns.tolist())
+            values, definitions = by_commit(self._connection, self._series, self._measured[start:end], columns.tolist())
             values[:, self._ignored[columns]] = np.nan
             found = find_changes(values, exact=exact[columns], floor=floors[columns])
             for change in sorted(found, key=lambda change: change.at):
@@ -153,19 +165,6 @@ class TrunkHistory:
 
     def _recurring(self, measured: Sequence[MeasuredCommit]) -> SlotSet:
         return catalog.recurring(self._connection, self._stream, (each.runs for each in measured))
-
-    def _by_commit(
-        self, window: Sequence[MeasuredCommit], columns: list[int]
-    ) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
-        """Values and definitions with one row for each commit, its repeats pooled."""
-        rounds = [runs.rounds(each.runs) for each in window]
-        matrix = results.matrix(self._connection, self._series, [each[0] for each in rounds], columns)
-        for row, of_commit in enumerate(rounds):
-            if len(of_commit) > 1:
-                repeats = results.matrix(self._connection, self._series, of_commit, columns)
-                matrix.values[row] = nanstats.median(repeats.values)
-                matrix.definitions[row] = repeats.definitions.max(axis=0)
-        return matrix.values, matrix.definitions
 
     def _stored(self, change: Change, column: int, start: int, edited: bool) -> StoredChange:
         previous, at = start + change.previous, start + change.at
@@ -191,6 +190,20 @@ class TrunkHistory:
 
     def _facts(self, measured: Sequence[MeasuredCommit]) -> list[list[dict[str, Any]]]:
         return run_contexts.facts_of(self._connection, [[run.id for run in each.runs] for each in measured])
+
+
+def by_commit(
+    connection: Connection, series: Catalog, window: Sequence[MeasuredCommit], columns: list[int]
+) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
+    """Values and definitions with one row for each commit, its repeats pooled."""
+    rounds = [runs.rounds(each.runs) for each in window]
+    matrix = results.matrix(connection, series, [each[0] for each in rounds], columns)
+    for row, of_commit in enumerate(rounds):
+        if len(of_commit) > 1:
+            repeats = results.matrix(connection, series, of_commit, columns)
+            matrix.values[row] = nanstats.median(repeats.values)
+            matrix.definitions[row] = repeats.definitions.max(axis=0)
+    return matrix.values, matrix.definitions
 
 
 def _reaches_own_floor(change: Change, floors: Sequence[float] | None) -> bool:

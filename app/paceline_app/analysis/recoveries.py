@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from paceline_app.store.changes import StoredChange
 
-_RECOVERED_SHARE = 0.25  # A level has returned once no more than this share of the step is left.
+RECOVERED_SHARE = 0.25  # A level has returned once no more than this share of the step is left.
 
 
 def with_recoveries(in_order: Sequence[StoredChange]) -> list[StoredChange]:
@@ -26,6 +26,6 @@ def _recovery(change: StoredChange, later_ones: Sequence[StoredChange]) -> str |
         # The levels of pairs are those of one host at one time, so from a proven step on only ratios compare.
         is_relative |= bool(later.in_turn)
         level = level * later.after / later.before if is_relative and later.before else later.after
-        if (level - change.before) / (change.after - change.before) <= _RECOVERED_SHARE:
+        if (level - change.before) / (change.after - change.before) <= RECOVERED_SHARE:
             return later.sha
     return None

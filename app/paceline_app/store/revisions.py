@@ -90,6 +90,11 @@ def canonical(connection: Connection, project_id: int, sha: str) -> str:
     return found.pop() if len(found) == 1 else sha
 
 
+def abbreviations(sha: str) -> list[str]:
+    """The shorter spellings that an upload may have used."""
+    return [sha[:length] for length in range(SHORTEST_SHA, min(len(sha), 13))] if _HEX.fullmatch(sha) else []
+
+
 def newest(connection: Connection, project_id: int) -> dict[str, str]:
     """Revisions that people may want to type, each with a few words on it: tags, branches, then commits."""
     branches = select(runs.c.branch).where(runs.c.project_id == project_id).order_by(runs.c.id.desc()).limit(500)
@@ -109,12 +114,13 @@ def _matching(connection: Connection, project_id: int, text: str, trusted: bool)
     is_hex = _HEX.fullmatch(text)
     text = text.lower() if is_hex else text
     end = text + "g" if is_hex else text  # A range can use the index, where LIKE could not.
-    shorter = [text[:length] for length in range(SHORTEST_SHA, min(len(text), 13))] if is_hex else []
     longer = connection.scalars(_OWN if trusted else _UNTRUSTED, {"project": project_id, "start": text, "end": end})
     found = {sha for sha in longer if sha.startswith(text)}
     if text in found:
         return {text}
-    abbreviated = select(commits.c.sha).where(commits.c.project_id == project_id, commits.c.sha.in_(shorter))
+    abbreviated = select(commits.c.sha).where(
+        commits.c.project_id == project_id, commits.c.sha.in_(abbreviations(text))
+    )
     return found or set(connection.scalars(abbreviated))
 
 

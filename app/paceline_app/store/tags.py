@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection, select
 
 from paceline.wire import Tag
-from paceline_app.store.schema.commit_graph import tags
+from paceline_app.store.schema import tags
 from paceline_app.store.sql import upsert
 
 

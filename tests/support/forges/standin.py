@@ -71,7 +71,7 @@ class StandIn:
         self.closing = threading.Event()
         for number in range(20, 30):
             self.add_commit(sha(number), [sha(number - 1)] * (number > 20), hours=number)
-        self.trunk = sha(29)
+        self.trunk, self.tags = sha(29), {}
 
     def __enter__(self):
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -114,7 +114,7 @@ class StandIn:
         ]
 
     def ancestry(self, name):
-        commit = self.found(self.commits, self.trunk if name == "main" else name)
+        commit = self.found(self.commits, self.trunk if name == "main" else self.tags.get(name, name))
         reached = {commit["sha"]: commit}
         for parent in commit["parents"]:
             reached |= {each["sha"]: each for each in self.ancestry(parent)}

@@ -3,8 +3,7 @@
 import os
 import sys
 
-from paceline.causes.wording import describe_row, location
-from paceline.comparison import Row
+from paceline.causes.wording import Explained, describe_row, location
 from paceline.forges.links import ForgeLinks
 from paceline.text import printable
 from paceline.wire import Place
@@ -12,7 +11,7 @@ from paceline.wire import Place
 _LONGEST_NAME, _LONGEST_DETAIL = 200, 300
 
 
-def cause_line(row: Row, forge: ForgeLinks, sha: str) -> str:
+def cause_line(row: Explained, forge: ForgeLinks, sha: str) -> str:
     """Ready to print; empty if no cause was looked for. Where text cannot be a link, the address follows it."""
     has_links = sys.stdout.isatty() and os.environ.get("TERM") != "dumb"
 

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from paceline.comparison import Comparison
 from paceline.errors import PacelineError
 from paceline.http import client_for, retry_after
+from paceline.release_report import ReleaseReport, Revision
 from paceline.retries import TransientError, with_retries
 from paceline.secrets import redact
 from paceline.text import printable
@@ -81,6 +82,13 @@ class Client:
 
     def comment(self, number: int, head: str | None = None) -> str:
         return self._request("GET", f"/pulls/{number}/comment", params=_given({"head": head})).text
+
+    def revision(self, name: str, lineage: str) -> Revision:
+        return self._parse(self._request("GET", "/revision", params={"name": name, "lineage": lineage}), Revision)
+
+    def report(self, **ends: str | None) -> ReleaseReport:
+        """With analysis brought up to date first."""
+        return self._parse(self._request("GET", "/report", params=_given({**ends, "fresh": "true"})), ReleaseReport)
 
     def get(self, path: str, **params: str | int | None) -> Any:
         return self._json(self._request("GET", path, params=_given(params)))

@@ -18,7 +18,7 @@ from paceline_worker.settings import FileSettings, find_service, how_to_set
 PULL_NUMBER = click.IntRange(0, MAX_PULL_NUMBER)
 
 
-def _label(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+def parse_label(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
     # An empty value is usually a CI variable that is not set. Guessing instead could put a pull request on trunk.
     try:
         return None if value is None else TypeAdapter(Label).validate_python(value.strip())
@@ -46,7 +46,7 @@ def _facts(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) 
 
 
 def label_option(flag: str, metavar: str, help_text: str, **more: Any) -> Decorator:
-    return click.option(flag, metavar=metavar, callback=_label, help=help_text, **more)
+    return click.option(flag, metavar=metavar, callback=parse_label, help=help_text, **more)
 
 
 service_options = together(
