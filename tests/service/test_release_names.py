@@ -132,6 +132,9 @@ def test_the_forge_is_asked_for_a_name_that_nothing_else_knows(service, open_for
         forge.add_commit(sha("release"), [sha(23)])
         forge.tags |= {"v2.0": sha("release"), "v3.0": sha(25)}
         assert ends(project.get("/report", base=sha(21), head="v2.0"))[1] == (sha("release"), sha(23))
+        project.upload(*(pull_run(n, 25, sizes(100), branch=name) for n, name in ((1, "v2.0"), (2, "topic"))))
+        found = [project.get("/revision", name=name)["commit"] for name in ("v2.0", "topic")]
+        assert found == [sha("release"), sha("pull 2 push 0")]
         asked = len(forge.calls)
         assert f"nearest measured ancestor, {sha(23)[:7]}" in page("v2.0").text
         assert (page("main").status_code, page("a..b").status_code, len(forge.calls)) == (200, 404, asked)

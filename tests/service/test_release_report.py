@@ -225,3 +225,13 @@ def test_the_rows_of_a_commit_that_was_only_measured_in_turn_are_its_own(service
     project.upload(trunk_run(3, paired, purpose="confirm", paired_with=sha(2)))
     page = service.http.get(f"/p/{project.name}/compare", params={"base": sha(2), "head": sha(3)})
     assert "Something got worse" in page.raise_for_status().text
+
+
+def test_a_drift_that_goes_on_after_the_head_counts_by_its_part(service):
+    project = service.project()
+    project.upload(*(trunk_run(n, noisy({"a": 1.01 ** min(max(n - 12, 0), 30)}, n)) for n in range(54)))
+    ends = {"base": sha(4), "head": sha(27), "fresh": True}
+    found = project.get("/report", **ends)
+    assert [(entry["kind"], entry["straddles"]) for entry in found["entries"]] == [("drift", ["head"])]
+    assert found["suites"][0]["change"] == pytest.approx(1.01**15 - 1, abs=0.01)
+    assert "Part of this drift lies after the head" in project.request("GET", "/report/markdown", params=ends).text

@@ -10,15 +10,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from paceline.facts import STEADY_COMMITS, changed_facts
-from paceline.stats import nanstats
 from paceline.stats.steps import Change, find_changes
 from paceline.stats.steps.change import reaches_floor
 from paceline_app.analysis.trunk_ratios import TrunkRatios
-from paceline_app.store import catalog, commits, results, run_contexts, runs, streams, trunk
-from paceline_app.store.catalog import Catalog
+from paceline_app.store import catalog, commits, results, run_contexts, streams, trunk
 from paceline_app.store.changes import StoredChange
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
@@ -142,7 +139,10 @@ class TrunkHistory:
         for column, by_row in own_floors.items():
             floors[column] = min(by_row)
         for columns in np.array_split(held, len(held) // _SERIES_AT_ONCE + 1) if len(held) else ():
-            values, definitions = by_commit(self._connection, self._series, self._measured[start:end], columns.tolist())
+            matrix = results.by_commit(
+                self._connection, self._series, [each.runs for each in self._measured[start:end]], columns.tolist()
+            )
+            values, definitions = matrix.values, matrix.definitions
             values[:, self._ignored[columns]] = np.nan
             found = find_changes(values, exact=exact[columns], floor=floors[columns])
             for change in sorted(found, key=lambda change: change.at):
@@ -190,20 +190,6 @@ class TrunkHistory:
 
     def _facts(self, measured: Sequence[MeasuredCommit]) -> list[list[dict[str, Any]]]:
         return run_contexts.facts_of(self._connection, [[run.id for run in each.runs] for each in measured])
-
-
-def by_commit(
-    connection: Connection, series: Catalog, window: Sequence[MeasuredCommit], columns: list[int]
-) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
-    """Values and definitions with one row for each commit, its repeats pooled."""
-    rounds = [runs.rounds(each.runs) for each in window]
-    matrix = results.matrix(connection, series, [each[0] for each in rounds], columns)
-    for row, of_commit in enumerate(rounds):
-        if len(of_commit) > 1:
-            repeats = results.matrix(connection, series, of_commit, columns)
-            matrix.values[row] = nanstats.median(repeats.values)
-            matrix.definitions[row] = repeats.definitions.max(axis=0)
-    return matrix.values, matrix.definitions
 
 
 def _reaches_own_floor(change: Change, floors: Sequence[float] | None) -> bool:

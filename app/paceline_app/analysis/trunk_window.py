@@ -12,7 +12,7 @@ import numpy as np
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Floats
 from paceline_app.memory import kept
-from paceline_app.store import catalog, results, runs, trunk
+from paceline_app.store import catalog, results, trunk
 from paceline_app.store.commits import StoredCommit
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
@@ -113,13 +113,7 @@ def of_stream(connection: Connection, project: Project, stream: Stream) -> Trunk
     measured = trunk.measured(connection, project, stream.id, last=COMMITS)
     every_run = [run for each in measured for run in each.runs]
     known = catalog.of_runs(connection, stream, every_run)
-    rounds = [runs.rounds(each.runs) for each in measured]
-    matrix = results.matrix(connection, known, [each[-1] for each in rounds])
-    for row, of_commit in enumerate(rounds):
-        if len(of_commit) > 1:
-            repeats = results.matrix(connection, known, of_commit)
-            matrix.values[row] = nanstats.median(repeats.values)
-            matrix.definitions[row] = repeats.definitions.max(axis=0)
+    matrix = results.by_commit(connection, known, [each.runs for each in measured])
     values = np.pad(matrix.values, ((0, 0), (0, 1)), constant_values=np.nan)
     before, after = matrix.definitions[:-1], matrix.definitions[1:]
     edited = np.zeros(values.shape, bool)

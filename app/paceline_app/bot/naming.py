@@ -1,5 +1,6 @@
 """What a release report's two names mean: by a clone's word, by what is stored, and else by the forge's."""
 
+import contextlib
 import re
 import threading
 from collections.abc import Sequence
@@ -47,16 +48,26 @@ def find_end(service: Service, access: Access, field: str, name: str, of_clone: 
         stored = None
     if told and (told.fork is not None or not stored):  # Otherwise the clone is of another repository.
         return replace(told, is_of_clone=not stored or stored.commit != told.commit)
-    if stored:
+    if stored and (stored.fork is not None or stored.commit.startswith(name.lower())):
         return stored
     with service.database.read() as connection:
         link = forges.find(connection, access.project.id)
     if not link or not link.settings.posts:
+        if stored:
+            return stored
         advice = "A new tag is known after an upload from a clone that has it, and to `paceline report` there"
         lack = f"no run or upload names a commit, branch or tag {name}"
         raise NoRunsError.at(field, f"{lack}; check its spelling, or give the commit's SHA. {advice}")
-    for depth in _DEPTHS if _REF.fullmatch(name) else ():
-        if not (lineage := _on_forge(service, access, link, field, name, depth)):
+    if stored:  # A pull request's branch, which must not hide the tag that it was named after.
+        with contextlib.suppress(NotFoundError):
+            return _from_forge(service, access, link, field, name, f"tags/{name}")
+        return stored
+    return _from_forge(service, access, link, field, name, name)
+
+
+def _from_forge(service: Service, access: Access, link: ForgeLink, field: str, name: str, ref: str) -> End:
+    for depth in _DEPTHS if _REF.fullmatch(ref) else ():
+        if not (lineage := _lineage(service, access, link, field, ref, depth)):
             break
         if (end := _known(service, access, field, name, lineage)) and (end.fork is not None or depth == _DEPTHS[-1]):
             return end
@@ -73,7 +84,7 @@ def _known(service: Service, access: Access, field: str, name: str, told: Sequen
         return ends.place(connection, access.project, name, named) if named else None
 
 
-def _on_forge(service: Service, access: Access, link: ForgeLink, field: str, name: str, depth: int) -> list[str]:
+def _lineage(service: Service, access: Access, link: ForgeLink, field: str, name: str, depth: int) -> list[str]:
     """The name's commit and its first parents; empty if the forge has none. No connection is held meanwhile."""
     key = (link.settings, name, depth)
     with _lock:

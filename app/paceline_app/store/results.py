@@ -10,11 +10,12 @@ from sqlalchemy import Connection, Row, Select, insert, select
 
 from paceline.causes.profile import ATTACHMENT, is_profile
 from paceline.evidence import RunMatrix, Series, Statement
+from paceline.stats import nanstats
 from paceline.wire import Result
 from paceline_app.store import packing, slot_sets
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.packing import BLOCK_SIZE
-from paceline_app.store.runs import StoredRun, host_of_all
+from paceline_app.store.runs import StoredRun, host_of_all, rounds
 from paceline_app.store.schema import attachments, samples, summaries
 from paceline_app.store.sql import IsAmong
 
@@ -76,6 +77,20 @@ def matrix(
     found = RunMatrix.blank([runs[0].sha for runs in rows], [host_of_all(runs) for runs in rows], width)
     row_of = {run.id: index for index, runs in enumerate(rows) for run in runs}
     _fill(connection, catalog, found, row_of, columns, has_repeats=any(map(_has_repeats, rows)))
+    return found
+
+
+def by_commit(
+    connection: Connection, catalog: Catalog, rows: Sequence[Sequence[StoredRun]], columns: Sequence[int] | None = None
+) -> RunMatrix:
+    """As `matrix`, for the runs of each commit. Its value is the median of its rounds."""
+    by_row = [rounds(runs) for runs in rows]
+    found = matrix(connection, catalog, [each[0] for each in by_row], columns)
+    for row, of_commit in enumerate(by_row):
+        if len(of_commit) > 1:
+            repeats = matrix(connection, catalog, of_commit, columns)
+            found.values[row] = nanstats.median(repeats.values)
+            found.definitions[row] = repeats.definitions.max(axis=0)
     return found
 
 

@@ -114,7 +114,9 @@ class StandIn:
         ]
 
     def ancestry(self, name):
-        commit = self.found(self.commits, self.trunk if name == "main" else self.tags.get(name, name))
+        commit = self.found(
+            self.commits, self.trunk if name == "main" else self.tags.get(name.removeprefix("tags/"), name)
+        )
         reached = {commit["sha"]: commit}
         for parent in commit["parents"]:
             reached |= {each["sha"]: each for each in self.ancestry(parent)}

@@ -11,10 +11,9 @@ from paceline.release_report import MOST_LISTED, SuiteChange, Turnover
 from paceline.stats.overall import CONTEXT, MIN_COMMITS, OverallChange, overall_change
 from paceline.units import Better
 from paceline_app.analysis.baseline import awaited_shards
-from paceline_app.analysis.find_changes import by_commit
 from paceline_app.analysis.releases.legs import Leg, Surroundings, Way
 from paceline_app.memory import kept
-from paceline_app.store import catalog, slot_sets
+from paceline_app.store import catalog, results, slot_sets
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
@@ -120,7 +119,7 @@ def _along(
     if leg.start < 0:
         return None
     rows = _rows_of(leg)
-    values, _ = by_commit(connection, known, [leg.line[row] for row in rows], columns)
+    values = results.by_commit(connection, known, [leg.line[row].runs for row in rows], columns).values
     index_of = {known.slots[column]: index for index, column in enumerate(columns)}
     moves = [
         each.move._replace(column=index_of[each.move.column]) for each in leg.changes if each.move.column in index_of
