@@ -9,7 +9,7 @@ from paceline.formats.source import Source
 _RATE = re.compile(r" x ([\d,.]{1,30}) ops/sec (?:±|Â±|\+/?-)(\S{1,20})% \((\d+) runs? sampled\)")
 _BEGUN = re.compile(r" x [\d,.]{1,30}(?: o[^(]{0,30}(?:\([^)]{0,20})?)?$")
 # A failure is the name and the error's own fields, of which a plain Error has none.
-_FAILURE = re.compile(r"(\S.{0,1000}?): \s*(|\w*Error\b.*|(?:message|name|code): .*)")
+_FAILURE = re.compile(r"(?!Running\b|Results:)(\S.{0,1000}?): \s*(|\w*Error(?::.*)?|(?:message|name|code): .*)")
 
 
 def recognises(source: Source) -> bool:

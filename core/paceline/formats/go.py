@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from paceline.formats.collector import Collector, Subject
-from paceline.formats.crashes import UNFINISHED, is_cause
+from paceline.formats.crashes import UNFINISHED, is_cause, survived
 from paceline.formats.fields import as_number, as_object, as_text
 from paceline.formats.source import Source
 from paceline.units import Better
@@ -15,6 +15,7 @@ from paceline.units import Better
 _NAME = re.compile(r"Benchmark(?![a-z])")
 _FULL_NAME = re.compile(r"Benchmark[A-Z\d_]")
 _OUTCOME = re.compile(r"--- (FAIL|SKIP): (Benchmark\S*)")
+_FAILURE = re.compile(r"--- FAIL: |exit status (?!0$)")
 _LOGGED = re.compile(r"\s+\S+\.go:\d+: ")
 _PACKAGE_END = re.compile(r"(ok|FAIL)\s+(\S+)\s+(\d[\d.]*s\b|\[\w+ failed\]|\(cached\))")
 _FRAME = re.compile(r"\S*\.(Benchmark(?![a-z])\w*)(?:\.func[\d.]+)?\(0x")
@@ -28,8 +29,8 @@ Figures = list[tuple[str, str]]  # Units and values.
 
 def subject_of(package: str, name: str, unit: str = "ns/op", better: Better | None = None) -> Subject:
     metric = "time" if unit in ("ns/op", "sec/op") else unit
-    # B/op is a mean, rounded down, that takes in whatever the set-up and the runtime allocated meanwhile.
-    exact = False if unit == "B/op" else None
+    # These are means, rounded down, that take in whatever the set-up and the runtime allocated meanwhile.
+    exact = False if unit in ("B/op", "allocs/op") else None
     return Subject(name, {"package": package} if package else {}, metric, unit, better, exact)
 
 
@@ -44,8 +45,9 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source, found: Collector) -> None:
-    log = _OutputParser(found, {crash.lines.start: crash.text for crash in source.crashes})
-    for number, line in _output(source):
+    output = list(_output(source))
+    log = _OutputParser(found, {crash.lines.start: crash.text for crash in source.crashes}, survived(output))
+    for number, line in output:
         log.feed(number, line)
     _refuse_if_cut_off(source)
 
@@ -68,6 +70,7 @@ def read(source: Source, found: Collector) -> None:
 class _OutputParser:
     found: Collector
     reports: dict[int, str]  # Of crashes, by their first line.
+    harmless: set[int]  # Lines of packages that passed.
     measured: dict[Key, list[tuple[dict[str, str], Figures]]] = field(default_factory=lambda: defaultdict(list))
     directions: dict[str, Better] = field(default_factory=dict)
     failed: dict[Key, list[str]] = field(default_factory=dict)
@@ -97,7 +100,8 @@ class _OutputParser:
             self._read_other(number, line, words)
 
     def _read_other(self, number: int, line: str, words: list[str]) -> None:
-        if is_cause(text := " ".join(words)) or text.startswith(("--- FAIL: ", "exit status ")):
+        is_crash = is_cause(text := " ".join(words)) or _FAILURE.match(text)
+        if is_crash and number not in self.harmless:
             self.found.explained.add(number)
             self._crashed(self.reports.get(number, text))
         elif self.causes and (frame := _FRAME.match(line)):

@@ -76,6 +76,7 @@ def _read_csv(source: Source, found: Collector) -> None:
         "cells under" in note for note in found.notes[notes:]
     ):
         raise PacelineError("a row does not fit the headings, as when a name holds a comma; use nvbench's --json")
+    found.note("Paceline 0.1.0 read this CSV as any other; to continue the series that it gave, pass --format csv")
     axes = _axis_columns(table, found)
     devices = _devices({table.cell(row, "device"): table.cell(row, "device name") for row in table.rows})
     for row in table.rows:

@@ -1,18 +1,22 @@
 """The output of `cargo bench`: libtest's lines, which Criterion can also print, and Criterion's default report."""
 
 import re
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from paceline.formats.collector import Collector, Subject, metric_for
 from paceline.formats.crashes import UNFINISHED, Crash, is_cause
 from paceline.formats.fields import as_number, summary_of
 from paceline.formats.source import Source
+from paceline.text import plural
 from paceline.units import Better
 
 _BENCH = re.compile(r"bench:\s+(\S{1,40}) (\S{1,40}/(?:iter|s\b))(?: \(\+/- ([^\s)]{1,40})\))?")
 _ESTIMATES = re.compile(r"time:\s+\[" + r"\s+".join([r"([^\s%\]]{1,40})\s+([^\s\d%\]]{1,20})"] * 3) + r"\]")
 _MARK = re.compile(r"running \d+ tests?$|test .* \.\.\. FAILED")
+_COUNT = re.compile(r"running (\d{1,9}) tests?$")
 _TARGET = re.compile(r"Running .*[/\\]([^/\\]+)-[0-9a-f]{8,16}(?:\.exe)?\)?$|Running (?:unittests )?(\S+\.rs) \(")
+_TARGET_SOURCE = re.compile(r"\S+\.rs(?= \()")
 _PROGRESS = re.compile(r"Benchmarking (.+): (Warming up|Collecting|Complete)")
 _CAPTURED = re.compile(r"---- (.+) stdout ----$")
 
@@ -33,20 +37,36 @@ def has_only_failed(source: Source) -> bool:
 
 
 def read(source: Source, found: Collector) -> None:
-    log = _OutputParser(source, found)
+    log = _OutputParser(source, found, _targets(source.lines))
     crashes = {crash.lines.start: crash for crash in source.crashes}
     for number, line in enumerate(map(str.strip, source.lines), 1):
         if number in crashes:
+            log.follow(number, line[:2000])  # A report may begin on a line of progress.
             log.crashed(crashes[number])
         else:
             log.feed(number, line)
     log.end_target()
 
 
+def _targets(lines: list[str]) -> dict[int, str]:
+    """By the number of its `Running` line. In a workspace, a crate's unit tests name it before its other targets."""
+    runs, crate = [], ""
+    commands: dict[str, set[str]] = defaultdict(set)
+    for number, line in enumerate(lines, 1):
+        if target := _TARGET.match(line := line.strip()[:2000]):
+            name, path = target[1] or target[2], _TARGET_SOURCE.search(line)
+            crate = name if line.startswith("Running unittests") else crate
+            runs.append((number, name, "/".join(filter(None, (crate, path[0] if path else name)))))
+            commands[name].add(line)
+    return {number: in_full if len(commands[name]) > 1 else name for number, name, in_full in runs}
+
+
 @dataclass
 class _OutputParser:
     source: Source
     found: Collector
+    targets: dict[int, str]
+    awaited: int = 0  # Of the tests that libtest announced.
     target: str = ""
     running: str = ""  # The name comes before the measuring, so other output can split a line.
     previous: str = ""
@@ -60,6 +80,7 @@ class _OutputParser:
         if line.startswith("test ") and " ..." in line:
             name, _, rest = line.removeprefix("test ").rpartition(" ..." if line.endswith(" ...") else " ... ")
             self._begin(name.strip())
+            self.awaited -= 1
         if self.running and self._read_libtest_outcome(rest.strip()):
             self._end(self.running)
         elif estimates := _ESTIMATES.search(line):
@@ -72,7 +93,7 @@ class _OutputParser:
             self.found.note(f"line {number}: left out, since it is damaged or incomplete: {line[:100]}")
             self._end(self.running)
         else:
-            self._follow(line[:2000])
+            self.follow(number, line[:2000])
         self.previous = line or self.previous
 
     def crashed(self, crash: Crash) -> None:
@@ -88,15 +109,21 @@ class _OutputParser:
         if self.running:
             causes = [text for text in self.crashes if is_cause(text)] or self.crashes
             self.failed[self.running] = causes or [UNFINISHED]
+        elif self.awaited > 0 and not self.source.crashes:
+            missing = f"the output ends with {plural(self.awaited, 'test')} still to run"
+            self.found.fail_run(subject_of("rust run", target=self.target), missing)
         for name, causes in self.failed.items():
             fail = self.found.fail_run if UNFINISHED in causes else self.found.fail
             fail(subject_of(name, target=self.target), "\n".join(causes) or "FAILED")
         self.running, self.captured, self.ended, self.failed, self.crashes = "", "", set(), {}, []
+        self.awaited = 0
 
-    def _follow(self, line: str) -> None:
-        if target := _TARGET.match(line):
+    def follow(self, number: int, line: str) -> None:
+        if number in self.targets:
             self.end_target()
-            self.target = target[1] or target[2]
+            self.target = self.targets[number]
+        elif count := _COUNT.match(line):
+            self.awaited = int(count[1])
         elif progress := _PROGRESS.match(line):
             if progress[2] == "Complete":
                 self._end(progress[1])
@@ -104,8 +131,10 @@ class _OutputParser:
                 self._begin(progress[1])
         elif captured := _CAPTURED.match(line):
             self.captured = captured[1]
-        elif line.startswith("test result: ok"):
-            self._end(self.running)
+        elif line.startswith("test result: "):
+            self.awaited = 0
+            if line.startswith("test result: ok"):
+                self._end(self.running)
 
     def _begin(self, name: str) -> None:
         if self.running not in ("", name) and self.crashes:

@@ -26,7 +26,8 @@ _COLOUR = re.compile(r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\(B)")
 _STAMP = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?"
 _LOG_PREFIX = re.compile(
     r"^(?:[^\t\n]{1,200}\t[^\t\n]{1,200}\t)?\ufeff?"  # The job and step that `gh run view --log` adds.
-    rf"(?:{_STAMP}(?: [0-9a-f]{{2}}[OE][ +]| |$)|\[(?:{_STAMP}|\d\d:\d\d:\d\d(?:\.\d{{1,9}})?)\] ?|\d\d:\d\d:\d\d )",
+    rf"(?:{_STAMP}(?: [0-9a-f]{{2}}[OE][ +]| |$)|\[(?:{_STAMP}|\d\d:\d\d:\d\d(?:\.\d{{1,9}})?)\] ?|\d\d:\d\d:\d\d "
+    r"|#\d{1,3} \d{1,5}\.\d{1,3} )",  # The step and its seconds in `docker build`.
     re.MULTILINE,
 )
 _JSON_START = re.compile(r'^[ \t]*(?:\{\s*(?:["}]|\Z)|\[\s*(?:[{\[\]]|\Z))', re.MULTILINE)

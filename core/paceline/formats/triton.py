@@ -18,11 +18,12 @@ from paceline.formats.tables.headings import Heading, parse_heading
 from paceline.formats.tables.inputs import may_name_an_input
 from paceline.formats.tables.quantities import parse_quantity
 from paceline.formats.tables.tool_table import ToolTable
-from paceline.units import direction_in, parse_unit
+from paceline.units import direction_in, is_memory_in_use, parse_unit
 
 _LABELLED = re.compile(r"(.+?) \(((?:[^()]|\([^()]*\))*)\)")
 _PROVIDER = re.compile(r"triton|torch|cublas|cudnn|cutlass|rocblas|cuda|naive|flash|liger|eager|compile", re.IGNORECASE)
 _DIMENSION = re.compile(r"[A-Za-z]|[A-Z]+_[A-Z_]+|(?i:batch|causal|seq\w*|\w*dim|\w*heads?)")
+_COMPARISON = re.compile(r"(?:diff|ratio|speed.?up)(?![a-z])", re.IGNORECASE)
 _FIXED_POINT = re.compile(r"-?\d+[.,](?:\d|\d{6})")
 _FIRST_ROW = re.compile(r"0 +\S+ +\S")
 _CELL = re.compile(r"\S+")
@@ -106,6 +107,7 @@ def _printed(source: Source) -> Iterator[_Report]:
 
 
 def _points(report: _Report, found: Collector) -> Iterator[tuple[Subject, object]]:
+    report = _without_comparisons(report, found)
     options, labelled = found.options, _labelled([heading.text for heading in report.headings])
     inputs = _inputs(report, labelled, options.params)
     for index, heading in enumerate(report.headings):
@@ -120,9 +122,20 @@ def _points(report: _Report, found: Collector) -> Iterator[tuple[Subject, object
                 f"the column {heading.text!r} names no unit, so it may hold times or rates; "
                 "pass the plot's y label to --unit, as in --unit GB/s or --unit ms"
             )
+        exact = False if is_memory_in_use(f"{label} {report.plot}") else None
         for row in report.rows:
             params = {report.headings[column].text: _as_input(row[column]) for column in inputs}
-            yield Subject(name, params, metric_for(unit), unit, better, context={"plot": report.plot}), row[index]
+            subject = Subject(name, params, metric_for(unit), unit, better, exact, context={"plot": report.plot})
+            yield subject, row[index]
+
+
+def _without_comparisons(report: _Report, found: Collector) -> _Report:
+    """A last column that compares two providers is not in their unit, and is no input."""
+    last = report.headings[-1]
+    if len(report.headings) < 4 or not _COMPARISON.match(last.text) or last.is_among(found.options.columns):
+        return report
+    found.mention("left out the columns that compare others", last.text)
+    return _without_comparisons(_Report(report.plot, report.headings[:-1], [row[:-1] for row in report.rows]), found)
 
 
 def _is_remark(heading: Heading) -> bool:

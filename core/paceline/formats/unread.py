@@ -21,6 +21,7 @@ _FORMS = (
     (r"^Benchmark .*Mode +Cnt +Score", "JMH's console report", "-rf json"),
     (r"Mean \+- std dev: ", "pyperf's console report", "-o FILE"),
     (r"^Times are in \w+ \(\w+\)\.", "the table of torch's Compare", "pickle.dump(measurements, file)"),
+    (r"^\| *Method .*\| *Mean .*\| *(?:Allocated|Gen ?0) ", "BenchmarkDotNet's Markdown", "--exporters json"),
     (r"Measurement_Nanoseconds", "BenchmarkDotNet's CSV of measurements", "--exporters json"),
     (r'"catch2-version"|<testsuite .*classname="\S+\.global"', "Catch2's JSON or JUnit report", "--reporter xml"),
     (r'^\{ "type": "(?:suite|bench)"', "libtest's JSON", "--format pretty"),

@@ -20,6 +20,8 @@ _LATENCY = re.compile(r"((?:mean|median|p[\d.]+)_(?:ttft|tpot|itl|e2el|e2e_laten
 _LOAD = ("backend", "label", "num_prompts", "num_requests", "request_rate", "max_concurrency", "burstiness")
 # Of what `--metadata` adds, these describe the load. The rest may be a version, which must not split a series.
 _GIVEN_LOAD = re.compile(r"\w*(?:_len|_length|_size)|dataset(?:_name)?|dtype|quantization|[tpde]p|[io]sl")
+# The figures cover only the requests that succeeded, so a server that drops more of them could look faster.
+_FEW_FAILURES = 0.01
 _NOT_CONTEXT = ("date", "timestamp", "model_id", "tokenizer_id", "endpoint_type")
 
 
@@ -34,9 +36,12 @@ def read(source: Source, found: Collector) -> None:
         subject = _subject(record)
         repeats.setdefault((subject.identity, *sorted(subject.context.items())), (subject, []))[1].append(record)
     for subject, records in repeats.values():
-        if error := next(filter(None, map(_failure, records)), None):
-            found.fail(subject, error)
-        elif _kind(records[0]) == "latency":
+        worst = max(records, key=_failed_share)
+        if share := _failed_share(worst):
+            found.fail(subject, _failure(worst))
+        if share > _FEW_FAILURES:
+            continue
+        if _kind(records[0]) == "latency":
             mean = records[0].get("avg_latency") if len(records) == 1 else None
             found.add_samples(subject, [as_list(each.get("latencies")) for each in records], summary_of(mean=mean))
         else:
@@ -51,7 +56,7 @@ def read(source: Source, found: Collector) -> None:
 def _kind(record: Record) -> str:
     if "request_throughput" in record and ("completed" in record or "mean_ttft_ms" in record):
         return "serve"
-    if "avg_latency" in record and ("latencies" in record or "percentiles" in record):
+    if {"avg_latency", "percentiles"} <= record.keys():  # Many scripts write the first, in any unit.
         return "latency"
     return "throughput" if {"requests_per_second", "tokens_per_second"} <= record.keys() else ""
 
@@ -72,18 +77,24 @@ def _as_setting(value: object) -> str:
     return text.removesuffix(".0") if as_number(text) is not None else text
 
 
-def _failure(record: Record) -> str | None:
-    """The figures cover only the requests that succeeded, so a server that drops the slow ones would look faster."""
-    completed, asked = as_number(record.get("completed")), as_number(record.get("num_prompts"))
-    if completed is None:
-        return None
-    failed = as_number(record.get("failed"))
-    if failed is None:
-        failed = max((asked or 0) - completed, 0)
-    if completed and not failed:
-        return None
+def _requests(record: Record) -> tuple[float, float]:
+    """How many failed, and how many were sent."""
+    if (completed := as_number(record.get("completed"))) is None:
+        return 0, 1
+    if (failed := as_number(record.get("failed"))) is None:
+        failed = (as_number(record.get("num_prompts")) or 0) - completed
+    return max(failed, 0), completed + max(failed, 0)
+
+
+def _failed_share(record: Record) -> float:
+    failed, sent = _requests(record)
+    return failed / sent if sent > 0 else 1
+
+
+def _failure(record: Record) -> str:
+    failed, sent = _requests(record)
     cause = next(filter(None, map(as_text, as_list(record.get("errors")))), "")
-    return f"{cause}\n{failed:,.0f} of {completed + failed:,.0f} requests failed"
+    return f"{cause}\n{failed:,.0f} of {sent:,.0f} requests failed"
 
 
 def _add_figures(subject: Subject, records: list[Record], found: Collector) -> None:

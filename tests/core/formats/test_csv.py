@@ -69,7 +69,7 @@ def test_failed_skipped_and_bad_rows_never_become_zero():
     assert {name: result.error for name, result in results(text).items()} == {
         "ok": None,
         "oom": "out of memory",
-        "broke": "failed",
+        "broke": "FAILED",
     }
     assert all(part in notes(text) for part in ("line 6: blank", "line 7: left out", "skipped by the tool: later"))
 
@@ -162,3 +162,64 @@ def test_a_table_that_may_be_read_in_two_ways_names_the_flag(text):
 
 def test_a_named_column_needs_no_known_heading():
     assert values("kernel,speed\nadd,1.5\n", columns=("speed",), unit="GB/s") == {"add (speed)": 1.5e9}
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"),
+    [
+        ("memory (GB)", "8 16 32"),
+        ("qps", "1 4 16"),
+        ("audio (s)", "10.5 30.2 61.7"),
+        ("delay_ms", "10 11 12"),
+        ("value", "0.1 0.5 0.9"),
+        ("notes", "cold warm hot"),
+    ],
+)
+def test_a_column_that_the_times_follow_may_be_an_input(column, cells):
+    text = f"name,{column},time_ms\n" + "".join(f"a,{cell},{2**n}.5\n" for n, cell in enumerate(cells.split()))
+    with pytest.raises(PacelineError, match=re.escape(f"--param {column!r}")):
+        reading(text)
+    assert list(values(text, params=(column,)).values()) == [0.0015, 0.0025, 0.0045]
+
+
+def test_a_slow_repeat_is_slow_in_all_of_its_measurements():
+    assert values("name,time_ms,cpu_ms\na,9.5,8.5\na,1.5,1.5\n") == {"a": 0.0055, "a (cpu)": 0.005}
+
+
+def test_words_under_a_heading_of_row_numbers_tell_rows_apart():
+    assert values("name,index,time_ms\na,hnsw,1\na,flat,9\n") == {"a [index=hnsw]": 0.001, "a [index=flat]": 0.009}
+    assert values("name,id,time_ms\na,one,1\nb,two,9\n") == {"a": 0.001, "b": 0.009}
+
+
+@pytest.mark.parametrize(
+    ("heading", "good", "bad", "cause"),
+    [
+        ("status", "ok", "0,RuntimeError", "RuntimeError"),
+        ("status", "done", "600,timed_out", "timed_out"),
+        ("status", "no error", "CUDA out of memory,", "CUDA out of memory"),
+        ("success", "True", "0,False", "success is False"),
+        ("exit_code", "0", "0.1,137", "exit_code is 137"),
+        ("error", "±0.1", ",no device", "no device"),
+    ],
+)
+def test_a_row_that_says_it_failed_gives_no_figure(heading, good, bad, cause):
+    first, second = reading(f"name,time_ms,{heading}\na,1.5,{good}\nb,{bad}\n").file.results
+    assert (first.value, second.error, second.params) == (0.0015, cause, first.params)
+
+
+def test_a_time_with_an_exponent_is_no_date():
+    assert values("name,time\na,2.1e-09\n") == {"a": 2.1e-9}
+
+
+def test_when_and_what_was_built_are_no_part_of_a_series():
+    text = "build_commit,build_number,model,test_time,avg_ns\n8cf427ff,5163,qwen,2025-04-24T11:57:09Z,70\n"
+    assert values(text) == {"qwen": 7e-8}
+
+
+def test_a_column_of_flops_without_a_name_column_is_better_higher():
+    assert results("n,time_ms,tflops\n128,0.5,1.5\n")["tflops [n=128] (value)"].direction == "higher"
+
+
+def test_a_unit_column_that_contradicts_the_heading_is_refused():
+    with pytest.raises(PacelineError, match="line 2: the unit 'us' contradicts"):
+        reading("name,time (ms),unit\na,1.2,us\n")

@@ -36,6 +36,93 @@ def test_a_crash_after_any_output_is_a_failure_beside_its_results(name):
         assert any(cause in error for error in errors(log).values()), crash
 
 
+@pytest.mark.parametrize("name", ["rust-criterion.txt", "triton.txt"])
+def test_each_kind_of_ending_is_a_failure(name):
+    for ending in (
+        "zsh: killed     ./bench",
+        "/bin/sh: line 1: 1234 Killed ./bench",
+        "run.sh: line 3: ./bench: No such file or directory",
+        "./bench: error while loading shared libraries: libcudart.so.12",
+        "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB",
+        "Memory access fault by GPU node-1 (Agent handle: 0x1)",
+        'bench.cu(12): error: identifier "x" is undefined',
+        "TypeError: x is not a function\n    at Object.<anonymous> (a.js:1:7)",
+        " 50%|█████     | 1/2 [00:01<00:01,  1.0s/it]Killed",
+        f" 50%|█████     | 1/2 [00:01<00:01,  1.0s/it]{TRACEBACK}",
+        "\n".join(f"(EngineCore_0 pid=12) {line}" for line in TRACEBACK.splitlines()),
+        "1/1 Test #1: bench ....................***Timeout 1500.01 sec",
+        "Too long with no output (exceeded 10m0s): context deadline exceeded",
+        "error Command failed with exit code 1.",
+        "command terminated with exit code 137",
+        "exit status 0xc0000005",
+    ):
+        assert errors(f"{sample(name).decode()}{ending}\n"), ending
+
+
+@pytest.mark.parametrize("name", ["rust-criterion.txt", "triton.txt"])
+def test_harmless_lines_are_no_failure(name):
+    for line in (
+        "Node.js v20.11.0",
+        "Aborted  12",
+        "CUDA error: no error",
+        "make: *** [clean] Error 1 (ignored)",
+        "srun: error: ioctl(TIOCGWINSZ): Inappropriate ioctl for device",
+        "Process finished with exit code 0",
+        "exit status 0x0",
+        f"Exception ignored in: <function Pool.__del__>\n{TRACEBACK}",
+    ):
+        assert not errors(f"{line}\n{sample(name).decode()}"), line
+
+
+def test_a_benchmark_may_be_named_as_a_failure_is():
+    assert values("name,time_ms\nexit 1,2\nexit code 1,4\n") == {"exit 1": 0.002, "exit code 1": 0.004}
+    assert values("Terminated              time:   [1 ns 2 ns 3 ns]\n") == {"Terminated": 2e-9}
+
+
+def test_what_a_run_that_passed_has_printed_is_no_failure():
+    passed = f"{GO}signal: killed\nBenchmarkSum-4 \t exit status 1\n 100 \t 7 ns/op\nPASS\nok  \tshop\t1.2s\n"
+    assert list(values(passed).values()) == [5e-9, 7e-9]
+    assert list(errors(f"{passed}Killed\n").values()) == ["Killed"]
+    assert list(errors(f"{GO}Killed\nPASS\nok  \tother\t0.1s\n").values()) == ["Killed"]
+    libtest = (
+        "running 1 test\nthread 'a' panicked at a.rs:1:1:\nexpected\ntest a ... bench: 9 ns/iter\ntest result: ok.\n"
+    )
+    assert values(libtest) == {"a": 9e-9}
+
+
+def test_libtest_that_ends_before_the_tests_it_announced_has_failed():
+    log = "running 3 tests\ntest a ... bench: 9 ns/iter (+/- 1)\n"
+    assert errors(log) == {"rust run": "the output ends with 2 tests still to run"}
+
+
+def test_a_panic_on_a_line_of_progress_is_that_benchmarks():
+    log = "a  time:   [1 ns 2 ns 3 ns]\nBenchmarking b: Warming up for 3.0 sthread 'main' panicked at b.rs:1:1:\nboom\n"
+    assert errors(log) == {"b": "thread 'main' panicked at b.rs:1:1: boom"}
+
+
+def test_a_log_of_docker_build_is_read():
+    log = "".join(f"#12 1.234 {line}\n" for line in f"{GO}panic: boom".splitlines())
+    assert list(values(log).values()) == [5e-9, None]
+
+
+def test_targets_of_one_name_are_told_apart_by_their_crates():
+    log = "".join(
+        f"Running unittests src/lib.rs (target/release/deps/{crate}-0123456789abcdef)\n"
+        f"Running benches/bench.rs (target/release/deps/bench-{time}123456789abcdef)\n"
+        f"test parse ... bench: {time} ns/iter (+/- 1)\n"
+        for crate, time in (("json", 1), ("yaml", 9))
+    )
+    assert values(log) == {"parse [target=json/benches/bench.rs]": 1e-9, "parse [target=yaml/benches/bench.rs]": 9e-9}
+
+
+def test_executables_of_one_name_are_told_apart_by_their_folders():
+    log = "".join(
+        f"Running /home/ci/build/{folder}/bench\nBenchmark  Time  CPU  Iterations\nBM_Add  {time} ns  1 ns  100\n"
+        for folder, time in (("avx", 1), ("sse", 9))
+    )
+    assert values(log).items() >= {"BM_Add [executable=avx/bench]": 1e-9, "BM_Add [executable=sse/bench]": 9e-9}.items()
+
+
 def test_an_exit_status_counts_only_where_nothing_explains_it():
     ending = "##[error]Process completed with exit code 101.\n"
     assert list(errors(sample("rust-criterion.txt").decode() + ending)) == ["rust run"]
@@ -143,7 +230,8 @@ def test_other_formats_tell_namesakes_apart_by_what_they_say():
         ("BenchmarkA 10 2 ns/op 17 B/op\n", False),
         ({"results": [{"name": "a", "metric": "max_rss", "unit": "B", "samples": [9]}]}, False),
         ([{"name": "wheel", "value": 900, "unit": "bytes"}], True),
-        ("BenchmarkA 10 2 ns/op 1 allocs/op\n", True),
+        ("BenchmarkA 10 2 ns/op 1 allocs/op\n", False),
+        ("N,Triton (Memory (MB)),Torch (Memory (MB))\n128,1.5,3\n", False),
     ],
 )
 def test_memory_that_is_sampled_or_averaged_is_not_exact(content, is_exact):

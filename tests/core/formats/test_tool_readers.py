@@ -275,3 +275,24 @@ def test_hyperfines_csv_gives_medians_and_takes_no_cpu_time_for_a_parameter():
 def test_a_form_that_is_not_read_names_the_tools_flag(text, flag):
     with pytest.raises(PacelineError, match=f"does not read; .*{flag}"):
         reading(text)
+
+
+def test_a_speedup_beside_tritons_providers_is_neither_an_input_nor_a_rate():
+    text = "N,Triton (GB/s),Torch (GB/s),Speedup\n256,12.0,9.6,1.25\n"
+    assert values(text) == {"Triton [N=256] (bandwidth)": 12e9, "Torch [N=256] (bandwidth)": 9.6e9}
+
+
+def test_vllms_figures_are_kept_beside_the_failure_of_a_few_requests():
+    run = {"model_id": "m", "request_throughput": 4.5}
+    assert values(run | {"completed": 999, "failed": 1}) == {"m": None, "m (request_throughput)": 4.5}
+    assert values(run | {"completed": 900, "failed": 100}) == {"m": None}
+
+
+def test_a_scripts_own_latencies_are_not_taken_for_vllms_seconds():
+    with pytest.raises(PacelineError, match="unknown format"):
+        reading({"avg_latency": 12.5, "latencies": [12, 13]})
+
+
+def test_benchmarkdotnets_markdown_does_not_make_a_parameter_of_what_was_allocated():
+    with pytest.raises(PacelineError, match="--exporters json"):
+        reading("| Method | Mean | Error | Allocated |\n|---|---|---|---|\n| Sha | 7.7 us | 0.1 us | 112 B |\n")

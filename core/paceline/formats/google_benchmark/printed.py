@@ -1,9 +1,10 @@
 """Google Benchmark's console and CSV output, as the rows that its JSON would have."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from paceline.formats.collector import Collector
 from paceline.formats.fields import as_number
@@ -16,7 +17,7 @@ _CSV_MARKS = ("name", "iterations", "real_time", "cpu_time", "time_unit", "error
 _CSV_TEXTS = ("name", "time_unit", "label", "error_occurred", "error_message")
 _CSV_FIELDS = (*_CSV_MARKS, "bytes_per_second", "items_per_second", "label", "error_message")
 _HEADER = re.compile(r"Benchmark\s+Time\s+CPU\s+Iterations\b(.*)")
-_EXECUTABLE = re.compile(r"Running (?:\S*[/\\])?([^\s/\\]+)$")
+_EXECUTABLE = re.compile(r"Running (\S{1,2000})$")
 _TIMES = re.compile(r"\s([-+.\de]{1,30}) (ns|us|ms|s)\s+([-+.\de]{1,30}) \2\s+(\d+)(?!\S)")
 _NO_TIMES = re.compile(r"\s(ERROR OCCURRED|SKIPPED): '(.*)")
 _COUNTER = re.compile(r"(-?[\d.]{1,30}(?:e[-+]\d+)?)([kKMGTPEmunpfa]?)(i?)(?:/s|s)?")
@@ -56,14 +57,15 @@ def _csv_rows(source: Source, found: Collector) -> Iterator[Row]:
 def _console_rows(source: Source, found: Collector) -> Iterator[Row]:
     # Before version 1.8, `G` stands for `Gi` in the rate of bytes.
     marks_binary = bool(re.search(r"\d[KMGT]i/s", source.log))
+    names = _short_names({running[1] for line in source.lines if (running := _EXECUTABLE.match(line.strip()))})
     executable, invocation, columns = "", 0, list[str]()
     for number, line in enumerate(map(str.strip, source.lines), 1):
         row: Row = {"executable": executable, "invocation": str(invocation), "rounded": True}
         if header := _HEADER.match(line):
             invocation += 1
             columns = [word for word in header[1].split() if word != "UserCounters..."]
-        elif running := _EXECUTABLE.match(line[:2000]):
-            executable = running[1]
+        elif running := _EXECUTABLE.match(line):
+            executable = names[running[1]]
         elif not invocation:
             continue
         elif outcome := _NO_TIMES.search(line):
@@ -77,6 +79,20 @@ def _console_rows(source: Source, found: Collector) -> Iterator[Row]:
             yield _counters(line[times.end() :].split(), columns, marks_binary) | row
         elif number == len(source.lines) and re.search(r"\S\s{2,}[\d.]", line) and not re.search("_BigO|_RMS|%", line):
             raise source.cut_off()
+
+
+def _short_names(paths: set[str]) -> dict[str, str]:
+    """Each path without its folders, but for those that tell it from a namesake."""
+    namesakes: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for path in paths:
+        parts = re.split(r"[/\\]", path.removeprefix("./"))
+        namesakes[parts[-1]][path] = parts
+    names = {}
+    for own in namesakes.values():
+        folders = zip(*(parts[:-1] for parts in own.values()), strict=False)
+        shared = len(list(takewhile(lambda level: len(set(level)) == 1, folders)))
+        names |= {path: "/".join(parts[shared:]) for path, parts in own.items()}
+    return names
 
 
 def _counters(words: list[str], columns: list[str], marks_binary: bool) -> Row:

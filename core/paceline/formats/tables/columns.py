@@ -9,20 +9,16 @@ from paceline.formats.collector import Collector
 from paceline.formats.tables.grid import TableRow
 from paceline.formats.tables.headings import Heading
 from paceline.formats.tables.inputs import names_an_input
+from paceline.formats.tables.outcomes import NOTHING, PASSED, SKIPPED, says_failed
 from paceline.formats.tables.quantities import Numbers, parse_quantity
 from paceline.units import SECONDS, direction_in, parse_unit, words_in
 
 STATISTICS = ("median", "mean", "min", "max", "spread")
+APART = ("name", "metric", "commit", "date", "testbed", "branch")  # Rows that differ in these are never pooled.
 _HEADLINES = ("value", "time", "median", "mean", "min")  # Best first.
-FAILED = {
-    *("fail", "failed", "failure", "error", "crash", "crashed", "killed", "timeout", "timed out"),
-    *("oom", "cuda oom", "out of memory", "fail_to_run"),
-}
-SKIPPED = {"skip", "skipped", "ignored"}
-NOTHING = {"", "-", "none", "null", "n/a", "na", "nan", "inf"}
-_PASSED = {"ok", "pass", "passed", "success"}
 _RESULT_WORDS = {"measured", "measurement", "value", "result", "elapsed"}
-_DATE = re.compile(r"\d{1,4}[-/.]\w{1,3}[-/.]\d{2,4}(?![\d.,])")
+_DATE = re.compile(r"\d{1,4}[-/.](?!\d+[eE]-)\w{1,3}[-/.]\d{2,4}(?![\d.,])")  # Not 2.1e-09.
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d")
 _EPOCH = re.compile(r"1\d{9}(?:\d{3})?")
 
 
@@ -33,6 +29,7 @@ class Columns:
     values: list[int] = field(default_factory=list)  # The headline too. With no name column, each is a benchmark.
     params: list[int] = field(default_factory=list)
     undecided: list[int] = field(default_factory=list)  # Fractions without a unit: measurements or parameters?
+    labels: list[int] = field(default_factory=list)  # Further names, which are parameters if they tell rows apart.
     dropped: list[int] = field(default_factory=list)  # Not read, though they may tell rows apart.
 
 
@@ -71,7 +68,9 @@ def _assign_roles(columns: Columns, headings: list[Heading], rows: list[TableRow
         if index in columns.values or index in columns.params or not cells:
             continue
         role = _role_of(heading, cells, has_value)
-        if role == "unused" or (role == "name" and role in columns.roles):
+        if role == "label" or (role == "name" and role in columns.roles):
+            columns.labels.append(index)
+        elif role == "unused":
             columns.dropped.append(index)
         elif role == "param":
             columns.params.append(index)
@@ -86,18 +85,22 @@ def _role_of(heading: Heading, cells: list[str], has_value: bool) -> str | None:
     """The heading's role, unless the cells say otherwise: a `Runtime` of `onnx` is no time."""
     if heading.role == "time" and _holds_dates(cells[0], has_value):
         return "date"
+    if heading.role is None and all(map(_MOMENT.match, cells)) and not all(":00:00" in cell for cell in cells):
+        return "unused"  # When it ran.
+    if heading.key in ("id", "index", "sample") and not any(re.search(r"\d", cell) for cell in cells):
+        return "label"
     if heading.role not in _HEADLINES or any(map(parse_quantity, cells)):
         return heading.role
-    words = {cell.casefold() for cell in cells} - NOTHING
-    if words <= FAILED | SKIPPED and heading.label.lower() != "result":
+    words = {cell.casefold() for cell in cells if not says_failed(cell)} - NOTHING - SKIPPED
+    if not words and heading.label.lower() != "result":
         return heading.role
-    return "status" if words <= FAILED | SKIPPED | _PASSED else None
+    return "status" if words <= PASSED else None
 
 
 def _take_further_names(columns: Columns, headings: list[Heading], rows: list[TableRow], found: Collector) -> None:
     """Of `benchmark` and `case`, the second is a parameter where the first does not tell it."""
-    for index in [index for index in columns.dropped if headings[index].role == "name"]:
-        labels = [columns.roles["name"], *columns.params]
+    for index in columns.labels:
+        labels = [*(columns.roles[role] for role in APART if role in columns.roles), *columns.params]
         benchmarks = {tuple(row.cells[label] for label in labels) for row in rows}
         if len({tuple(row.cells[label] for label in (*labels, index)) for row in rows}) > len(benchmarks):
             _take_as_param(index, headings[index], columns, found)

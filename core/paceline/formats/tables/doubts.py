@@ -6,16 +6,18 @@ from dataclasses import dataclass
 
 from paceline.errors import PacelineError
 from paceline.formats.options import ReadOptions
-from paceline.formats.tables.columns import Columns
+from paceline.formats.tables.columns import APART, Columns
 from paceline.formats.tables.grid import TableRow
 from paceline.formats.tables.headings import Heading
-from paceline.formats.tables.inputs import Cell, is_far_apart, looks_swept
+from paceline.formats.tables.inputs import Cell, by_benchmark, is_far_apart, is_round, looks_swept
 from paceline.formats.tables.quantities import Numbers, parse_quantity
 from paceline.units import SECONDS, parse_unit
 
-_APART = ("name", "metric", "commit", "date", "testbed", "branch")  # Rows that differ in these are never pooled.
 # Most often these only describe a repeat. Where the values differ widely with them, they may be inputs.
-_CIRCUMSTANCES = {"host", "hostname", "host_name", "machine", "iterations", "samples", "range", "title", "message"}
+_CIRCUMSTANCES = {
+    *("host", "hostname", "host_name", "machine", "iterations", "samples", "range"),
+    *("title", "message", "note", "notes", "comment", "comments"),
+}
 _VERSION = re.compile(r"\d\d?(?:\.\d\d?){0,2}")
 
 
@@ -48,8 +50,13 @@ class Doubts:
 
     def _refuse_other_units(self, index: int) -> None:
         heading = self.headings[index]
-        stated = parse_unit(heading.unit or "")
+        stated, is_alone = parse_unit(heading.unit or ""), len(self.columns.values) == 1
         for row in self.rows if stated.better else ():
+            beside = row.cells[self.columns.roles["unit"]] if is_alone and "unit" in self.columns.roles else ""
+            if parse_unit(beside).name == stated.name and parse_unit(beside) != stated:
+                raise PacelineError(
+                    f"line {row.line}: the unit {beside!r} contradicts the heading {heading.text!r}; mend one of them"
+                )
             own = parse_unit(((quantity := parse_quantity(row.cells[index])) and quantity.unit) or "")
             if own.better and own.name != stated.name:
                 raise PacelineError(
@@ -72,8 +79,16 @@ class Doubts:
             raise self._either(index, "may be a measurement, or the input of the one beside it")
 
     def _refuse_sweep(self, index: int) -> None:
-        if looks_swept(self.headings[index].label, self._cells(index)):
+        if looks_swept(self.headings[index].label, self._cells(index), self._may_drive_the_value(index)):
             raise self._either(index, "may be a measurement, or an input that tells rows apart")
+
+    def _may_drive_the_value(self, index: int) -> bool:
+        """Whether another column's values double within a benchmark, and this one is not headed as the result."""
+        heading, others = self.headings[index], [other for other in self.columns.values if other != index]
+        if not others or (heading.role and heading.text.lower() != "value"):
+            return False
+        groups = ([cell.value for cell in own] for own in by_benchmark(self._cells(others[0])))
+        return any(max(values) > 2 * min(values) for values in groups)
 
     def _refuse_circumstance(self, index: int) -> None:
         if self.options.columns or self.options.params:
@@ -98,13 +113,13 @@ class Doubts:
     def _cell(self, row: TableRow, index: int) -> Cell | None:
         if not (quantity := parse_quantity(row.cells[index])) or (number := self.numbers.value(quantity)) is None:
             return None
-        labels = [*(self.columns.roles[role] for role in _APART if role in self.columns.roles), *self.columns.params]
+        labels = [*(self.columns.roles[role] for role in APART if role in self.columns.roles), *self.columns.params]
         value = parse_unit(quantity.unit or "").convert(number)
-        return Cell(tuple(row.cells[label] for label in labels), value, number.is_integer())
+        return Cell(tuple(row.cells[label] for label in labels), value, number)
 
 
 def _is_given(cell: str) -> bool:
     """Text, or a number that someone chose. A tool that calibrates its iterations gives odd ones."""
     if not cell.isdecimal() or len(cell) > 20:
         return bool(cell)
-    return cell.endswith("0") or int(cell).bit_count() == 1
+    return is_round(int(cell))

@@ -28,7 +28,8 @@ _ROLES = {
     "testbed": "testbed",
     "unused": "note|notes|comment|comments|remark|remarks|id|index|run|run id|rep|repeat|repetition|trial|sample"
     "|iteration|iterations|rounds|runs|samples|author|email|e mail|author email|committer|user|host|hostname"
-    "|host name|machine|url|link|message|commit message|title|range|outliers|iqr|score error|build|build id|job id",
+    "|host name|machine|url|link|message|commit message|title|range|outliers|iqr|score error|build|build id|job id"
+    "|build number|build commit",
 }
 _ROLE_OF = {heading: role for role, headings in _ROLES.items() for heading in headings.split("|")}
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,30})[)\]]$")

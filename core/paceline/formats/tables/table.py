@@ -8,15 +8,15 @@ from unicodedata import normalize
 from paceline.errors import PacelineError
 from paceline.formats.collector import Collector, Subject, metric_for
 from paceline.formats.fields import summary_of
-from paceline.formats.tables.columns import FAILED, NOTHING, SKIPPED, STATISTICS, assign_columns, settle_undecided
+from paceline.formats.tables.columns import STATISTICS, assign_columns, settle_undecided
 from paceline.formats.tables.doubts import Doubts
 from paceline.formats.tables.grid import TableRow, find_header, read_grid
+from paceline.formats.tables.outcomes import SKIPPED, flags_failure, is_message, says_failed
 from paceline.formats.tables.quantities import Numbers, parse_quantity
-from paceline.units import SECONDS, Better, parse_unit
+from paceline.units import SECONDS, Better, direction_in, parse_unit
 from paceline.wire import Identity, Summary
 
 _DIRECTIONS: dict[str, Better] = {"lower": "lower", "smaller": "lower", "higher": "higher", "bigger": "higher"}
-_NO_ERROR = {*NOTHING, "false", "no", "ok"}
 
 
 @dataclass
@@ -47,9 +47,22 @@ class Table:
         # A cell that only says `FAILED` belongs to the same metric as its neighbours.
         self._unit_in_cells = {index: _first_unit(self.rows, index) for index in self._columns.values}
         settle_undecided(self._columns, self._headings, self.rows, self._numbers, found)
+        self._flagged = self._flagged_failures()
         Doubts(self._headings, self.rows, self._columns, self._numbers, found.options).refuse_any()
         self._keys = self._param_keys()
         _mention_near_twins(self.distinct("name"), found)
+
+    def _flagged_failures(self) -> dict[int, str]:
+        """By line. A failed row takes a good row's flag, which is a parameter, so that the two are one series."""
+        failures = {}
+        for index in self._columns.params:
+            heading = self._headings[index]
+            good = next((row.cells[index] for row in self.rows if not flags_failure(heading, row.cells[index])), "")
+            for row in self.rows:
+                if flags_failure(heading, row.cells[index]):
+                    failures[row.line] = f"{heading.text} is {row.cells[index]}"
+                    row.cells[index] = good
+        return failures
 
     def _param_keys(self) -> dict[int, str]:
         """Of columns with one key, the last stands for all, unless that would pool rows, as with `n` and `N`."""
@@ -98,20 +111,19 @@ class Table:
         quantity = parse_quantity(cell)
         unit = self._unit(row, index, quantity.unit if quantity else self._unit_in_cells[index], found)
         subject = self._subject(row, index, params, unit)
-        words = {cell.casefold(), self.cell(row, "status").casefold()}
-        message = self.cell(row, "error")
-        has_message = message.casefold() not in _NO_ERROR and not parse_quantity(message)
-        failed = has_message or bool(words & FAILED)
-        if words & SKIPPED:
+        status, message = self.cell(row, "status"), self.cell(row, "error")
+        causes = [message] if is_message(message) else [text for text in (status, cell) if says_failed(text)]
+        failure = next(iter(causes), self._flagged.get(row.line))
+        if {cell.casefold(), status.casefold()} & SKIPPED:
             found.skip(subject)
-        elif failed or quantity:
+        elif failure or quantity:
             role = self._headings[index].role
             each = series.setdefault(subject.identity, _Series(subject, index, role if role in STATISTICS else None))
             if each.column != index:
                 both = " and ".join(repr(self._headings[column].text) for column in (each.column, index))
                 raise PacelineError(f"the columns {both} would both be {subject}; choose with --column, or rename one")
-            if failed:
-                each.error = message if has_message else "failed"
+            if failure:
+                each.error = failure
             elif subject.unit != each.subject.unit:
                 found.note(f"line {row.line}: {subject}: left out, since an earlier line has another unit")
             else:
@@ -134,6 +146,8 @@ class Table:
         heading, stored = self._headings[index], parse_unit(unit).name
         better = _DIRECTIONS.get(self.cell(row, "better").casefold().replace("_", " ").partition(" ")[0])
         if "name" not in self._columns.roles:
+            if not better and not parse_unit(unit).better and direction_in(heading.text) == "higher":
+                better = "higher"
             return Subject(heading.label, params, metric_for(unit), stored, better)
         if index != self._columns.headline:
             return Subject(self.cell(row, "name"), params, heading.key, stored)
