@@ -87,7 +87,7 @@ def _short_names(paths: set[str]) -> dict[str, str]:
     for path in paths:
         parts = re.split(r"[/\\]", path.removeprefix("./"))
         namesakes[parts[-1]][path] = parts
-    names = {}
+    names: dict[str, str] = {}
     for own in namesakes.values():
         folders = zip(*(parts[:-1] for parts in own.values()), strict=False)
         shared = len(list(takewhile(lambda level: len(set(level)) == 1, folders)))
