@@ -223,3 +223,10 @@ def test_a_column_of_flops_without_a_name_column_is_better_higher():
 def test_a_unit_column_that_contradicts_the_heading_is_refused():
     with pytest.raises(PacelineError, match="line 2: the unit 'us' contradicts"):
         reading("name,time (ms),unit\na,1.2,us\n")
+
+
+def test_time_stamps_do_not_hide_that_rows_of_one_run_differ_in_an_input():
+    text = "timestamp,concurrency,latency_s\n2026-09-14T18:02:21Z,1,10.5\n2026-09-14T18:51:08Z,8,21.5\n"
+    with pytest.raises(PacelineError, match="--param 'concurrency'"):
+        reading(text)
+    assert values(text, params=("concurrency",)) == {"latency [concurrency=1]": 10.5, "latency [concurrency=8]": 21.5}

@@ -24,7 +24,7 @@ _SPREADSHEET_NUMBER = re.compile(r"\d[.,]\d+E\+\d+")
 def read(source: Source, options: ImportOptions) -> ImportedHistory:
     history = ImportedHistory("CSV", groups_are="testbed", groups_are_named=True)
     whole = Collector(options.reading)
-    table = Table(source.text, whole)
+    table = Table(source.text, whole, is_history=True)
     history.advice += whole.notes
     if not (dates := table.distinct("date")):
         raise PacelineError("the table has no column of dates; give it one headed `date`")

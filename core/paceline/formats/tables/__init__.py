@@ -5,6 +5,7 @@ from collections.abc import Collection
 from paceline.errors import PacelineError
 from paceline.formats.collector import Collector
 from paceline.formats.source import Source
+from paceline.formats.tables.columns import day_of
 from paceline.formats.tables.grid import find_header
 from paceline.formats.tables.table import Table
 
@@ -21,7 +22,7 @@ def has_columns(source: Source, named: Collection[str]) -> bool:
 def read(source: Source, found: Collector) -> None:
     table = Table(source.without_crashes(source.text), found)
     commits, dates = table.distinct("commit"), table.distinct("date")
-    if len(commits) > 1 or (not commits and len({date.replace("T", " ").partition(" ")[0] for date in dates}) > 1):
+    if len(commits) > 1 or (not commits and len(set(map(day_of, dates))) > 1):
         raise PacelineError("the table holds several commits or days; load such a history with `paceline import`")
     varying = tuple(role for role in ("testbed", "branch") if len(table.distinct(role)) > 1)
     for role in varying:

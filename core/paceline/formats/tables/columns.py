@@ -14,7 +14,7 @@ from paceline.formats.tables.quantities import Numbers, parse_quantity
 from paceline.units import SECONDS, direction_in, parse_unit, words_in
 
 STATISTICS = ("median", "mean", "min", "max", "spread")
-APART = ("name", "metric", "commit", "date", "testbed", "branch")  # Rows that differ in these are never pooled.
+_APART = ("name", "metric", "commit", "date", "testbed", "branch")  # Rows that differ in these are never pooled.
 _HEADLINES = ("value", "time", "median", "mean", "min")  # Best first.
 _RESULT_WORDS = {"measured", "measurement", "value", "result", "elapsed"}
 _DATE = re.compile(r"\d{1,4}[-/.](?!\d+[eE]-)\w{1,3}[-/.]\d{2,4}(?![\d.,])")  # Not 2.1e-09.
@@ -29,13 +29,26 @@ class Columns:
     values: list[int] = field(default_factory=list)  # The headline too. With no name column, each is a benchmark.
     params: list[int] = field(default_factory=list)
     undecided: list[int] = field(default_factory=list)  # Fractions without a unit: measurements or parameters?
-    labels: list[int] = field(default_factory=list)  # Further names, which are parameters if they tell rows apart.
+    further_names: list[int] = field(default_factory=list)  # They are parameters if they tell rows apart.
     dropped: list[int] = field(default_factory=list)  # Not read, though they may tell rows apart.
+    is_history: bool = False  # Otherwise the rows of one day are one run, whatever their time stamps.
+
+    def labels_of(self, row: TableRow) -> tuple[str, ...]:
+        """Rows that agree in these are repeats."""
+        cells = {role: row.cells[self.roles[role]] for role in _APART if role in self.roles}
+        if "date" in cells and not self.is_history:
+            cells["date"] = day_of(cells["date"])
+        return *cells.values(), *(row.cells[index] for index in self.params)
 
 
-def assign_columns(headings: list[Heading], rows: list[TableRow], found: Collector) -> Columns:
+def day_of(date: str) -> str:
+    return date.replace("T", " ").partition(" ")[0]
+
+
+def assign_columns(headings: list[Heading], rows: list[TableRow], found: Collector, is_history: bool) -> Columns:
     options = found.options
     columns = Columns(values=named_columns(options.columns, headings), params=named_columns(options.params, headings))
+    columns.is_history = is_history
     unknown = _assign_roles(columns, headings, rows)
     if "name" not in columns.roles:
         _choose_name(columns, unknown, rows)
@@ -69,7 +82,7 @@ def _assign_roles(columns: Columns, headings: list[Heading], rows: list[TableRow
             continue
         role = _role_of(heading, cells, has_value)
         if role == "label" or (role == "name" and role in columns.roles):
-            columns.labels.append(index)
+            columns.further_names.append(index)
         elif role == "unused":
             columns.dropped.append(index)
         elif role == "param":
@@ -99,10 +112,9 @@ def _role_of(heading: Heading, cells: list[str], has_value: bool) -> str | None:
 
 def _take_further_names(columns: Columns, headings: list[Heading], rows: list[TableRow], found: Collector) -> None:
     """Of `benchmark` and `case`, the second is a parameter where the first does not tell it."""
-    for index in columns.labels:
-        labels = [*(columns.roles[role] for role in APART if role in columns.roles), *columns.params]
-        benchmarks = {tuple(row.cells[label] for label in labels) for row in rows}
-        if len({tuple(row.cells[label] for label in (*labels, index)) for row in rows}) > len(benchmarks):
+    for index in columns.further_names:
+        benchmarks = {columns.labels_of(row) for row in rows}
+        if len({(*columns.labels_of(row), row.cells[index]) for row in rows}) > len(benchmarks):
             _take_as_param(index, headings[index], columns, found)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from paceline.errors import PacelineError
 from paceline.formats.options import ReadOptions
-from paceline.formats.tables.columns import APART, Columns
+from paceline.formats.tables.columns import Columns
 from paceline.formats.tables.grid import TableRow
 from paceline.formats.tables.headings import Heading
 from paceline.formats.tables.inputs import Cell, by_benchmark, is_far_apart, is_round, looks_swept
@@ -113,9 +113,8 @@ class Doubts:
     def _cell(self, row: TableRow, index: int) -> Cell | None:
         if not (quantity := parse_quantity(row.cells[index])) or (number := self.numbers.value(quantity)) is None:
             return None
-        labels = [*(self.columns.roles[role] for role in APART if role in self.columns.roles), *self.columns.params]
         value = parse_unit(quantity.unit or "").convert(number)
-        return Cell(tuple(row.cells[label] for label in labels), value, number)
+        return Cell(self.columns.labels_of(row), value, number)
 
 
 def _is_given(cell: str) -> bool:

@@ -31,7 +31,7 @@ class _Series:
 
 
 class Table:
-    def __init__(self, text: str, found: Collector) -> None:
+    def __init__(self, text: str, found: Collector, *, is_history: bool = False) -> None:
         header, self.rows = read_grid(text, find_header(text, found.options.columns), found)
         self._headings = header.headings
         if self.rows and self.rows[-1].is_headed_total:
@@ -39,7 +39,7 @@ class Table:
         if not self.rows:
             causes = "".join(f"; {note}" for note in found.notes[:3])
             raise PacelineError(f"the file holds no benchmark results, only a header{causes}")
-        self._columns = assign_columns(self._headings, self.rows, found)
+        self._columns = assign_columns(self._headings, self.rows, found, is_history)
         roles = self._columns.roles
         numeric = {*self._columns.values, *self._columns.undecided, *(roles[r] for r in STATISTICS if r in roles)}
         cells = ((row.line, row.cells[index]) for row in self.rows for index in sorted(numeric))
