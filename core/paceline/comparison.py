@@ -209,6 +209,15 @@ class Comparison(BaseModel):
         )
 
     @property
+    def open_question(self) -> str:
+        """The sentence that says why it is inconclusive, and what would settle it."""
+        if self.doubts:
+            return self.doubts[0]
+        if all(row.error is not None for row in self.rows if row.counts_as == "suspect"):
+            return "Possibly broken: read the error, and run it again."
+        return "Possibly slower: measure both sides in turn."
+
+    @property
     def unmeasured_count(self) -> int:
         """The rows that lack a value through no fault of the change, less those that a doubt speaks of."""
         return sum(row.is_unmeasured and not row.doubt for row in self.rows if row.error is not None)

@@ -68,6 +68,11 @@ def test_reloading_makes_no_second_token_and_back_brings_neither_old_values_nor_
     page.reload()
     expect(page.locator("#outcome")).to_have_count(0)
     expect(page.get_by_role("button", name="Revoke nightly")).to_have_count(1)
+    page.get_by_label("Pattern", exact=True).fill("nothing")
+    page.get_by_role("button", name="Mute").click()
+    expect(page.locator("#refusal")).to_be_visible()
+    page.wait_for_url(address(admin, "/settings"))
+    assert page.reload().request.method == "GET"
 
     page.get_by_label("Anyone may read").uncheck()
     page.get_by_label("Anyone may read").check()

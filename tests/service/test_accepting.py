@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from tests.support.runs import pull_run, sha, sizes, trunk_run
+from tests.support.runs import pull_run, sha, sizes, steady_trunk, trunk_run
 from tests.support.visitors import form_on, member, notice
 
 ACCEPT = "/pull/7/accept"
@@ -84,6 +84,54 @@ def test_an_acceptance_is_shown_is_no_alarm_and_can_be_withdrawn(slower):
     assert slower.get("/pulls/7")["status"] == "clean"
 
 
+def test_an_outgrown_acceptance_is_shown_before_it_is_replaced(slower):
+    accept(slower)
+    slower.upload(pull_run(7, 0, sizes(300, b=110, c=100), push=1))
+    maintainer = member(slower, "maintainer")
+    offer = maintainer.get(page_of(slower, "/accept"))
+    assert re.search(r"a cpu Accepted at \+10% by release: Safer .{0,40} 3.0× higher", words(offer))
+    assert notice(form_on(maintainer, offer, ACCEPT).send(note="Safer still")) == "Accepted 1 result."
+    assert accepted(slower) == {"a": "Safer still", "b": "Safer"}
+
+
+@pytest.mark.parametrize(("old", "new"), ["ab", "ba"])
+def test_of_a_joined_series_two_acceptances_the_newer_counts(project, old, new):
+    def only(name, size):
+        return [{"name": name, "unit": "B", "samples": [size]}]
+
+    admin = project.holding("admin")
+    admin.upload(trunk_run(0, sizes(100, b=100)), trunk_run(1, only(old, 100)), pull_run(7, 1, only(old, 150)))
+    accept(admin, note="Earlier")
+    admin.upload(pull_run(7, 1, only(new, 400), push=1))
+    admin.call("POST", "/joins", json={"old": old, "new": new, "confirmed": True})
+    maintainer = member(admin, "maintainer")
+    assert notice(form_on(maintainer, page_of(admin, "/accept"), ACCEPT).send(note="Later")) == "Accepted 1 result."
+    [row] = admin.get("/pulls/7")["rows"]
+    assert (row["name"], row["excused"], row["acceptance"]["note"]) == (new, "accepted", "Later")
+
+
+def test_a_landed_pull_requests_event_follows_its_acceptance(project):
+    def triage():
+        [event] = project.get("/events", fresh=True)["items"]
+        return event["state"], event["note"]
+
+    admin, landed = project.holding("admin"), steady_trunk({"add": 1.5}, 8, start=12)
+    landed[0]["commit"]["title"] = "Check bounds (#7)"
+    admin.upload(*steady_trunk({"add": 1.0}, 12), pull_run(7, 11, {"add": 1.5}), *landed)
+    for note in ("Safer", "Safer after all"):
+        accept(admin, note=note)
+        assert triage() == ("expected", f"Accepted on pull request 7: {note}")
+        admin.call("POST", "/pulls/7/withdraw", json={})
+        assert triage() == ("new", "Its acceptance was withdrawn on pull request 7")
+
+
+def test_a_reason_outlasts_the_form_that_it_was_typed_in(slower):
+    form = form_on(member(slower, "maintainer"), page_of(slower, "/accept"), ACCEPT)
+    assert "Your note" not in notice(form.send(note="Fine", row=None))
+    slower.upload(pull_run(7, 0, sizes(100, b=100, c=100), push=1))
+    assert notice(form.send(note="<i>Fine")).endswith("Your note was not saved: <i>Fine")
+
+
 def test_the_api_takes_what_its_caller_saw(project):
     project.upload(trunk_run(0, sizes(100, b=100)), pull_run(7, 0, sizes(110, b=110)))
     admin, seen = project.holding("admin"), project.get("/pulls/7")
@@ -109,6 +157,8 @@ def test_what_cannot_be_accepted_says_why(slower):
     slower.upload(*(pull_run(7, 0, each, push=1) for each in (failing, sizes(100, b=100, c=100))))
     assert "Failed in 1 of 2 runs" in {row["reason"][:21] for row in slower.get("/pulls/7")["rows"]}
     assert "an error cannot be accepted" in accept(slower).json()["detail"]
+    for said in (slower.request("GET", "/pulls/7/comment"), member(slower, "viewer").get(page_of(slower))):
+        assert ("Possibly broken" in said.text, "Possibly slower" in said.text) == (True, False)
 
 
 def test_a_row_opens_as_the_table_showed_it(slower):
@@ -134,6 +184,7 @@ def test_with_no_baseline_nothing_is_called_added_or_newly_failing(sqlite_server
     assert "2 without a baseline" in said
     assert f"For a baseline on cpu/default, run the same benchmarks at {sha(0)[:7]} on trunk" in said
     assert ("added" in said, "newly" in said) == (False, False)
+    assert project.request("GET", "/pulls/7/comment").text.splitlines()[1] == "### ❌ 1 failure"
 
 
 def test_a_pull_request_whose_only_run_is_excluded_leads_to_that_run(sqlite_server):
@@ -142,3 +193,4 @@ def test_a_pull_request_whose_only_run_is_excluded_leads_to_that_run(sqlite_serv
     project.call("PATCH", f"/runs/{run}", json={"excluded": True})
     assert "is excluded" in project.request("GET", "/pulls/7").json()["detail"]
     assert f"Include run {run} again" in words(member(project, "viewer").get(page_of(project)))
+    assert "runs excluded #7" in words(member(project, "viewer").get(f"/p/{project.name}/pulls"))

@@ -29,7 +29,10 @@ def test_a_setting_that_both_edited_is_refused_with_the_difference_and_then_show
     mistyped = form_on(browser, mistyped, "/settings").send()
     assert problems(mistyped) == ["Give a web address, such as https://github.com/OWNER/NAME."]
     saved = form_on(browser, mistyped, "/settings").send(repository_url="")
-    assert notice(saved) == "Saved “Smallest change that matters, in percent”, “Ignored series”."
+    assert (
+        notice(saved)
+        == "Saved “Smallest change that matters, in percent”, “Ignored series”. No series matches mine yet."
+    )
     settings = admin.get("/settings")
     policy = [settings["policy"][key] for key in ("floor", "ignore", "resolution")]
     assert (settings["public"], policy) == (False, [0.05, ["mine", "theirs"], 0.123456789])
@@ -52,6 +55,23 @@ def test_a_mistake_in_a_setting_stands_beside_its_field(admin, typed, message):
     page = form_on(browsing(admin), "/settings", "/settings").send(**typed)
     assert (page.status_code, problems(page)) == (422, [message])
     assert f'name="{next(iter(typed))}" aria-invalid' in page.text
+
+
+def test_saving_names_the_new_patterns_and_requirements_that_match_nothing(admin):
+    admin.upload(trunk_run(0, {"add": 1.0}))
+    admin.call("PATCH", "/settings", json={"policy": {"ignore": ["earlier"]}})
+    typed = {"ignore": "earlier\nzz", "floors": "10% a*\n5% io", "gate_patterns": "ad", "required": "cpu\ncpu, ops"}
+    said = notice(form_on(browsing(admin), "/settings", "/settings").send(**typed))
+    assert said.endswith(". No series matches io , zz , ad yet. No run has come from cpu/ops yet.")
+
+
+def test_the_first_releases_form_leaves_alone_the_settings_that_it_lacks(admin):
+    later = {"repository_kind": "gitlab", "public_badge": True, "policy": {"resolution": 0.3}}
+    admin.call("PATCH", "/settings", json=later)
+    browsing(admin).post("/settings", data={"floor": "3"})
+    now = admin.get("/settings")
+    kept = now["repository_kind"], now["public_badge"], now["policy"]["resolution"]
+    assert (now["policy"]["floor"], kept) == (0.03, ("gitlab", True, 0.3))
 
 
 def test_a_patch_may_say_which_settings_it_saw(admin):
@@ -93,6 +113,14 @@ def event(admin):
 def triage_of(admin):
     [found] = admin.get("/events")["items"]
     return found["state"], found["note"]
+
+
+def test_a_note_outlasts_its_event(admin, event):
+    form = form_on(browsing(admin), event, event)
+    for run in admin.get("/runs", limit=8)["items"]:
+        admin.call("PATCH", f"/runs/{run['id']}", json={"excluded": True})
+    assert admin.get("/events", fresh=True)["items"] == []
+    assert notice(form.send(note="The new kernel")).endswith("Your note was not saved: The new kernel")
 
 
 def test_an_older_triage_form_erases_no_newer_note(admin, event):

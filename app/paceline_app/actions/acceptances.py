@@ -132,8 +132,7 @@ def _reopen_on_trunk(
     ids = {each.event_id for each in events.changes_of_series(connection, project.id, slots)}
     for event in events.with_ids(connection, project.id, ids):
         if event.state == "expected" and (event.note or "").startswith(reports.note_on_trunk(number)):
-            note = f"The acceptance on pull request {number} was withdrawn"
-            triage.set_triage(connection, project.id, event.id, "new", note, actor)
+            triage.set_triage(connection, project.id, event.id, "new", f"{events.REOPENED}{number}", actor)
             triggers.trunk_jobs_changed(connection, project)
 
 

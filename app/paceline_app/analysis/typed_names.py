@@ -26,6 +26,10 @@ def matching(patterns: Sequence[str], among: Sequence[Placed]) -> list[Placed]:
     return [(at, identity) for at, identity in among if any_matches(patterns, at.testbed, at.suite, identity)]
 
 
+def matches_any(pattern: str, among: Sequence[Placed]) -> bool:
+    return any(any_matches([pattern], at.testbed, at.suite, identity) for at, identity in among)
+
+
 def pattern_meant(typed: str, among: Sequence[Placed]) -> tuple[str, list[Placed]]:
     """The pattern that `typed` stands for, and what that matches. Spaces around it count only if a name has them."""
     for pattern in _readings(typed, among):

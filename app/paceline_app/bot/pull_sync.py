@@ -15,7 +15,8 @@ from paceline.forges.forge import CHECK_PREFIX, Check, ForgePull
 from paceline.forges.http import ForgeError, ForgeUnavailableError, unless_absent
 from paceline.forges.posting import put_comment
 from paceline_app.bot import commands
-from paceline_app.bot.comment import comment_on_pull
+from paceline_app.bot.comment import comment_in, comment_on_pull
+from paceline_app.bot.comment.stored_context import StoredContext
 from paceline_app.bot.forge_access import ForgeSession, with_forge
 from paceline_app.bot.other_jobs import classify_ci_jobs
 from paceline_app.service import Service
@@ -38,24 +39,40 @@ def _sync(session: ForgeSession, number: int) -> None:
     pull = _read_pull(session, number)
     with database.read() as connection:
         its_runs = runs.of_pull(connection, project.id, number)
-    if not its_runs:
-        commands.run_waiting(session, number)
+    if its_runs:
+        _correct_bases(session, pull, its_runs)
+    commands.run_waiting(session, number)
+    if its_runs:
+        _note_other_jobs(session, pull, its_runs)
+    with database.read() as connection:
+        verdict = _verdict(connection, session, pull, its_runs)
+    if not verdict:
         _report_checks(session, pull, None, its_runs)
         return
-    _correct_bases(session, pull, its_runs)
-    commands.run_waiting(session, number)
-    _note_other_jobs(session, pull, its_runs)
-    with database.read() as connection:
-        compared = compare_pull(connection, project, number, pull.head)
-        body = comment_on_pull(connection, project, compared, number, session.links)
+    comparison, body = verdict
     # A refused comment, as in a locked conversation, must not hold up a required check; nor the reverse.
     try:
         put_comment(session.forge, number, project.name, body, may_create=_is_watched(pull, session.service.now()))
     except ForgeError as error:
         if not isinstance(error, ForgeUnavailableError):
-            _report_checks(session, pull, compared.comparison, its_runs)
+            _report_checks(session, pull, comparison, its_runs)
         raise
-    _report_checks(session, pull, compared.comparison, its_runs)
+    _report_checks(session, pull, comparison, its_runs)
+
+
+def _verdict(
+    connection: Connection, session: ForgeSession, pull: ForgePull, its_runs: list[StoredRun]
+) -> tuple[Comparison, str] | None:
+    """The comparison and its comment. None for a pull request that was never measured."""
+    project, number = session.project, pull.number
+    if its_runs:
+        compared = compare_pull(connection, project, number, pull.head)
+        return compared.comparison, comment_on_pull(connection, project, compared, number, session.links)
+    if not (excluded := runs.newest(connection, project.id, limit=1, pull_number=number)):
+        return None
+    # Or the forge would go on showing the verdict of runs that no longer count.
+    waiting = Comparison.of(excluded[0].pull_base or "", pull.head, [], awaiting=["a run that is not excluded"])
+    return waiting, comment_in(StoredContext(connection, project, {}, session.links, number), waiting)
 
 
 def _is_watched(pull: ForgePull, at: datetime) -> bool:

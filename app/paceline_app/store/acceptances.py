@@ -39,7 +39,9 @@ def remove(connection: Connection, stream_id: int, number: int, slots: Collectio
 
 
 def by_slot(connection: Connection, stream_id: int, number: int) -> dict[int, Acceptance]:
+    """The oldest first, so that of a series' names that were joined, the one that was accepted last decides."""
     query = select(acceptances.c.slot, *_OWN).filter_by(stream_id=stream_id, pull_number=number)
+    query = query.order_by(acceptances.c.created, acceptances.c.slot)
     return {slot: Acceptance(*fields) for slot, *fields in connection.execute(query)}
 
 

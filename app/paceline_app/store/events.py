@@ -175,6 +175,10 @@ def _changes(
     return [EventChange(row[0], states[row[0]], row[1], StoredChange(*row[2:])) for row in rows]
 
 
+# The note of an event that is new again. Since nobody chose that state, another acceptance may replace it.
+REOPENED = "Its acceptance was withdrawn on pull request "
+
+
 class AcceptedChange(NamedTuple):
     """A regression on trunk, where a pull request landed that had one accepted in the same series."""
 
@@ -202,12 +206,13 @@ def untriaged_but_accepted(connection: Connection, project_id: int) -> Sequence[
         landed.c.position.between(previous.c.position + 1, commits.c.position),
         (landed.c.pull_number == acceptances.c.pull_number) | was_its_head.correlate(acceptances, landed),
     )
+    is_untriaged = events.c.triaged.is_(None) | ((events.c.triage == "new") & events.c.note.startswith(REOPENED))
     own = [changes.c[name] for name in ("event_id", "stream_id", "slot", "before", "after")]
     query = (
         select(*own, *(acceptances.c[name] for name in ("change", "pull_number", "note", "author")))
         .select_from(_WITH_COMMIT.join(changes))
         .join(acceptances, (acceptances.c.stream_id == changes.c.stream_id) & (acceptances.c.slot == changes.c.slot))
         .join(previous, _commit_of(previous, changes.c.previous_sha))
-        .where(events.c.project_id == project_id, events.c.triaged.is_(None), changes.c.regression, landed_in_range)
+        .where(events.c.project_id == project_id, is_untriaged, changes.c.regression, landed_in_range)
     )
     return [AcceptedChange(*row) for row in connection.execute(query)]

@@ -38,6 +38,7 @@ class Refusal:
     typed: Typed
     form: str | None = None  # Its path and key. None for the address, whose wrong parameters the page goes without.
     placed: set[str] = field(default_factory=set)  # The fields that have shown their own problem so far.
+    refilled: set[str] = field(default_factory=set)  # Those that have shown what was typed.
 
     @staticmethod
     def of(request: Request) -> "Refusal | None":
@@ -60,6 +61,11 @@ class Refusal:
     @property
     def unplaced(self) -> list[FieldProblem]:
         return [problem for problem in self.problems if problem.field not in self.placed]
+
+    @property
+    def orphaned_note(self) -> str:
+        """Prose that the page has no field for any more, as when its event is gone."""
+        return self.typed.get("note", "").strip() if self.form and "note" not in self.refilled else ""
 
     @property
     def is_stale(self) -> bool:
@@ -91,7 +97,10 @@ class FormState:
         return self._refusal is not None and name in dict(self._refusal.problems)
 
     def value(self, name: str, given: object = "") -> object:
-        return self._refusal.typed.get(name, given) if self._refusal else given
+        if not self._refusal:
+            return given
+        self._refusal.refilled.add(name)
+        return self._refusal.typed.get(name, given)
 
     def is_checked(self, name: str, value: str, given: bool) -> bool:
         return value in self._refusal.typed.getlist(name) if self._refusal else given

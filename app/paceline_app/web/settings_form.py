@@ -13,6 +13,7 @@ from paceline_app.store.projects import ProjectSettings
 from paceline_app.web.tables import FormFields
 
 _SETS_OF_LINES = ("release_branches", "ignore", "gate_patterns", "required")  # Not `floors`, whose order decides.
+_NOT_IN_FIRST_FORM = {"shown", "resolution", "repository_kind", "public_badge"}
 
 
 def _lines(text: str) -> list[str]:
@@ -101,7 +102,7 @@ class SettingsForm(FormFields):
     repository_kind: str = ""
     public: bool = False
     public_badge: bool = False
-    shown: str = ""  # The fields that the page offered, as JSON and as it first had them. Default: all, and all edited.
+    shown: str = ""  # The fields that the page offered, as JSON and as it first had them.
 
     @classmethod
     def of(cls, settings: ProjectSettings, may_administer: bool) -> Self:
@@ -128,8 +129,8 @@ class SettingsForm(FormFields):
 
     def edits(self, present: Self) -> dict[str, Any]:
         """The fields that were edited. In a list, the entries that others have added or removed meanwhile stay so."""
-        if not self.shown:
-            return self.model_dump(exclude={"shown"})
+        if not self.shown:  # The first release's form, which sets every field that it has.
+            return self.model_dump(exclude=_NOT_IN_FIRST_FORM)
         return {name: _merged(name, was, getattr(self, name), getattr(present, name)) for name, was in self._edited()}
 
     def conflicts(self, present: Self) -> list[Difference]:

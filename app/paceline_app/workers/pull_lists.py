@@ -29,6 +29,7 @@ class PullReport(BaseModel):
     counts: dict[Verdict, int] | None
     doubt: str | None = Field(None, exclude=True)  # For pages: the counts alone may not explain `inconclusive`.
     tally: SkipJsonSchema[list[Tally]] = Field([], exclude=True)  # For pages: the counts, with what excuses them.
+    instead: SkipJsonSchema[str] = Field("", exclude=True)  # For pages: why there is no status.
 
 
 def reports(database: Database, project: Project, listed: Sequence[StoredPull]) -> list[PullReport]:
@@ -45,13 +46,19 @@ def reports(database: Database, project: Project, listed: Sequence[StoredPull]) 
         for number in numbers:
             if comparison := _stored(connection, project, number, present[number], has_live_workers):
                 found[number] = comparison
-        for number in stale:
-            if time.monotonic() < deadline and runs.of_pull(connection, project.id, number):
+        instead = {}
+        for number in [number for number in numbers if number not in found]:
+            if number in stale and time.monotonic() >= deadline:
+                instead[number] = "not judged yet"
+            elif runs.of_pull(connection, project.id, number):
                 found[number] = compare_pull(connection, project, number).comparison
+            else:
+                has_excluded = runs.newest(connection, project.id, limit=1, pull_number=number)
+                instead[number] = "runs excluded" if has_excluded else "no runs yet"
     if stale:
         with database.write(project.id) as connection:
             triggers.found_stale(connection, project, stale)
-    return [_report(pull, found.get(pull.number)) for pull in listed]
+    return [_report(pull, found.get(pull.number), instead.get(pull.number, "")) for pull in listed]
 
 
 def _stored(
@@ -64,8 +71,8 @@ def _stored(
     return as_of_now(connection, project, pushes.find(connection, project, number), abridged).comparison
 
 
-def _report(pull: StoredPull, comparison: Comparison | None) -> PullReport:
+def _report(pull: StoredPull, comparison: Comparison | None, instead: str) -> PullReport:
     outcome = {"status": comparison and comparison.status, "counts": comparison and comparison.counts}
     doubts = comparison.doubts if comparison and comparison.status == "inconclusive" else []
     for_pages = {"doubt": next(iter(doubts), None), "tally": tallies(comparison) if comparison else []}
-    return PullReport.model_validate(pull._asdict() | outcome | for_pages)
+    return PullReport.model_validate(pull._asdict() | outcome | for_pages | {"instead": instead})

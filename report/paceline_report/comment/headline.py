@@ -8,7 +8,6 @@ from paceline.text import plural
 from paceline.verdicts.excuses import COUNTED
 
 ICONS: dict[Status, str] = {"failure": "❌", "regression": "❌", "pending": "⏳", "inconclusive": "⚠️", "clean": "✅"}
-_SUSPECTED = "Possibly slower: measure both sides in turn"
 
 
 def headline(comparison: Comparison) -> str:
@@ -16,7 +15,9 @@ def headline(comparison: Comparison) -> str:
     counting = Counter(row.counts_as for row in comparison.rows)
     excused = Counter(row.excused for row in comparison.rows if row.excused and row.verdict in COUNTED)
     counts = Counter(comparison.counts)
-    new = ", ".join(plural(counting[kind], f"new {kind}") for kind in ("regression", "failure") if counting[kind])
+    failure = "new failure" if _failures_are_new(comparison) else "failure"
+    found = ((counting["regression"], "new regression"), (counting["failure"], failure))
+    new = ", ".join(plural(count, noun) for count, noun in found if count)
     unmeasured = comparison.unmeasured_count
     is_unrelated = (row for row in comparison.rows if row.verdict in ("flaky", "trunk", "environment"))
     unrelated = sum(not row.doubt and not row.is_unmeasured for row in is_unrelated)
@@ -35,11 +36,18 @@ def headline(comparison: Comparison) -> str:
     return " · ".join(parts)
 
 
+def _failures_are_new(comparison: Comparison) -> bool:
+    """Without a baseline, nothing tells."""
+    unbased = {(each.testbed, each.suite) for each in comparison.baselines if not each.commit}
+    failures = (row for row in comparison.rows if row.counts_as == "failure")
+    return not any(row.base is None and (row.testbed, row.suite) in unbased for row in failures)
+
+
 def _nothing_new(comparison: Comparison) -> str:
     if comparison.status == "pending":
         return "No verdict yet" if comparison.rows else "Waiting for results"
     if comparison.status == "inconclusive":
-        return comparison.doubts[0].removesuffix(".") if comparison.doubts else _SUSPECTED
+        return comparison.open_question.removesuffix(".")
     return "No new regressions"
 
 

@@ -145,6 +145,16 @@ def test_every_surface_agrees_with_a_judgement_from_scratch(bot, seed):
     assert len(statuses) >= 4
 
 
+def test_the_forge_keeps_no_verdict_whose_only_run_is_excluded(bot):
+    head = bot.push()
+    [run] = bot.get("/runs?pull=1")["items"]
+    for excluded, title, state in ((True, "Waiting for results", "pending"), (False, "1 new regression", "failure")):
+        bot.request("PATCH", f"/runs/{run['id']}", json={"excluded": excluded}).raise_for_status()
+        bot.work()
+        [comment] = bot.forge.said(1)
+        assert (title in comment, "not excluded" in comment, dict(bot.forge.reports)[head]) == (True, excluded, state)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("bot", ["token-sqlite"], indirect=True)
 def test_a_change_reaches_the_forge_for_more_than_a_hundred_pull_requests(bot):

@@ -3,6 +3,10 @@
 
 const TYPING_PAUSE_MS = 120;
 
+// A refused form leaves its own address in the bar, where a reload would send it again.
+const refusedOn = document.getElementById("refusal")?.dataset.page;
+if (refusedOn) history.replaceState(null, "", refusedOn);
+
 // Empty for a request that was refused: the browser must go there, to show why.
 async function pageAt(address, signal) {
   const response = await fetch(address, { signal, headers: { Accept: "text/html" } });
