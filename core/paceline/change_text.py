@@ -110,10 +110,16 @@ class ChangeText:
         if not self._is_factor(amount) or far <= -1:
             return f"{self._size(near)} to {self._size(far)}"
         low, middle, high = map(_factor, (near, amount, far))
-        # The fewest figures at which the ends still lie on either side of the change.
-        fewest = 0 if low >= 10 else 1 if low >= 1.1 else 2
-        decimals = next((n for n in range(fewest, 2) if round(low, n) < round(middle, 1) < round(high, n)), 2)
-        return f"{_times(low, decimals)} to {_times(high, decimals)}"
+        finest = 1 if middle < 99.95 else 0
+        shown = round(middle, finest)
+        # The fewest figures at which the ends still lie on either side of the change as it is shown.
+        for decimals in range(0 if low >= 10 else 1 if low >= 1.1 else 2, 3 if finest else 1):
+            if round(low, decimals) < shown < round(high, decimals):
+                return f"{_times(low, decimals)} to {_times(high, decimals)}"
+        # The interval is narrower than the change's last figure. Rounded outwards, it still holds that.
+        scale = 10**finest
+        outer = (low * scale // 1 / scale, -(-high * scale // 1) / scale) if math.isfinite(high) else (low, high)
+        return " to ".join(_times(end, finest) for end in outer)
 
 
 def format_size(fraction: float) -> str:

@@ -52,3 +52,16 @@ def test_worse_follows_the_values_and_not_their_ratio(base, head, better, is_wor
 
 def test_a_large_size_is_a_factor():
     assert [format_size(each) for each in (0.05, 0.99, 1, 15.23, 4000)] == ["5.0%", "99%", "2.0×", "16.2×", "4,001×"]
+
+
+@pytest.mark.parametrize(
+    ("factors", "text"),
+    [
+        ((2.02, 2.04, 2.06), "2.0× slower (2.0× to 2.1×)"),
+        ((17.86, 17.87, 17.88), "17.9× slower (17.8× to 17.9×)"),
+        ((120.8, 121, 121.3), "121× slower (120× to 122×)"),
+    ],
+)
+def test_a_narrow_interval_holds_the_factor_as_it_is_shown(factors, text):
+    low, change, high = (factor - 1 for factor in factors)
+    assert str(ChangeText(change, "s", "lower", (low, high))) == text
