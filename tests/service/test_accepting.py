@@ -150,6 +150,11 @@ def test_the_api_takes_what_its_caller_saw(project):
     assert admin.call("POST", "/pulls/7/withdraw", json={}) == {"withdrawn": 0}
 
 
+def test_the_api_takes_a_comparisons_rows_as_they_were_read(slower):
+    seen = slower.get("/pulls/7")
+    assert accept(slower, head=seen["head"], rows=seen["rows"]).json()["accepted"] == 2
+
+
 def test_what_cannot_be_accepted_says_why(slower):
     assert "no benchmark of pull request 7 matches 'z*'" in accept(slower, pattern="z*").json()["detail"]
     assert "among those that match 'c'" in accept(slower, pattern="c").json()["detail"]

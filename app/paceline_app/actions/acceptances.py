@@ -143,8 +143,6 @@ def _differences(compared: ComparedPull, head: str | None, seen: SeenRows) -> It
     for id, size in seen.items():
         if (row := present.get(id)) and _size_of(row) != size:
             yield Difference(_named(row), size, _size_of(row))
-        elif row and not (can_be_accepted(row) or row.error):
-            yield Difference(_named(row), size, f"{size}, {row.label}")
     if gone := len(seen.keys() - present.keys()):
         yield Difference(plural(gone, "row"), "in the comparison", "not in it")
 
