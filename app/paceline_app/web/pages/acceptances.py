@@ -70,6 +70,7 @@ def accept_page(
         access,
         view=view,
         pull=pull,
+        actor=access.actor,
         compared=compared,
         offered=offered,
         shown=shown,
