@@ -5,6 +5,7 @@ be laid out before any samples are read.
 """
 
 import math
+import re
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,16 +16,20 @@ from paceline.evidence import Series
 from paceline.name_params import with_params_of_names
 from paceline.pivots import Pivot, Value, pivot, values_by_parameter
 from paceline.units import SECONDS, display_scale
-from paceline.wire import Result
+from paceline.wire import Identity, Result
 
 Rank = Literal["best", "near", "far", "very far"]
 Rivals = Literal["column", "row"]
 
-THREADS, ENV, SUB_LABEL, DESCRIPTION = "num_threads", "env", "sub_label", "description"
+THREADS, ENV, SUB_LABEL, DESCRIPTION, STATEMENT = "num_threads", "env", "sub_label", "description", "stmt"
 MOST_COLUMNS = 50
 MOST_FIGURES = 4
 
-_ROW_ORDER = (THREADS, ENV, SUB_LABEL)
+_ROW_ORDER = (THREADS, ENV, SUB_LABEL, STATEMENT)
+_UNLABELLED = "Statements"
+# A call, an index or an operator. As labels, `conv2d (fp16)`, `multiply-add` and `Add - float32` have none.
+_CODE = re.compile(r"\w[(\[]|[\w)\]] ?(?:[+*@]|\*\*|[-+*/]=) ?\w|\b\w [-/] \w\b")
+_PROSE = re.compile(r"[A-Z][a-z]+ ")
 _READABLE_COLUMNS = 12
 # Compare's own limits, as ratios to the best.
 _AS_GOOD, _NEAR, _FAR, _VERY_FAR = 1.01, 1.1, 2.0, 5.0
@@ -95,7 +100,29 @@ def entries_of(found: Sequence[tuple[int, Series, float | None]]) -> list[Entry]
         is_timer = any(name == THREADS for name, _ in series.identity.params)
         shown = series if is_timer else series._replace(identity=identity)
         entries.append(Entry(source, shown, dict(shown.identity.params), value))
-    return entries
+    return _with_statements_together(entries)
+
+
+def _with_statements_together(entries: list[Entry]) -> list[Entry]:
+    """Compare gives the Timers that have no label one table. Their series are named by their statements, and nothing
+    else tells them from those with a label.
+    """
+    names = {entry.series.identity.name for entry in entries if THREADS in entry.params}
+    names -= {
+        entry.series.identity.name for entry in entries if STATEMENT in entry.params or THREADS not in entry.params
+    }
+    statements = {name for name in names if _CODE.search(name) and not _PROSE.match(name)}
+    if len(statements) < 2 or any(entry.series.identity.name == _UNLABELLED for entry in entries):
+        return entries
+
+    def together(entry: Entry) -> Entry:
+        name, _, metric = entry.series.identity
+        params = {**entry.params, STATEMENT: name}
+        return entry._replace(
+            series=entry.series._replace(identity=Identity.of(_UNLABELLED, params, metric)), params=params
+        )
+
+    return [together(entry) if entry.series.identity.name in statements else entry for entry in entries]
 
 
 def lay_out(entries: Iterable[Entry], across: str | None = None) -> list[Table]:
@@ -109,7 +136,7 @@ def lay_out(entries: Iterable[Entry], across: str | None = None) -> list[Table]:
 
 def labelled(parameter: str, value: str) -> str:
     """A value as a heading. A Timer's labels speak for themselves, and other parameters need their names."""
-    return value if value and parameter in (ENV, SUB_LABEL, DESCRIPTION) else f"{parameter}={value}"
+    return value if value and parameter in (ENV, SUB_LABEL, DESCRIPTION, STATEMENT) else f"{parameter}={value}"
 
 
 def significant_figures(result: Result) -> int:

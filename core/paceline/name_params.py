@@ -16,9 +16,10 @@ _MOST_ARGUMENTS = 16
 
 
 def with_params_of_names(identities: Sequence[Identity]) -> list[Identity]:
-    """Each of one run's identities. A name is split only if that sets it beside another, and apart from all."""
+    """Each of one run's identities. A name is split only if that sets it beside another name, and apart from all."""
     split = [_split(identity) for identity in identities]
-    namesakes, alike = Counter((each.name, each.metric) for each in split), Counter(split)
+    origins = {(new.name, new.metric, old.name) for old, new in zip(identities, split, strict=True)}
+    namesakes, alike = Counter((name, metric) for name, metric, _ in origins), Counter(split)
     return [
         new if namesakes[new.name, new.metric] > 1 and alike[new] == 1 else old
         for old, new in zip(identities, split, strict=True)

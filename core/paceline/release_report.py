@@ -13,6 +13,8 @@ from paceline.wire import Cause, Identity
 
 MOST_LISTED = 100  # Of an entry's series, and of a suite's added and removed ones.
 LINEAGE_COMMITS = 64  # Of each end, in a request. Two such lists fit an address that proxies take.
+# The one reason for an unknown verdict that more runs would not mend.
+NO_MEAN = "a geometric mean needs values above zero around both ends"
 
 Outcome = Literal["worse", "better", "set-aside"]
 SetAside = Literal["recovered", "recovery", "edited", "muted", "not-real", "not-reproduced"]
@@ -41,6 +43,7 @@ class SuiteChange(BaseModel):
     base: str | None = Field(description="The measured commit that stands for the base in this suite.")
     head: str | None
     series_count: int
+    left_out_count: int = Field(0, description="Further series, with values of zero or less, or none near an end.")
     verdict: Literal["worse", "better", "unclear", "unknown"] = Field(
         description="`unclear` if the interval holds zero, or lasting changes do not account for the rest."
     )

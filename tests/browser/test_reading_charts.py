@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from tests.conftest import PATIENCE_MS
 from tests.support.runs import sha
-from tests.support.showcase import COMMITS, STEP_AT, address
+from tests.support.showcase import COMMITS, STEP_AT, address, every_page
 
 NEWEST = COMMITS - 1
 
@@ -69,6 +69,14 @@ def test_a_first_tap_reads_and_a_second_opens(browser, shown):
             assert page.url == address(shown, path)
             page.locator(target).tap(force=True)
             expect(page).to_have_url(re.compile(destination), timeout=PATIENCE_MS)
+
+
+@pytest.mark.parametrize("name", ["row", "side-by-side"])
+def test_no_column_of_a_comparison_is_cut_off_on_a_phone(page, shown, name):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(address(shown, every_page(shown)[name]))
+    hidden = page.locator(".scroll").evaluate_all("all => all.map(each => each.scrollWidth - each.clientWidth)")
+    assert set(hidden) == {0}
 
 
 @pytest.mark.slow

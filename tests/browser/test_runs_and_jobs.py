@@ -21,7 +21,7 @@ def test_a_run_opens_as_compares_table_and_any_value_becomes_the_reference(page,
     page.goto(address(project, f"/run/{run}"))
     expect(page.locator(".compare thead th")).to_have_text(["size: 10", "size: 1000", "size: 50000"])
     expect(page.locator(".compare .group")).to_have_text(["1 thread", "4 threads"])
-    expect(page.locator(".compare td.very-far .sign")).to_have_text(["▲▲"] * 4)
+    expect(page.locator(".compare td.very-far .sign")).to_have_text(["●●"] * 4)
     assert_usable(page)
 
     page.get_by_label("Reference").select_option("env=master")

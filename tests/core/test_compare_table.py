@@ -136,3 +136,21 @@ def test_arguments_in_names_make_a_table_where_that_loses_nothing(names, expecte
         (one.series.identity.name, list(map(one.heading, one.grid.columns)), list(one.grid.lines)) for one in tables
     ]
     assert found == expected
+
+
+def test_timers_with_no_label_share_a_table_as_in_torch_and_labels_keep_their_own():
+    statements = ["torch.add(x, y)", "x+y", "x @ y", "x - y", "x[0]"]
+    labels = ["add", "Batched dot(x)", "conv2d (fp16)", "multiply-add", "Add - float32", "read / write"]
+    specs = [TaskSpec(stmt, "", description=size) for stmt in statements for size in ("small", "big")]
+    specs += [TaskSpec("f()", "", label=label, description="small") for label in labels]
+    found = [Measurement(1, [1e-3 * place] * 5, spec) for place, spec in enumerate(specs, 1)]
+    ours, *others = tables_of(read_measurements(map(dataclasses.asdict, found)).file.results)
+    _, _, columns, rows = next(printed_by_torch(found, rowwise=False))
+    assert ours.grid.columns == columns
+    assert [statement for _, statement in ours.grid.lines] == [name for (*_, name), _, _ in rows] == statements
+    assert [table.series.identity.name for table in others] == labels
+
+
+def test_a_slash_in_a_lone_name_is_no_argument():
+    [table] = tables_of([Result(name="I/O", params={"size": size}, samples=[1]) for size in ("1", "2")])
+    assert table.series.identity.name == "I/O"

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from paceline.stats.overall import Move, overall_change
+from paceline.stats.overall import Move, OverallChange, overall_change
 
 
 def history(commits=80, width=12, host=0.0, own=0.005, seed=0):
@@ -91,3 +91,9 @@ def test_the_middle_of_a_long_range_may_be_left_out():
     values[200:, 0] *= 2
     found = overall_change(values[rows], 30, 370, [Move(0, 199, 200, 2)], rows=rows)
     assert (found.direction, found.change) == ("higher", pytest.approx(2 ** (1 / 12) - 1, abs=0.003))
+
+
+def test_a_small_step_does_not_vouch_for_a_large_shift_that_is_barely_significant():
+    assert OverallChange(0.17, 0.005, 0.33, 0.03, 23).direction == "unclear"
+    assert OverallChange(-0.17, -0.33, -0.005, -0.03, 23).direction == "unclear"
+    assert OverallChange(0.17, 0.005, 0.33, 0.12, 23).direction == "higher"

@@ -13,6 +13,7 @@ from tests.support.forges.gitlab import GitLab
 from tests.support.forges.standin import Fault
 from tests.support.git import ScratchRepository
 from tests.support.runs import pull_run, sha, sizes, trunk_run
+from tests.support.visitors import notice
 from tests.support.wound import WoundServer
 
 
@@ -138,7 +139,15 @@ def test_the_forge_is_asked_for_a_name_that_nothing_else_knows(service, open_for
         asked = len(forge.calls)
         assert f"nearest measured ancestor, {sha(23)[:7]}" in page("v2.0").text
         assert (page("main").status_code, page("a..b").status_code, len(forge.calls)) == (200, 404, asked)
-        assert "Neither a run nor the forge knows" in page("v9").text
+        mistyped = page("v9")
+        assert "Neither a run nor the forge knows" in mistyped.text
+        assert notice(mistyped) == "Not everything that you asked for can be shown. See the marked field."
+        with monkeypatch.context() as patched:
+            patched.setattr("paceline_app.bot.naming._OUTSIDERS_COMMITS", 0)
+            asked = len(forge.calls)
+            for stranger in (project.holding(), project.holding("upload-pulls")):
+                assert "sign in" in stranger.request("GET", "/revision", params={"name": "v3.0"}).json()["detail"]
+            assert len(forge.calls) == asked
         monkeypatch.setitem(vars(service.service.settings), "forge_timeout_seconds", 0.2)
         for fault in (Fault("commits", 502), Fault("commits", 200, hangs=True)):
             forge.faults[:] = [fault]

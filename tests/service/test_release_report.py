@@ -4,6 +4,8 @@ import random
 
 import pytest
 
+from paceline_app.analysis.find_changes import TrunkHistory
+from paceline_app.analysis.releases import legs
 from tests.support.markdown import Rendered
 from tests.support.runs import hour, sha, sizes, trunk_run
 from tests.support.wound import WoundServer
@@ -235,3 +237,47 @@ def test_a_drift_that_goes_on_after_the_head_counts_by_its_part(service):
     assert [(entry["kind"], entry["straddles"]) for entry in found["entries"]] == [("drift", ["head"])]
     assert found["suites"][0]["change"] == pytest.approx(1.01**15 - 1, abs=0.01)
     assert "Part of this drift lies after the head" in project.request("GET", "/report/markdown", params=ends).text
+
+
+def notes_of(project):
+    return project.request("GET", "/report/markdown", params={"base": sha(0), "head": "main", "fresh": True}).text
+
+
+def test_a_mean_says_what_it_leaves_out_and_each_benchmark_is_shown_with_its_direction(service):
+    project = service.project()
+    for n in range(6):
+        results = [each | {"unit": "", "exact": True} for each in sizes(100, zero=3 * (n > 2), fell=-5 - 5 * (n > 2))]
+        results.append({"name": "rate", "metric": "rate", "unit": "", "better": "higher", "exact": True})
+        results[-1]["samples"] = [50 if n > 2 else 100]
+        project.upload(*(trunk_run(n, results, testbed={"name": name}) for name in ("cpu", "gpu")))
+    notes = notes_of(project)
+    assert "| Unchanged. This leaves out 2 more series, with zero" in notes
+    shown = [
+        line.split("`")[1].split()[0] + line.rpartition(" is")[2] for line in notes.splitlines() if "  - `" in line
+    ]
+    assert shown == ["zero worse", "rate worse", "fell better"]
+
+
+@pytest.mark.parametrize(
+    ("timed", "ending"), [([{"name": "b", "metric": "wall", "samples": [1]}], ", but"), ([], " in")]
+)
+def test_only_a_thin_history_of_noisy_series_keeps_a_step_from_being_ruled_out(service, timed, ending):
+    project = service.project()
+    breaks = {"name": "a", "metric": "breaks", "unit": "", "exact": True, "samples": [0]}
+    project.upload(*(trunk_run(n, [*sizes(100), breaks, *timed]) for n in range(3)))
+    notes = notes_of(project)
+    assert f"No lasting change was found{ending}" in notes
+    assert "(breaks)` | Cannot tell: a geometric mean needs values above zero" in notes
+
+
+def test_a_branch_is_searched_once_and_again_after_a_new_run(service, monkeypatch):
+    project, searches = service.project(), []
+    project.upload(*(trunk_run(n, sizes(100)) for n in range(3)))
+    project.get("/changes", fresh=True)
+    monkeypatch.setattr(legs, "TrunkHistory", lambda *own, line: searches.append(line) or TrunkHistory(*own, line=line))
+    for number, outcomes in ((0, []), (1, ["worse"])):
+        run = on_branch(number, sha("branch 0") if number else sha(2), {})
+        project.upload(run | {"results": sizes(200)})
+        for _ in range(2):
+            assert [each["outcome"] for each in report(project, 0, "release/1")["entries"]] == outcomes
+    assert len(searches) == 2

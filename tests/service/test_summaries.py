@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from tests.support.runs import sizes, trunk_run
+from paceline_app.store import changes, streams
+from paceline_app.store.changes import Bisection
+from tests.support.runs import sha, sizes, trunk_run
 from tests.support.showcase import visit
 
 NAMES = [f"b{number}" for number in range(10)]
@@ -59,3 +61,24 @@ def test_steps_count_from_zero_but_not_once_undone_or_muted(sqlite_server):
     [suite] = project.get("/suites")["items"]
     assert (suite["direction"], suite["overall_change"]) == ("worse", pytest.approx((4 * 0.9) ** (1 / 4) - 1))
     assert worse_marks(project, "/testbeds") == 1
+
+
+def test_a_muted_series_that_goes_up_and_down_does_not_make_the_suite_better(sqlite_server):
+    project = sqlite_server.project(policy={"mute": ["muted"]})
+    project.upload(*(trunk_run(n, sizes(100, muted=400 if 3 <= n < 6 else 100)) for n in range(9)))
+    project.get("/changes", fresh=True)
+    [suite] = project.get("/suites")["items"]
+    assert (suite["direction"], suite["overall_change"]) == (None, pytest.approx(0))
+
+
+def test_lists_and_the_report_both_set_aside_a_step_that_did_not_reproduce(project):
+    project.upload(*(trunk_run(n, sizes(100 if n < 3 else 200)) for n in range(6)))
+    project.get("/changes", fresh=True)
+    assert directions(project) == {"a": "worse"}
+    bisection = Bisection(outcome="not-reproduced", previous=sha(2), commit=sha(3), measurements=1, skipped=[])
+    with project.server.database.write(project.id) as connection:
+        [stream] = streams.of_project(connection, project.id)
+        [step] = changes.of_stream(connection, stream.id)
+        changes.set_bisection(connection, project.id, stream.id, step._replace(bisection=bisection.model_dump()))
+    assert [each["outcome"] for each in project.get("/report", base=sha(0), head="main")["entries"]] == ["set-aside"]
+    assert (directions(project), project.get("/suites")["items"][0]["worse_count"]) == ({}, 0)

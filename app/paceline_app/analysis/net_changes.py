@@ -13,10 +13,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from paceline.change_text import ChangeText
-from paceline.stats.overall import Move, OverallChange, overall_change
+from paceline.release_report import SetAside
+from paceline.stats.overall import OverallChange, overall_change
 from paceline.stats.steps.change import reaches_floor
 from paceline_app.analysis import series, trunk_window
-from paceline_app.analysis.find_changes import EDITED
+from paceline_app.analysis.moves import move_of, why_set_aside
 from paceline_app.analysis.series import LocatedSeries
 from paceline_app.analysis.trunk_window import TrunkWindow
 from paceline_app.memory import kept
@@ -24,7 +25,7 @@ from paceline_app.store import recent_changes, streams
 from paceline_app.store.changes import size_of
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
-from paceline_app.store.recent_changes import RecentChange
+from paceline_app.store.recent_changes import Afterthoughts, RecentChange
 from paceline_app.store.streams import Stream
 
 Direction = Literal["worse", "better"]
@@ -67,49 +68,48 @@ class NetChanges:
 
 
 def of_streams(connection: Connection, project: Project, wanted: Iterable[Stream]) -> dict[Stream, NetChanges]:
-    dismissed = recent_changes.dismissed(connection, project.id)
-    return {stream: of_stream(connection, project, stream, dismissed) for stream in dict.fromkeys(wanted)}
+    later = recent_changes.afterthoughts(connection, project.id)
+    return {stream: of_stream(connection, project, stream, later) for stream in dict.fromkeys(wanted)}
 
 
-def version_of(connection: Connection, project: Project, stream: Stream, dismissed: frozenset[int]) -> Hashable:
+def version_of(connection: Connection, project: Project, stream: Stream, later: Afterthoughts) -> Hashable:
     """What differs whenever the stream's net changes do."""
-    return trunk_window.version_of(connection, project, stream), stream.analysed_revision, hash(dismissed)
+    return trunk_window.version_of(connection, project, stream), stream.analysed_revision, hash(later)
 
 
 @kept(_CACHED_CHANGES, lambda found: len(found.by_slot) + 10, key=version_of)
-def of_stream(connection: Connection, project: Project, stream: Stream, dismissed: frozenset[int]) -> NetChanges:
-    """Less the changes of the `dismissed` events, and those that came with an edit of the benchmark."""
+def of_stream(connection: Connection, project: Project, stream: Stream, later: Afterthoughts) -> NetChanges:
+    """Less the changes that a release report sets aside. A muted series has its own, but they are not the suite's."""
     window = trunk_window.of_stream(connection, project, stream)
     start = window.commits[0].position if len(window.commits) == trunk_window.COMMITS else streams.EVERYTHING
-    recent, by_slot = recent_changes.after(connection, stream.id, start), defaultdict(list)
-    for each in recent:
-        if _is_the_codes(each, dismissed):
+    recent = recent_changes.after(connection, stream.id, start)
+    located = series.in_slots(connection, stream, {each.change.slot for each in recent}) if recent else {}
+    judged = [
+        (each, why_set_aside(project, each.change, located[each.change.slot], each.event_id in later.not_real))
+        for each in recent
+        if each.change.slot in located
+    ]
+    by_slot = defaultdict(list)
+    for each, set_aside in judged:
+        if set_aside in (None, "muted"):
             by_slot[each.change.slot].append(each)
     noise = np.nan_to_num(window.noise)
     found = {}
-    for slot, located in series.in_slots(connection, stream, by_slot).items() if by_slot else ():
-        floor = project.settings.policy.floor_for(stream.testbed, stream.suite, located.identity)
+    for slot, own in by_slot.items():
+        floor = project.settings.policy.floor_for(stream.testbed, stream.suite, located[slot].identity)
         least_remainder = max(floor, _REMAINDER_SIGMAS * noise.item(window.column_at(slot)))
-        found[slot] = list(_added_up(located, by_slot[slot], least_remainder))
-    return NetChanges(found, _overall(window, recent, dismissed) if found and window.commits else None)
+        found[slot] = list(_added_up(located[slot], own, least_remainder))
+    return NetChanges(found, _overall(window, judged) if found and window.commits else None)
 
 
-def _is_the_codes(recent: RecentChange, dismissed: frozenset[int]) -> bool:
-    return recent.event_id not in dismissed and EDITED not in recent.change.facts_changed
-
-
-def _overall(window: TrunkWindow, recent: Sequence[RecentChange], dismissed: frozenset[int]) -> OverallChange | None:
+def _overall(window: TrunkWindow, judged: Sequence[tuple[RecentChange, SetAside | None]]) -> OverallChange | None:
     positions = [commit.position for commit in window.commits]
     rows = {commit.sha: row for row, commit in enumerate(window.commits)}
     moves = []
-    for each in recent:
-        change, column = each.change, window.column_at(each.change.slot)
-        at = rows.get(change.sha, bisect.bisect(positions, each.position) - 0.5)
+    for (position, _, change), set_aside in judged:
+        at = rows.get(change.sha, bisect.bisect(positions, position) - 0.5)
         previous = rows.get(change.previous_sha, 0 if change.kind == "drift" else math.ceil(at) - 1)
-        is_muted = change.is_increase == (window.signs[column] > 0) and not change.regression
-        ratio = change.after / change.before if change.before else math.nan
-        counts = _is_the_codes(each, dismissed) and not is_muted
-        moves.append(Move(column, previous, at, ratio, change.kind == "drift", change.confidence, counts))
+        moves.append(move_of(change, window.column_at(change.slot), previous, at, set_aside))
     return overall_change(window.values, 0, len(positions) - 1, moves, signs=window.signs, exact=window.exact)
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, StringConstraints
 from paceline.units import Better
 from paceline.wire import Identity
 from paceline_app.errors import NotFoundError
-from paceline_app.store import catalog, joins, slot_sets, streams
+from paceline_app.store import catalog, joins, streams
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.database import Connection
 from paceline_app.store.projects import Project
@@ -92,7 +92,7 @@ def streams_at(connection: Connection, project: Project, testbed: str | None, su
 
 def in_slots(connection: Connection, stream: Stream, slots: Collection[int]) -> dict[int, LocatedSeries]:
     """The series that these slots have, by slot and with one catalog: each itself, even if it was joined to another."""
-    known = catalog.of_slots(connection, stream, slot_sets.of([slot for slot in slots if slot < stream.slot_count]))
+    known = catalog.with_slots(connection, stream, slots)
     columns = {slot: known.column_at(slot) for slot in slots}
     return {slot: LocatedSeries(stream, known, column) for slot, column in columns.items() if column is not None}
 

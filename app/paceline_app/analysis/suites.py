@@ -14,6 +14,7 @@ from paceline_app.memory import kept
 from paceline_app.store import recent_changes
 from paceline_app.store.database import Connection, now
 from paceline_app.store.projects import Project
+from paceline_app.store.recent_changes import Afterthoughts
 from paceline_app.store.streams import Stream
 
 _LEAST_SILENCE = timedelta(days=3)  # A weekend is no silence.
@@ -44,9 +45,9 @@ class SuiteReport(BaseModel):
 
 
 def list_suites(connection: Connection, project: Project, testbed: str | None = None) -> list[SuiteReport]:
-    dismissed = recent_changes.dismissed(connection, project.id)
+    later = recent_changes.afterthoughts(connection, project.id)
     listed = series.listed_at(connection, project, testbed, None)
-    found = (_summary(connection, project, each, dismissed) for each in listed)
+    found = (_summary(connection, project, each, later) for each in listed)
     present = now(connection)
     return [
         report.model_copy(update={"quiet": bool(report.last_run and present - report.last_run > silence)})
@@ -56,12 +57,12 @@ def list_suites(connection: Connection, project: Project, testbed: str | None = 
 
 @kept(_CACHED_STREAMS, lambda _: 1, key=net_changes.version_of)
 def _summary(
-    connection: Connection, project: Project, stream: Stream, dismissed: frozenset[int]
+    connection: Connection, project: Project, stream: Stream, later: Afterthoughts
 ) -> tuple[SuiteReport, timedelta]:
     """A stream's report, and the silence after which it is quiet."""
     newest = trunk_window.of_stream(connection, project, stream)
     times = newest.run_times
-    lasting = net_changes.of_stream(connection, project, stream, dismissed)
+    lasting = net_changes.of_stream(connection, project, stream, later)
     report = SuiteReport(
         testbed=stream.testbed,
         suite=stream.suite,

@@ -22,11 +22,12 @@ from paceline_app.store.revisions import Named
 
 _DEPTHS = (30, 500)  # Commits that are read from the forge: first one page, and more if none of those is known.
 _KEPT_SECONDS = 60  # The page asks again for each filter of its rows.
-_OUTSIDERS_LOOKUPS = 100  # An hour, for each project. They would otherwise use up the quota that the bot needs.
+# What readers without a role may have read in an hour, in each project. They could use up the quota that the bot needs.
+_OUTSIDERS_COMMITS = 100 * _DEPTHS[0]
 _REF = re.compile(r"(?!-|.*\.\.|.*@\{)[^\x00-\x20\x7f~^:?*\[\\]+")  # As git allows them, so no range or option.
 
 _answers: TTLCache[tuple[object, ...], list[str]] = TTLCache(256, _KEPT_SECONDS)
-_outsiders: TTLCache[int, list[str]] = TTLCache(1000, 3600)  # By project, the names that they asked for.
+_outsiders: TTLCache[int, list[int]] = TTLCache(1000, 3600)  # By project, the depth of each lookup.
 _lock = threading.Lock()
 
 
@@ -87,13 +88,14 @@ def _known(service: Service, access: Access, field: str, name: str, told: Sequen
 def _lineage(service: Service, access: Access, link: ForgeLink, field: str, name: str, depth: int) -> list[str]:
     """The name's commit and its first parents; empty if the forge has none. No connection is held meanwhile."""
     key = (link.settings, name, depth)
+    is_outsider = not (access.is_insider or access.is_trusted)  # Anyone can get the credential of a fork's CI job.
     with _lock:
         if (answer := _answers.get(key)) is not None:
             return answer
-        asked = _outsiders.setdefault(link.project_id, []) if access.is_outsider else []
-        if len(asked) >= _OUTSIDERS_LOOKUPS:
+        asked = _outsiders.setdefault(link.project_id, []) if is_outsider else []
+        if sum(asked) + depth > _OUTSIDERS_COMMITS:
             raise NoRunsError.at(field, f"no run names {name}; sign in to have it looked up on the forge")
-        asked.append(name)
+        asked.append(depth)
     answer = []
     try:
         if link.paused_until and link.paused_until > service.now():
@@ -102,7 +104,7 @@ def _lineage(service: Service, access: Access, link: ForgeLink, field: str, name
             forge = open_forge(link.settings, service.settings.forge_timeout_seconds)
             answer = [commit.sha for commit in first_parents(forge, name, depth)]
     except ForgeError as error:
-        cause = "" if access.is_outsider else f" {error}"
+        cause = "" if is_outsider else f" {error}"
         message = (
             f"no run names {name}, and the forge could not be asked.{cause} Try again later, or give the commit's SHA"
         )

@@ -28,6 +28,7 @@ _CACHED_SERIES = 80_000
 _ENTRY_COST = 10  # What a catalog takes beyond its series, counted in series.
 _SLOTS_PER_SERIES = 50  # A series takes as much memory as this many entries of the table of slots.
 _WORTH_ALL = 4  # All of a stream's series, which are cached, serve whoever asks for a quarter of them.
+_MANY = 1000  # Fewer series are read in no time.
 _IDENTITY_BITS = 31
 
 _FIELDS = ("slot", "name", "params", "metric", "unit", "better", "exact", "standing")
@@ -157,6 +158,13 @@ def with_identities(connection: Connection, stream: Stream, identities: Collecti
         return load(connection, stream)
     slots = connection.scalars(_WITH_CODES, {"stream": stream.id, "codes": map(code_of, identities)}).all()
     return of_slots(connection, stream, slot_sets.of(slots))
+
+
+def with_slots(connection: Connection, stream: Stream, slots: Collection[int]) -> Catalog:
+    """A catalog that has the series in these slots, and perhaps others."""
+    if len(slots) >= _MANY and len(slots) * _WORTH_ALL >= stream.slot_count:
+        return load(connection, stream)
+    return of_slots(connection, stream, slot_sets.of([slot for slot in slots if slot < stream.slot_count]))
 
 
 def named(connection: Connection, streams: Sequence[Stream], name: str) -> dict[Stream, Catalog]:

@@ -26,6 +26,19 @@ def after(connection: Connection, stream_id: int, position: int) -> list[RecentC
     return [RecentChange(row[0], row[1], StoredChange(*row[2:])) for row in connection.execute(query)]
 
 
-def dismissed(connection: Connection, project_id: int) -> frozenset[int]:
-    """The ids of the events that were triaged as not real."""
-    return frozenset(connection.scalars(select(events.c.id).filter_by(project_id=project_id, triage="not-real")))
+class Afterthoughts(NamedTuple):
+    """What was learned of a project's changes after their analysis, and so is in no stream's revision."""
+
+    not_real: frozenset[int]  # The ids of the events that were triaged so.
+    bisected: frozenset[tuple[int, int, int, str]]  # Each change's stream, slot and event, and the outcome.
+
+
+def afterthoughts(connection: Connection, project_id: int) -> Afterthoughts:
+    not_real = connection.scalars(select(events.c.id).filter_by(project_id=project_id, triage="not-real"))
+    bisected = connection.execute(
+        select(changes.c.stream_id, changes.c.slot, changes.c.event_id, changes.c.bisection)
+        .join(events)
+        .where(events.c.project_id == project_id, changes.c.bisection.is_not(None))
+    )
+    outcomes = ((stream, slot, event, found["outcome"]) for stream, slot, event, found in bisected if found)
+    return Afterthoughts(frozenset(not_real), frozenset(outcomes))

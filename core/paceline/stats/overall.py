@@ -26,7 +26,9 @@ RADIUS = 5  # The level at an end is read from its own commit, and up to this ma
 OUTLIER_LIMIT = 4.0  # In a series' own deviations, beyond what its whole run does.
 UNSETTLED_Z = 2.5  # Last runs that are this far off may be a step that has too few runs yet to be found.
 PLACED = 0.9  # A step of less confidence may lie on the other side of an end that it is close to.
-EXPLAINED = 0.5  # A change is put down to lasting changes when they make up this share of its interval's near end.
+# A change is put down to lasting changes when they make up these shares of its interval's near end, and of itself.
+# The near end alone would ask nothing of an interval that only just leaves out zero.
+EXPLAINED_OF_END, EXPLAINED_OF_SIZE = 1 / 2, 1 / 3
 
 Direction = Literal["higher", "lower", "unclear"]
 
@@ -46,6 +48,10 @@ class Move(NamedTuple):
     def of(cls, change: Change) -> Self:
         ratio = change.after / change.before if change.before else math.nan
         return cls(change.column, change.previous, change.at, ratio, change.kind == "drift", change.confidence)
+
+    def done_at(self, row: float) -> float:
+        """The share of it that has happened at this row."""
+        return float(self.done_by(row)) if self.is_drift else float(row >= self.at)
 
     def done_by(self, rows: ArrayLike) -> Floats:
         """The share of it that has happened at each of these rows."""
@@ -80,9 +86,11 @@ class OverallChange:
     @property
     def direction(self) -> Direction:
         """A fleet of hosts drifts too, so an interval that leaves out zero is not enough without lasting changes."""
-        if self.low > 0 and self.lasting >= EXPLAINED * self.low:
-            return "higher"
-        return "lower" if self.high < 0 and self.lasting <= EXPLAINED * self.high else "unclear"
+        return "higher" if self._is_higher else "lower" if (-self)._is_higher else "unclear"
+
+    @property
+    def _is_higher(self) -> bool:
+        return self.low > 0 and self.lasting >= max(EXPLAINED_OF_END * self.low, EXPLAINED_OF_SIZE * self.size)
 
     def __neg__(self) -> "OverallChange":
         """From the head to the base."""
@@ -130,7 +138,7 @@ def overall_change(
     for move, size in sized:
         rest[:, move.column] -= size * move.done_by(numbers)
     counted = [(move, size / count) for move, size in sized if move.counts]
-    lasting = sum(size * float(np.diff(move.done_by([base, head]))[0]) for move, size in counted)
+    lasting = sum(size * (move.done_at(head) - move.done_at(base)) for move, size in counted)
     doubts = _misplaced(counted, base, head)
     repeats = used & np.asarray(exact, bool)
     lasting += float(np.sum(_own(rest[:, repeats], numbers, head) - _own(rest[:, repeats], numbers, base))) / count
@@ -193,7 +201,7 @@ def _margin(index: Floats, before: Flags, after: Flags) -> float:
 def _misplaced(counted: Sequence[tuple[Move, float]], base: float, head: float) -> list[float]:
     """What the change would gain from each step at an end, if that lay on its other side."""
     return [
-        sign * size * (1 - 2 * float(move.done_by(end)))
+        sign * size * (1 - 2 * move.done_at(end))
         for move, size in counted
         for end, sign in ((base, -1), (head, 1))
         if not move.is_drift and move.straddles(end)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from paceline.release_report import Entry, ReleaseReport, SeriesChange
 from paceline.text import short_sha
-from paceline.units import format_value
 from paceline_report.comment.causes import cause_line
 from paceline_report.comment.markdown import code, details, link, prose, table_head, table_row
 from paceline_report.release import wording
@@ -53,8 +52,7 @@ def _entry(entry: Entry, style: _Markdown) -> Iterator[str]:
     yield " ".join([f"- {wording.headline(entry, style)}.", *wording.remarks(entry, style)])
     shown, rest = wording.shown_changes(entry, _SERIES_SHOWN)
     for change in shown:
-        levels = " to ".join(format_value(level, change.unit) for level in (change.before, change.after))
-        size = prose(f"{change.change_text.words} ({levels})")  # A unit is free text.
+        size = prose(wording.series_change(change))
         yield f"  - {code(str(change.identity))} on {code(wording.place(change))}: {size}"
     if rest:
         yield f"  - {rest}"

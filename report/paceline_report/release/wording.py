@@ -1,12 +1,24 @@
 """A release report's sentences. Each surface brings a `Style`, through which all text of others passes."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from paceline.change_text import ChangeText
 from paceline.facts import describe_changes
-from paceline.release_report import Entry, Outcome, ReleaseReport, SeriesChange, SetAside, SuiteChange, Turnover
+from paceline.release_report import (
+    NO_MEAN,
+    Entry,
+    Outcome,
+    ReleaseReport,
+    SeriesChange,
+    SetAside,
+    SuiteChange,
+    Turnover,
+)
 from paceline.text import listed, plural, short_sha
+from paceline.units import format_value
+from paceline.wire import Identity
 
 SECTIONS: dict[Outcome, str] = {"worse": "Worse", "better": "Better", "set-aside": "Set aside"}
 METHOD = "The geometric mean of each suite's series, from the runs around each end, with its 95% interval."
@@ -61,8 +73,9 @@ def without_entries(report: ReleaseReport) -> str:
         return ""
     if any(suite.is_pending for suite in report.suites):
         return "No lasting change has been found so far."
-    if all(suite.verdict == "unknown" for suite in report.suites):
-        return "No lasting change was found, but there are too few runs to rule one out."
+    if thin := [suite for suite in report.suites if suite.verdict == "unknown" and suite.reason != NO_MEAN]:
+        where = "" if len(thin) == len(report.suites) else " in every suite"
+        return f"No lasting change was found, but there are too few runs to rule one out{where}."
     return "No lasting change was found in this range."
 
 
@@ -76,20 +89,39 @@ def suite_name(suite: SuiteChange) -> str:
 
 def overall(suite: SuiteChange) -> str:
     """It holds no text of others. Only a clear change leads with its figure."""
+    if not suite.left_out_count:
+        return _of_the_mean(suite)
+    left_out = plural(suite.left_out_count, "more series")
+    return f"{_of_the_mean(suite)}. This leaves out {left_out}, with zero, negative or missing values"
+
+
+def _of_the_mean(suite: SuiteChange) -> str:
     text = suite.change_text
     if suite.verdict == "unknown":
         return f"Cannot tell: {suite.reason}"
     if suite.verdict != "unclear":
-        return str(text) + ("" if text.words.endswith(("slower", "faster")) else f", which is {suite.verdict}")
+        return f"{text}{_which_way(text)}"
     if not suite.interval or suite.interval[0] == suite.interval[1] == 0:
         return "Unchanged"
     low, high = (ChangeText(end, suite.unit, suite.better).words for end in suite.interval)
     words = f"No clear change: between {low} and {high}"
-    if not suite.interval[0] <= 0 <= suite.interval[1]:
-        return f"{words}, but lasting changes do not account for that, so it may be the hosts"
     if abs(suite.lasting or 0) >= _LEAST_LASTING:
-        return f"{words}; its lasting changes come to {ChangeText(suite.lasting, suite.unit, suite.better).words}"
-    return words
+        words += f"; its lasting changes come to {ChangeText(suite.lasting, suite.unit, suite.better).words}"
+        rest = ", and the rest may be the hosts"
+    else:
+        rest = ", but lasting changes do not account for that, so it may be the hosts"
+    return words if suite.interval[0] <= 0 <= suite.interval[1] else words + rest
+
+
+def _which_way(text: ChangeText) -> str:
+    """What "higher" and "lower" leave unsaid."""
+    return "" if text.words.endswith(("slower", "faster")) else f", which is {'worse' if text.is_worse else 'better'}"
+
+
+def series_change(change: SeriesChange) -> str:
+    """`30% higher (1.00 k tok/s to 1.30 k tok/s), which is better`. A unit is the text of others."""
+    levels = " to ".join(format_value(level, change.unit) for level in (change.before, change.after))
+    return f"{change.change_text.words} ({levels}){'' if change.set_aside else _which_way(change.change_text)}"
 
 
 def headline(entry: Entry, style: Style) -> str:
@@ -163,10 +195,17 @@ def _triage(entry: Entry, state: str, style: Style) -> str:
 def shown_changes(entry: Entry, most: int) -> tuple[list[SeriesChange], str]:
     """The largest that its headline counts, one for the better among them if it has any; and words for the rest."""
     counted = [each for each in entry.changes if not each.set_aside] or entry.changes
-    shown = counted[:most]
-    better = next((each for each in counted if each.change_text.is_worse is False), None)
-    if entry.better_count and better and better not in shown:
-        shown[-1] = better
+    # One benchmark on many testbeds must not crowd out the others.
+    seen: Counter[Identity] = Counter()
+    ranks = []
+    for index, each in enumerate(counted):
+        ranks.append((not each.change_text.is_worse, seen[each.identity], index))
+        seen[each.identity] += 1
+    chosen = [index for *_, index in sorted(ranks)[:most]]
+    better = next((index for index, each in enumerate(counted) if each.change_text.is_worse is False), None)
+    if entry.better_count and better is not None and better not in chosen:
+        chosen[-1] = better
+    shown = [counted[index] for index in sorted(chosen)]
     hidden = (entry.worse_count + entry.better_count or entry.series_count) - len(shown)
     return shown, f"and {plural(hidden, 'more series')}" if hidden else ""
 

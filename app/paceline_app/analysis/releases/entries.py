@@ -48,7 +48,9 @@ def _entry(connection: Connection, project: Project, members: Sequence[_Member])
     leading = [member for member in members if member.outcome == outcome]
     ends = {sha for member in leading for sha in member.change.stored.ends}
     previous, *_, last = sorted(commits.find_all(connection, project.id, ends).values(), key=lambda each: each.position)
-    within = commits.first_parents(connection, project.id, last.sha, _MOST_COMMITS, until=previous.sha)
+    is_range, within = last.parent != previous.sha, [last]
+    if is_range:
+        within = commits.first_parents(connection, project.id, last.sha, _MOST_COMMITS, until=previous.sha)
     listed = members[:MOST_LISTED]
     explained = explanations(connection, project, [(each.change.series, each.change.stored) for each in listed])
     outcomes, event = Counter(member.outcome for member in members), first.event
@@ -60,7 +62,7 @@ def _entry(connection: Connection, project: Project, members: Sequence[_Member])
         outcome=outcome,
         previous=previous.sha,
         commit=last.sha,
-        is_range=last.parent != previous.sha,
+        is_range=is_range,
         title=last.title,
         time=last.when,
         pull_numbers=list(

@@ -3,17 +3,19 @@
 import bisect
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from paceline.release_report import SetAside
 from paceline.stats.overall import CONTEXT, Move
 from paceline_app.analysis import series
-from paceline_app.analysis.find_changes import EDITED, TrunkHistory
+from paceline_app.analysis.find_changes import TrunkHistory
+from paceline_app.analysis.moves import move_of, why_set_aside
 from paceline_app.analysis.recoveries import RECOVERED_SHARE, with_recoveries
 from paceline_app.analysis.releases.ends import End
 from paceline_app.analysis.series import LocatedSeries
+from paceline_app.memory import kept
 from paceline_app.store import changes, commits, events, trunk
 from paceline_app.store.changes import StoredChange
 from paceline_app.store.commits import StoredCommit
@@ -24,6 +26,7 @@ from paceline_app.store.streams import Stream
 from paceline_app.store.trunk import MeasuredCommit
 
 _LONGEST_DRIFT = 300  # In measured commits: a window of the analysis.
+_CACHED_CHANGES = 20_000
 
 Side = Literal["base", "head"]
 
@@ -115,7 +118,7 @@ class Way:
             own = [each.commit for each in end.own.get(self.stream.id, ()) if each.commit.sha not in shared]
             if own:
                 line = [*around.earlier, *around.later]
-                found = TrunkHistory(self._connection, self._project, self.stream, line=line).changes([])
+                found = _searched(self._connection, self._project, self.stream, line)
                 before = around.earlier[: -len(own)]
                 start = before[-1].commit.position if before else own[0].position - 0.5
                 yield self._leg(line, start, own[-1].position, [(None, each) for each in found], end is base)
@@ -141,23 +144,23 @@ class Way:
             previous, at = (row_of[graph[sha].position] for sha in change.ends)
             if change.slot in located and previous < at:
                 one, event = located[change.slot].continued(), by_id.get(event_id)
-                set_aside = self._why_set_aside(change, one, event)
-                ratio = change.after / change.before if change.before else math.inf
-                # Pairs leave no doubt of the commit.
-                confidence = 1.0 if change.ends != (change.previous_sha, change.sha) else change.confidence
-                move = Move(one.slot, previous, at, ratio, change.kind == "drift", confidence, not set_aside)
-                placed.append(LegChange(change, one, event, move, set_aside))
+                set_aside = why_set_aside(self._project, change, one, bool(event and event.state == "not-real"))
+                placed.append(
+                    LegChange(change, one, event, move_of(change, one.slot, previous, at, set_aside), set_aside)
+                )
         return _with_recoveries(Leg(line, row_of[start], row_of[end], placed, is_backward))
 
-    def _why_set_aside(self, change: StoredChange, one: LocatedSeries, event: Event | None) -> SetAside | None:
-        if EDITED in change.facts_changed:
-            return "edited"
-        if event and event.state == "not-real":
-            return "not-real"
-        if change.bisection and change.bisection["outcome"] == "not-reproduced":
-            return "not-reproduced"
-        is_muted = self._project.settings.policy.mutes(self.stream.testbed, self.stream.suite, one.identity)
-        return "muted" if is_muted else None
+
+def _version(_: Connection, project: Project, stream: Stream, line: Sequence[MeasuredCommit]) -> Hashable:
+    runs = tuple((each.commit.sha, *(run.id for run in each.runs)) for each in line)
+    return stream.catalog_version, stream.revision, hash((runs, project.settings.policy.model_dump_json()))
+
+
+@kept(_CACHED_CHANGES, lambda found: len(found) + 10, key=_version)  # The page asks again for each filter of its rows.
+def _searched(
+    connection: Connection, project: Project, stream: Stream, line: Sequence[MeasuredCommit]
+) -> list[StoredChange]:
+    return TrunkHistory(connection, project, stream, line=line).changes([])
 
 
 def _rows(line: Sequence[MeasuredCommit], positions: Sequence[float]) -> dict[float, float]:
@@ -181,6 +184,9 @@ def _with_recoveries(leg: Leg) -> Leg:
 
 def _recovered(own: Sequence[LegChange], end: float) -> Iterator[LegChange]:
     """One series' changes, with those that cancel out by the row `end` set aside."""
+    if len(own) == 1:  # As most are.
+        yield own[0]
+        return
     index_of = {each.stored.sha: index for index, each in enumerate(own)}
     # As if each were a regression, since an improvement can be lost too.
     as_worse = [each.stored._replace(slot=0, regression=True) for each in own]

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
-from paceline.release_report import MOST_LISTED, SuiteChange, Turnover
+from paceline.release_report import MOST_LISTED, NO_MEAN, SuiteChange, Turnover
 from paceline.stats.overall import CONTEXT, MIN_COMMITS, OverallChange, overall_change
 from paceline.units import Better
 from paceline_app.analysis.baseline import awaited_shards
@@ -59,10 +59,13 @@ class StreamSummary:
         fields |= {"base": way.base.sha, "head": way.head.sha, "is_pending": way.is_pending}
         found = self._overall(columns) if self._at_base & self._at_head else None
         if not found:
-            return SuiteChange(**fields, series_count=len(columns), verdict="unknown", reason=self._why_unknown())
+            return SuiteChange(
+                **fields, series_count=len(columns), verdict="unknown", reason=self._why_unknown(columns)
+            )
         return SuiteChange(
             **fields,
             series_count=found.series_count,
+            left_out_count=len(columns) - found.series_count,
             verdict="unclear" if found.direction == "unclear" else "better" if found.direction == better else "worse",
             change=found.change,
             interval=found.interval,
@@ -77,15 +80,16 @@ class StreamSummary:
             parts.append(-found if leg.is_backward else found)
         return functools.reduce(operator.add, parts) if parts else None
 
-    def _why_unknown(self) -> str:
+    def _why_unknown(self, columns: Sequence[int]) -> str:
         base, head = self._way.base, self._way.head
         if not (base.earlier and head.earlier):
             return f"not measured at or before the {'head' if base.earlier else 'base'}"
         if not self._at_base & self._at_head:
             return "no series was measured at both ends"
-        if any(len(leg.line) < MIN_COMMITS or leg.start < 0 for leg in self._way.legs):
+        is_noisy = not all(self._known.series[column].exact for column in columns)
+        if any((is_noisy and len(leg.line) < MIN_COMMITS) or leg.start < 0 for leg in self._way.legs):
             return f"too thin a history: telling a change from noise takes {MIN_COMMITS} measured commits"
-        return "no series has enough values above zero around both ends"
+        return NO_MEAN
 
 
 def _slots_at(around: Surroundings) -> SlotSet:
