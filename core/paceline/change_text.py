@@ -54,6 +54,8 @@ class ChangeText:
         """The interval, to stand beside `figure`: `+15% to +25%`, `15× to 21×`. Empty when there is none."""
         if self._ends and self._amount and self._is_factor(self._amount) and self._is_one_sided:
             return self._sizes()
+        if self._ends and (finer := self._finer_percents):
+            return " to ".join(("+" if self._ends[0] > 0 else "−") + end for end in finer)
         return " to ".join(map(self._signed, self._ends or ()))
 
     def __str__(self) -> str:
@@ -83,6 +85,16 @@ class ChangeText:
     def _is_one_sided(self) -> bool:
         return all(end * (self._amount or 0) > 0 for end in self._ends or ())
 
+    @property
+    def _finer_percents(self) -> list[str]:
+        """The ends' sizes with one more decimal, where the usual ones would be the same percentage; else empty."""
+        if not self._ends or self._is_difference or self._is_factor(self._amount or 0) or not self._is_one_sided:
+            return []
+        if len(set(map(format_percent, self._ends))) > 1:
+            return []
+        decimals = 1 if abs(self._ends[0]) >= 0.0995 else 2
+        return [f"{abs(end):.{decimals}%}" for end in self._ends]
+
     def _is_factor(self, amount: float) -> bool:
         """An interval's end keeps the form of a smaller change a little further."""
         if self._is_difference or amount <= -1:
@@ -107,6 +119,8 @@ class ChangeText:
     def _sizes(self) -> str:
         """Both ends in the form of the change itself, the smaller first."""
         amount, (near, far) = self._amount or 0, sorted(self._ends or (), key=abs)
+        if finer := self._finer_percents:
+            return " to ".join(finer if amount > 0 else reversed(finer))
         if not self._is_factor(amount) or far <= -1:
             return f"{self._size(near)} to {self._size(far)}"
         low, middle, high = map(_factor, (near, amount, far))

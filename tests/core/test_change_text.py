@@ -22,6 +22,7 @@ from paceline.change_text import ChangeText, format_size
             "−10% to 2.5× slower",
             "50% slower (10% faster to 2.5× slower)",
         ),
+        (ChangeText(-0.14, "s", interval=(-0.143, -0.138)), "−14%", "−14.3% to −13.8%", "14% faster (13.8% to 14.3%)"),
         (ChangeText(-0.75, "ops/s", "higher"), "4.0× lower", "", "4.0× lower"),
         (ChangeText(0.03, "B", interval=(0.03, 0.03)), "+3.0%", "", "3.0% higher"),
         (ChangeText.between(0, 3, "allocs", "lower"), "+3 allocs", "", "3 allocs higher"),
