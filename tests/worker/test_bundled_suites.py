@@ -47,6 +47,7 @@ def test_fuzzed_series_have_the_same_names_in_another_process_and_vary_in_layout
     assert not all(tensors["x"].is_contiguous() for tensors, _ in cases)
 
 
+@pytest.mark.slow
 def test_alloc_runs_32_threads_into_its_own_buckets(tmp_path):
     # Five seconds in one process would be waited for, so a suite of the test's own shortens them.
     (tmp_path / "short.py").write_text(

@@ -29,6 +29,7 @@ totals: 160
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(bool(missing_valgrind()), reason="Valgrind is not installed")
 def test_counts_are_per_iteration_repeatable_and_free_of_the_setup(tmp_path):
     suite = """

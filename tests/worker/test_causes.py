@@ -210,6 +210,7 @@ def test_a_misread_sample_is_left_out(tmp_path):
     assert py_spy.read_stacks(tmp_path / "out") == {(("a.py", 3, "f"),): 2}
 
 
+@pytest.mark.slow
 def test_a_moved_file_a_generator_and_odd_paths_do_not_mislead(tmp_path):
     library = """def hot():
     return sum(range(20_000))

@@ -131,6 +131,7 @@ def test_an_error_in_one_thread_ends_the_stress_run_and_fails_only_its_metric(ru
     assert run.results["unsafe"].samples
 
 
+@pytest.mark.slow
 def test_flags_bring_instruments_to_a_plain_suite_on_both_sides_of_ab(tmp_path):
     repository = ScratchRepository.create(tmp_path / "project")
     suite = """

@@ -16,12 +16,12 @@ from tests.support.scripted_worker import ScriptedWorker
 PROJECTS = [
     pytest.param(python.TIMER, id="timer"),
     pytest.param(python.PYTEST, id="pytest"),
-    pytest.param(python.ASV, id="asv"),
+    pytest.param(python.ASV, id="asv", marks=pytest.mark.slow),
     pytest.param(tools.GO, id="go", marks=NEEDS_GO),
-    pytest.param(tools.GOOGLE_BENCHMARK, id="google-benchmark", marks=NEEDS_GOOGLE_BENCHMARK),
+    pytest.param(tools.GOOGLE_BENCHMARK, id="google-benchmark", marks=[pytest.mark.slow, NEEDS_GOOGLE_BENCHMARK]),
     pytest.param(tools.CRITERION, id="criterion", marks=[pytest.mark.slow, NEEDS_CRITERION]),
     pytest.param(tools.COMMAND, id="command"),
-    pytest.param(tools.PROCESS, id="process"),
+    pytest.param(tools.PROCESS, id="process", marks=pytest.mark.slow),
 ]
 PLACE = ["--testbed=cpu", "--suite=speed"]
 

@@ -264,6 +264,7 @@ def test_a_suite_that_cannot_start_says_why(tmp_path, conftest, flags, message):
     assert (done.returncode, message in done.stderr) == (2, True), done.stderr
 
 
+@pytest.mark.slow
 def test_instruments_read_a_test_that_uses_torch_and_leave_its_setup_out(tmp_path):
     tests = """
         import torch

@@ -180,6 +180,7 @@ def test_concurrent_senders_store_each_spooled_run_once(project):
     assert (len(stored(project)), spool.waiting()) == (12, [])
 
 
+@pytest.mark.slow
 def test_an_outage_loses_neither_a_run_nor_a_waiting_gate(write, tmp_path):
     with Server(f"sqlite:///{tmp_path}/paceline.db") as server:
         project = server.project()

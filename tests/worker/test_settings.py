@@ -97,7 +97,7 @@ def test_renames_are_a_table_or_pairs(tmp_path, rename):
         ('path = "../elsewhere"', r"suites\.s\.path: .*within the repository"),
         ('sources = ["/etc"]', r"suites\.s\.sources\[0\]: .*within the repository"),
         ('rename = { "(" = "" }', r"suites\.s\.rename\[0\]: .*unterminated"),
-        ('format = "xml"', "choose from paceline, pytest-benchmark"),
+        ('format = "xml"', "choose from paceline, .*pytest-benchmark"),
     ],
 )
 def test_a_declaration_that_cannot_work_is_refused_by_its_place(tmp_path, line, message):

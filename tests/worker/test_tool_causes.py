@@ -118,6 +118,7 @@ def test_rust_is_explained(tmp_path):
     assert slowed(project, "src/lib.rs", RUST, CARGO_FILES | suite)[0].function == "total"
 
 
+@pytest.mark.slow
 def test_a_slower_import_is_explained_in_a_whole_process(tmp_path):
     # Nothing of ours may get into either stream.
     command = "python -c 'print(1)' 2>&1 | python -c 'assert int(input()) == 1; import shop'"
@@ -125,6 +126,7 @@ def test_a_slower_import_is_explained_in_a_whole_process(tmp_path):
     assert slowed(project, "shop.py", PYTHON)[0].function == "load"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "said"), [(300, "cannot be profiled: KeyError"), (0, "unexplained")])
 def test_the_verdict_outlasts_a_profiler_that_fails_or_has_no_time(tmp_path, monkeypatch, seconds, said):
     monkeypatch.setattr(perf, "hindrance", lambda: {}["anything"])

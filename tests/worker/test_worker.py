@@ -65,6 +65,7 @@ def test_two_workers_settle_a_real_slowdown_and_a_noise_spike_and_show_no_secret
     assert [value for value in environment.values() if "pcl_" in value or value == "withheld"] == []
 
 
+@pytest.mark.slow
 def test_a_trunk_job_measures_its_commit_and_not_an_editable_install_of_the_clone(sqlite_server, tmp_path):
     project = sqlite_server.project()
     busy = BusyLibrary(tmp_path, project)
@@ -124,6 +125,7 @@ def test_a_job_that_outlasts_the_projects_limit_is_ended_and_stops(sqlite_server
     assert (job["state"], "limit of 1.2 s" in job["problem"]) == ("failed", True)
 
 
+@pytest.mark.slow
 def test_a_slowdown_is_traced_to_the_unmeasured_commit_that_made_it(sqlite_server, tmp_path):
     project = sqlite_server.project()
     busy = BusyLibrary(tmp_path, project)

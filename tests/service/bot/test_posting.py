@@ -234,6 +234,7 @@ def test_results_that_come_just_after_a_merge_are_posted_but_old_ones_are_not(bo
     }
 
 
+@pytest.mark.slow
 def test_two_replicas_and_a_restart_leave_one_comment(postgres):
     url, environment = postgres.new_database(), operator.secrets() | {"PACELINE_RECONCILE_SECONDS": "3"}
 
