@@ -43,6 +43,8 @@ def create_app(service: Service) -> FastAPI:
         app.add_exception_handler(kind, errors.respond)
     add_api(app)
     add_pages(app)
+    for route in app.routes:  # FastAPI builds a router's routes at its first match, which a visitor would wait for.
+        route.matches({"type": "http", "method": "GET", "path": "/"})
     # Around the framework's own stack rather than inside it, so that its answer to a crash gets an id and is counted.
     build_stack = app.build_middleware_stack
     app.build_middleware_stack = lambda: _with_limits(build_stack(), service)  # type: ignore[method-assign]
