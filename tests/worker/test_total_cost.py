@@ -138,6 +138,12 @@ def test_a_library_is_loaded_once_for_both_sides_unless_the_project_prepares_for
     assert "ends within" in done.stderr
 
 
+def test_the_forecast_promises_no_more_pairs_than_are_allowed(tmp_path):
+    _, done = compare(tmp_path, "def test_a(benchmark): benchmark(spend, 1)", "--max-pairs=2", "--budget=600")
+    assert "Measuring stops after 1 more pair at most." in done.stderr
+    assert "ends within" not in done.stderr
+
+
 def test_a_neighbours_time_is_taken_out_and_a_sleep_is_not():
     walls = []
 

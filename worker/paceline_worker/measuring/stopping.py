@@ -65,10 +65,10 @@ class Stopping:
         run = "runs" if self._untouched == 1 else "run"
         untouched = f", of which {self._untouched:,} {run} nothing that changed" * bool(self._untouched)
         rows = plural(self._own_rows, "row")
-        return (
-            f"The first pair took {first_pair:.0f} s for {rows}{untouched}. "
-            f"Settling them takes {plural(pairs - 1, 'more pair')} at least, and ends within {left:.0f} s."
-        )
+        took, most = f"The first pair took {first_pair:.0f} s for {rows}{untouched}.", self._plan.most_pairs
+        if most and most <= pairs:
+            return f"{took} Measuring stops after {plural(most - 1, 'more pair')} at most."
+        return f"{took} Settling them takes {plural(pairs - 1, 'more pair')} at least, and ends within {left:.0f} s."
 
     def _floor(self, harness: Harness, result: Result) -> float:
         return self._plan.floor_of(harness.suite.name, result)
