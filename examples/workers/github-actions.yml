@@ -29,6 +29,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+      # This file of yours must list Paceline too, as git+https://github.com/your-org/paceline@v0.2.
       - name: Install Paceline, and what the benchmarks import
         run: pip install -r benchmarks/requirements.txt
       - run: exec paceline worker benchmarks --testbed cpu --repo . --until-idle
