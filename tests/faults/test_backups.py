@@ -15,6 +15,7 @@ from paceline_app.ingest import store_run
 from paceline_app.maintenance import backup
 from paceline_app.store import checks, migrate, projects, schema, tokens
 from paceline_app.store.database import Database
+from tests.support.first_release import as_first_release_left_it
 from tests.support.forked import ForkedServer
 from tests.support.load import Uploads, numbered_run, repeating, stored_numbers
 from tests.support.runs import pull_run
@@ -63,6 +64,14 @@ def test_a_database_moves_between_the_engines_unchanged(postgres, tmp_path):
     assert CliRunner().invoke(cli, ["backup", "--restore", f"{tmp_path}/one", "--db", second]).exit_code == 0
     backup.back_up(second, tmp_path / "two")
     assert contents(first) == contents(second) == contents(f"sqlite:///{tmp_path}/two")
+
+
+def test_restoring_an_earlier_releases_backup_claims_to_keep_no_copy(tmp_path, caplog):
+    as_first_release_left_it(f"sqlite:///{tmp_path}/old.db", tmp_path)
+    backup.restore(tmp_path / "old.db", f"sqlite:///{tmp_path}/new.db")
+    with contextlib.closing(Database(f"sqlite:///{tmp_path}/new.db")) as database, database.read() as connection:
+        assert projects.any_exist(connection)
+    assert "is kept as" not in caplog.text
 
 
 def test_a_backup_neither_overwrites_a_file_nor_makes_up_a_database(tmp_path):

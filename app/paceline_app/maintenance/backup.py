@@ -41,7 +41,7 @@ def restore(backup: Path, url: str) -> None:
             revision_of_existing(original)
             copy_sqlite(original, scratch)
         with (
-            contextlib.closing(open_database(sqlite_url(scratch))) as source,
+            contextlib.closing(open_database(sqlite_url(scratch), is_copy=True)) as source,
             contextlib.closing(open_database(url)) as target,
             source.read() as reading,
             target.write() as writing,

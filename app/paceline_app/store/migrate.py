@@ -22,13 +22,14 @@ from paceline_app.store.snapshots import copy_sqlite
 _log = logging.getLogger(__name__)
 
 
-def open_database(url: str, *, may_create: bool = True, clock: Clock = system_clock) -> Database:
+def open_database(url: str, *, may_create: bool = True, is_copy: bool = False, clock: Clock = system_clock) -> Database:
+    """A SQLite file is copied before it is migrated, unless it is itself a copy."""
     database = Database(url, clock)
     try:
         with explaining_faults(f"cannot open the database {database}"):
             if not may_create:
                 revision_of_existing(database)
-            _migrate(database)
+            _migrate(database, is_copy)
     except PacelineError:
         database.close()
         raise
@@ -68,7 +69,7 @@ def revision_of_existing(database: Database) -> str:
     raise PacelineError(f"{database} is not a Paceline database")
 
 
-def _migrate(database: Database) -> None:
+def _migrate(database: Database, is_copy: bool) -> None:
     config = migrations()
     scripts = ScriptDirectory.from_config(config)
     head = scripts.get_current_head()
@@ -87,7 +88,7 @@ def _migrate(database: Database) -> None:
     with database.alter() as connection:
         if (revision := known_revision(connection)) == head:  # Another replica was first.
             return
-        if revision is not None and database.is_sqlite:
+        if revision is not None and database.is_sqlite and not is_copy:
             copy = Path(f"{database.url.database}.schema-{revision}")
             copy_sqlite(database, copy)
             _log.warning("The database as it was before this upgrade is kept as %s", copy)
