@@ -35,6 +35,7 @@ IN_THE_MANUAL = [
     "paceline.evidence.Acceptance",
     "paceline.stats.steps.find_changes",
     "paceline.stats.steps.Change",
+    "paceline.stats.overall.overall_change",
 ]
 _VARIABLE = re.compile(r"PACELINE_[A-Z_]*[A-Z]")
 

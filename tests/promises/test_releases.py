@@ -1,7 +1,9 @@
 """Programs written against a release keep working, and what it stored still opens whole."""
 
+import contextlib
 import gzip
 import json
+import sqlite3
 
 import pytest
 from click.testing import CliRunner
@@ -9,6 +11,7 @@ from click.testing import CliRunner
 from paceline.cli import cli
 from paceline.wire import Run
 from paceline_app.settings import Settings
+from paceline_app.store import schema
 from paceline_worker.service.spool import Spool
 from tests.promises import contract, interfaces
 from tests.promises.references import DOCS, api_description, command_reference
@@ -20,8 +23,9 @@ from tests.promises.release import (
     TOKEN,
     current_contract,
     digests_of,
-    stored_in,
+    record,
 )
+from tests.promises.sample_project import installed_in, stored_in
 from tests.support.service import RemoteProject, Server
 
 each_release = pytest.mark.parametrize("release", sorted(RELEASES.glob("*")), ids=lambda folder: folder.name)
@@ -76,6 +80,8 @@ def test_its_database_opens_whole_and_knows_its_runs_again(release, tmp_path):
     with Server(f"sqlite:///{tmp_path}/paceline.db") as server:
         project = RemoteProject(server, 1, PROJECT, TOKEN)
         assert_holds(stored_in(project), release / "stored.json")
+        if release.name != "0.1.0":  # Its record has no such file.
+            assert_holds(installed_in(project), release / "installed.json")
         assert project.request("POST", "/runs", content=(release / "results.json").read_bytes()).status_code == 200
 
 
@@ -94,6 +100,26 @@ def test_its_result_file_and_its_spool_are_read_whole(release, monkeypatch):
     monkeypatch.setenv("PACELINE_SPOOL", str(release / "spool"))
     [waiting] = Spool(SPOOLED_FOR).waiting()
     assert_holds(json.loads(Run.model_validate_json(waiting.read_bytes()).to_json()), release / "results.json")
+
+
+NEED_A_FORGE = {"forges", "checks", "comment_commands", "notifiers", "announcements", "approvals", "pull_tokens"}
+SHORT_LIVED = {"sessions", "session_tokens", "jobs"}
+
+
+@pytest.mark.slow
+def test_a_record_made_today_has_some_of_everything_and_opens_whole(tmp_path, sqlite_server):
+    """After adding a table, give it a row in sample_project.py, and read that back there."""
+    for name in ("today", "scratch", "opened"):
+        (tmp_path / name).mkdir()
+    record(today := tmp_path / "today", tmp_path / "scratch")
+    test_its_database_opens_whole_and_knows_its_runs_again(today, tmp_path / "opened")
+    test_its_export_restores_whole(today, sqlite_server.project())
+
+    for name in ("stored.json", "installed.json"):
+        assert [part for part, held in json.loads((today / name).read_text()).items() if not held] == []
+    with contextlib.closing(sqlite3.connect(tmp_path / "scratch" / "copy.db")) as connection:
+        empty = {name for name in schema.metadata.tables if not connection.execute(f"SELECT 1 FROM {name}").fetchone()}
+    assert empty - NEED_A_FORGE - SHORT_LIVED == set()
 
 
 def test_the_references_are_up_to_date():
