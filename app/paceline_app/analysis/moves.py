@@ -1,4 +1,4 @@
-"""What a stored change counts for in a summary. Release reports and lists both ask here, so that they agree."""
+"""What a stored change counts for in a summary. Release reports, lists and trends all ask here, so that they agree."""
 
 import math
 
@@ -11,14 +11,20 @@ from paceline_app.store.projects import Project
 
 
 def why_set_aside(project: Project, change: StoredChange, one: LocatedSeries, is_not_real: bool) -> SetAside | None:
-    """`is_not_real` is its event's triage."""
+    if reason := why_dismissed(change, is_not_real):
+        return reason
+    return "muted" if project.settings.policy.mutes(one.stream.testbed, one.stream.suite, one.identity) else None
+
+
+def why_dismissed(change: StoredChange, is_not_real: bool) -> SetAside | None:
+    """Why it is no change of the measured code. `is_not_real` is its event's triage."""
     if EDITED in change.facts_changed:
         return "edited"
     if is_not_real:
         return "not-real"
     if change.bisection and change.bisection["outcome"] == "not-reproduced":
         return "not-reproduced"
-    return "muted" if project.settings.policy.mutes(one.stream.testbed, one.stream.suite, one.identity) else None
+    return None
 
 
 def move_of(change: StoredChange, column: int, previous: float, at: float, set_aside: SetAside | None) -> Move:

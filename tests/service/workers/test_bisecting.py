@@ -4,6 +4,7 @@ import random
 
 from tests.support.runs import pull_run, sha, trunk_run
 from tests.support.scripted_worker import ScriptedWorker
+from tests.support.showcase import visit
 
 OLD, NEW = 9, 42  # The measured commits on either side of the 32 that are not.
 NUMBERS = {sha(number): number for number in range(100)}
@@ -69,9 +70,12 @@ def test_a_culprit_that_does_not_build_leaves_a_range(sqlite_server):
 
 def test_a_step_that_does_not_reproduce_is_marked_so(sqlite_server):
     project = with_step(sqlite_server)
+    assert changes(project)["add"]["regression"]
+    assert 'class="worse"' in visit(project, "/trend?name=add").text
     assert len(ScriptedWorker(project).work_until_idle(slow_from())) <= 2
     [event] = project.get("/events")["items"]
     assert (event["commit"], event["bisection"]["outcome"]) == (sha(NEW), "not-reproduced")
+    assert 'class="worse"' not in visit(project, "/trend?name=add").text
 
 
 def test_pull_requests_go_first_and_triage_ends_a_bisection(sqlite_server):

@@ -11,7 +11,7 @@ from paceline.change_text import ChangeText
 from paceline.stats import nanstats
 from paceline.stats.nanstats import Floats, Indices
 from paceline_app.analysis import history, series, trunk_ratios
-from paceline_app.analysis.find_changes import EDITED
+from paceline_app.analysis.moves import why_dismissed
 from paceline_app.analysis.series import LocatedSeries, SeriesReport
 from paceline_app.analysis.trunk_window import SIGMA_PER_MEDIAN_DIFFERENCE
 from paceline_app.errors import InvalidError
@@ -70,9 +70,9 @@ class Line:
         return ChangeText.between(step.change.before, step.change.after, self.series.unit, self.series.better)
 
     def counts(self, step: MarkedStep) -> bool:
-        """Whether a step may be called worse or better: not if it was dismissed, muted or the benchmark's edit."""
+        """Whether a step may be called worse or better: not if it was dismissed or muted."""
         is_excused = self.text_of(step).is_worse and not step.change.regression
-        return not (is_excused or step.event.state == "not-real" or EDITED in step.change.facts_changed)
+        return not (is_excused or why_dismissed(step.change, step.event.state == "not-real"))
 
     def band(self) -> tuple[Floats, Floats] | None:
         """Where nineteen values in twenty lie. It breaks at each step."""
