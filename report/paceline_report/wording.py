@@ -40,7 +40,7 @@ def breakable(name: str) -> Markup:
 
 def with_code(sentence: str) -> Markup:
     """One of our own sentences, with what it has in backticks as code."""
-    parts = sentence.split("`")
+    parts = re.split(r"`([^`]+)`", sentence)
     return Markup().join(Markup("<code>{}</code>").format(part) if at % 2 else part for at, part in enumerate(parts))
 
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from paceline_app.web.rendering import templates
+from paceline_report.wording import with_code
 from tests.support.runs import pull_run, trunk_run
 from tests.support.visitors import browsing, form_on, notice
 
@@ -69,3 +70,7 @@ def test_a_mistake_in_the_address_shows_the_page_without_it(browser):
 def test_every_form_of_a_project_is_written_by_the_shared_macro():
     sources = {name: templates.loader.get_source(templates, name)[0] for name in templates.list_templates()}
     assert {name for name, source in sources.items() if 'method="post"' in source} == {"forms.html", "signin.html"}
+
+
+def test_only_what_stands_between_two_backticks_is_code():
+    assert with_code("`<a>` on the testbed a`b") == "<code>&lt;a&gt;</code> on the testbed a`b"

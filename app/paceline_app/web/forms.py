@@ -21,6 +21,7 @@ from paceline_app.web.urls import Urls
 
 Typed = ImmutableMultiDict[str, str]
 
+DAMAGED = "the form is damaged; load the page again"
 _LONGEST_MESSAGE = 500  # In any script, this still fits in a cookie.
 _SET_BY_ROUTING = ("fastapi", "route", "endpoint", "path_params", "state")
 

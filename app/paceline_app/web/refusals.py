@@ -9,7 +9,8 @@ from markupsafe import Markup
 from pydantic_core import ErrorDetails
 
 from paceline_app.errors import Difference, FieldProblem, InvalidError, RequestError, StaleError
-from paceline_app.web.forms import Typed
+from paceline_app.web.forms import DAMAGED, Typed
+from paceline_report.wording import with_code
 
 # By the type of pydantic's error, whose own words are for programmers. The first whose pattern matches applies.
 _WORDS = {
@@ -26,7 +27,7 @@ _WORDS = {
     "less_than_equal": "give {le:,.12g} or less",
     "literal_error|enum": "choose {expected}",
     "value_error|assertion_error": "{error}",
-    "json_.*": "the form is damaged; load the page again",
+    "json_.*": DAMAGED,
 }
 
 
@@ -120,6 +121,4 @@ class FormState:
 def as_sentence(message: str, field: str = "") -> Markup:
     """A message, which is written for a terminal, as a page shows it."""
     text = f"{field.replace('_', ' ')}: {message}" if field else message
-    text = text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "…")) else ".")
-    parts = re.split(r"`([^`]+)`", text)
-    return Markup().join(Markup("<code>%s</code>") % part if at % 2 else part for at, part in enumerate(parts))
+    return with_code(text[:1].upper() + text[1:] + ("" if text.endswith((".", "?", "…")) else "."))

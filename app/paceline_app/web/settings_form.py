@@ -10,6 +10,7 @@ from paceline.wire import Link
 from paceline_app.actions.settings import MAINTAINERS_KEYS, Patch
 from paceline_app.errors import Difference, InvalidError
 from paceline_app.store.projects import ProjectSettings
+from paceline_app.web.forms import DAMAGED
 from paceline_app.web.tables import FormFields
 
 _SETS_OF_LINES = ("release_branches", "ignore", "gate_patterns", "required")  # Not `floors`, whose order decides.
@@ -148,7 +149,7 @@ class SettingsForm(FormFields):
             offered = TypeAdapter(dict[str, Any]).validate_json(self.shown or "{}")
             shown = self.model_validate(offered)
         except ValidationError:
-            raise InvalidError("the form is damaged; load the page again") from None
+            raise InvalidError(DAMAGED) from None
         return [
             (name, was)
             for name, was in shown

@@ -60,7 +60,7 @@ def _unpacked(text: str) -> dict[int, float]:
     try:
         return dict(_SIZE.iter_unpack(base64.urlsafe_b64decode(text)))
     except (ValueError, struct.error):
-        raise InvalidError("the form is damaged; load the page again") from None
+        raise InvalidError(forms.DAMAGED) from None
 
 
 @router.get("/events")
