@@ -118,6 +118,14 @@ class Row:
         return describe_size(change, head, self.unit, self.better)
 
     @property
+    def acceptance_text(self) -> str:
+        """`Accepted at +20%`, to go before who did and why. Empty without an acceptance."""
+        if not (accepted := self.acceptance):
+            return ""
+        size = self.size_at(accepted.change, accepted.head)
+        return "Its removal was accepted" if accepted.head is None else f"Accepted at {size}"
+
+    @property
     def label(self) -> str:
         """The verdict for people. `added` is also the verdict of what exists at the base, and cannot be compared."""
         return self.doubt if self.verdict == "added" and self.doubt in ("no baseline", "edited") else self.verdict

@@ -25,6 +25,11 @@ def short_sha(sha: str) -> str:
     return sha[:_ABBREVIATED_SHA] if _LONG_SHA.fullmatch(sha) else sha
 
 
+def short_stream(testbed: str, suite: str) -> str:
+    """`cpu/ops`, or only `cpu` for a suite that was given no name."""
+    return testbed if suite == "default" else f"{testbed}/{suite}"
+
+
 def last_line(error: str | None) -> str:
     """Where a traceback says what happened."""
     return (error or "").strip().rpartition("\n")[2][:300]

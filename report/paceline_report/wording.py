@@ -14,7 +14,7 @@ from paceline.change_text import format_size
 from paceline.facts import packages_in
 from paceline.rates import format_rates
 from paceline.tallies import count_of, tallies
-from paceline.text import plural, short_sha
+from paceline.text import last_line, listed, plural, short_sha, short_stream
 from paceline.units import format_percent, format_value
 
 _SPANS = ((365 * 86400, "year"), (30 * 86400, "month"), (86400, "day"), (3600, "hour"), (60, "minute"))
@@ -64,6 +64,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "size": format_size,
     "verdicts": count_of,
     "short": short_sha,
+    "listed": listed,
+    "last_line": last_line,
+    "short_stream": short_stream,
     **{
         function.__name__: function
         for function in (plural, tallies, ago, breakable, with_code, percent, signed, fact, packages_in, format_rates)

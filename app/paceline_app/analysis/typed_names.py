@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from paceline.policy import any_matches
+from paceline.text import short_stream
 from paceline.wire import Identity
 from paceline_app.store import catalog, streams
 from paceline_app.store.database import Connection
@@ -53,5 +54,5 @@ def is_copy_of(typed: str, identity: Identity, stream: Stream | None = None) -> 
     if identity.metric != "time":
         shown.append(f"({identity.metric})")
     if stream:
-        shown.append(stream.testbed if stream.suite == "default" else f"{stream.testbed}/{stream.suite}")
+        shown.append(short_stream(stream.testbed, stream.suite))
     return sorted(typed.split()) == sorted(" ".join(shown).split())  # Pages keep the params in the order of the upload.

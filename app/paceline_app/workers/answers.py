@@ -3,6 +3,7 @@
 import secrets
 
 from paceline.jobs import PAIRED_KINDS, PURPOSES, Failure
+from paceline.text import last_line
 from paceline.wire import Commit, Pull, Result, Run
 from paceline_app import ingest
 from paceline_app.errors import InvalidError
@@ -102,6 +103,5 @@ def _confirming(results: list[Result]) -> list[Result]:
     """The results that ran at the base too. A failure there is the worker's, and must not wipe out a regression."""
     if usable := [result for result in results if result.baseline and result.baseline.samples]:
         return usable
-    error = results[0].baseline and results[0].baseline.error
-    cause = (error or "").strip().rpartition("\n")[2][:300]
+    cause = last_line(results[0].baseline.error if results[0].baseline else None)
     raise InvalidError.at("results", f"every benchmark fails at the base on this worker: {cause}")

@@ -102,9 +102,7 @@ class GroupTable:
         row, *others = fold
         yield prose(row.reason)
         if accepted := row.acceptance:
-            size = row.size_at(accepted.change, accepted.head)
-            how = "Its removal was accepted" if accepted.head is None else f"Accepted at {size}"
-            yield f"{how} by {code(accepted.author, 100)}: {prose(accepted.note, 300)}"
+            yield f"{row.acceptance_text} by {code(accepted.author, 100)}: {prose(accepted.note, 300)}"
         if row.rates:
             yield compare_rates(row.rates)
         if row.error:

@@ -16,7 +16,7 @@ from paceline.release_report import (
     SuiteChange,
     Turnover,
 )
-from paceline.text import listed, plural, short_sha
+from paceline.text import listed, plural, short_sha, short_stream
 from paceline.units import format_value
 from paceline.wire import Identity
 
@@ -80,7 +80,7 @@ def without_entries(report: ReleaseReport) -> str:
 
 
 def place(item: SuiteChange | SeriesChange | Turnover) -> str:
-    return item.testbed if item.suite == "default" else f"{item.testbed}/{item.suite}"
+    return short_stream(item.testbed, item.suite)
 
 
 def suite_name(suite: SuiteChange) -> str:

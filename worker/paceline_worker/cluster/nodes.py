@@ -10,6 +10,7 @@ from pydantic import JsonValue
 
 from paceline.errors import PacelineError
 from paceline.facts import HOST_FACTS
+from paceline.text import listed
 from paceline_worker.host.facts import testbed_facts
 
 Facts = Mapping[str, JsonValue]
@@ -87,7 +88,7 @@ def check_alike(facts_of: Mapping[str, Facts]) -> None:
         for name, facts in facts_of.items():
             holders.setdefault(str(facts.get(fact, "none")), []).append(name)
         if len(holders) > 1:
-            differences += [f"  {fact}: {value} on {_some(names)}" for value, names in holders.items()]
+            differences += [f"  {fact}: {value} on {listed(names, 1)}" for value, names in holders.items()]
     if differences:
         raise PacelineError(
             "\n".join(
@@ -98,7 +99,3 @@ def check_alike(facts_of: Mapping[str, Facts]) -> None:
                 ]
             )
         )
-
-
-def _some(names: Sequence[str]) -> str:
-    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")

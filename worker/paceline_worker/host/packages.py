@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pydantic import TypeAdapter, ValidationError
 
 from paceline.errors import PacelineError
+from paceline.text import last_line
 from paceline.upgrades import Differences, differences_between
 from paceline_worker.host import list_packages
 from paceline_worker.host.secrets import without_credentials
@@ -74,5 +75,5 @@ def _installed(python: str) -> dict[str, _Package]:
             return TypeAdapter(dict[str, _Package]).validate_json(line)
         except ValidationError:
             continue
-    cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it printed no list"
+    cause = last_line(done.stderr.decode(errors="replace")) or "it printed no list"
     raise PacelineError(f"{python} cannot list its packages, as Python 3.8 or later would: {cause}")
