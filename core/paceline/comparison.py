@@ -24,6 +24,22 @@ _ALARMING = ("failure", "regression", "suspect", "missing")
 _NOTHING_COMPARED = "No benchmark has a result on both sides: measure the base commit with the same benchmarks."
 
 
+class SeriesDescription(BaseModel):
+    """What every answer about one series says of it."""
+
+    testbed: str
+    suite: str
+    name: str
+    params: dict[str, str]
+    metric: str
+    unit: str
+    better: Better
+
+    @property
+    def identity(self) -> Identity:
+        return Identity.of(self.name, self.params, self.metric)
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RowAcceptance:
     """Who accepted a row, why, and at which size."""

@@ -89,6 +89,11 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(fnmatch.translate(pattern.replace("[", "[[]")))
 
 
+def pattern_for(identity: Identity, stream: tuple[str, str] | None = None) -> str:
+    """A pattern that selects this series: on every testbed, or only in `stream`, a testbed and a suite."""
+    return "/".join([*(stream or ()), str(identity)]).replace("*", "?")
+
+
 def any_matches(patterns: Iterable[str], testbed: str, suite: str, identity: Identity) -> bool:
     """Whether any of the patterns selects this series. `Pattern` describes their syntax."""
     spellings: tuple[str, ...] = ()

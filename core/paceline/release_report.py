@@ -6,10 +6,11 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from paceline.change_text import ChangeText
+from paceline.comparison import SeriesDescription
 from paceline.forges.links import ForgeKind, ForgeLinks
 from paceline.text import short_sha
 from paceline.units import Better
-from paceline.wire import Cause, Identity
+from paceline.wire import Cause
 
 MOST_LISTED = 100  # Of an entry's series, and of a suite's added and removed ones.
 LINEAGE_COMMITS = 64  # Of each end, in a request. Two such lists fit an address that proxies take.
@@ -58,17 +59,10 @@ class SuiteChange(BaseModel):
         return ChangeText(self.change, self.unit, self.better, self.interval)
 
 
-class SeriesChange(BaseModel):
+class SeriesChange(SeriesDescription):
     """One series' step or drift. `before` is on the base's side of it, and `after` on the head's."""
 
     key: str = Field(description="Names the series in the dashboard's addresses.")
-    testbed: str
-    suite: str
-    name: str
-    params: dict[str, str]
-    metric: str
-    unit: str
-    better: Better
     before: float
     after: float
     change: float | None = Field(description="after / before − 1; null from zero.")
@@ -76,13 +70,9 @@ class SeriesChange(BaseModel):
     commit: str
     set_aside: SetAside | None = Field(description="Why it is no difference between the two revisions.")
     recovered: str | None = Field(description="Where the level returned. That is beyond the range unless set aside.")
-    causes: list[Cause] = []
+    causes: list[Cause] = Field([])
     causes_at: str | None = Field(None, description="The commit whose lines the causes name; null if none were sought.")
     causes_since: str | None = Field(None, description="Set if they were profiled over a range, which begins after it.")
-
-    @property
-    def identity(self) -> Identity:
-        return Identity.of(self.name, self.params, self.metric)
 
     @property
     def change_text(self) -> ChangeText:

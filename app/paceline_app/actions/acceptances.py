@@ -15,6 +15,7 @@ from paceline_app import triggers
 from paceline_app.analysis import acceptances as reports
 from paceline_app.analysis import judged
 from paceline_app.analysis.acceptances import AcceptanceReport
+from paceline_app.analysis.series import split_key
 from paceline_app.errors import ConflictError, Difference, StaleError
 from paceline_app.store import acceptances, audit_log, events, triage, versions
 from paceline_app.store.database import Connection, Database
@@ -74,8 +75,7 @@ def accept(
     by_series = {}
     for row in taken:
         part = sources[row.testbed, row.suite]
-        slot = part.catalog.slots[part.catalog.column_of(row.identity, row.unit)]
-        by_series[part.stream.id, slot] = Acceptance(row.change, row.head, note, author)
+        by_series[part.stream.id, part.locate(row).slot] = Acceptance(row.change, row.head, note, author)
     if taken:
         with database.write(project.id) as connection, versions.confined_to(connection, number):
             acceptances.save(connection, number, by_series)
@@ -113,7 +113,7 @@ def withdraw(
         if not chosen:
             return 0
         slots = defaultdict(list)
-        for stream_id, slot in (map(int, each.key.split("-")) for each in chosen):
+        for stream_id, slot in (split_key(each.key) for each in chosen):
             slots[stream_id].append(slot)
         with versions.confined_to(connection, number):
             for stream_id, own in slots.items():

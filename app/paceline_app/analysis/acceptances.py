@@ -34,7 +34,7 @@ def of_pull(connection: Connection, project: Project, number: int) -> list[Accep
     located = {id: series.in_slots(connection, streams.get(connection, id), own) for id, own in slots.items()}
     return [
         AcceptanceReport(
-            key=f"{each.stream_id}-{each.slot}",
+            key=series.key_of(each.stream_id, each.slot),
             created=each.created,
             **found.description(),
             **each.acceptance._asdict(),

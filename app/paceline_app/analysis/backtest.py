@@ -36,7 +36,7 @@ def replay(connection: Connection, project: Project, limit: int, offset: int) ->
 
 def _lasted(connection: Connection, project: Project, compared: Compared, row: Row, nearby: list[StoredCommit]) -> bool:
     part = compared.sources[row.testbed, row.suite]
-    slot = part.catalog.slots[part.catalog.column_of(row.identity, row.unit)]
+    slot = part.locate(row).slot
     found = [change for change in changes.of_stream(connection, part.stream.id, [slot]) if change.regression]
     graph = commits.find_all(connection, project.id, [sha for each in found for sha in (each.previous_sha, each.sha)])
     return any(

@@ -8,8 +8,9 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from paceline.change_text import ChangeText
+from paceline.comparison import SeriesDescription
 from paceline.wire import Cause
-from paceline_app.analysis.series import SeriesDescription, in_slots, streams_at
+from paceline_app.analysis.series import in_slots, streams_at
 from paceline_app.analysis.step_causes import CauseSource, explanations
 from paceline_app.errors import NotFoundError
 from paceline_app.store import catalog, commits, events, streams

@@ -8,9 +8,10 @@ from datetime import datetime
 import numpy as np
 from pydantic import BaseModel, Field
 
+from paceline.comparison import SeriesDescription
 from paceline.wire import same_commit
 from paceline_app.analysis import trunk_ratios
-from paceline_app.analysis.series import LocatedSeries, SeriesDescription, streams_at
+from paceline_app.analysis.series import LocatedSeries, streams_at
 from paceline_app.store import catalog, results, runs, trunk
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.commits import StoredCommit

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from paceline.wire import Commit, Edits, Pull, Purpose, Result, Shard, Testbed
-from paceline_app.analysis.series import LocatedSeries, in_slots, streams_at
+from paceline_app.analysis.series import LocatedSeries, in_slots, split_key, streams_at
 from paceline_app.errors import InvalidError, NoRunsError, NotFoundError
 from paceline_app.links import Links
 from paceline_app.store import catalog, results, revisions, run_contexts, runs, streams
@@ -110,7 +110,7 @@ def profiled_series(connection: Connection, run: StoredRun) -> list[LocatedSerie
 
 def result_at(connection: Connection, run: StoredRun, key: str) -> Result:
     """The run's result in the series with this key, with its attachments."""
-    stream_id, slot = map(int, key.split("-"))
+    stream_id, slot = split_key(key)
     if stream_id == run.stream_id and (
         series := in_slots(connection, streams.get(connection, stream_id), [slot]).get(slot)
     ):

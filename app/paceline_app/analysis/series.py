@@ -5,9 +5,10 @@ import struct
 from collections.abc import Collection, Iterator, Sequence
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, Field, StringConstraints
+from pydantic import Field, StringConstraints
 
-from paceline.units import Better
+from paceline.comparison import SeriesDescription
+from paceline.policy import pattern_for
 from paceline.wire import Identity
 from paceline_app.errors import NotFoundError
 from paceline_app.store import catalog, joins, streams
@@ -22,20 +23,14 @@ _NUMBER = re.compile(r"(\d{1,18}(?:\.\d{1,18})?(?:e[+-]?\d{1,2})?)", re.ASCII)
 _GROUPED_DIGITS = re.compile(r"(?<=\d)[,_](?=\d{3}\b)")
 
 
-class SeriesDescription(BaseModel):
-    """What every answer about one series says of it."""
+def key_of(stream_id: int, slot: int) -> str:
+    return f"{stream_id}-{slot}"
 
-    testbed: str
-    suite: str
-    name: str
-    params: dict[str, str]
-    metric: str
-    unit: str
-    better: Better
 
-    @property
-    def identity(self) -> Identity:
-        return Identity.of(self.name, self.params, self.metric)
+def split_key(key: str) -> tuple[int, int]:
+    """The stream's id, and the slot."""
+    stream_id, slot = map(int, key.split("-"))
+    return stream_id, slot
 
 
 class SeriesReport(SeriesDescription):
@@ -44,7 +39,7 @@ class SeriesReport(SeriesDescription):
     @property
     def pattern(self) -> str:
         """For a policy's lists: it matches this series."""
-        return f"{self.testbed}/{self.suite}/{self.identity}".replace("*", "?")
+        return pattern_for(self.identity, (self.testbed, self.suite))
 
 
 class LocatedSeries(NamedTuple):
@@ -60,7 +55,7 @@ class LocatedSeries(NamedTuple):
 
     @property
     def key(self) -> str:
-        return f"{self.stream.id}-{self.slot}"
+        return key_of(self.stream.id, self.slot)
 
     @property
     def identity(self) -> Identity:
@@ -99,7 +94,7 @@ def in_slots(connection: Connection, stream: Stream, slots: Collection[int]) -> 
 
 def with_keys(connection: Connection, project: Project, keys: Sequence[str]) -> list[LocatedSeries]:
     """The series with these keys, as `in_slots` gives them."""
-    wanted = [tuple(map(int, key.split("-"))) for key in keys]
+    wanted = list(map(split_key, keys))
     found: dict[tuple[int, int], LocatedSeries] = {}
     for stream in streams.of_project(connection, project.id):
         if slots := [slot for stream_id, slot in wanted if stream_id == stream.id]:

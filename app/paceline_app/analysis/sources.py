@@ -8,9 +8,11 @@ from typing import Self
 
 import numpy as np
 
+from paceline.comparison import Row
 from paceline.evidence import Acceptance, Evidence, RunMatrix, Statement
 from paceline.wire import Result, same_commit
 from paceline_app.analysis.baseline import BaseSide, awaited_shards
+from paceline_app.analysis.series import LocatedSeries
 from paceline_app.store import catalog, results, runs, slot_sets, trunk
 from paceline_app.store.catalog import Catalog
 from paceline_app.store.database import Connection
@@ -51,6 +53,9 @@ class Sources:
     @property
     def key(self) -> StreamKey:
         return self.stream.testbed, self.stream.suite
+
+    def locate(self, row: Row) -> LocatedSeries:
+        return LocatedSeries(self.stream, self.catalog, self.catalog.column_of(row.identity, row.unit))
 
     def is_paired(self, run: StoredRun) -> bool:
         """Whether the run's own baselines stand for the base."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from paceline.policy import any_matches
+from paceline.policy import any_matches, pattern_for
 from paceline.text import short_stream
 from paceline.wire import Identity
 from paceline_app.store import catalog, streams
@@ -43,9 +43,9 @@ def _readings(typed: str, among: Sequence[Placed]) -> Iterator[str]:
     yield from dict.fromkeys((typed, typed.strip()))
     for stream, identity in among:
         if is_copy_of(typed, identity):
-            yield str(identity).replace("*", "?")
+            yield pattern_for(identity)
         elif is_copy_of(typed, identity, stream):
-            yield f"{stream.testbed}/{stream.suite}/{identity}".replace("*", "?")
+            yield pattern_for(identity, (stream.testbed, stream.suite))
 
 
 def is_copy_of(typed: str, identity: Identity, stream: Stream | None = None) -> bool:

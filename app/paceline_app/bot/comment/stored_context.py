@@ -110,7 +110,7 @@ class StoredContext(CommentContext):
 
     def _locate(self, row: Row) -> tuple[Sources, int]:
         part = self.sources[row.testbed, row.suite]
-        return part, part.catalog.column_of(row.identity, row.unit)
+        return part, part.locate(row).column
 
     def _by_stream(self, rows: Iterable[Row]) -> dict[tuple[str, str], tuple[Sources, list[int]]]:
         columns = defaultdict(set)

@@ -35,8 +35,7 @@ class ComparisonView:
     differences: Differences | None = None  # Set when the two sides are interpreters.
 
     def locate(self, row: Row) -> LocatedSeries:
-        part = self.sources[row.testbed, row.suite]
-        return LocatedSeries(part.stream, part.catalog, part.catalog.column_of(row.identity, row.unit))
+        return self.sources[row.testbed, row.suite].locate(row)
 
     def address_of(self, row: Row) -> dict[str, str]:
         """The query that opens the row as it is shown, whatever is pushed meanwhile."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from paceline.comparison import Row
 from paceline.wire import Result, Sampled
+from paceline_app.analysis.series import split_key
 from paceline_app.analysis.sources import Sources
 from paceline_app.errors import NotFoundError
 from paceline_app.store import results, trunk
@@ -56,7 +57,7 @@ def _results_by_run(
 
 
 def _find(compared: ComparisonView, key: str) -> tuple[Row, Sources, int]:
-    stream_id, slot = map(int, key.split("-"))
+    stream_id, slot = split_key(key)
     for stream_key, sources in compared.sources.items():
         if sources.stream.id == stream_id and (column := sources.catalog.column_at(slot)) is not None:
             name = sources.catalog.series[column].identity.name
