@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query
 
 from paceline.wire import Text
-from paceline_app.api.parameters import Limit, Page, PageCursor, page_of
+from paceline_app.api.parameters import Limit, Page, PageCursor, page_at
 from paceline_app.auth.access import Insider
 from paceline_app.service import ServiceDep
 from paceline_app.store import audit_log
@@ -28,4 +28,4 @@ def list_log(
     kinds = [each for each in audit_log.readable_kinds(access.may_administer) if kind in (None, each)]
     with service.database.read() as connection:
         found = audit_log.newest(connection, access.project.id, kinds, q, limit=limit + 1, offset=offset)
-    return page_of(found, limit, lambda _: offset + limit)
+    return page_at(found, offset, limit)

@@ -8,7 +8,7 @@ from paceline.wire import Text
 from paceline_app.analysis import benchmarks, suites
 from paceline_app.analysis.benchmarks import BenchmarkReport, SeriesOrder
 from paceline_app.analysis.suites import SuiteReport
-from paceline_app.api.parameters import Filter, Limit, Page, PageCursor, page_of
+from paceline_app.api.parameters import Filter, Limit, Page, PageCursor, page_at
 from paceline_app.auth.access import Viewer
 from paceline_app.service import ServiceDep
 
@@ -34,7 +34,7 @@ def list_benchmarks(
     with service.database.read() as connection:
         hits = benchmarks.search(connection, access.project, q, testbed, suite, sort)
         reports = benchmarks.reports(connection, access.project, hits[offset : offset + limit + 1])
-    return page_of(reports, limit, lambda _: offset + limit)
+    return page_at(reports, offset, limit)
 
 
 @router.get("/suites")
@@ -45,4 +45,4 @@ def list_suites(
     offset = cursor or 0
     with service.database.read() as connection:
         found = suites.list_suites(connection, access.project)
-    return page_of(found[offset:], limit, lambda _: offset + limit)
+    return page_at(found[offset:], offset, limit)

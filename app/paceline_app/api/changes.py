@@ -10,7 +10,7 @@ from paceline_app import actions
 from paceline_app.actions.events import SeenChange, SeenEvent, sizes_of
 from paceline_app.analysis import events, update_changes
 from paceline_app.analysis.events import ChangeReport, EventReport
-from paceline_app.api.parameters import Filter, Id, Limit, Page, PageCursor, page_of
+from paceline_app.api.parameters import Filter, Id, Limit, Page, PageCursor, page_at
 from paceline_app.auth.access import Maintainer, Viewer
 from paceline_app.service import ServiceDep
 from paceline_app.store.changes import ChangeKind
@@ -64,7 +64,7 @@ def list_changes(
             limit=limit + 1,
             offset=offset,
         )
-    return page_of(found, limit, lambda _: offset + limit)
+    return page_at(found, offset, limit)
 
 
 @router.get("/events")
@@ -85,7 +85,7 @@ def list_events(
         found = events.list_events(
             connection, access.project, states=state or (), only_regressions=regressions, limit=limit + 1, offset=offset
         )
-    return page_of(found, limit, lambda _: offset + limit)
+    return page_at(found, offset, limit)
 
 
 @router.get("/events/{id}")

@@ -11,7 +11,7 @@ from paceline_app import actions
 from paceline_app.actions.mutes import Muting
 from paceline_app.analysis import series
 from paceline_app.analysis.series import SeriesKey, SeriesReport
-from paceline_app.api.parameters import Limit, Page, PageCursor, page_of
+from paceline_app.api.parameters import Limit, Page, PageCursor, page_at
 from paceline_app.auth.access import Maintainer, Viewer
 from paceline_app.errors import NotFoundError
 from paceline_app.service import ServiceDep
@@ -61,7 +61,7 @@ def list_joins(access: Viewer, service: ServiceDep, limit: Limit = 100, cursor: 
     offset = cursor or 0
     with service.database.read() as connection:
         found = series.joined(connection, access.project)[offset : offset + limit + 1]
-    return page_of([Join(old=old.report(), new=new.report()) for old, new in found], limit, lambda _: offset + limit)
+    return page_at([Join(old=old.report(), new=new.report()) for old, new in found], offset, limit)
 
 
 @router.post("/joins")

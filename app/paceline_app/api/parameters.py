@@ -27,3 +27,8 @@ class Page(BaseModel, Generic[Item]):
 def page_of(found: Sequence[Item], limit: int, cursor_of: Callable[[Item], object]) -> Page[Item]:
     """The first `limit` items as a page. `found` has one more if there is another page."""
     return Page(items=list(found[:limit]), next=str(cursor_of(found[limit - 1])) if len(found) > limit else None)
+
+
+def page_at(found: Sequence[Item], offset: int, limit: int) -> Page[Item]:
+    """As `page_of`, where the cursor counts the items before the page. `found` begins at `offset`."""
+    return page_of(found, limit, lambda _: offset + limit)

@@ -10,7 +10,7 @@ from paceline.causes.exports import Viewer as ProfileViewer
 from paceline.causes.profile import is_expired
 from paceline_app.analysis import run_reports
 from paceline_app.analysis.series import SeriesKey, SeriesReport
-from paceline_app.api.parameters import Id, Limit, Page, PageCursor, page_of
+from paceline_app.api.parameters import Id, Limit, Page, PageCursor, page_at
 from paceline_app.auth.access import Viewer
 from paceline_app.errors import NotFoundError
 from paceline_app.service import ServiceDep
@@ -27,7 +27,7 @@ def list_profiles(
     offset = cursor or 0
     with service.database.read() as connection:
         found = run_reports.profiled_series(connection, runs.get(connection, access.project.id, id))
-    return page_of([each.report() for each in found[offset:][: limit + 1]], limit, lambda _: offset + limit)
+    return page_at([each.report() for each in found[offset:][: limit + 1]], offset, limit)
 
 
 @router.get("/runs/{id}/profiles/{key}", responses={200: {"content": {"application/json": {}}}})

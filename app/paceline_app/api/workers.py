@@ -9,7 +9,7 @@ from paceline.jobs import LEASE_HEADER, Failure, Heartbeat, Offer, Reply, Worker
 from paceline.policy import Pattern, Policy
 from paceline.wire import MAX_PULL_NUMBER, Label, Receipt, Sha, WireModel
 from paceline_app.api.body import Upload
-from paceline_app.api.parameters import Id, Limit, Page, PageCursor, PullNumber, page_of
+from paceline_app.api.parameters import Id, Limit, Page, PageCursor, PullNumber, page_at, page_of
 from paceline_app.api.parsing import parse_run
 from paceline_app.api.runs import RUN_BODY, STORED_BEFORE
 from paceline_app.auth.access import Access, Maintainer, Viewer, requires
@@ -92,7 +92,7 @@ def list_workers(
     """The workers heard from in the last month."""
     offset = cursor or 0
     with service.database.read() as connection:
-        return page_of(reports.list_workers(connection, access.project)[offset:], limit, lambda _: offset + limit)
+        return page_at(reports.list_workers(connection, access.project)[offset:], offset, limit)
 
 
 @router.get("/jobs")
