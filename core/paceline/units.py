@@ -45,7 +45,7 @@ _BITS = re.compile(r"[KMGT]i?b")
 _OPERATIONS = {"op", "ops", "iter", "iters", "iteration", "iterations", "call", "calls", "operation", "operations"}
 _COUNTS = {"instruction", "instructions", "instr", "alloc", "allocs", "allocation", "allocations"}
 _WORDS = re.compile(r"[a-z]+")
-_CAMEL_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")
+CAMEL_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _RATE = re.compile(r"(?:/|per[ _-]?)s(?:ec|econd)?(?![a-z])|[a-z]?flops")
 _HIGHER = {"throughput", "speedup", "bandwidth", "accuracy", "fps", "qps", "rps", "tps", "iops", "hz", "gbps"}
 _LOWER = {"time", "latency", "duration", "memory", "mem", "rss", "instructions", "cycles", "allocations", "allocs"}
@@ -105,7 +105,7 @@ def direction_in(metric: str) -> Better | None:
 
 def words_in(text: str) -> list[str]:
     """`peakRSS_mb` as `peak`, `rss` and `mb`."""
-    return _WORDS.findall(_CAMEL_BREAK.sub(" ", text).lower())
+    return _WORDS.findall(CAMEL_BREAK.sub(" ", text).lower())
 
 
 def is_exact(metric: str, unit: str) -> bool:

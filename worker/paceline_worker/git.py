@@ -16,7 +16,7 @@ from paceline.wire import MAX_PARENTS, MAX_TAGS, Commit, Tag
 ANCESTORS = 500  # Enough to join two nightly runs of a very busy trunk.
 USUAL_TRUNKS = ("main", "master", "trunk")
 QUIET_FETCH = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-auto-gc")
-_LONGEST_TITLE = 1000
+LONGEST_TITLE = 1000
 _LONGEST_TAG = 255
 _TAGGED_COMMITS = 20_000  # How far back tags are looked for.
 _MERGED_BY_FORGE = re.compile(r"Merge pull request #|Merge branch '.*' into '")
@@ -72,7 +72,7 @@ class Repository:
         if not (sha := self.resolve(revision)):
             return None
         parents, time, message = self._read(sha)
-        title = message.partition("\n")[0].strip()[:_LONGEST_TITLE] or None
+        title = message.partition("\n")[0].strip()[:LONGEST_TITLE] or None
         ancestors, merges, pull = self.ancestors(sha), self._merges_before(sha) or None, stacked_pull(message)
         return Commit(sha=sha, parents=parents, ancestors=ancestors, merges=merges, time=time, title=title, pull=pull)
 

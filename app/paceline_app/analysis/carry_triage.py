@@ -1,14 +1,13 @@
 """Which of the changes just found are ones that were triaged, and so take that triage."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from paceline_app.analysis.find_changes import NEARBY, TrunkHistory
-from paceline_app.store.changes import StoredChange, is_much_larger
+from paceline_app.store.changes import StoredChange, is_much_larger, size_of
 from paceline_app.store.triage import TriagedChange
 
 _FURTHEST = 10  # Measured commits that a change may move, if it still leads from the same level to the same level.
@@ -93,5 +92,5 @@ def _has_grown(change: StoredChange, seen: Sequence[TriagedChange]) -> bool:
     levels = [level for each in seen for level in (each.before, each.after)]
     low, high = min(levels), max(levels)
     if low * high > 0 and change.before * change.after > 0:
-        return is_much_larger(change.size, abs(math.log(high / low)))
+        return is_much_larger(change.size, size_of(low, high))
     return is_much_larger(abs(change.after - change.before) / (high - low), 1)

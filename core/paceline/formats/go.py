@@ -14,7 +14,7 @@ from paceline.units import Better
 
 _NAME = re.compile(r"Benchmark(?![a-z])")
 _FULL_NAME = re.compile(r"Benchmark[A-Z\d_]")
-_OUTCOME = re.compile(r"--- (FAIL|SKIP): (Benchmark\S*)")
+OUTCOME = re.compile(r"--- (FAIL|SKIP): (Benchmark\S*)")
 _FAILURE = re.compile(r"--- FAIL: |exit status (?!0$)")
 _LOGGED = re.compile(r"\s+\S+\.go:\d+: ")
 _PACKAGE_END = re.compile(r"(ok|FAIL)\s+(\S+)\s+(\d[\d.]*s\b|\[\w+ failed\]|\(cached\))")
@@ -37,7 +37,7 @@ def subject_of(package: str, name: str, unit: str = "ns/op", better: Better | No
 def recognises(source: Source) -> bool:
     for _, line in _output(source):
         words = line.split()
-        if line.startswith(("goos: ", "ok  \t", "FAIL\t")) or _OUTCOME.search(line) or _PACKAGE_END.match(line):
+        if line.startswith(("goos: ", "ok  \t", "FAIL\t")) or OUTCOME.search(line) or _PACKAGE_END.match(line):
             return True
         if words and _NAME.match(words[0]) and any("/" in unit for unit, _ in _figures(words[1:])):
             return True
@@ -90,7 +90,7 @@ class _OutputParser:
         if _NAME.match(words[0]):
             self.running, self.messages = words.pop(0), []
             self.has_begun = not words and bool(_FULL_NAME.match(self.running))
-        if outcome := _OUTCOME.search(line):
+        if outcome := OUTCOME.search(line):
             self._ended(outcome[2], failed=outcome[1] == "FAIL")
         elif self.running and (figures := _figures(words)):
             if words[0] != "0":  # A benchmark that is about to panic reports 0 iterations.
@@ -227,7 +227,7 @@ def _refuse_if_cut_off(source: Source) -> None:
     words = last.split()
     if last.startswith('{"'):
         cut = not last.endswith("}")
-    elif _FULL_NAME.match(last) and not is_cause(" ".join(words[1:])) and not _OUTCOME.search(last):
+    elif _FULL_NAME.match(last) and not is_cause(" ".join(words[1:])) and not OUTCOME.search(last):
         cut = not _figures(words[1:]) or any(unit != words[-1] and unit.startswith(words[-1]) for unit in _USUAL_UNITS)
     else:
         cut = False

@@ -29,9 +29,8 @@ def apply_acceptance(row: Row, acceptance: Acceptance, floor: float, resolution:
     """Excuse the row if the acceptance still covers it. Returns whether the row has outgrown it."""
     if row.excused or row.error or not _counts(row):
         return False
-    if (row.head is None) != (
-        acceptance.head is None
-    ):  # To accept a removal is not to accept a slowdown, nor the reverse.
+    # To accept a removal is not to accept a slowdown, nor the reverse.
+    if (row.head is None) != (acceptance.head is None):
         return False
     row.acceptance = RowAcceptance(**acceptance._asdict())
     if row.head is None or not _has_grown(row, row.head, acceptance, floor, resolution):

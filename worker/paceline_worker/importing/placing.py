@@ -11,12 +11,11 @@ from fnmatch import fnmatchcase
 from paceline.errors import PacelineError
 from paceline.text import listed, plural, short_sha
 from paceline.wire import DEFAULT_TESTBED, IMPORTED_KEY, Commit, Identity, Run, Testbed, validated
-from paceline_worker.git import USUAL_TRUNKS, Repository
+from paceline_worker.git import LONGEST_TITLE, USUAL_TRUNKS, Repository
 from paceline_worker.importing.history import ImportedHistory, PastRun
 
 _EMAIL = re.compile(r"[^\s<>(),;:]{1,100}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,8}\.[^\W\d_]{2,}")
 _SHA = re.compile(r"[0-9a-f]{7,}")
-_LONGEST_TITLE = 1000
 UNKNOWN_COMMIT = "[unknown commit]"  # Begins the title, which every page, chart and answer has beside the commit.
 
 
@@ -164,5 +163,5 @@ def _up_to(measured: set[str], ancestors: list[str]) -> Iterator[str]:
 
 
 def _title(commit: Commit) -> str | None:
-    title = (commit.title or "")[:_LONGEST_TITLE].replace("\0", "").encode(errors="replace").decode()
+    title = (commit.title or "")[:LONGEST_TITLE].replace("\0", "").encode(errors="replace").decode()
     return _EMAIL.sub("[address]", title).strip() or None

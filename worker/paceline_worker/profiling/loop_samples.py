@@ -12,9 +12,8 @@ _Callee = tuple[str, str]  # A function's file and name.
 
 @dataclass(frozen=True)
 class LoopSamples:
-    timed: (
-        RawStacks  # From the loop's callee inwards, which leaves out setups, other threads and the tool's own frames.
-    )
+    # From the loop's callee inwards, which leaves out setups, other threads and the tool's own frames.
+    timed: RawStacks
     around: Counter[_Callee]  # How often each function was seen outside the loop.
 
     @classmethod

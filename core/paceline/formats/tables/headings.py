@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from paceline.units import SECONDS, parse_unit
+from paceline.units import CAMEL_BREAK, SECONDS, parse_unit
 
 _ROLES = {
     "name": "name|benchmark|benchmark name|bench|test|test name|fullname|full name|case|test case|command|function",
@@ -35,7 +35,6 @@ _ROLE_OF = {heading: role for role, headings in _ROLES.items() for heading in he
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,30})[)\]]$")
 _PARAM_PREFIX = re.compile(r"param(?:eter)?[ _:.]+", re.IGNORECASE)
 _LAST_WORDS = re.compile(r"[ _-](?:in[ _])?((?:[^\W_]{1,20}[ _]per[ _])?[^\s_-]{1,20})$")
-_CAMEL_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _SEPARATORS = re.compile(r"[\s_.:-]+")
 
 
@@ -74,4 +73,4 @@ def parse_heading(cell: str) -> Heading:
 
 
 def _role(label: str) -> str | None:
-    return _ROLE_OF.get(_SEPARATORS.sub(" ", _CAMEL_BREAK.sub(" ", label).lower()).strip())
+    return _ROLE_OF.get(_SEPARATORS.sub(" ", CAMEL_BREAK.sub(" ", label).lower()).strip())

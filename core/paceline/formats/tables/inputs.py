@@ -52,9 +52,8 @@ def looks_swept(label: str, cells: Iterable[Cell], may_drive_the_value: bool) ->
         return True
     words, is_whole = set(words_in(label)), all(cell.written.is_integer() for own in varying for cell in own)
     is_ladder = all(is_far_apart(pair) for own in steps for pair in pairwise(own))
-    if (
-        direction_in(label) or (words & _MEASURES and not is_whole)
-    ) and "duration" not in words:  # A load test is given its duration.
+    is_named_as_measured = direction_in(label) or (words & _MEASURES and not is_whole)
+    if is_named_as_measured and "duration" not in words:  # A load test is given its duration.
         # `memory (GB)` of 8, 16 and 32 is what the job was given.
         is_chosen = is_whole and all(cell.written and is_round(int(cell.written)) for own in varying for cell in own)
         return is_chosen and is_ladder and may_drive_the_value

@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from paceline.formats.go import OUTCOME
 from paceline_worker.harnesses.tools.turns import literally
 from paceline_worker.host.processes import Finished
 
 Filter = Sequence[str]  # A regular expression for each level of a name.
 
 _STARTED = re.compile(r"^Benchmark\S*$", re.MULTILINE)
-_ENDED = re.compile(r"--- (FAIL|SKIP): (Benchmark\S*)")
 _MEASURED = re.compile(r"(Benchmark\S*)\s+1((?:\s+[-+.\deE]+ \S+)+)$", re.MULTILINE)
 # A count of iterations with no figures. After a panic, the process may print that and exit with 0 before it dies.
 CUT_SHORT = re.compile(r"^(Benchmark\S*)\s+(?:0\s|\d+$)", re.MULTILINE)
@@ -76,7 +76,7 @@ class Survey:
                 self.metrics[running] = len(measured[2].split()) // 2
             elif running and CUT_SHORT.match(line):
                 self.failed.add(running)
-            elif ended := _ENDED.search(line):
+            elif ended := OUTCOME.search(line):
                 (self.failed if ended[1] == "FAIL" else self._skipped).add(ended[2])
 
     def _deepest_parent(self, path: Sequence[str]) -> str:
