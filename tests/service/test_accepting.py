@@ -4,7 +4,7 @@ import re
 import pytest
 
 from tests.support.runs import pull_run, sha, sizes, steady_trunk, trunk_run
-from tests.support.visitors import form_on, member, notice
+from tests.support.visitors import form_on, member, notice, words
 
 ACCEPT = "/pull/7/accept"
 
@@ -19,10 +19,6 @@ def slower(sqlite_server):
 
 def page_of(project, path=""):
     return f"/p/{project.name}/pull/7{path}"
-
-
-def words(page):
-    return " ".join(html.unescape(re.sub(r"<.*?>", " ", page.text, flags=re.DOTALL)).split())
 
 
 def accepted(project):

@@ -68,8 +68,7 @@ def test_each_change_is_logged_once_and_moves_with_the_project(project):
     assert entries(admin, q="%") == []
     assert entries(admin, limit=2, cursor=admin.get("/log", limit=2)["next"]) == logged[-4:-2]
 
-    copy = project.server.project().holding("admin")
-    copy.call("POST", "/restore", content=admin.request("GET", "/export").content)
+    copy = admin.restored_copy()
     *moved, restored = entries(copy)
     assert (moved, restored[1:3]) == (logged, ("restored", f"20 runs and the settings of {name}"))
     assert [each.get("/log", kind="triaged")["items"][0]["page"] for each in (admin, copy)] == [

@@ -33,8 +33,7 @@ def test_a_force_pushed_commit_is_in_no_history_and_excuses_nothing_until_trunk_
     project.upload(pull_run(2, "new", {"add": 1.0}))
     assert project.get("/pulls/2")["baselines"][0]["commit"] == sha(14)
 
-    copy = project.server.project().holding("admin")
-    copy.call("POST", "/restore", content=project.holding("admin").request("GET", "/export").content)
+    copy = project.restored_copy()
     assert measured_on_trunk(copy, suite="default") == list(map(sha, range(15)))
     copy.upload(trunk_run(22, {"add": 3.0}, commit={"parents": [sha(20)]}))
     assert measured_on_trunk(copy, suite="default") == list(map(sha, [*range(21), 22]))

@@ -164,8 +164,7 @@ def test_profiles_go_with_old_samples_and_causes_outlive_them_also_in_an_export(
         return sum(step.profiles for step in prune(project.server.database, stored, retention, **options))
 
     def restored():
-        copy = project.server.project().holding("admin")
-        copy.call("POST", "/restore", content=project.holding("admin").request("GET", "/export").content)
+        copy = project.restored_copy()
         return opened(copy, trunk_run(0, {"fill": 1e-3}))[2]
 
     assert (dropped(1), dropped(0, dry_run=True)) == (0, 1)

@@ -82,8 +82,7 @@ def test_tags_come_from_trusted_uploaders_and_survive_an_export(project):
     assert tell(project.holding("upload-pulls"), v1=[sha(0)]).status_code == 403
     for number in (0, 1):
         tell(project, v1=[sha("release"), sha(number)]).raise_for_status()
-    restored = project.server.project().holding("admin")
-    restored.call("POST", "/restore", content=project.holding("admin").request("GET", "/export").content)
+    restored = project.restored_copy()
     assert ends(restored.get("/report", base="v1", head="main"))[0] == (sha("release"), sha(1))
 
 

@@ -38,8 +38,7 @@ def values(remote):
 )
 def test_parting_one_of_two_chained_joins_leaves_the_other(chained, wound, parted, left, histories):
     remote, _ = chained
-    copy = wound.project().holding("admin")
-    copy.call("POST", "/restore", content=remote.request("GET", "/export").content)
+    copy = remote.restored_copy()
     assert values(copy) == [[1, 2, 3]] * 3
     with wound.database.read() as connection:
         project = projects.get(connection, copy.id)

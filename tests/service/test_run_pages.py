@@ -9,12 +9,12 @@ import pytest
 from tests.support.runs import pull_run, trunk_run
 from tests.support.showcase import visit
 from tests.support.timer_results import timer_results
-from tests.support.visitors import form_on, member, notice
+from tests.support.visitors import form_on, member, notice, words
 
 
 def text_of(response):
     assert response.is_success, response.text
-    return " ".join(html.unescape(re.sub(r"<.*?>", " ", response.text, flags=re.DOTALL)).split())
+    return words(response)
 
 
 def ratios(project, run, **query):

@@ -44,12 +44,6 @@ def records(project):
     return [header | {"project": ""}, *rest]
 
 
-def moved(source, server):
-    target = server.project().holding("admin")
-    target.call("POST", "/restore", content=source.request("GET", "/export").content)
-    return target
-
-
 def full_runs(project):
     return [project.get(f"/runs/{run['id']}") | {"id": 0, "url": ""} for run in project.get("/runs")["items"]]
 
@@ -60,8 +54,8 @@ def test_export_then_restore_is_the_identity_there_and_back(sqlite_server, postg
     original = sqlite_server.project().holding("admin")
     original.upload(*uploads)
     original.get("/changes", fresh=True)
-    on_postgres = moved(original, postgres_server)
-    back = moved(on_postgres, sqlite_server)
+    on_postgres = original.restored_copy(postgres_server)
+    back = on_postgres.restored_copy(sqlite_server)
     assert records(original) == records(on_postgres) == records(back)
     assert full_runs(original) == full_runs(on_postgres) == full_runs(back)
 
@@ -79,7 +73,7 @@ def curated(sqlite_server):
 
 
 def test_a_restored_project_gives_the_same_answers_and_keeps_its_triage(curated, server):
-    restored = moved(curated, server)
+    restored = curated.restored_copy(server)
     [event] = restored.get("/events", fresh=True)["items"]
     assert (event["commit"], event["state"], event["note"]) == (sha(20), "acknowledged", "On it")
     assert restored.get("/pulls/1") == curated.get("/pulls/1")

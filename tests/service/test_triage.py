@@ -64,12 +64,6 @@ def exclude(project, run_ids, excluded=True):
         project.call("PATCH", f"/runs/{run_id}", json={"excluded": excluded})
 
 
-def restored(project):
-    copy = project.server.project().holding("admin")
-    copy.call("POST", "/restore", content=project.request("GET", "/export").content)
-    return copy
-
-
 @pytest.fixture
 def announced(admin, monkeypatch):
     """Runs the background tasks, and returns the messages since it last did."""
@@ -105,7 +99,7 @@ def test_something_new_at_a_dismissed_commit_reaches_queue_badge_and_announcemen
     assert f"`{name}` on `{testbed}`" in message
     earlier = admin.get(f"/events/{dismissed}")
     assert (earlier["state"], earlier["note"]) == ("not-real", "Noise")
-    assert states(restored(admin)) == states(admin)
+    assert states(admin.restored_copy()) == states(admin)
 
 
 def test_an_event_is_announced_again_only_when_it_has_grown_much(admin, announced):
@@ -167,7 +161,7 @@ def test_a_withdrawn_event_keeps_its_address_and_takes_its_change_back_elsewhere
     assert (event["previous"], event["commit"]) == (sha(9), sha(10))
     assert "Noise" in visit(admin, f"/event/{event_id}").text
 
-    copy = restored(admin)
+    copy = admin.restored_copy()
     for project in (admin, copy):
         project.upload(*history(range(10, 18), add={12: 1.31}))
         assert [(each["commit"], each["state"], each["note"]) for each in events(project)] == [
@@ -331,4 +325,4 @@ def test_whatever_happens_triage_is_neither_lost_nor_inherited(server, seed):
         action()
         story.check(story.project)
         assert {id: story.project.get(f"/events/{id}")["note"] for id in story.notes} == story.notes
-    story.check(restored(story.project))
+    story.check(story.project.restored_copy())

@@ -221,8 +221,7 @@ def test_joins_retention_restoring_and_deleting_keep_it_right(server, admin):
 
     everything = Retention(datetime.now(UTC) + timedelta(days=1), None)
     assert sum(step.samples for step in prune(server.database, project, everything))
-    restored = server.project().holding("admin")
-    restored.call("POST", "/restore", content=admin.request("GET", "/export").content)
+    restored = admin.restored_copy()
     [change] = changes(restored)
     assert (change["commit"], change["state"], change["change"]) == (sha(20), "expected", pytest.approx(0.1))
     assert len(restored.get("/history", name="add")["series"][0]["ratios"]) == 2

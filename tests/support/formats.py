@@ -61,5 +61,9 @@ def values(content, **options):
     return {name: result.value for name, result in results(content, **options).items()}
 
 
+def errors(content, **options):
+    return {name: result.error for name, result in results(content, **options).items() if result.error}
+
+
 def notes(content, **options):
     return "\n".join(reading(content, **options).notes)

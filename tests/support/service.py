@@ -91,6 +91,12 @@ class RemoteProject:
         with self.server.database.write() as connection:
             return RemoteProject(self.server, self.id, self.name, tokens.create(connection, self.id, scopes, name)[1])
 
+    def restored_copy(self, server: Any = None) -> "RemoteProject":
+        """A new project, on this server or another, that is filled from this one's export. Its token is an admin's."""
+        copy = (server or self.server).project().holding("admin")
+        copy.call("POST", "/restore", content=self.holding("admin").request("GET", "/export").content)
+        return copy
+
     def request(self, method: str, path: str, **options: Any) -> httpx2.Response:
         headers = ({"Authorization": f"Bearer {self.token}"} if self.token else {}) | options.pop("headers", {})
         return self.server.http.request(method, f"/api/v1/projects/{self.name}{path}", headers=headers, **options)

@@ -67,7 +67,16 @@ def form_on(client, page, path, key=""):
 def notice(page):
     """The text at the top of a page that says what a form did, or why it was refused."""
     found = re.search(r'<div id="(?:outcome|refusal)".*?>(.*?)</div>', page.text, re.DOTALL)
-    return " ".join(html.unescape(re.sub(r"<.*?>", " ", found[1])).split()) if found else ""
+    return _without_tags(found[1]) if found else ""
+
+
+def words(page):
+    """All that a page says, on one line."""
+    return _without_tags(page.text)
+
+
+def _without_tags(markup):
+    return " ".join(html.unescape(re.sub(r"<.*?>", " ", markup, flags=re.DOTALL)).split())
 
 
 def problems(page):

@@ -21,7 +21,7 @@ from paceline_worker.cluster.spread import NodeReport, collect, merge, share_out
 from paceline_worker.measuring.plan import Plan
 from paceline_worker.measuring.rounds import Measurement, Survey
 from tests.support.git import ScratchRepository
-from tests.support.measuring import find_suite
+from tests.support.measuring import find_suite, write_files
 
 NOW = datetime(2025, 1, 1, tzinfo=UTC)
 BENCH = "def bench_one(): pass\n"
@@ -35,12 +35,6 @@ def refusal(*arguments):
     error = CliRunner().invoke(cli, arguments).exception
     assert isinstance(error, PacelineError), error
     return str(error)
-
-
-def write(folder, files):
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
 
 
 def listing(folder):
@@ -90,7 +84,7 @@ def test_a_token_on_the_command_line_is_refused(monkeypatch, closed_address, fla
 def test_a_file_that_holds_the_token_is_not_sent(monkeypatch, tmp_path):
     token = "0123456789abcdefghij"
     ScratchRepository.create(tmp_path).commit("First", {"speed.py": BENCH})
-    write(tmp_path, {"ci/env.sh": f"export PACELINE_TOKEN={token}"})
+    write_files(tmp_path, {"ci/env.sh": f"export PACELINE_TOKEN={token}"})
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PACELINE_TOKEN", token)
     with socket.create_server(("127.0.0.1", 0)) as listener:
@@ -99,7 +93,7 @@ def test_a_file_that_holds_the_token_is_not_sent(monkeypatch, tmp_path):
 
 
 def test_a_checkout_arrives_with_its_links_and_modes_and_packs_the_same_again(tmp_path):
-    write(tmp_path / "here", {"build.sh": "true", "déjà/vu.txt": "text"})
+    write_files(tmp_path / "here", {"build.sh": "true", "déjà/vu.txt": "text"})
     (tmp_path / "here/build.sh").chmod(0o755)
     (tmp_path / "here/link").symlink_to("déjà")
     packed = archives.pack(tmp_path / "here", archives.every_file(tmp_path / "here"), [])
@@ -112,7 +106,7 @@ def test_a_checkout_arrives_with_its_links_and_modes_and_packs_the_same_again(tm
 
 def test_too_much_data_is_refused(monkeypatch, tmp_path):
     monkeypatch.setattr(archives, "LARGEST", 10)
-    write(tmp_path, {"a": "12345678", "weights.bin": "12345678"})
+    write_files(tmp_path, {"a": "12345678", "weights.bin": "12345678"})
     with pytest.raises(PacelineError, match=r"up to weights\.bin"):
         archives.pack(tmp_path, archives.every_file(tmp_path), [])
 
@@ -123,7 +117,7 @@ def test_too_much_data_is_refused(monkeypatch, tmp_path):
 )
 def test_a_suite_outside_a_repository_brings_no_hidden_file_or_environment(tmp_path, argument, sent):
     others = ["helper.py", "data/sizes.csv", ".env", ".git/config", "venv/pyvenv.cfg"]
-    write(tmp_path / "suite", {"speed.py": BENCH, **dict.fromkeys(others, "")})
+    write_files(tmp_path / "suite", {"speed.py": BENCH, **dict.fromkeys(others, "")})
     with Bundle([find_suite(argument, tmp_path)], [Side()], Setup(), []).unpacked() as there:
         [suite] = there.suites
         assert listing(suite.root) == sent

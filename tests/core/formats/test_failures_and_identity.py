@@ -5,7 +5,7 @@ import json
 import pytest
 
 from paceline.errors import PacelineError
-from tests.support.formats import SAMPLES, reading, results, sample, values
+from tests.support.formats import SAMPLES, errors, reading, sample, values
 
 TRACEBACK = (
     'Traceback (most recent call last):\n  File "a.py", line 9, in <module>\n    run(1, 2)\nRuntimeError: CUDA error'
@@ -21,10 +21,6 @@ CRASHES = {
     "slurmstepd: error: *** JOB 7 ON gpu1 CANCELLED AT 10:00 DUE TO TIME LIMIT ***": "TIME LIMIT",
 }
 GO = "goos: linux\npkg: shop\nBenchmarkAdd-4 \t 100 \t 5 ns/op\n"
-
-
-def errors(content):
-    return {name: result.error for name, result in results(content).items() if result.error}
 
 
 @pytest.mark.parametrize("name", [name for name in SAMPLES if not name.endswith((".json", "v3.jsonl"))])

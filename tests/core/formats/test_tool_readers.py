@@ -7,11 +7,7 @@ import json
 import pytest
 
 from paceline.errors import PacelineError
-from tests.support.formats import notes, reading, results, sample, values
-
-
-def errors(content, **options):
-    return {name: result.error for name, result in results(content, **options).items() if result.error}
+from tests.support.formats import errors, notes, reading, results, sample, values
 
 
 @pytest.mark.parametrize(

@@ -49,8 +49,7 @@ def test_a_step_is_traced_past_a_broken_commit_and_stays_pinned(server):
     assert (change["commit"], change["first_measured"]) == (sha(31), sha(36))
     assert ScriptedWorker(project).lease() is None
 
-    restored = server.project().holding("admin")
-    restored.call("POST", "/restore", content=project.holding("admin").request("GET", "/export").content)
+    restored = project.restored_copy()
     assert changes(restored)["add"]["bisection"] == change["bisection"]
 
 

@@ -34,8 +34,7 @@ def test_a_bisected_change_has_the_causes_of_its_culprit_against_its_parent(sqli
     assert "from 30..31 (lib/table.py:24), which was changed. Causes and profile" in page
     assert "84% 30..31" in text_of(visit(project, f"/run/{source['run']}?series={source['key']}").text)
 
-    restored = sqlite_server.project().holding("admin")
-    restored.call("POST", "/restore", content=project.holding("admin").request("GET", "/export").content)
+    restored = project.restored_copy()
     assert changes(restored)["add"]["causes"] == change["causes"]
 
 
