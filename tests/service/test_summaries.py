@@ -82,3 +82,6 @@ def test_lists_and_the_report_both_set_aside_a_step_that_did_not_reproduce(proje
         changes.set_bisection(connection, project.id, stream.id, step._replace(bisection=bisection.model_dump()))
     assert [each["outcome"] for each in project.get("/report", base=sha(0), head="main")["entries"]] == ["set-aside"]
     assert (directions(project), project.get("/suites")["items"][0]["worse_count"]) == ({}, 0)
+    [event] = project.get("/events")["items"]
+    for path in ("/events?state=any", f"/event/{event['id']}"):
+        assert '<span class="muted">2.0× higher</span>' in visit(project, path).text

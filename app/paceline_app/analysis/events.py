@@ -50,6 +50,11 @@ class ChangeReport(SeriesDescription):
         return ChangeText.between(self.before, self.after, self.unit, self.better)
 
     @property
+    def is_real(self) -> bool:
+        """False once a maintainer or a bisection has found that the code did not change so."""
+        return self.state != "not-real" and not (self.bisection and self.bisection.outcome == "not-reproduced")
+
+    @property
     def profiled(self) -> bool:
         return self.causes_from is not None
 
