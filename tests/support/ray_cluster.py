@@ -54,6 +54,7 @@ class RayCluster(contextlib.AbstractContextManager):
         self._dead_end.bind((LOOPBACK, 0))
         own = {"RAY_USAGE_STATS_REPORT_URL": f"http://{LOOPBACK}:{self._dead_end.getsockname()[1]}/"}
         own |= {"PATH": os.environ["PATH"], "HOME": str(self.folder), "RAY_TMPDIR": str(self.folder)}
+        own["RUSTUP_HOME"] = os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup"))  # Its cargo needs that.
         self._log = self.folder / "start.log"
         with self._log.open("w") as log:
             self._starter = subprocess.Popen(
