@@ -129,6 +129,11 @@ def test_columns_whose_order_tells_the_parameters_may_not_be_moved(name):
         reading(moved.getvalue())
 
 
+def test_a_damaged_time_unit_is_not_taken_for_seconds():
+    with pytest.raises(PacelineError, match=r"time_unit is 'ns\.'"):
+        reading(sample("google-benchmark.csv").replace(b",ns,", b",ns.,", 1))
+
+
 def test_a_tools_last_row_is_a_total_only_if_it_sums_the_rest():
     table = "Method,Runtime,Mean [s],Error\nAdd,Mono,1,0\nTax,Mono,2,0\nTotal,Mono,{},0\n"
     assert values(table.format(3)) == {"Add": 1, "Tax": 2}

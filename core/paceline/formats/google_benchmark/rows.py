@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from paceline.errors import PacelineError
 from paceline.formats.collector import Collector, Subject
 from paceline.formats.fields import as_number, as_text, summary_of
-from paceline.units import parse_unit
+from paceline.text import printable
+from paceline.units import SECONDS, parse_unit
 
 Row = dict[str, Any]
 
@@ -76,6 +78,9 @@ def _read_benchmark(subject: Subject, benchmark: _Benchmark, found: Collector) -
         found.skip(subject)
         return
 
+    for unit in filter(None, (as_text(row.get("time_unit")) for row in rows)):
+        if parse_unit(unit).name != SECONDS:
+            raise PacelineError(f"{subject}: its time_unit is {printable(unit, 40)!r}, and not ns, us, ms or s")
     time_unit = as_text(rows[0].get("time_unit")) or "ns"
     samples: dict[str, list[object]] = {"real_time": []}
     for row in rows:
