@@ -12,6 +12,8 @@ from paceline_app.auth.access import Viewer
 from paceline_app.errors import NoRunsError
 from paceline_app.service import ServiceDep
 from paceline_app.store import pulls, runs, workers
+from paceline_app.store.database import Connection
+from paceline_app.store.projects import Project
 from paceline_app.web import tables
 from paceline_app.web.comparison_page import ComparisonQuery, comparison_page
 from paceline_app.web.rendering import render
@@ -49,30 +51,35 @@ def pull_page(
     project = access.project
     with service.database.read() as connection:
         pull = pulls.find(connection, project.id, number)
-        context: dict[str, Any] = {
-            "pull": pull,
-            "jobs": reports.of_pull(connection, project, number),
-            "has_workers": bool(workers.of_project(connection, project.id)),
-            "accepted": acceptances.of_pull(connection, project, number),
-            "excluded": [
-                run
-                for run in runs.newest(connection, project.id, limit=tables.ROWS, pull_number=number)
-                if run.excluded
-            ],
-        }
+        is_whole_page = not (view.format or view.row)
         try:
             compared = compare_pull(connection, project, number, view.head)
         except NoRunsError:
-            if not pull or view.format or view.row:
+            if not (pull and is_whole_page):
                 raise
-            return render(request, "pull.html", access, view=view, compared=None, head=pull.forge_head, **context)
+            beside = _beside_rows(connection, project, number)
+            return render(
+                request, "pull.html", access, view=view, pull=pull, compared=None, head=pull.forge_head, **beside
+            )
         newest = newest_head(connection, project, number, compared.push.of_pull)
-        context |= {
-            "head": compared.push.head,
-            "is_earlier_push": not same_commit(compared.push.head, newest or ""),
-            "pushes": comparison_view.pushes(connection, project, number),
-            "by_hand": by_hand.of_pull(connection, project, compared),
-            "acceptable": comparison_view.acceptable,
-        }
+        context: dict[str, Any] = {"pull": pull, "is_earlier_push": not same_commit(compared.push.head, newest or "")}
+        if is_whole_page:
+            context |= _beside_rows(connection, project, number) | {
+                "head": compared.push.head,
+                "pushes": comparison_view.pushes(connection, project, number),
+                "by_hand": by_hand.of_pull(connection, project, compared),
+                "acceptable": comparison_view.acceptable,
+            }
         shown = comparison_view.of_pull(connection, project, compared)
         return comparison_page(request, access, connection, shown, view, "pull.html", **context)
+
+
+def _beside_rows(connection: Connection, project: Project, number: int) -> dict[str, Any]:
+    """What the page shows whether or not there is a comparison."""
+    its_runs = runs.newest(connection, project.id, limit=tables.ROWS, pull_number=number)
+    return {
+        "jobs": reports.of_pull(connection, project, number),
+        "has_workers": bool(workers.of_project(connection, project.id)),
+        "accepted": acceptances.of_pull(connection, project, number),
+        "excluded": [run for run in its_runs if run.excluded],
+    }
